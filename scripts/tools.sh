@@ -1,0 +1,83 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: installs what they need, under .cache unless it is a system package.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+cache=$root/.cache
+target=${CARGO_TARGET_DIR:-$root/target}
+export root cache target
+export PATH=$PATH:/usr/sbin
+
+die() {
+  echo "error: $*" >&2
+  exit 1
+}
+
+# need COMMAND:PACKAGE...  Installs the Debian packages of missing commands as root, and names them otherwise.
+need() {
+  local pair missing=()
+  for pair; do
+    command -v "${pair%%:*}" >/dev/null || missing+=("${pair#*:}")
+  done
+  [ ${#missing[@]} -eq 0 ] || install_packages "${missing[@]}"
+}
+
+install_packages() {
+  if [ "$(id -u)" != 0 ] || ! command -v apt-get >/dev/null; then
+    die "this needs system packages. On Debian or Ubuntu: sudo apt-get install $*"
+  fi
+  apt-get update -qq >&2
+  DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@" >&2
+}
+
+need_rust() {
+  command -v cargo >/dev/null || die "this needs Rust: https://rustup.rs"
+  need cc:build-essential
+}
+
+need_sshd() {
+  need sshd:openssh-server ssh:openssh-client
+  # The package leaves this folder to its service, which a container never starts. Only root's sshd needs it.
+  [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
+}
+
+# venv NAME PYTHON PACKAGE...  Makes .cache/NAME, unless it has exactly these packages already.
+venv() {
+  local dir=$cache/$1 python=$2
+  shift 2
+  [ "$(cat "$dir/.packages" 2>/dev/null)" != "$dir $*" ] || return 0
+  "$python" -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+  echo "Installing $* into .cache" >&2
+  "$python" -m venv --clear "$dir"
+  "$dir/bin/pip" install --quiet --no-cache-dir "$@" >&2
+  echo "$dir $*" >"$dir/.packages"
+}
+
+# conda NAME PACKAGE...  The same, from conda-forge.
+conda() {
+  local dir=$cache/$1
+  shift
+  [ "$(cat "$dir/.packages" 2>/dev/null)" != "$dir $*" ] || return 0
+  command -v micromamba >/dev/null || die "this needs micromamba: https://mamba.readthedocs.io"
+  echo "Installing $* into .cache" >&2
+  rm -rf "$dir"
+  micromamba create --quiet --yes --root-prefix "$cache/mamba" --prefix "$dir" --override-channels -c conda-forge "$@" >&2
+  echo "$dir $*" >"$dir/.packages"
+}
+
+# ansible oldest|pinned|newest  Installs that ansible-core and sets $ansible to its bin folder.
+ansible() {
+  local python=python3 version
+  case $1 in
+    oldest) version=2.16.20 ;;
+    pinned) version=2.19.15 ;;
+    newest) version=2.21.6 ;;
+    *) die "there is no Ansible called $1. Choose oldest, pinned or newest." ;;
+  esac
+  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "this needs Python 3.11 or later."
+  if [ "$1" = newest ]; then
+    conda python python=3.12 pip
+    python=$cache/python/bin/python
+  fi
+  venv "ansible-$1" "$python" "ansible-core==$version"
+  export ansible=$cache/ansible-$1/bin
+}

@@ -1,0 +1,152 @@
+//! The verdict on a report's playbooks.
+
+use super::ranges;
+use crate::config::file::Gate;
+use crate::config::values::Allowance;
+use crate::error::exit;
+use crate::model::report::{Playbook, Report, Status, Totals, Violation};
+use crate::words::count;
+
+/// "2 hosts failed, 1 host is unreachable", or nothing if all of them converged.
+pub fn trouble(totals: &Totals) -> Option<String> {
+    let verb = |n, one, many| if n == 1 { one } else { many };
+    let parts = [
+        (totals.failed, "failed"),
+        (totals.unreachable, verb(totals.unreachable, "is unreachable", "are unreachable")),
+        (totals.interrupted, verb(totals.interrupted, "was interrupted", "were interrupted")),
+        (totals.not_reached, verb(totals.not_reached, "was not reached", "were not reached")),
+    ];
+    let parts: Vec<String> = parts
+        .iter()
+        .filter(|(n, _)| *n > 0)
+        .map(|(n, what)| format!("{} {what}", count(*n, "host")))
+        .collect();
+    (!parts.is_empty()).then(|| parts.join(", "))
+}
+
+fn counts(playbook: &&Playbook) -> bool {
+    playbook.excused_by.is_none()
+}
+
+/// Why these playbooks fail the gate, given how many hosts the whole run targets.
+pub fn objection(playbooks: &[Playbook], gate: &Gate, targeted: usize) -> Option<String> {
+    let mut broken = playbooks.iter().filter(counts).filter(|playbook| playbook.status == Status::Failed);
+    if let Some((id, reason)) = broken.find_map(|playbook| Some((&playbook.id, playbook.reason.as_ref()?))) {
+        return Some(format!("`{id}`: {reason}"));
+    }
+    let totals = Totals::of(playbooks.iter().filter(counts));
+    let within = |allowance: Option<Allowance>, hosts| {
+        allowance.unwrap_or(Allowance::Hosts(0)).allows(hosts, targeted)
+    };
+    let tolerated = within(gate.max_failed, totals.failed)
+        && within(gate.max_unreachable, totals.unreachable)
+        && totals.not_reached + totals.interrupted == 0;
+    trouble(&totals).filter(|_| !tolerated)
+}
+
+/// Whether `gate` has rules about changes, which an apply must check before it makes them.
+pub fn restricts_changes(gate: &Gate) -> bool {
+    gate.max_changed.is_some() || gate.deny.is_some()
+}
+
+pub fn change_violations(report: &Report, gate: &Gate) -> Vec<Violation> {
+    let mut found = Vec::from_iter(exceeded(
+        "max_changed",
+        gate.max_changed,
+        report.totals.changed,
+        report.totals.total,
+        "changed",
+    ));
+    let Some(deny) = &gate.deny else { return found };
+    for playbook in &report.playbooks {
+        let changes =
+            playbook.changes.iter().map(|change| (&change.source.task, change.path.as_ref(), &change.hosts));
+        // A denied task that check mode skips would still run on apply.
+        let unseen = playbook.not_previewed.iter().map(|note| (&note.source.task, None, &note.hosts));
+        for (task, path, hosts) in changes.chain(unseen) {
+            let bare = task.split_once(" : ").map_or(task.as_str(), |(_, name)| name);
+            let by_task = deny.tasks.iter().find(|pattern| pattern.matches(task) || pattern.matches(bare));
+            let own_paths =
+                |path: &'_ String| hosts.iter().map(|host| path.replace("{host}", host)).collect::<Vec<_>>();
+            let by_path = deny
+                .paths
+                .iter()
+                .find(|pattern| path.into_iter().flat_map(own_paths).any(|path| pattern.matches_path(&path)));
+            if let Some(pattern) = by_task.or(by_path) {
+                let what = path.map_or("runs".into(), |path| format!("changes `{path}`"));
+                let message = format!(
+                    "`{task}` {what} on `{}`, and `{}` is denied",
+                    ranges::summary(hosts),
+                    pattern.text()
+                );
+                if !found.iter().any(|known| known.message == message) {
+                    found.push(Violation { rule: "gate.deny".into(), message });
+                }
+            }
+        }
+    }
+    found
+}
+
+fn exceeded(
+    rule: &str,
+    allowance: Option<Allowance>,
+    hosts: usize,
+    total: usize,
+    what: &str,
+) -> Option<Violation> {
+    let most = allowance.filter(|most| !most.allows(hosts, total))?;
+    Some(Violation {
+        rule: format!("gate.{rule}"),
+        message: format!("{hosts} of {} {what}, and the limit is {most}", count(total, "host")),
+    })
+}
+
+/// Sets the report's totals, status, reason and exit code.
+pub fn judge(report: &mut Report, gate: &Gate) {
+    report.totals = Totals::of(&report.playbooks);
+    let (total, counted) = (report.totals.total, Totals::of(report.playbooks.iter().filter(counts)));
+    report.violations.extend(exceeded("max_failed", gate.max_failed, counted.failed, total, "failed"));
+    report.violations.extend(exceeded(
+        "max_unreachable",
+        gate.max_unreachable,
+        counted.unreachable,
+        total,
+        "unreachable",
+    ));
+    // A runbook is how a person makes a forbidden change on purpose, and drift is nobody's request.
+    if report.run.runbook.is_none() && !report.run.drift {
+        report.violations.extend(change_violations(report, gate));
+    }
+    let excuses: Vec<String> = (report.playbooks.iter())
+        .filter_map(|playbook| {
+            let cause = playbook.reason.clone().or_else(|| trouble(&Totals::of([playbook])))?;
+            Some(format!(
+                "`{}` failed, which `{}` allows: {cause}",
+                playbook.id,
+                playbook.excused_by.as_ref()?
+            ))
+        })
+        .collect();
+    excuses.into_iter().for_each(|excuse| report.warn(excuse));
+
+    let objection = objection(&report.playbooks, gate, total);
+    if let Some(Violation { rule, message }) = report.violations.first().cloned() {
+        report.conclude(Status::Failed, exit::FAILED, format!("`{rule}`: {message}"));
+    } else if let Some(objection) = objection {
+        report.conclude(Status::Failed, exit::FAILED, objection);
+    } else if report.playbooks.iter().all(|playbook| playbook.status == Status::Skipped) {
+        let reasons = report
+            .playbooks
+            .iter()
+            .map(|playbook| format!("`{}`: {}", playbook.id, playbook.reason.as_deref().unwrap_or_default()));
+        report.conclude(Status::Skipped, 0, reasons.collect::<Vec<_>>().join("\n"));
+    } else {
+        if let Some(trouble) = trouble(&counted) {
+            report.warn(format!("{trouble}, which the gate allows."));
+        }
+        let verb = if report.is_plan() { "would change" } else { "changed" };
+        let reason = format!("{} of {} {verb}", report.totals.changed, count(total, "host"));
+        report.conclude(Status::Passed, 0, reason);
+    }
+}

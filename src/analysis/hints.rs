@@ -1,0 +1,54 @@
+//! Names a failure for what it is, with its remedy.
+
+/// The first whose words are in ssh's message applies.
+const SSH: &[(&[&str], &str)] = &[
+    (
+        &["REMOTE HOST IDENTIFICATION HAS CHANGED", "has changed and you have requested strict"],
+        "The host key has changed. If the host was rebuilt, verify the new key and replace its line in `known_hosts`; if not, treat it as an attack.",
+    ),
+    (
+        &["host key is known", "Host key verification failed"],
+        "The host key is unknown. Get it with `ssh-keyscan`, verify it, and add it to the file that `ssh.known_hosts` names.",
+    ),
+    (
+        &["Permission denied", "Too many authentication failures"],
+        "The host refused the key. Add its public half to that user's `authorized_keys`, or correct `ssh.user`.",
+    ),
+    (
+        &["Could not resolve hostname"],
+        "The name does not resolve from this runner. Correct `ansible_host`, or use a runner that sees that DNS zone.",
+    ),
+    (
+        &["timed out"],
+        "The connection timed out. Check that the host is up and that a firewall lets this runner in; `retries` covers brief outages.",
+    ),
+    (&["Connection refused"], "Nothing listens on that port. Check that sshd runs, and `ansible_port`."),
+    (
+        &["No route to host", "Network is unreachable"],
+        "This runner has no route to the host. Use a runner inside that network, or a jump host.",
+    ),
+];
+
+pub fn unreachable(message: &str, delegate: Option<&str>) -> Option<String> {
+    let cause = SSH
+        .iter()
+        .find(|(words, _)| words.iter().any(|word| message.contains(word)))
+        .map(|(_, hint)| hint.to_string());
+    let delegated =
+        delegate.map(|host| format!("The task is delegated to `{host}`, so that is the host to look at."));
+    [delegated, cause].into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
+}
+
+/// `after_simulation`: this is a plan, and an earlier task on the host was simulated or skipped.
+pub fn failed(message: &str, planning: bool, after_simulation: bool) -> Option<String> {
+    let hint = if message.contains("must have a tty") || message.contains("no tty present") {
+        "sudo wants a terminal. Remove `requiretty` from sudoers, or set `pipelining = false` in ansible.cfg."
+    } else if planning && (message.contains("async") || message.contains("could not find job")) {
+        "Check mode cannot run an async task. Give it `when: not ansible_check_mode`, or set `plan: warn` on the playbook."
+    } else if after_simulation {
+        "This may fail only because check mode simulated an earlier task. If so, give it `ignore_errors: \"{{ ansible_check_mode }}\"`, or set `plan: warn` on the playbook."
+    } else {
+        return None;
+    };
+    Some(hint.into())
+}

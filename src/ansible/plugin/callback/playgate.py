@@ -1,0 +1,151 @@
+"""The callback that reports a run to playgate. It prints nothing and replaces no other callback."""
+
+from typing import Any
+
+from ansible import context
+from ansible.plugins.callback import CallbackBase
+from playgate_plugin import batches, channel, diffs, results, stdout
+
+MAX_NAME = 16 * 1024
+
+
+def parts(result: Any) -> tuple[str, Any, Any]:
+    """The host's name, the task and the data. 2.19 renamed all three."""
+    if hasattr(type(result), "result"):
+        return result.host.name, result.task, result.result
+    return result._host.name, result._task, result._result
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "playgate"
+    CALLBACK_NEEDS_ENABLED = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.planning = bool(context.CLIARGS["check"])
+        self.plays: list[str] = []
+        self.play = ""
+        self.announced: set[str] = set()
+        # What the items of a loop showed, by host and task; the loop's summary hides it.
+        self.item_marks: dict[tuple[str, str], set[str]] = {}
+
+    def v2_playbook_on_start(self, playbook: Any) -> None:
+        self.plays = [play._uuid for play in playbook.get_plays()]
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        if play._uuid == self.play:
+            return  # The next batch of a serial play.
+        self.play = play._uuid
+        inventory = play.get_variable_manager()._inventory
+        hosts = inventory.get_hosts(play.hosts, ignore_restrictions=True)
+        addresses = {host.name: host.vars.get("ansible_host") for host in hosts}
+        channel.emit(
+            "play",
+            index=self.plays.index(play._uuid),
+            pattern=play.hosts if isinstance(play.hosts, str) else ",".join(map(str, play.hosts)),
+            hosts=list(addresses),
+            addresses={host: value for host, value in addresses.items() if isinstance(value, str)},
+        )
+
+    def announce(self, task: Any) -> None:
+        if task._uuid in self.announced:
+            return
+        self.announced.add(task._uuid)
+        file, _, line = (task.get_path() or "").rpartition(":")
+        channel.emit(
+            "task",
+            id=task._uuid,
+            name=task.get_name()[:MAX_NAME],
+            action=results.action(task),
+            file=file or None,
+            line=int(line) if line.isdigit() else None,
+            handler=hasattr(task, "notified_hosts"),
+            tags=[str(tag) for tag in task.tags],
+        )
+
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        self.announce(task)
+
+    def v2_playbook_on_handler_task_start(self, task: Any) -> None:
+        self.announce(task)
+
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        self.announce(task)
+        channel.emit("start", host=host.name, task=task._uuid)
+
+    def v2_on_file_diff(self, result: Any) -> None:
+        host, task, data = parts(result)
+        wanted = stdout.take_diff_request()
+        if not data.get("changed"):
+            return
+        self.announce(task)
+        for diff in diffs.describe(data, task.args):
+            channel.emit("diff", host=host, task=task._uuid, in_log=wanted, **diff)
+            if wanted:
+                stdout.place_diff()
+
+    def marks(self, task: Any, data: Any, skipped: bool) -> set[str]:
+        marks = set()
+        if skipped:
+            if self.planning and results.skipped_for_check_mode(task, data):
+                marks.add("not_previewed")
+        elif self.planning and task.check_mode is False:
+            marks.add("ran_for_real")
+        elif not self.planning and task.check_mode is True and data.get("changed"):
+            marks.add("simulated")
+        if not skipped and results.asks_for_confirmation(task):
+            marks.add("unconfirmed")
+        return marks
+
+    def item(self, result: Any, skipped: bool) -> None:
+        host, task, data = parts(result)
+        seen = self.item_marks.setdefault((host, task._uuid), set())
+        seen |= self.marks(task, data, skipped)
+
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        self.item(result, skipped=False)
+
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        self.item(result, skipped=False)
+
+    def v2_runner_item_on_skipped(self, result: Any) -> None:
+        self.item(result, skipped=True)
+
+    def report(self, result: Any, status: str, ignored: bool = False) -> None:
+        host, task, data = parts(result)
+        self.announce(task)
+        marks = self.item_marks.pop((host, task._uuid), None)
+        if marks is None:
+            marks = set() if status == "unreachable" else self.marks(task, data, status == "skipped")
+        if status == "ok" and data.get("changed"):
+            status = "changed"
+        hidden = "censored" in data
+        channel.emit(
+            "result",
+            host=host,
+            task=task._uuid,
+            status=status,
+            ignored=ignored,
+            hidden=hidden,
+            marks=sorted(marks),
+            path=diffs.path_of(data, task.args) if status == "changed" and not hidden else None,
+            message=results.message(data) if status in ("failed", "unreachable") else None,
+            delegate=str(task.delegate_to) if task.delegate_to and not hidden else None,
+        )
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        self.report(result, "ok")
+
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        self.report(result, "skipped")
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self.report(result, "failed", bool(ignore_errors))
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        self.report(result, "unreachable", bool(parts(result)[1].ignore_unreachable))
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        channel.emit("stats", recap=batches.recap(stats, stats.processed))

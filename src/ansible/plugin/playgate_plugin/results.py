@@ -1,0 +1,54 @@
+"""Reads the few facts that playgate publishes out of a task's result. The rest stays here."""
+
+from collections.abc import Mapping
+from typing import Any
+
+# playgate shows less than this, so a secret that is cut in half here is never on show.
+MAX_MESSAGE = 64 * 1024
+MAX_ITEMS = 5
+CANNOT_PREDICT = {"command", "shell", "raw", "script", "uri", "fetch", "wait_for", "tempfile"}
+
+
+def action(task: Any) -> str:
+    return str(task.action).rsplit(".", 1)[-1]
+
+
+def message(data: Mapping[str, Any]) -> str:
+    if "censored" in data:
+        return "The result is hidden by no_log."
+    results = data.get("results")
+    items = [
+        item
+        for item in (results if isinstance(results, list) else [])
+        if isinstance(item, Mapping) and (item.get("failed") or item.get("unreachable"))
+    ]
+    parts = [message(item) for item in items[:MAX_ITEMS]] or _fields(data)
+    return "\n".join(dict.fromkeys(parts))[:MAX_MESSAGE]
+
+
+def _fields(data: Mapping[str, Any]) -> list[str]:
+    def text(key: str) -> str:
+        return str(data.get(key) or "")[:MAX_MESSAGE].strip()
+
+    headline = text("msg") or text("reason") or text("failed_when_result") and "failed_when is true"
+    if data.get("rc"):
+        headline = f"{headline} (exit code {text('rc')})".strip()
+    output = text("stderr") or text("module_stderr") or text("stdout")
+    return [part for part in (headline, text("assertion"), output) if part]
+
+
+def skipped_for_check_mode(task: Any, data: Mapping[str, Any]) -> bool:
+    """Whether an apply would run what this plan skipped."""
+    if "results" in data and "censored" not in data:
+        return False  # A loop: its items have answered.
+    if "censored" in data:
+        # Both kinds of skip look alike here, so go by what the task is.
+        conditions = str(task.when or "")
+        return not conditions or "ansible_check_mode" in conditions or action(task) in CANNOT_PREDICT
+    if "skip_reason" in data or "skipped_reason" in data:
+        return "ansible_check_mode" in str(data.get("false_condition", ""))
+    return True
+
+
+def asks_for_confirmation(task: Any) -> bool:
+    return action(task) == "pause" and not {"seconds", "minutes"} & set(task.args)

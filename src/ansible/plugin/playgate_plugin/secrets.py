@@ -1,0 +1,144 @@
+"""Tells playgate each value that Ansible decrypts, before anything can print it."""
+
+import base64
+import contextlib
+import importlib
+import multiprocessing
+import re
+import sys
+from collections.abc import Iterator
+from types import FrameType
+from typing import Any
+
+import yaml
+from ansible.parsing.dataloader import DataLoader
+from ansible.parsing.vault import VaultLib, VaultSecret
+
+from . import channel
+
+INLINE_VAULT = re.compile(rb"\$ANSIBLE_VAULT;\S+(?:\s+[0-9a-f]{2,}(?=\s|$))+")
+JINJA = re.compile(r"{{.*?}}|{%.*?%}", re.DOTALL)
+PROBE = b"playgate probe"
+BATCH = 256 * 1024
+SOPS = "ansible_collections.community.sops.plugins.module_utils.sops"
+
+_told: set[int] = set()
+
+
+def install() -> bool:
+    """Returns whether vault values can be learned on this version of Ansible."""
+    try:
+        _watch_vault()
+        _open_inline_values_early()
+        _watch_sops()
+    except Exception:
+        return False
+    return True
+
+
+def tell(text: str) -> None:
+    """Sends a secret text, with the values inside it if it is YAML or JSON."""
+    if hash(text) in _told:
+        return
+    _told.add(hash(text))
+    values = list(_values(text))
+    # A vaulted template reaches the host with its tags filled in, so only the rest can match.
+    texts = [text, JINJA.sub("\n", text)] if JINJA.search(text) else [text]
+    values += [JINJA.sub("\n", value) for value in values if JINJA.search(value)]
+    for value in values + texts:
+        for start in range(0, len(value), BATCH):
+            channel.emit("secret", value=value[start : start + BATCH])
+
+
+def _values(text: str) -> Iterator[str]:
+    # Parsed as events: scalars keep their spelling, and tags and aliases cost nothing.
+    loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    expects_key: list[bool | None] = []
+    with contextlib.suppress(yaml.YAMLError, UnicodeError):
+        for event in yaml.parse(text, loader):
+            if isinstance(event, yaml.CollectionEndEvent):
+                expects_key.pop()
+            elif isinstance(event, yaml.NodeEvent):
+                is_key = expects_key[-1] if expects_key else None
+                if is_key is not None:
+                    expects_key[-1] = not is_key
+                if isinstance(event, yaml.CollectionStartEvent):
+                    expects_key.append(isinstance(event, yaml.MappingStartEvent) or None)
+                elif isinstance(event, yaml.ScalarEvent) and expects_key and not is_key:
+                    yield event.value
+
+
+def _learn(plain: bytes | str, whole_file: bool) -> None:
+    if isinstance(plain, str):
+        tell(str(plain))
+    elif b"\0" in plain:
+        # A binary file can only be printed encoded, and then only its start is likely to be.
+        tell(base64.b64encode(plain[:BATCH]).decode())
+    else:
+        tell(plain.decode(errors="replace"))
+    task = getattr(multiprocessing.current_process(), "_task", None)
+    if whole_file and task is not None:
+        channel.emit("sealed", task=task._uuid)
+
+
+def _reads_a_file() -> bool:
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        if frame.f_code.co_name in ("get_real_file", "get_text_file_contents", "_get_file_contents"):
+            # A variables file is read through these too; its values are masked one by one.
+            return frame.f_back is None or frame.f_back.f_code.co_name != "load_from_file"
+        frame = frame.f_back
+    return False
+
+
+def _watch_vault() -> None:
+    decrypt = VaultLib.decrypt_and_get_vault_id
+
+    def watched(self: Any, *args: Any, **kwargs: Any) -> Any:
+        result = decrypt(self, *args, **kwargs)
+        _learn(result[0], _reads_a_file())
+        if result[2].bytes != PROBE:
+            _learn(result[2].bytes, whole_file=False)  # The password, wherever it came from.
+        return result
+
+    VaultLib.decrypt_and_get_vault_id = watched
+    # This is internal API, so prove that decryption still passes through it.
+    probe = VaultLib([("default", VaultSecret(PROBE))])
+    probe.decrypt(probe.encrypt("?"))
+    if hash("?") not in _told:
+        raise LookupError("decryption no longer passes through decrypt_and_get_vault_id")
+
+
+def _open_inline_values_early() -> None:
+    """Ansible opens `!vault` values on first use, but a host can show one before that."""
+    load = DataLoader.load_from_file
+    seen: set[str] = set()
+
+    def load_from_file(self: Any, file_name: str, *args: Any, **kwargs: Any) -> Any:
+        if file_name not in seen:
+            seen.add(file_name)
+            blocks = []
+            with contextlib.suppress(OSError), open(self.path_dwim(file_name), "rb") as source:
+                blocks = [found[0] for found in INLINE_VAULT.finditer(source.read(), 1)]
+            for block in blocks:
+                # One that belongs to another vault ID is not ours to open.
+                with contextlib.suppress(Exception):
+                    self._vault.decrypt(b"\n".join(block.split()))
+        return load(self, file_name, *args, **kwargs)
+
+    DataLoader.load_from_file = load_from_file
+
+
+def _watch_sops() -> None:
+    try:
+        sops = importlib.import_module(SOPS).Sops
+    except ImportError:
+        return
+    decrypt = sops.decrypt
+
+    def watched(*args: Any, **kwargs: Any) -> Any:
+        plain = decrypt(*args, **kwargs)
+        _learn(plain, whole_file=True)
+        return plain
+
+    sops.decrypt = staticmethod(watched)

@@ -1,0 +1,146 @@
+"""Answers what a run would target, in place of running it."""
+
+import shlex
+from collections.abc import Iterator
+from typing import Any
+
+from ansible import constants
+from ansible.executor.playbook_executor import PlaybookExecutor
+from ansible.inventory.manager import split_host_pattern
+from ansible.playbook import Playbook
+from ansible.playbook.block import Block
+from ansible.plugins.loader import become_loader, connection_loader, shell_loader
+from ansible.template import Templar
+
+from . import channel, results
+
+DYNAMIC = {"include", "include_tasks", "include_role"}
+
+
+def install(request: dict[str, Any]) -> None:
+    def survey(executor: Any) -> int:
+        inventory = executor._inventory
+        for loader in (connection_loader, shell_loader, become_loader):
+            list(loader.all(class_only=True))
+        channel.emit(
+            "survey",
+            hosts=_names(inventory.get_hosts("all")),
+            groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
+            playbooks=[_playbook(executor, **playbook) for playbook in request["playbooks"]],
+            endpoints=_endpoints(executor) if request["endpoints"] else [],
+            limit=_limit(inventory, request["limit"]),
+        )
+        return 0
+
+    PlaybookExecutor.run = survey
+
+
+def _names(hosts: Any) -> list[str]:
+    return [host.name for host in hosts]
+
+
+def _limit(inventory: Any, pattern: str | None) -> dict[str, Any] | None:
+    if pattern is None:
+        return None
+    inventory.subset(pattern)
+    terms = [term for term in inventory._subset if term]
+    inventory.subset(None)
+    bare = [term.lstrip("!&") for term in terms]
+    return {
+        "hosts": _names(inventory.get_hosts(terms)) if terms else [],
+        "unmatched": [
+            term for term in bare if term not in inventory.groups and not inventory.get_hosts(term)
+        ],
+    }
+
+
+def _playbook(executor: Any, path: str, files: list[str], supplied: list[str]) -> dict[str, Any]:
+    manager, loader = executor._variable_manager, executor._loader
+    shared = manager.extra_vars
+    try:
+        manager._extra_vars = {}
+        for name in files:
+            manager._extra_vars.update(_load(loader, name))
+        playbook = Playbook.load(path, variable_manager=manager, loader=loader)
+        plays = [_play(executor, playbook, play, supplied) for play in playbook.get_plays()]
+        return {"plays": plays, "error": None}
+    except Exception as error:
+        return {"plays": [], "error": _explain(error)}
+    finally:
+        manager._extra_vars = shared
+
+
+def _load(loader: Any, name: str) -> Any:
+    # From 2.19 on, only trusted text is a template.
+    trust = {"trusted_as_template": True} if hasattr(loader, "get_text_file_contents") else {}
+    return loader.load_from_file(name, **trust) or {}
+
+
+def _explain(error: Exception) -> str:
+    origin = getattr(error, "obj", None)
+    where = f"\nOrigin: {origin}" if hasattr(origin, "line_num") else ""
+    return f"{error}{where}"[: results.MAX_MESSAGE]
+
+
+def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[str, Any]:
+    manager, loader = executor._variable_manager, executor._loader
+    loader.set_basedir(play._included_path or playbook._basedir)
+    templar = Templar(loader=loader, variables=manager.get_vars(play=play))
+    tasks = list(_tasks(play.compile()))
+    try:
+        pattern = ",".join(split_host_pattern(templar.template(play.hosts)))
+        hosts = _names(executor._inventory.get_hosts(pattern))
+    except Exception:
+        # It may rest on a fact that an earlier play sets.
+        pattern, hosts = str(play.hosts), None
+    return {
+        "pattern": pattern,
+        "hosts": hosts,
+        "tags": sorted({str(tag) for task in tasks for tag in task.tags} | set(map(str, play.tags))),
+        "dynamic": any(results.action(task) in DYNAMIC or "{{" in str(task.tags) for task in tasks),
+        "unanswered": [
+            prompt["name"]
+            for prompt in play.vars_prompt or []
+            if prompt.get("default") is None
+            and prompt["name"] not in manager.extra_vars
+            and prompt["name"] not in supplied
+        ],
+    }
+
+
+def _tasks(blocks: Any) -> Iterator[Any]:
+    for item in blocks:
+        if isinstance(item, Block):
+            yield from _tasks(item.block + item.rescue + item.always)
+        else:
+            yield item
+
+
+def _endpoints(executor: Any) -> list[dict[str, Any]]:
+    """What `ssh` would be given for each host, so that `validate` can look up its host key."""
+    found = []
+    for host in executor._inventory.get_hosts("all"):
+        try:
+            variables = executor._variable_manager.get_vars(host=host, include_hostvars=False)
+            arguments = _ssh_arguments(host, Templar(executor._loader, variables), variables)
+        except Exception:
+            continue  # Its variables need a vault password or a running play.
+        if arguments is not None:
+            found.append({"host": host.name, "arguments": arguments})
+    return found
+
+
+def _ssh_arguments(host: Any, templar: Any, variables: dict[str, Any]) -> list[str] | None:
+    def option(name: str) -> Any:
+        value = constants.config.get_config_value(
+            name, plugin_type="connection", plugin_name="ssh", variables=variables
+        )
+        return templar.template(value)
+
+    connection = templar.template(variables.get("ansible_connection", constants.DEFAULT_TRANSPORT))
+    if connection.rsplit(".", 1)[-1] not in ("ssh", "smart"):
+        return None
+    port = ["-o", f"Port={option('port')}"] if option("port") else []
+    extra = f"{option('ssh_common_args') or ''} {option('ssh_extra_args') or ''}"
+    address = templar.template(variables.get("ansible_host", host.name))
+    return [*shlex.split(option("ssh_args") or ""), *port, *shlex.split(extra), "--", str(address)]

@@ -1,0 +1,293 @@
+//! Where Ansible's output and events enter playgate, and so where they are redacted.
+
+use std::collections::{HashSet, VecDeque};
+use std::fs::File;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use crate::analysis::exposure::Exposure;
+use crate::analysis::tally::Tally;
+use crate::console::{self, Console};
+use crate::model::event::{self, Diff, Event, Survey};
+use crate::process::Watcher;
+use crate::redact::Redactor;
+use crate::redact::lines::{Line, Lines, Splitter};
+use crate::words;
+
+/// A survey of 100,000 hosts is a few tens of megabytes; the plugin keeps other events far smaller.
+const MAX_EVENT: usize = 64 << 20;
+const MAX_MESSAGE: usize = 4096;
+const MAX_NAME: usize = 500;
+const QUOTED_LINES: usize = 20;
+
+/// The live log, its copy in `ansible.log`, and what a run has to say for itself.
+pub struct Log {
+    pub console: Console,
+    pub redactor: Redactor,
+    pub exposure: Exposure,
+    pub heartbeat: Duration,
+    pub file: Option<File>,
+    /// For commands whose own output is data.
+    pub quiet: bool,
+    /// Task files are named relative to this.
+    pub repository: PathBuf,
+    pub warnings: Vec<String>,
+    pub ansible: Option<String>,
+    mark: String,
+}
+
+impl Log {
+    pub fn new(console: Console, redactor: Redactor, exposure: Exposure, run_id: &str) -> Self {
+        Self {
+            console,
+            redactor,
+            exposure,
+            heartbeat: Duration::from_secs(30),
+            file: None,
+            quiet: false,
+            repository: PathBuf::new(),
+            warnings: Vec::new(),
+            ansible: None,
+            mark: format!("playgate-diff-{run_id}"),
+        }
+    }
+
+    pub fn diff_mark(&self) -> &str {
+        &self.mark
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn open_section(&self, name: &str, title: &str) {
+        if !self.quiet {
+            self.console.open_section(name, title);
+        }
+    }
+
+    pub fn close_section(&self, name: &str) {
+        if !self.quiet {
+            self.console.close_section(name);
+        }
+    }
+
+    pub fn write(&mut self, text: &str, colour: Option<&str>) {
+        self.console.say(text, colour);
+        if let Some(Err(cause)) =
+            self.file.as_mut().map(|file| file.write_all(format!("{}\n", console::inert(text)).as_bytes()))
+        {
+            self.file = None;
+            self.warn(format!("`ansible.log` is incomplete: {cause}."));
+        }
+    }
+
+    fn withhold_diffs(&mut self, why: &str) {
+        self.exposure.withhold(why);
+        self.warn(format!("diffs are withheld, because {why}. Other output may still show such values."));
+    }
+}
+
+/// Follows one process.
+pub struct Stream<'a> {
+    log: &'a mut Log,
+    tally: Option<&'a mut Tally>,
+    shown: bool,
+    lines: Lines,
+    events: Splitter,
+    sealed: HashSet<String>,
+    /// Diffs whose place in the output has not come yet.
+    diffs: VecDeque<Vec<(String, &'static str)>>,
+    last_output: Instant,
+    tail: VecDeque<String>,
+    error: Vec<String>,
+    in_error: bool,
+    pub survey: Option<Survey>,
+    /// An event was lost, so what the tally says cannot be trusted.
+    pub broken: Option<String>,
+}
+
+impl<'a> Stream<'a> {
+    pub fn new(log: &'a mut Log, tally: Option<&'a mut Tally>, shown: bool) -> Self {
+        Self {
+            shown: shown && !log.quiet,
+            log,
+            tally,
+            lines: Lines::default(),
+            events: Splitter::new(MAX_EVENT),
+            sealed: HashSet::new(),
+            diffs: VecDeque::new(),
+            last_output: Instant::now(),
+            tail: VecDeque::new(),
+            error: Vec::new(),
+            in_error: false,
+            survey: None,
+            broken: None,
+        }
+    }
+
+    /// Returns Ansible's last error, or failing that its last words, to be quoted.
+    pub fn finish(&mut self) -> String {
+        self.lines.finish(&self.log.redactor).into_iter().for_each(|line| self.line(line));
+        let lines = if self.error.is_empty() { self.tail.make_contiguous() } else { &mut self.error[..] };
+        self.log.redactor.text(lines.join("\n").trim(), MAX_MESSAGE)
+    }
+
+    /// The same, where the cause is in the warnings that came before the error.
+    pub fn finish_with_warnings(&mut self) -> String {
+        self.finish();
+        self.error.clear();
+        self.finish()
+    }
+
+    fn line(&mut self, line: Line) {
+        if line.text == self.log.mark {
+            for (text, colour) in self.diffs.pop_front().unwrap_or_default() {
+                self.log.write(&text, Some(colour));
+            }
+            return;
+        }
+        let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| line.text.starts_with(prefix));
+        if starts(&["ERROR!", "[ERROR]"]) {
+            self.error.clear();
+            self.in_error = true;
+        }
+        self.in_error &= !starts(&["PLAY ", "TASK ", "fatal: ", "ok: "]) && self.error.len() < QUOTED_LINES;
+        if self.in_error {
+            self.error.push(line.text.clone());
+        }
+        if self.tail.len() == QUOTED_LINES {
+            self.tail.pop_front();
+        }
+        if self.shown {
+            self.log.write(&line.text, line.colour.as_deref());
+            self.last_output = Instant::now();
+        }
+        self.tail.push_back(line.text);
+    }
+
+    fn event(&mut self, mut event: Event) {
+        let redactor = &self.log.redactor;
+        let clean = |text: &mut String, limit| *text = redactor.text(text, limit);
+        let name = |text: &mut String| *text = redactor.text(text.trim(), MAX_NAME).replace('\n', " ");
+        match &mut event {
+            Event::Hello { format, ansible, learns_secrets } => {
+                if *format != event::FORMAT {
+                    self.broken = Some(format!("its plugin speaks format {format}"));
+                }
+                if !*learns_secrets {
+                    self.log.withhold_diffs(&format!(
+                        "playgate cannot learn what Ansible Vault decrypts in ansible-core {ansible}"
+                    ));
+                }
+                self.log.ansible = Some(std::mem::take(ansible));
+            }
+            Event::Secret { value } => {
+                self.log.redactor.learn(value);
+                if self.log.redactor.is_full() {
+                    self.log.withhold_diffs("Ansible decrypted more text than playgate can mask");
+                }
+            }
+            Event::Sealed { task } => _ = self.sealed.insert(std::mem::take(task)),
+            Event::Survey(survey) => {
+                survey
+                    .playbooks
+                    .iter_mut()
+                    .filter_map(|outline| outline.error.as_mut())
+                    .for_each(|error| clean(error, MAX_MESSAGE));
+                self.log.redactor.allow(survey.hosts.iter().chain(survey.groups.keys()));
+                self.survey = Some(std::mem::take(survey));
+            }
+            Event::Play(play) => {
+                name(&mut play.pattern);
+                play.addresses.values_mut().for_each(name);
+            }
+            Event::Task(task) => {
+                name(&mut task.name);
+                let inside = task
+                    .file
+                    .as_ref()
+                    .and_then(|file| Path::new(file).strip_prefix(&self.log.repository).ok());
+                task.file = inside
+                    .filter(|file| !file.starts_with(".playgate"))
+                    .map(|file| file.to_string_lossy().into());
+            }
+            Event::Diff(diff) => self.diff(diff),
+            Event::Result(result) => {
+                result.message.iter_mut().for_each(|message| clean(message, MAX_MESSAGE));
+                result.path.iter_mut().chain(&mut result.delegate).for_each(name);
+            }
+            Event::Start { .. } | Event::BatchEnd(_) | Event::Stats { .. } => {}
+        }
+        if let Some(tally) = &mut self.tally {
+            let now = tally.began.elapsed().as_secs_f64();
+            tally.record(event, now);
+        }
+    }
+
+    fn diff(&mut self, diff: &mut Diff) {
+        let sealed =
+            self.sealed.contains(&diff.task).then_some("hidden, because it comes from an encrypted file");
+        match self.log.exposure.hides(diff.names.iter().chain(&diff.path)).or(sealed) {
+            Some(why) => (diff.text, diff.note) = (String::new(), Some(why.into())),
+            None => diff.text = self.log.redactor.diff(&diff.text),
+        }
+        diff.path = diff.path.as_ref().map(|path| self.log.redactor.text(path, MAX_NAME).replace('\n', " "));
+        if diff.in_log {
+            let colour = |line: &str| match line.bytes().next() {
+                Some(b'+') => console::GREEN,
+                Some(b'-') => "31",
+                Some(b'@') => console::CYAN,
+                _ => "0",
+            };
+            let head = format!("--- {}", diff.path.as_deref().unwrap_or("diff"));
+            let lines = diff.text.lines().map(|line| (line.to_owned(), colour(line)));
+            let note = diff.note.iter().map(|note| (format!("({note})"), console::CYAN));
+            self.diffs.push_back([(head, console::BOLD)].into_iter().chain(lines).chain(note).collect());
+        }
+    }
+}
+
+impl Watcher for Stream<'_> {
+    fn output(&mut self, bytes: &[u8]) {
+        self.lines.push(bytes, &self.log.redactor).into_iter().for_each(|line| self.line(line));
+    }
+
+    fn events(&mut self, bytes: &[u8]) {
+        for line in self.events.push(bytes).into_iter().filter(|line| !line.is_empty()) {
+            match serde_json::from_slice(&line) {
+                Ok(event) => self.event(event),
+                // The error's own text could quote the event.
+                Err(cause) => {
+                    self.broken = Some(format!(
+                        "an event of {} bytes was unreadable ({:?})",
+                        line.len(),
+                        cause.classify()
+                    ))
+                }
+            }
+        }
+    }
+
+    fn tick(&mut self) {
+        if !self.shown || self.last_output.elapsed() < self.log.heartbeat {
+            return;
+        }
+        self.last_output = Instant::now();
+        let awaited = self
+            .tally
+            .as_ref()
+            .map_or(Vec::new(), |tally| tally.awaited(tally.began.elapsed().as_secs_f64()));
+        if awaited.is_empty() {
+            self.log.console.say("… still running", Some(console::CYAN));
+        }
+        for (task, seconds, hosts) in awaited {
+            let text = format!("… `{task}` has run for {}, waiting for {hosts}", words::seconds(seconds));
+            self.log.console.say(&self.log.redactor.text(&text, MAX_MESSAGE), Some(console::CYAN));
+        }
+    }
+}

@@ -1,0 +1,87 @@
+use serde_json::Value;
+
+use super::{Context, Request, Trigger, number};
+use crate::env::Env;
+use crate::model::report::Forge;
+
+pub fn context(env: &Env, payload: &Value) -> Context {
+    let event = env.owned("GITHUB_EVENT_NAME").unwrap_or_default();
+    let reference = env.get("GITHUB_REF").unwrap_or_default();
+    let trigger = match event.as_str() {
+        "pull_request" if payload["action"] == "closed" => Trigger::Other,
+        "pull_request" => Trigger::Request(pull_request(env, payload, reference)),
+        "merge_group" => Trigger::Request(merge_group(payload, reference)),
+        "pull_request_target" | "issue_comment" => Trigger::Untrusted,
+        _ if event.starts_with("pull_request_review") => Trigger::Untrusted,
+        "workflow_run" if from_fork(&payload["workflow_run"]["head_repository"], env) => Trigger::Untrusted,
+        "schedule" => Trigger::Schedule,
+        "push" if payload["deleted"] == true => Trigger::Other,
+        "push" | "workflow_dispatch" => Trigger::Push,
+        _ => Trigger::Other,
+    };
+    let branch = reference.strip_prefix("refs/heads/").filter(|_| !matches!(trigger, Trigger::Request(_)));
+    // A schedule has no payload, but only ever runs on the default branch.
+    let default_branch = text(&payload["repository"]["default_branch"])
+        .or(branch.filter(|_| event == "schedule").map(Into::into));
+    let server = env.get("GITHUB_SERVER_URL").unwrap_or("https://github.com");
+    let home = env.get("GITHUB_REPOSITORY").map(|repository| format!("{server}/{repository}"));
+    let job_url =
+        home.as_ref().zip(env.get("GITHUB_RUN_ID")).map(|(home, run)| format!("{home}/actions/runs/{run}"));
+    Context {
+        forge: Forge::Github,
+        manual: event == "workflow_dispatch",
+        branch: branch.map(Into::into),
+        default_branch,
+        commit: text(&payload["pull_request"]["head"]["sha"]).or_else(|| env.owned("GITHUB_SHA")),
+        public: payload["repository"]["private"] == false,
+        actor: env.owned("GITHUB_TRIGGERING_ACTOR").or_else(|| env.owned("GITHUB_ACTOR")),
+        job: ["GITHUB_WORKFLOW", "GITHUB_JOB"].map(|name| env.get(name).unwrap_or_default()).join("/"),
+        order: number(env, "GITHUB_RUN_ID").unwrap_or(0),
+        api_url: env.owned("GITHUB_API_URL"),
+        project: env.owned("GITHUB_REPOSITORY"),
+        report_url: job_url.as_ref().map(|url| format!("{url}#artifacts")),
+        source_url: home.zip(env.get("GITHUB_SHA")).map(|(home, sha)| format!("{home}/blob/{sha}")),
+        job_url,
+        trigger,
+        event,
+    }
+}
+
+fn text(value: &Value) -> Option<String> {
+    value.as_str().map(Into::into)
+}
+
+fn from_fork(repository: &Value, env: &Env) -> bool {
+    match (repository["full_name"].as_str(), env.get("GITHUB_REPOSITORY")) {
+        (Some(head), Some(base)) => !head.eq_ignore_ascii_case(base),
+        _ => repository["fork"] == true,
+    }
+}
+
+fn pull_request(env: &Env, payload: &Value, reference: &str) -> Request {
+    let pull = &payload["pull_request"];
+    let in_reference = || reference.strip_prefix("refs/pull/")?.split('/').next()?.parse().ok();
+    Request {
+        number: pull["number"].as_u64().or(payload["number"].as_u64()).or_else(in_reference),
+        target: env.owned("GITHUB_BASE_REF").or_else(|| text(&pull["base"]["ref"])),
+        base: text(&pull["base"]["sha"]),
+        // The head repository is null once a fork has been deleted.
+        fork: pull["head"].get("repo").is_some_and(|head| head.is_null() || from_fork(head, env)),
+        queued: false,
+    }
+}
+
+/// The reference is `refs/heads/gh-readonly-queue/<base>/pr-<number>-<sha>`.
+fn merge_group(payload: &Value, reference: &str) -> Request {
+    let group = &payload["merge_group"];
+    let queue =
+        reference.strip_prefix("refs/heads/gh-readonly-queue/").and_then(|rest| rest.rsplit_once("/pr-"));
+    let base = group["base_ref"].as_str().map(|name| name.trim_start_matches("refs/heads/"));
+    Request {
+        number: queue.and_then(|(_, rest)| rest.split('-').next()?.parse().ok()),
+        target: base.or(queue.map(|(base, _)| base)).map(Into::into),
+        base: text(&group["base_sha"]),
+        fork: false,
+        queued: true,
+    }
+}

@@ -1,0 +1,55 @@
+use super::{Context, Request, Trigger, number};
+use crate::env::Env;
+use crate::model::report::Forge;
+
+pub fn context(env: &Env) -> Context {
+    let event = env.owned("CI_PIPELINE_SOURCE").unwrap_or_default();
+    let branch = env.owned("CI_COMMIT_BRANCH");
+    // A child pipeline has its own source, but inherits the request's variables.
+    let trigger = match event.as_str() {
+        _ if env.has("CI_MERGE_REQUEST_IID") || event == "merge_request_event" => {
+            Trigger::Request(request(env))
+        }
+        "external_pull_request_event" => Trigger::Untrusted,
+        "schedule" => Trigger::Schedule,
+        "push" | "web" => Trigger::Push,
+        _ => Trigger::Other,
+    };
+    let commit = env.owned("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA").or_else(|| env.owned("CI_COMMIT_SHA"));
+    let job_url = env.owned("CI_JOB_URL");
+    Context {
+        forge: Forge::Gitlab,
+        manual: env.get("CI_JOB_MANUAL") == Some("true") || event == "web",
+        branch: branch.filter(|_| !matches!(trigger, Trigger::Request(_))),
+        default_branch: env.owned("CI_DEFAULT_BRANCH"),
+        public: env.get("CI_PROJECT_VISIBILITY") == Some("public"),
+        actor: env.owned("GITLAB_USER_LOGIN"),
+        job: env.owned("CI_JOB_NAME").unwrap_or_default(),
+        order: number(env, "CI_PIPELINE_ID").unwrap_or(0),
+        api_url: env.owned("CI_API_V4_URL"),
+        project: env.owned("CI_MERGE_REQUEST_PROJECT_ID").or_else(|| env.owned("CI_PROJECT_ID")),
+        report_url: job_url.as_ref().map(|url| format!("{url}/artifacts/browse")),
+        source_url: env
+            .get("CI_PROJECT_URL")
+            .zip(env.get("CI_COMMIT_SHA"))
+            .map(|(url, sha)| format!("{url}/-/blob/{sha}")),
+        job_url,
+        commit,
+        trigger,
+        event,
+    }
+}
+
+fn request(env: &Env) -> Request {
+    let projects = env.get("CI_MERGE_REQUEST_SOURCE_PROJECT_ID").zip(env.get("CI_MERGE_REQUEST_PROJECT_ID"));
+    Request {
+        number: number(env, "CI_MERGE_REQUEST_IID"),
+        target: env.owned("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"),
+        // The first is only set when the checkout is already merged with the target.
+        base: env
+            .owned("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")
+            .or_else(|| env.owned("CI_MERGE_REQUEST_DIFF_BASE_SHA")),
+        fork: projects.is_some_and(|(source, target)| source != target),
+        queued: env.get("CI_MERGE_REQUEST_EVENT_TYPE") == Some("merge_train"),
+    }
+}

@@ -1,0 +1,123 @@
+//! `playgate explain`: what `ci` would do here, and why. It starts nothing.
+
+use super::job::Job;
+use crate::ci::Context;
+use crate::config::Project;
+use crate::console::BOLD;
+use crate::decision::{self, Action, Asked, Decision};
+use crate::error::Result;
+use crate::forge;
+use crate::model::report::Forge;
+use crate::schedule::Schedule;
+use crate::words::names;
+
+pub fn run(job: &Job) -> Result<u8> {
+    let config = job.config()?;
+    let line = |label: &str, text: &str| job.console.say(&format!("{label:13}{text}"), None);
+    let Some(ci) = &job.ci else {
+        line("Context", "not GitLab CI or GitHub Actions, so `ci` would exit 2");
+        let projects = job
+            .flags
+            .env
+            .as_deref()
+            .map_or_else(|| Ok(config.projects()), |name| config.select(Some(name)).map(|one| vec![one]))?;
+        for project in &projects {
+            heading(job, project);
+            line(
+                "In CI",
+                &format!(
+                    "a merge request plans, a push to {} applies, a schedule checks for drift",
+                    project.branch(None).map_or("the default branch".into(), |name| format!("`{name}`"))
+                ),
+            );
+            for action in [Action::Plan, Action::Apply] {
+                describe(job, project, Asked::Converge(action), &line)?;
+            }
+        }
+        return Ok(0);
+    };
+    line("Context", &context(ci));
+    let token = forge::token_variables(ci.forge).into_iter().find(|name| job.env.has(name));
+    line(
+        "Comments",
+        &token.map_or_else(
+            || format!("none: {} is not set", forge::token_variables(ci.forge).join(" or ")),
+            |name| format!("with the token in {name}"),
+        ),
+    );
+    let projects = decision::projects(&config, job.flags.env.as_deref(), Asked::Ci, Some(ci))?;
+    if projects.is_empty() {
+        line(
+            "Decision",
+            "skip: no environment is applied from this branch, or from the one that this request targets.",
+        );
+    }
+    for project in &projects {
+        heading(job, project);
+        describe(job, project, Asked::Ci, &line)?;
+    }
+    Ok(0)
+}
+
+fn heading(job: &Job, project: &Project) {
+    job.console.say(
+        &project.environment.as_ref().map_or(String::new(), |name| format!("\nEnvironment  {name}")),
+        Some(BOLD),
+    );
+}
+
+fn context(ci: &Context) -> String {
+    let forge = if ci.forge == Forge::Gitlab { "GitLab CI" } else { "GitHub Actions" };
+    let target =
+        ci.request().and_then(|request| request.target.as_ref()).map(|target| format!(" into `{target}`"));
+    format!(
+        "{forge}, `{}`{}",
+        ci.event,
+        target.or(ci.branch.as_ref().map(|branch| format!(" on `{branch}`"))).unwrap_or_default()
+    )
+}
+
+fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &str)) -> Result<()> {
+    match decision::decide(asked, project, job.ci.as_ref(), &job.env, job.flags.local_ssh) {
+        Err(error) => line("Decision", &format!("exit {}: {error}", error.code)),
+        Ok(Decision::Skip { why, .. }) => line("Decision", &format!("skip: {why}")),
+        Ok(Decision::Keyless { action, why, fails }) => {
+            line(
+                "Decision",
+                &format!(
+                    "{} the {}: {why}",
+                    if fails { "fail (gate.fail_on_skip)" } else { "skip" },
+                    action.name()
+                ),
+            );
+        }
+        Ok(Decision::Run { action, key, why }) => {
+            line(
+                "Decision",
+                &if asked == Asked::Ci {
+                    format!("{}, because {why}", action.name())
+                } else {
+                    action.name().into()
+                },
+            );
+            let variables = key
+                .as_ref()
+                .map(|key| key.variables().into_iter().filter(|name| job.env.has(name)).collect::<Vec<_>>());
+            line(
+                "  Key",
+                &match variables {
+                    None if job.flags.local_ssh => "your own".into(),
+                    None => "none needed".into(),
+                    Some(variables) if variables.is_empty() => "from its file".into(),
+                    Some(variables) => format!("from {}", variables.join(" and ")),
+                },
+            );
+            let schedule = Schedule::converge(action.mode(), project, &[], job.narrowing()?)?;
+            line(
+                "  Playbooks",
+                &names(schedule.units.iter().filter(|unit| !schedule.leaves_out(unit)).map(|unit| &unit.id)),
+            );
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,150 @@
+//! `playgate validate`: every problem that can be found without a host, at once.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexSet;
+
+use super::job::Job;
+use super::known_hosts;
+use crate::analysis::preflight::{self, Surveyed};
+use crate::analysis::{preview, ranges};
+use crate::ansible::Session;
+use crate::config::values::SecretFrom;
+use crate::config::{Config, Project};
+use crate::console::{GREEN, RED, YELLOW};
+use crate::error::{Result, exit};
+use crate::model::report::Mode;
+use crate::schedule::{Narrowing, Schedule};
+use crate::words::{count, names};
+use crate::{engine, publish};
+
+#[derive(Default)]
+struct Findings {
+    problems: IndexSet<String>,
+    /// What could not be checked here.
+    notes: IndexSet<String>,
+}
+
+pub async fn run(job: &Job) -> Result<u8> {
+    let (name, root, bytes) = job.config_file()?;
+    let (config, problems) = Config::salvage(&name, root, &bytes);
+    let mut found = Findings { problems: problems.into_iter().collect(), ..Findings::default() };
+    let mut blocked = None;
+    if let Some(config) = &config {
+        let projects = job
+            .flags
+            .env
+            .as_deref()
+            .map_or_else(|| Ok(config.projects()), |name| config.select(Some(name)).map(|one| vec![one]))?;
+        for project in &projects {
+            let mut session = job.session(config, project)?;
+            let checked = check(job, &mut session, project, &mut found).await;
+            session.supervisor.finish().await;
+            match checked {
+                Err(error) if error.is_cancel() => return Err(error),
+                Err(error) if error.code == exit::CANNOT_RUN => blocked = Some(error),
+                Err(error) => _ = found.problems.insert(error.message),
+                Ok(()) => {}
+            }
+        }
+    }
+    found.notes.iter().for_each(|note| job.console.say(&format!("note: {note}"), Some(YELLOW)));
+    found.problems.iter().for_each(|problem| job.console.say(&format!("error: {problem}"), Some(RED)));
+    if found.problems.is_empty() {
+        return blocked
+            .map_or(Ok(()), Err)
+            .map(|()| job.console.say(&format!("{name} is valid."), Some(GREEN)))
+            .map(|()| 0);
+    }
+    blocked.iter().for_each(|error| {
+        job.console.say(&format!("note: not everything was checked: {error}"), Some(YELLOW))
+    });
+    job.console.say(&count(found.problems.len(), "problem"), Some(RED));
+    Ok(exit::USAGE)
+}
+
+async fn check(job: &Job, session: &mut Session, project: &Project, found: &mut Findings) -> Result<()> {
+    found.problems.extend(publish::templates(project).1.into_iter().map(|error| error.message));
+    if project.playbooks.values().all(|playbook| !playbook.converge) {
+        found.notes.extend(
+            Schedule::converge(Mode::Plan, project, &[], Narrowing::default())
+                .err()
+                .map(|error| error.message),
+        );
+    }
+    for secret in project.secrets() {
+        match &secret.from {
+            SecretFrom::Age { file, .. } if !project.resolve(file).is_file() => {
+                found.problems.insert(format!(
+                    "{}: the age file `{file}` does not exist. Create it with `playgate secret encrypt`.",
+                    project.config_name
+                ));
+            }
+            SecretFrom::File(file) if !project.resolve(file).is_file() => {
+                _ = found
+                    .notes
+                    .insert(format!("the secret file `{file}` is not here; the job must provide it."))
+            }
+            _ => {}
+        }
+    }
+    let trusted = session.known_hosts(project).unwrap_or_else(|error| {
+        found.problems.insert(error.message);
+        None
+    });
+    let mut schedule = Schedule::everything(project);
+    schedule.units.retain(|unit| {
+        let missing = engine::missing_files(project, unit);
+        found.problems.extend(missing.iter().map(|error| error.message.clone()));
+        missing.is_empty()
+    });
+    let surveyed = job.look(session, &schedule, trusted.is_some()).await?;
+    check_playbooks(&schedule, &surveyed, found);
+
+    let Some(trusted) = trusted else { return Ok(()) };
+    for (address, hosts) in known_hosts::addresses(session, &surveyed, &project.root).await? {
+        let spec = session.spec(
+            "ssh-keygen",
+            ["-F", &address.entry, "-f", &trusted.to_string_lossy()],
+            &project.root,
+        );
+        if !session.supervisor.capture(spec).await?.0 {
+            let file = project.ssh().and_then(|ssh| ssh.known_hosts.as_deref()).map_or("", String::as_str);
+            let (hosts, scan) = (ranges::summary(&hosts), address.scan_arguments().join(" "));
+            found.problems.insert(format!(
+                "{file} has no key for `{hosts}` ({}). Get it with `ssh-keyscan {scan}`, and verify it.",
+                address.entry
+            ));
+        }
+    }
+    Ok(())
+}
+
+fn check_playbooks(schedule: &Schedule, surveyed: &[Surveyed], found: &mut Findings) {
+    let project = &schedule.project;
+    for (unit, one) in schedule.units.iter().zip(surveyed) {
+        let (id, place) = (&unit.id, project.place(unit.playbook.path.line));
+        let unknown = preflight::unknown_groups(project, unit, one);
+        let certain = unknown.is_empty()
+            && one.outline.plays.iter().all(|play| play.hosts.is_some())
+            && !unit.playbook.allow_empty;
+        found.problems.extend(
+            unknown
+                .into_iter()
+                .chain(preflight::unanswered_prompts(unit, one))
+                .chain(preflight::mistyped_own_tag(unit, one)),
+        );
+        match &one.outline.error {
+            Some(error) if preview::needs_a_secret(error) => {
+                _ = found.notes.insert(format!("`{id}` was not checked: it needs the vault password."))
+            }
+            Some(error) => _ = found.problems.insert(format!("{place}: `{id}` does not load: {error}")),
+            None if certain && preflight::targets(schedule, unit, one).hosts().is_empty() => {
+                let patterns =
+                    names(one.outline.plays.iter().map(|play| &play.pattern).collect::<BTreeSet<_>>());
+                found.problems.insert(format!("{place}: no host matches {patterns} in `{id}`. Check `inventory`, or set `allow_empty: true`."));
+            }
+            None => {}
+        }
+    }
+}

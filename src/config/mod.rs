@@ -1,0 +1,244 @@
+//! `playgate.yml`, parsed and checked, and the projects that it describes.
+
+pub mod file;
+pub mod inputs;
+pub mod values;
+pub mod yaml;
+
+use std::path::PathBuf;
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::error::{Error, Result};
+use crate::words::suggestion;
+use file::{Gate, Playbook, Reporting, Settings, Ssh};
+use values::{At, Id, Secret};
+
+pub const VERSION: u32 = 1;
+
+pub struct Config {
+    /// The file's name, for messages.
+    pub name: String,
+    /// The folder that its paths are relative to, and in which Ansible runs.
+    pub root: PathBuf,
+    top: Settings,
+}
+
+/// The settings of one environment, or of the top level.
+#[derive(Debug, Clone)]
+pub struct Project {
+    pub environment: Option<String>,
+    pub config_name: String,
+    pub root: PathBuf,
+    pub settings: Settings,
+    pub playbooks: IndexMap<Id, Playbook>,
+    pub gate: Gate,
+    pub report: Reporting,
+}
+
+impl Config {
+    pub fn parse(name: &str, root: PathBuf, bytes: &[u8]) -> Result<Self> {
+        match Self::salvage(name, root, bytes) {
+            (Some(config), problems) if problems.is_empty() => Ok(config),
+            (_, problems) => Err(Error::usage(problems.join("\n"))),
+        }
+    }
+
+    /// Every problem, and what is left of the config without the entries at fault.
+    pub fn salvage(name: &str, root: PathBuf, bytes: &[u8]) -> (Option<Self>, Vec<String>) {
+        let (top, mut problems) = yaml::salvage(name, bytes);
+        let config = top.map(|top| Self { name: name.into(), root, top });
+        if let Some(config) = config.as_ref().filter(|_| problems.is_empty()) {
+            let between_fields: IndexSet<String> =
+                config.projects().iter().flat_map(Project::problems).collect();
+            problems.extend(config.own_problems().into_iter().chain(between_fields));
+        }
+        (config, problems)
+    }
+
+    pub fn projects(&self) -> Vec<Project> {
+        self.top_level().into_iter().chain(self.environments()).collect()
+    }
+
+    fn own_problems(&self) -> Vec<String> {
+        let name = &self.name;
+        let newer = self.top.version.iter().filter(|version| version.value != VERSION).map(|version| {
+            format!(
+                "{name}:{}: this playgate reads version {VERSION}, not {}. Upgrade it.",
+                version.line, version.value
+            )
+        });
+        let nested = self.top.environments.values().filter(|own| !own.environments.is_empty());
+        newer
+            .chain(nested.map(|own| format!("{name}:{}: environments do not nest. Move them up.", own.line)))
+            .collect()
+    }
+
+    fn project(&self, environment: Option<&Id>, settings: Settings) -> Project {
+        let site = || {
+            let path = At { value: "site.yml".into(), line: 0 };
+            IndexMap::from([(Id("site".into()), Playbook { path, converge: true, ..Playbook::default() })])
+        };
+        Project {
+            environment: environment.map(|id| id.0.clone()),
+            config_name: self.name.clone(),
+            root: self.root.clone(),
+            playbooks: settings.playbooks.clone().unwrap_or_else(site),
+            gate: settings.gate.clone().unwrap_or_default(),
+            report: settings.report.clone().unwrap_or_default(),
+            settings,
+        }
+    }
+
+    pub fn environments(&self) -> Vec<Project> {
+        let environments = self.top.environments.iter();
+        environments.map(|(id, own)| self.project(Some(id), own.value.clone().over(&self.top))).collect()
+    }
+
+    /// The top level, unless an environment has the same inventory: then it only holds defaults.
+    pub fn top_level(&self) -> Option<Project> {
+        let inventory = |settings: &Settings| settings.inventory.as_ref().map(|list| list.to_vec());
+        let only_defaults =
+            self.environments().iter().any(|own| inventory(&own.settings) == inventory(&self.top));
+        (!only_defaults).then(|| self.project(None, self.top.clone()))
+    }
+
+    /// The project that `--env` names or, without it, the only one that can be meant.
+    pub fn select(&self, environment: Option<&str>) -> Result<Project> {
+        let known = || self.top.environments.keys();
+        let mut all = self.environments();
+        match environment {
+            Some(name) => {
+                all.into_iter().find(|own| own.environment.as_deref() == Some(name)).ok_or_else(|| {
+                    Error::usage(format!(
+                        "{} has no environment `{name}`. {}",
+                        self.name,
+                        suggestion(name, known())
+                    ))
+                })
+            }
+            None => self.top_level().or_else(|| all.pop().filter(|_| all.is_empty())).ok_or_else(|| {
+                Error::usage(format!("say which environment with `--env`. {}", suggestion("", known())))
+            }),
+        }
+    }
+
+    /// The projects that are applied from `branch`, in declared order. An environment that names
+    /// no branch is only ever chosen with `--env`.
+    pub fn applied_from(&self, branch: &str, default_branch: Option<&str>) -> Vec<Project> {
+        let named = self.environments().into_iter().zip(self.top.environments.values());
+        let named: Vec<Project> = named
+            .filter(|(_, own)| own.branch.as_deref() == Some(branch))
+            .map(|(project, _)| project)
+            .collect();
+        if !named.is_empty() {
+            return named;
+        }
+        self.top_level().into_iter().filter(|top| top.branch(default_branch) == Some(branch)).collect()
+    }
+
+    pub fn has_environments(&self) -> bool {
+        !self.top.environments.is_empty()
+    }
+
+    pub fn names_a_branch(&self) -> bool {
+        self.top.environments.values().any(|own| own.branch.is_some())
+    }
+
+    /// Every variable that holds a key or secret of any environment.
+    pub fn secret_variables(&self) -> Vec<String> {
+        let top = self.project(None, self.top.clone());
+        let mut names = Vec::new();
+        for project in self.environments().iter().chain([&top]) {
+            names.extend(project.secrets().filter_map(Secret::variable).map(String::from));
+            for prefix in
+                project.ssh().into_iter().flat_map(|ssh| [&ssh.credentials, &ssh.plan_credentials]).flatten()
+            {
+                names.extend(["", "_B64", "_PASSPHRASE"].map(|end| format!("{}_SSH_KEY{end}", prefix.0)));
+            }
+        }
+        names
+    }
+}
+
+impl Project {
+    pub fn ssh(&self) -> Option<&Ssh> {
+        self.settings.ssh.as_deref()
+    }
+
+    pub fn branch<'a>(&'a self, default_branch: Option<&'a str>) -> Option<&'a str> {
+        self.settings.branch.as_deref().or(default_branch)
+    }
+
+    /// "playgate.yml:12", to begin a message with.
+    pub fn place(&self, line: u64) -> String {
+        if line == 0 { self.config_name.clone() } else { format!("{}:{line}", self.config_name) }
+    }
+
+    pub fn inventory<'a>(&'a self, playbook: &'a Playbook) -> &'a [String] {
+        playbook.inventory.as_ref().or(self.settings.inventory.as_ref()).map_or(&[], |list| list)
+    }
+
+    pub fn resolve(&self, path: &str) -> PathBuf {
+        self.root.join(path)
+    }
+
+    pub fn timeout(&self, playbook: &Playbook) -> Option<std::time::Duration> {
+        playbook.timeout.or(self.settings.timeout).map(|limit| limit.0)
+    }
+
+    /// The project's, then the playbook's own.
+    pub fn secret_vars<'a>(&'a self, playbook: &'a Playbook) -> impl Iterator<Item = (&'a str, &'a Secret)> {
+        let shared =
+            self.settings.secret_vars.iter().filter(|(name, _)| !playbook.secret_vars.contains_key(*name));
+        shared.chain(&playbook.secret_vars).map(|(name, secret)| (name.as_ref(), secret))
+    }
+
+    pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
+        let keys = self.ssh().into_iter().flat_map(|ssh| [&ssh.key, &ssh.plan_key]).flatten();
+        let vault = self.settings.vault_password.iter().flat_map(|list| list.iter());
+        let own = self.playbooks.values().flat_map(|playbook| playbook.secret_vars.values());
+        keys.chain(vault).chain(self.settings.secret_vars.values()).chain(own)
+    }
+
+    /// What is wrong between fields; each field has checked itself.
+    fn problems(&self) -> Vec<String> {
+        let mut problems = Vec::new();
+        let mut refuse = |line: u64, text: String| problems.push(format!("{}: {text}", self.place(line)));
+        if let Some(ssh) = &self.settings.ssh
+            && ssh.credentials.is_none()
+            && ssh.key.is_none()
+        {
+            refuse(
+                ssh.line,
+                "`ssh` names no key. Add `credentials: NAME`, for the variable NAME_SSH_KEY.".into(),
+            );
+        }
+        for (Id(id), playbook) in &self.playbooks {
+            if let Some(groups) = playbook.groups.as_ref().filter(|groups| groups.words().is_empty()) {
+                refuse(
+                    groups.line,
+                    format!("`groups` of `{id}` is empty. Name a group, or remove it to mean all hosts."),
+                );
+            }
+            for (name, declared) in &playbook.inputs {
+                let (name, Some(input)) = (&name.0, &declared.value) else { continue };
+                for text in input.choices.iter().chain(&input.default) {
+                    if let Err(wanted) = input.parse(text) {
+                        refuse(
+                            declared.line,
+                            format!("`{text}` does not fit the input `{name}`. Make it {wanted}."),
+                        );
+                    }
+                }
+                if playbook.converge && input.required && input.default.is_none() {
+                    let text = format!(
+                        "nobody can give `{name}` to `{id}`, which is in the converge set. Add a `default`."
+                    );
+                    refuse(declared.line, text);
+                }
+            }
+        }
+        problems
+    }
+}

@@ -1,0 +1,183 @@
+//! One playbook, over its attempts, and what its ending means.
+
+use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
+
+use super::idle;
+use crate::analysis::preflight::{Limit, Targets};
+use crate::analysis::ranges;
+use crate::analysis::tally::{Close, Tally, Work};
+use crate::ansible::{Attempt, Session};
+use crate::config::file::PlanPolicy;
+use crate::console::YELLOW;
+use crate::error::{Error, Result};
+use crate::model::report::{HostStatus, Mode, Playbook, Report, Status};
+use crate::process::Exit;
+use crate::schedule::{Purpose, Schedule, Unit};
+use crate::words::{self, names};
+
+pub struct Ran {
+    pub playbook: Playbook,
+    /// The tags of the tasks that ran.
+    pub tags: BTreeSet<String>,
+    pub stop: Option<Error>,
+}
+
+pub async fn run(
+    session: &mut Session,
+    schedule: &Schedule,
+    unit: &Unit,
+    targets: &Targets,
+    report: &mut Report,
+) -> Result<Ran> {
+    let mut tally = Tally::new(schedule.mode, &targets.plays, Instant::now());
+    let mut attempt = logged(session, schedule, unit, &targets.limit, &mut tally).await?;
+    for retry in 0..unit.playbook.retries {
+        let hosts = tally.retryable();
+        if hosts.is_empty() || !matches!(attempt.exit, Exit::Code(_)) {
+            break;
+        }
+        let wait = Duration::from_secs(2 << retry.min(5));
+        session.log.write(
+            &format!("Trying {} again in {} s.", ranges::summary(&hosts), wait.as_secs()),
+            Some(YELLOW),
+        );
+        if let Err(cancel) = session.supervisor.pause(wait).await {
+            attempt.exit = Exit::Cancelled(i32::from(cancel.code - 128));
+            break;
+        }
+        tally.begin_again();
+        attempt = logged(session, schedule, unit, &Limit::Hosts(hosts), &mut tally).await?;
+    }
+
+    let close = match attempt.exit {
+        Exit::Code(0) if tally.finished => Close::Succeeded,
+        Exit::TimedOut(_) => Close::TimedOut,
+        Exit::Cancelled(_) => Close::Cancelled,
+        _ => Close::Failed,
+    };
+    let (tags, unmatched) = (std::mem::take(&mut tally.tags), std::mem::take(&mut tally.unmatched));
+    let (finished, work, seconds) = (tally.finished, tally.work, tally.began.elapsed().as_secs_f64());
+    let (mut playbook, warnings) = tally.close(close, seconds);
+    warnings.into_iter().for_each(|warning| report.warn(warning));
+    playbook.exit_code = if let Exit::Code(code) = attempt.exit { Some(code) } else { None };
+
+    let (status, reason) =
+        match fault(&attempt, finished, &playbook, schedule.project.timeout(&unit.playbook)) {
+            _ if close == Close::Cancelled => (Status::Cancelled, None),
+            Some(reason) => {
+                playbook.error =
+                    Some(attempt.last_words).filter(|words| close != Close::TimedOut && !words.is_empty());
+                (Status::Failed, Some(reason))
+            }
+            None if playbook.hosts.iter().any(|host| !host.status.converged()) => (Status::Failed, None),
+            None => idleness(schedule, unit, &playbook, work, &unmatched)
+                .map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),
+        };
+    (playbook.status, playbook.reason) = (status, reason);
+    if !playbook.hosts.is_empty() && !unmatched.is_empty() && !unit.playbook.allow_empty {
+        let within = if matches!(targets.limit, Limit::None) { "" } else { " within the limit" };
+        report.warn(format!("in `{}`, the play for {} matched no host{within}.", unit.id, names(&unmatched)));
+    }
+    let stop = if let Exit::Cancelled(signal) = attempt.exit { Some(Error::cancelled(signal)) } else { None };
+    Ok(Ran { playbook, tags, stop })
+}
+
+async fn logged(
+    session: &mut Session,
+    schedule: &Schedule,
+    unit: &Unit,
+    limit: &Limit,
+    tally: &mut Tally,
+) -> Result<Attempt> {
+    let verb = match (schedule.purpose, schedule.mode) {
+        (Purpose::Main, Mode::Plan) => "Plan",
+        (Purpose::Main, Mode::Apply) => "Apply",
+        (Purpose::Guard, _) => "Plan before applying",
+        (Purpose::Base, _) => "Plan the merge base of",
+        (Purpose::Verify, _) => "Verify",
+    };
+    let section = format!("{verb} {}", unit.id).to_lowercase();
+    session.log.open_section(&section, &format!("{verb} {} ({})", unit.id, unit.playbook.path.value));
+    let attempt = session.play(schedule, unit, limit, tally).await;
+    session.log.close_section(&section);
+    attempt
+}
+
+/// What went wrong that no host accounts for. The exit code alone proves nothing either way.
+fn fault(
+    attempt: &Attempt,
+    finished: bool,
+    playbook: &Playbook,
+    timeout: Option<Duration>,
+) -> Option<String> {
+    let hosts_explain = playbook.hosts.iter().any(|host| host.status <= HostStatus::Unreachable);
+    Some(match (attempt.exit, &attempt.broken) {
+        (Exit::TimedOut(_), _) => {
+            format!(
+                "timed out after {}. Raise `timeout` if it needs longer.",
+                words::seconds(timeout.unwrap_or_default().as_secs_f64())
+            )
+        }
+        (Exit::Killed(signal), _) => {
+            format!("Ansible was killed by signal {signal}. If the runner ran out of memory, lower `forks`.")
+        }
+        (_, Some(why)) => format!("Ansible's account of the run is incomplete: {why}."),
+        (Exit::Code(code), _) if !finished => {
+            format!("Ansible stopped before its recap, with exit code {code}.")
+        }
+        (Exit::Code(code @ 1..), _) if !hosts_explain => format!("Ansible ended with exit code {code}."),
+        _ => return None,
+    })
+}
+
+/// The verdict on a playbook that ended well, if it did nothing.
+fn idleness(
+    schedule: &Schedule,
+    unit: &Unit,
+    playbook: &Playbook,
+    work: Work,
+    unmatched: &[String],
+) -> Option<Playbook> {
+    let (typed, chosen) = (&schedule.narrowing, unit.tags(&schedule.narrowing));
+    let needed = match (&chosen.tags[..], &chosen.skip_tags[..]) {
+        ([], []) => Work::Facts,
+        (tags, _) if tags.iter().all(|tag| tag == "always" || tag == "all") => Work::Always,
+        _ => Work::Chosen,
+    };
+    if playbook.hosts.is_empty() {
+        Some(empty(unit, &format!("no host matched {}", names(unmatched))))
+    } else if work >= needed {
+        None
+    } else if typed.tags.is_empty() && typed.skip_tags.is_empty() {
+        Some(empty(unit, "no task ran"))
+    } else {
+        Some(idle(Status::Skipped, "the tags given select none of its tasks."))
+    }
+}
+
+pub fn empty(unit: &Unit, what: &str) -> Playbook {
+    match unit.playbook.allow_empty {
+        true => idle(Status::Skipped, &format!("{what}, which `allow_empty` allows.")),
+        false => idle(
+            Status::Failed,
+            &format!("{what}. Check the inventory and the playbook, or set `allow_empty: true`."),
+        ),
+    }
+}
+
+/// The setting under which this failure only warns.
+pub fn excuse(mode: Mode, unit: &Unit, playbook: &Playbook) -> Option<String> {
+    // Check mode can explain a failed task, but not a dead host or a broken playbook.
+    let only_tasks =
+        playbook.reason.is_none() && playbook.hosts.iter().all(|host| host.status != HostStatus::Unreachable);
+    match playbook.status {
+        Status::Failed if unit.playbook.required == Some(false) => Some("required: false".into()),
+        Status::Failed
+            if mode == Mode::Plan && unit.playbook.plan == Some(PlanPolicy::Warn) && only_tasks =>
+        {
+            Some("plan: warn".into())
+        }
+        _ => None,
+    }
+}

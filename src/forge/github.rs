@@ -1,0 +1,169 @@
+//! GitHub, through octocrab's raw requests: its models reject a reply that lacks any field, and
+//! its `update_comment` sends the wrong method.
+
+use async_trait::async_trait;
+use http::Method;
+use octocrab::Octocrab;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use reqwest::Url;
+use serde_json::{Value, json};
+
+use super::http::{MAX_PAGES, Reply, Transport, text};
+use super::{Answer, Api, Fault, Merged, Place, Post};
+use crate::env::Env;
+
+const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
+
+pub struct Github {
+    transport: Transport,
+    client: Octocrab,
+    base: Url,
+    repository: String,
+    graphql: Option<String>,
+    author: String,
+}
+
+impl Github {
+    pub fn new(
+        transport: Transport,
+        base: Url,
+        repository: String,
+        token: Option<String>,
+        env: &Env,
+        author: Option<&str>,
+    ) -> Answer<Self> {
+        let token = token.ok_or_else(|| Fault::unauthorised("there is no token"))?;
+        // Only the origin, because an enterprise server's GraphQL is not under its REST path.
+        let builder = Octocrab::builder().personal_token(token).base_uri(base.origin().ascii_serialization());
+        let client = builder
+            .and_then(|builder| builder.build_with_reqwest(transport.client.clone()))
+            .map_err(|cause| Fault::transport(&cause))?;
+        Ok(Self {
+            repository: format!("{base}repos/{repository}"),
+            graphql: env.owned("GITHUB_GRAPHQL_URL"),
+            author: author.unwrap_or("github-actions[bot]").into(),
+            transport,
+            client,
+            base,
+        })
+    }
+
+    async fn send(&self, method: Method, url: &str, body: Option<Value>) -> Answer<Reply> {
+        let once = async || {
+            let response = match method {
+                Method::POST => self.client._post(url, body.as_ref()).await,
+                Method::PATCH => self.client._patch(url, body.as_ref()).await,
+                _ => self.client._get(url).await,
+            };
+            let response = response.map_err(|cause| Fault::transport(&cause))?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            Ok(Reply {
+                status,
+                headers,
+                body: self.client.body_to_string(response).await.map_err(|cause| Fault::transport(&cause))?,
+            })
+        };
+        self.transport.persist(&method, once).await
+    }
+
+    async fn call(&self, method: Method, path: &str, body: Option<Value>) -> Answer<Value> {
+        self.send(method, &format!("{}/{path}", self.repository), body).await?.json()
+    }
+
+    async fn all(&self, path: &str, filter: &str) -> Answer<Vec<Value>> {
+        let (mut items, mut query) = (Vec::new(), format!("{filter}per_page=100"));
+        for _ in 0..MAX_PAGES {
+            let reply = self.send(Method::GET, &format!("{}/{path}?{query}", self.repository), None).await?;
+            items.extend(reply.list()?);
+            // Only the link's query is taken, so that the token goes nowhere else.
+            let next = reply
+                .header("link")
+                .and_then(|links| links.split(',').find(|link| link.contains("rel=\"next\"")));
+            match next.and_then(|link| link.split_once('?')?.1.split_once('>')) {
+                Some((next, _)) => query = next.into(),
+                None => return Ok(items),
+            }
+        }
+        Err(Fault::local("the list has no end"))
+    }
+
+    async fn viewer(&self) -> Option<String> {
+        let reply = self
+            .send(Method::POST, self.graphql.as_ref()?, Some(json!({"query": "{ viewer { login } }"})))
+            .await;
+        text(&reply.ok()?.json().ok()?["data"]["viewer"]["login"]).ok()
+    }
+}
+
+#[async_trait(?Send)]
+impl Api for Github {
+    async fn me(&self) -> Answer<String> {
+        match self.send(Method::GET, &format!("{}user", self.base), None).await {
+            Ok(reply) => text(&reply.json()?["login"]),
+            // The workflow's own token, like any app's, is not a user.
+            Err(fault) if fault.is_refusal() => {
+                Ok(self.viewer().await.unwrap_or_else(|| self.author.clone()))
+            }
+            Err(fault) => Err(fault),
+        }
+    }
+
+    async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>> {
+        let (items, id) = match place {
+            Place::Request(number) => (self.all(&format!("issues/{number}/comments"), "").await?, "id"),
+            Place::Issues { .. } => (
+                self.all("issues", &format!("state=open&creator={}&", utf8_percent_encode(me, IN_URL)))
+                    .await?,
+                "number",
+            ),
+        };
+        let post = |item: &Value| {
+            Some(Post {
+                id: item[id].as_u64()?,
+                author: text(&item["user"]["login"]).ok()?,
+                body: text(&item["body"]).ok()?,
+            })
+        };
+        Ok(items.iter().filter(|item| item["pull_request"].is_null()).filter_map(post).collect())
+    }
+
+    async fn create(&self, place: Place<'_>, body: &str) -> Answer<()> {
+        let (path, fields) = match place {
+            Place::Request(number) => (format!("issues/{number}/comments"), json!({"body": body})),
+            Place::Issues { title } => ("issues".into(), json!({"title": title, "body": body})),
+        };
+        self.call(Method::POST, &path, Some(fields)).await.map(drop)
+    }
+
+    async fn edit(&self, place: Place<'_>, id: u64, body: &str) -> Answer<()> {
+        let (path, fields) = match place {
+            Place::Request(_) => (format!("issues/comments/{id}"), json!({"body": body})),
+            Place::Issues { title } => (format!("issues/{id}"), json!({"title": title, "body": body})),
+        };
+        self.call(Method::PATCH, &path, Some(fields)).await.map(drop)
+    }
+
+    async fn close_issue(&self, id: u64) -> Answer<()> {
+        self.call(Method::PATCH, &format!("issues/{id}"), Some(json!({"state": "closed"}))).await.map(drop)
+    }
+
+    async fn request_head(&self, number: u64) -> Answer<String> {
+        text(&self.call(Method::GET, &format!("pulls/{number}"), None).await?["head"]["sha"])
+    }
+
+    async fn branch_head(&self, branch: &str) -> Answer<String> {
+        let commit = &self
+            .call(Method::GET, &format!("branches/{}", utf8_percent_encode(branch, IN_URL)), None)
+            .await?["commit"];
+        // Gitea calls it `id`.
+        text(&commit["sha"]).or_else(|_| text(&commit["id"]))
+    }
+
+    async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>> {
+        let pulls = self.all(&format!("commits/{}/pulls", utf8_percent_encode(commit, IN_URL)), "").await?;
+        let merged = pulls.iter().find(|pull| pull["merged_at"].is_string() && pull["base"]["ref"] == branch);
+        Ok(merged.and_then(|pull| {
+            Some(Merged { number: pull["number"].as_u64()?, head: text(&pull["head"]["sha"]).ok() })
+        }))
+    }
+}

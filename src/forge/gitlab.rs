@@ -1,0 +1,222 @@
+//! GitLab. The gitlab crate describes each endpoint; its own client is not used, because it
+//! calls `/user` at once, cannot take our certificates, and takes a short page for the last.
+
+use async_trait::async_trait;
+use gitlab::api::Endpoint;
+use gitlab::api::projects::issues::{CreateIssue, EditIssue, IssueState, IssueStateEvent, Issues};
+use gitlab::api::projects::merge_requests::MergeRequest;
+use gitlab::api::projects::merge_requests::notes::{
+    CreateMergeRequestNote, EditMergeRequestNote, MergeRequestNotes,
+};
+use gitlab::api::projects::repository::branches::{Branch, Branches};
+use gitlab::api::projects::repository::commits::MergeRequests;
+use gitlab::api::users::CurrentUser;
+use reqwest::Url;
+use serde_json::Value;
+
+use super::http::{MAX_PAGES, Reply, Transport, text};
+use super::{Answer, Api, Fault, Merged, Place, Post};
+
+const JOB_TOKEN: &str = "JOB-TOKEN";
+
+pub struct Gitlab {
+    transport: Transport,
+    base: Url,
+    project: String,
+    /// The header's name and value.
+    token: (&'static str, String),
+}
+
+impl Gitlab {
+    /// The job's own token can read branches and requests, which is enough to notice a stale apply.
+    pub fn new(
+        transport: Transport,
+        base: Url,
+        project: String,
+        token: Option<String>,
+        job_token: Option<String>,
+    ) -> Answer<Self> {
+        let token = token.map(|token| ("PRIVATE-TOKEN", token)).or(job_token.map(|token| (JOB_TOKEN, token)));
+        Ok(Self {
+            transport,
+            base,
+            project,
+            token: token.ok_or_else(|| Fault::unauthorised("there is no token"))?,
+        })
+    }
+
+    async fn send(&self, endpoint: &impl Endpoint, page: Option<&str>) -> Answer<Reply> {
+        let mut url = self.base.join(&endpoint.endpoint()).map_err(Fault::local)?;
+        endpoint.parameters().add_to_url(&mut url);
+        url.query_pairs_mut()
+            .extend_pairs(page.iter().flat_map(|page| [("per_page", "100"), ("page", page)]));
+        url.set_query(url.clone().query().filter(|query| !query.is_empty()));
+        let body = endpoint.body().map_err(Fault::local)?;
+        let once = async || {
+            let mut request = self
+                .transport
+                .client
+                .request(endpoint.method(), url.clone())
+                .header(self.token.0, &self.token.1);
+            if let Some((kind, bytes)) = &body {
+                request = request.header("Content-Type", *kind).body(bytes.clone());
+            }
+            let response = request.send().await.map_err(|cause| Fault::transport(&cause))?;
+            let (status, headers) = (response.status(), response.headers().clone());
+            Ok(Reply {
+                status,
+                headers,
+                body: response.text().await.map_err(|cause| Fault::transport(&cause))?,
+            })
+        };
+        self.transport.persist(&endpoint.method(), once).await
+    }
+
+    async fn call<E: std::fmt::Display>(&self, endpoint: Result<impl Endpoint, E>) -> Answer<Value> {
+        self.send(&endpoint.map_err(Fault::local)?, None).await?.json()
+    }
+
+    async fn all<E: std::fmt::Display>(&self, endpoint: Result<impl Endpoint, E>) -> Answer<Vec<Value>> {
+        let (endpoint, mut items, mut page) = (endpoint.map_err(Fault::local)?, Vec::new(), "1".to_owned());
+        for _ in 0..MAX_PAGES {
+            let reply = self.send(&endpoint, Some(&page)).await?;
+            items.extend(reply.list()?);
+            // Notes that we may not read are removed after paging, so even an empty page is no end.
+            match reply.header("x-next-page") {
+                Some(next) => page = next.into(),
+                None => return Ok(items),
+            }
+        }
+        Err(Fault::local("the list has no end"))
+    }
+}
+
+#[async_trait(?Send)]
+impl Api for Gitlab {
+    async fn me(&self) -> Answer<String> {
+        if self.token.0 == JOB_TOKEN {
+            return Err(Fault::unauthorised("there is no token"));
+        }
+        let id = self.call(CurrentUser::builder().build()).await?["id"].as_u64();
+        id.map(|id| id.to_string()).ok_or_else(|| Fault::local("the token's user has no ID"))
+    }
+
+    async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>> {
+        let project = self.project.as_str();
+        let (items, id, body) = match place {
+            Place::Request(number) => (
+                self.all(MergeRequestNotes::builder().project(project).merge_request(number).build()).await?,
+                "id",
+                "body",
+            ),
+            Place::Issues { .. } => {
+                let author: u64 = me.parse().map_err(Fault::local)?;
+                (
+                    self.all(
+                        Issues::builder().project(project).state(IssueState::Opened).author(author).build(),
+                    )
+                    .await?,
+                    "iid",
+                    "description",
+                )
+            }
+        };
+        let post = |item: &Value| {
+            Some(Post {
+                id: item[id].as_u64()?,
+                author: item["author"]["id"].to_string(),
+                body: item[body].as_str()?.into(),
+            })
+        };
+        Ok(items.iter().filter(|item| item["system"] != true).filter_map(post).collect())
+    }
+
+    async fn create(&self, place: Place<'_>, body: &str) -> Answer<()> {
+        let project = self.project.as_str();
+        match place {
+            Place::Request(number) => {
+                self.call(
+                    CreateMergeRequestNote::builder()
+                        .project(project)
+                        .merge_request(number)
+                        .body(body)
+                        .build(),
+                )
+                .await
+            }
+            Place::Issues { title } => {
+                self.call(CreateIssue::builder().project(project).title(title).description(body).build())
+                    .await
+            }
+        }
+        .map(drop)
+    }
+
+    async fn edit(&self, place: Place<'_>, id: u64, body: &str) -> Answer<()> {
+        let project = self.project.as_str();
+        match place {
+            Place::Request(number) => {
+                self.call(
+                    EditMergeRequestNote::builder()
+                        .project(project)
+                        .merge_request(number)
+                        .note(id)
+                        .body(body)
+                        .build(),
+                )
+                .await
+            }
+            Place::Issues { title } => {
+                self.call(
+                    EditIssue::builder().project(project).issue(id).title(title).description(body).build(),
+                )
+                .await
+            }
+        }
+        .map(drop)
+    }
+
+    async fn close_issue(&self, id: u64) -> Answer<()> {
+        self.call(
+            EditIssue::builder()
+                .project(self.project.as_str())
+                .issue(id)
+                .state_event(IssueStateEvent::Close)
+                .build(),
+        )
+        .await
+        .map(drop)
+    }
+
+    async fn request_head(&self, number: u64) -> Answer<String> {
+        text(
+            &self
+                .call(MergeRequest::builder().project(self.project.as_str()).merge_request(number).build())
+                .await?["sha"],
+        )
+    }
+
+    async fn branch_head(&self, branch: &str) -> Answer<String> {
+        let project = self.project.as_str();
+        let found = match self.token.0 {
+            // It may list branches, but not read one.
+            JOB_TOKEN => {
+                let listed = self.all(Branches::builder().project(project).search(branch).build()).await?;
+                listed.into_iter().find(|item| item["name"] == branch).unwrap_or_default()
+            }
+            _ => self.call(Branch::builder().project(project).branch(branch).build()).await?,
+        };
+        text(&found["commit"]["id"])
+    }
+
+    async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>> {
+        let requests =
+            self.all(MergeRequests::builder().project(self.project.as_str()).sha(commit).build()).await?;
+        let merged = requests
+            .iter()
+            .find(|request| request["state"] == "merged" && request["target_branch"] == branch);
+        Ok(merged.and_then(|request| {
+            Some(Merged { number: request["iid"].as_u64()?, head: text(&request["sha"]).ok() })
+        }))
+    }
+}

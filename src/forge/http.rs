@@ -1,0 +1,170 @@
+//! What both forges' requests share: trust, time limits and when to try again.
+
+use std::fmt;
+use std::time::Duration;
+
+use http::{HeaderMap, Method, StatusCode};
+use reqwest::Certificate;
+use serde_json::Value;
+use tokio::time::Instant;
+
+use super::Answer;
+use crate::env::Env;
+
+const TRIES: u32 = 4;
+/// Ends a list that a broken server pages without end: five times GitLab's most comments.
+pub const MAX_PAGES: usize = 250;
+const SYSTEM_STORES: [&str; 3] =
+    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
+
+#[derive(Debug)]
+pub struct Fault {
+    pub status: Option<StatusCode>,
+    /// The request may have been carried out all the same.
+    pub uncertain: bool,
+    text: String,
+}
+
+impl Fault {
+    pub fn local(text: impl fmt::Display) -> Self {
+        Self { status: None, uncertain: false, text: text.to_string() }
+    }
+
+    pub fn unauthorised(text: &str) -> Self {
+        Self { status: Some(StatusCode::UNAUTHORIZED), ..Self::local(text) }
+    }
+
+    pub fn transport(error: &dyn std::error::Error) -> Self {
+        let root =
+            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+        let advice = if root.contains("certificate") {
+            "; for a private CA, name its file in `SSL_CERT_FILE`"
+        } else {
+            ""
+        };
+        Self { uncertain: true, ..Self::local(format!("no answer ({root}{advice})")) }
+    }
+
+    /// The token may not do this, or the thing is gone; forges do not tell the two apart.
+    pub fn is_refusal(&self) -> bool {
+        self.status.is_some_and(|status| [401, 403, 404, 410].contains(&status.as_u16()))
+    }
+}
+
+impl fmt::Display for Fault {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.text)
+    }
+}
+
+pub struct Reply {
+    pub status: StatusCode,
+    pub headers: HeaderMap,
+    pub body: String,
+}
+
+impl Reply {
+    pub fn header(&self, name: &str) -> Option<&str> {
+        self.headers.get(name)?.to_str().ok().map(str::trim).filter(|value| !value.is_empty())
+    }
+
+    pub fn json(&self) -> Answer<Value> {
+        serde_json::from_str(&self.body)
+            .map_err(|_| Fault::local("the answer was not JSON; check the API address and any proxy"))
+    }
+
+    pub fn list(&self) -> Answer<Vec<Value>> {
+        serde_json::from_value(self.json()?).map_err(|_| Fault::local("the answer was not a list"))
+    }
+
+    /// How long a rate limit asks us to wait. GitHub sends its limits as 403 too.
+    fn wait(&self, otherwise: Duration) -> Option<Duration> {
+        let seconds = |name| self.header(name)?.parse::<u64>().ok();
+        let now = jiff::Timestamp::now().as_second().unsigned_abs();
+        let reset = seconds("x-ratelimit-reset").filter(|_| seconds("x-ratelimit-remaining") == Some(0));
+        let asked = seconds("retry-after")
+            .or(reset.map(|at| at.saturating_sub(now) + 1))
+            .map(|seconds| Duration::from_secs(seconds.min(86_400)));
+        match self.status.as_u16() {
+            429 => asked.or(Some(otherwise)),
+            403 => asked.or(self.body.contains("rate limit").then_some(Duration::from_secs(60))),
+            _ => None,
+        }
+    }
+
+    fn fault(&self) -> Fault {
+        let json = self.json().unwrap_or_default();
+        let message = json["message"]
+            .as_str()
+            .or(json["error_description"].as_str())
+            .or(json["error"].as_str())
+            .unwrap_or(&self.body);
+        let message: String =
+            message.split_whitespace().collect::<Vec<_>>().join(" ").chars().take(200).collect();
+        Fault {
+            status: Some(self.status),
+            uncertain: self.status.is_server_error(),
+            text: format!("HTTP {} ({message})", self.status.as_u16()),
+        }
+    }
+}
+
+pub struct Transport {
+    pub client: reqwest::Client,
+    patience: Duration,
+    deadline: Instant,
+}
+
+impl Transport {
+    /// Proxies come from the usual variables, which reqwest reads itself.
+    pub fn new(env: &Env, patience: Duration) -> Answer<Self> {
+        // Built in, because a job image may have no store at all.
+        let mut roots: Vec<Certificate> = webpki_root_certs::TLS_SERVER_ROOT_CERTS
+            .iter()
+            .filter_map(|der| Certificate::from_der(der).ok())
+            .collect();
+        let named = ["SSL_CERT_FILE", "CI_SERVER_TLS_CA_FILE"].into_iter().filter_map(|name| env.get(name));
+        for pem in named.chain(SYSTEM_STORES).filter_map(|file| std::fs::read(file).ok()) {
+            roots.extend(Certificate::from_pem_bundle(&pem).unwrap_or_default());
+        }
+        let client = reqwest::Client::builder()
+            .tls_certs_only(roots)
+            .user_agent(concat!("playgate/", env!("CARGO_PKG_VERSION")))
+            // A redirect would turn a write into a read, or carry the token to another host.
+            .redirect(reqwest::redirect::Policy::none())
+            .timeout(patience / 4)
+            .build();
+        Ok(Self {
+            client: client.map_err(|cause| Fault::transport(&cause))?,
+            patience,
+            deadline: Instant::now() + patience,
+        })
+    }
+
+    /// Repeats a request while that is safe and there is time. A POST is only repeated after a
+    /// rate limit, since after any other failure it may have been carried out.
+    pub async fn persist(&self, method: &Method, send: impl AsyncFn() -> Answer<Reply>) -> Answer<Reply> {
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let back_off = self.patience / 120 * 2u32.pow(tries - 1);
+            let (fault, asked) = match send().await {
+                Ok(reply) if reply.status.is_success() => return Ok(reply),
+                Ok(reply) => (reply.fault(), reply.wait(back_off)),
+                Err(fault) => (fault, None),
+            };
+            let wait = asked.or((fault.uncertain && method != Method::POST).then_some(back_off));
+            match wait.filter(|wait| tries < TRIES && Instant::now() + *wait < self.deadline) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None if asked.is_some() => {
+                    return Err(Fault::local(format!("rate limited for longer than playgate waits: {fault}")));
+                }
+                None => return Err(fault),
+            }
+        }
+    }
+}
+
+pub fn text(value: &Value) -> Answer<String> {
+    value.as_str().map(Into::into).ok_or_else(|| Fault::local("the answer lacked a field"))
+}

@@ -1,0 +1,105 @@
+//! What playgate asks of a forge, and the two forges that answer.
+
+mod github;
+mod gitlab;
+mod http;
+pub mod sticky;
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use crate::ci::Context;
+use crate::env::Env;
+use crate::model::report::Forge;
+pub use http::Fault;
+
+pub type Answer<T> = Result<T, Fault>;
+
+/// A comment or an issue.
+pub struct Post {
+    pub id: u64,
+    pub author: String,
+    pub body: String,
+}
+
+pub struct Merged {
+    pub number: u64,
+    /// The last commit of the request itself, whatever the merge made of it.
+    pub head: Option<String>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Place<'a> {
+    /// The comments of a merge request.
+    Request(u64),
+    /// The repository's open issues; a new or edited one gets this title.
+    Issues { title: &'a str },
+}
+
+#[async_trait(?Send)]
+pub trait Api {
+    /// What `Post::author` is for the token's own posts.
+    async fn me(&self) -> Answer<String>;
+    /// All pages.
+    async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>>;
+    async fn create(&self, place: Place<'_>, body: &str) -> Answer<()>;
+    async fn edit(&self, place: Place<'_>, id: u64, body: &str) -> Answer<()>;
+    async fn close_issue(&self, id: u64) -> Answer<()>;
+    async fn request_head(&self, number: u64) -> Answer<String>;
+    async fn branch_head(&self, branch: &str) -> Answer<String>;
+    /// The request whose merge brought `commit` into `branch`; none for a direct push.
+    async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>>;
+}
+
+/// The variables that may hold the token, in the order in which they are tried.
+pub fn token_variables(forge: Forge) -> [&'static str; 2] {
+    ["PLAYGATE_TOKEN", if forge == Forge::Gitlab { "GITLAB_TOKEN" } else { "GITHUB_TOKEN" }]
+}
+
+/// What to tell someone whose token is missing or too weak to write to `place`.
+pub fn token_advice(forge: Forge, env: &Env, place: Place<'_>) -> String {
+    let [first, second] = token_variables(forge);
+    let named = [first, second]
+        .into_iter()
+        .find(|name| env.has(name))
+        .map_or(format!("`{first}` or `{second}`"), |name| format!("`{name}`"));
+    match (forge, place) {
+        (Forge::Gitlab, _) => format!(
+            "{named} must be an unprotected access token with the `api` scope; the job token cannot write."
+        ),
+        (Forge::Github, Place::Request(_)) => {
+            format!("{named} must be a token with the permission `pull-requests: write`.")
+        }
+        (Forge::Github, Place::Issues { .. }) => {
+            format!("{named} must be a token with the permission `issues: write`.")
+        }
+    }
+}
+
+/// `patience` is all the time that the caller will give the forge; `author` is `report.author`.
+pub fn connect(ci: &Context, env: &Env, author: Option<&str>, patience: Duration) -> Answer<Box<dyn Api>> {
+    let variables = if ci.forge == Forge::Gitlab {
+        "`CI_API_V4_URL` or `CI_PROJECT_ID`"
+    } else {
+        "`GITHUB_API_URL` or `GITHUB_REPOSITORY`"
+    };
+    let base = ci
+        .api_url
+        .as_deref()
+        .and_then(|url| reqwest::Url::parse(&format!("{}/", url.trim_end_matches('/'))).ok());
+    let (base, project) = base
+        .zip(ci.project.clone())
+        .ok_or_else(|| Fault::local(format!("{variables} is missing or invalid")))?;
+    let token = token_variables(ci.forge).into_iter().find_map(|name| env.owned(name));
+    if token.as_ref().is_some_and(|token| !token.chars().all(|c| c.is_ascii_graphic())) {
+        return Err(Fault::unauthorised("the token holds a blank or another character that no token has"));
+    }
+    let transport = http::Transport::new(env, patience)?;
+    Ok(match ci.forge {
+        Forge::Gitlab => {
+            Box::new(gitlab::Gitlab::new(transport, base, project, token, env.owned("CI_JOB_TOKEN"))?)
+        }
+        Forge::Github => Box::new(github::Github::new(transport, base, project, token, env, author)?),
+    })
+}

@@ -1,0 +1,55 @@
+//! playgate: plan and apply for Ansible inside CI. docs/development.md has the map of the modules.
+
+mod analysis;
+mod ansible;
+mod ci;
+mod cli;
+mod commands;
+mod config;
+mod console;
+mod decision;
+mod engine;
+mod env;
+mod error;
+mod forge;
+mod model;
+mod process;
+mod publish;
+mod redact;
+mod render;
+mod schedule;
+mod secrets;
+mod shim;
+mod words;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+use error::Doing;
+
+fn main() -> ExitCode {
+    let (argv, env): (Vec<_>, env::Env) = (std::env::args_os().collect(), std::env::vars_os().collect());
+    if let Some(code) = shim::dispatch(&argv, &env) {
+        return code.into();
+    }
+    let cli = cli::Cli::parse_from(argv);
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start");
+    let outcome = runtime.and_then(|runtime| {
+        let outcome = runtime.block_on(commands::dispatch(cli, env));
+        // A name lookup that hangs must not keep the job alive.
+        runtime.shutdown_background();
+        outcome
+    });
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        let lines: Vec<String> = error.message.split('\n').map(console::inert).collect();
+        console::eprint(&format!("error: {}\n", lines.join("\n")));
+        error.code
+    }))
+}
+
+/// Property tests try the same cases on every run.
+#[cfg(test)]
+fn seeded() -> proptest::test_runner::Config {
+    let rng_seed = proptest::test_runner::RngSeed::Fixed(20_240_229);
+    proptest::test_runner::Config { rng_seed, cases: 200, failure_persistence: None, ..Default::default() }
+}

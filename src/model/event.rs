@@ -1,0 +1,168 @@
+//! What the plugin in `ansible/plugin` sends, one JSON object a line.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::report::Counters;
+
+pub const FORMAT: u32 = 1;
+
+#[derive(Debug, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Event {
+    Hello {
+        format: u32,
+        ansible: String,
+        learns_secrets: bool,
+    },
+    /// Something that Ansible decrypted.
+    Secret {
+        value: String,
+    },
+    /// The task read an encrypted file, so all of its diff is secret, the old side too.
+    Sealed {
+        task: String,
+    },
+    Survey(Box<Survey>),
+    Play(Play),
+    Task(Task),
+    Start {
+        host: String,
+        task: String,
+    },
+    Diff(Diff),
+    Result(TaskResult),
+    BatchEnd(BatchEnd),
+    /// The final event of a run that Ansible saw through.
+    Stats {
+        recap: BTreeMap<String, Counters>,
+    },
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Play {
+    pub index: usize,
+    pub pattern: String,
+    /// Every host that the play targets, over all of its batches.
+    pub hosts: Vec<String>,
+    pub addresses: BTreeMap<String, String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Task {
+    pub id: String,
+    pub name: String,
+    pub action: String,
+    pub file: Option<String>,
+    pub line: Option<u32>,
+    pub handler: bool,
+    pub tags: Vec<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct Diff {
+    pub host: String,
+    pub task: String,
+    /// A line in Ansible's output marks where this diff belongs.
+    pub in_log: bool,
+    pub path: Option<String>,
+    /// Every name that the file goes by, its source included.
+    pub names: Vec<String>,
+    pub text: String,
+    pub note: Option<String>,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct TaskResult {
+    pub host: String,
+    pub task: String,
+    pub status: Outcome,
+    pub ignored: bool,
+    /// By `no_log`.
+    pub hidden: bool,
+    pub marks: Vec<Mark>,
+    pub path: Option<String>,
+    pub message: Option<String>,
+    pub delegate: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Outcome {
+    Ok,
+    Changed,
+    Skipped,
+    Failed,
+    Unreachable,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Mark {
+    NotPreviewed,
+    RanForReal,
+    /// `check_mode: true` in an apply.
+    Simulated,
+    /// A `pause` that wanted an answer and got none.
+    Unconfirmed,
+}
+
+#[derive(Debug, Deserialize)]
+pub struct BatchEnd {
+    pub ending: Ending,
+    pub hosts: Vec<String>,
+    /// Hosts that Ansible will run nothing more on, through their own failure or another's.
+    pub dropped: Vec<String>,
+    pub recap: BTreeMap<String, Counters>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Finished,
+    /// `meta: end_play`, which also excuses the batches to come.
+    EndedPlay,
+    Aborted,
+}
+
+/// The inventory and the playbooks as Ansible reads them, without running anything.
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Survey {
+    pub hosts: Vec<String>,
+    pub groups: IndexMap<String, Vec<String>>,
+    pub playbooks: Vec<Outline>,
+    pub endpoints: Vec<Endpoint>,
+    pub limit: Option<Limit>,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
+pub struct Outline {
+    pub plays: Vec<PlayOutline>,
+    pub error: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct PlayOutline {
+    pub pattern: String,
+    /// Unknown when the pattern depends on an earlier play.
+    pub hosts: Option<Vec<String>>,
+    pub tags: Vec<String>,
+    /// It includes tasks at run time, which may have further tags.
+    pub dynamic: bool,
+    /// `vars_prompt` variables with no default and no value.
+    pub unanswered: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Endpoint {
+    pub host: String,
+    pub arguments: Vec<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Limit {
+    pub hosts: Vec<String>,
+    pub unmatched: Vec<String>,
+}

@@ -1,0 +1,4 @@
+//! The vocabulary: what Ansible tells playgate, and what playgate tells everyone else.
+
+pub mod event;
+pub mod report;

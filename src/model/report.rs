@@ -1,0 +1,388 @@
+//! `report.json`. Users store it and script against it: add fields, never rename or remove one.
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, exit};
+
+pub const SCHEMA: u32 = 1;
+
+/// What one run of playgate did.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// The version of this format.
+    pub schema: u32,
+    /// Null for a skip that was neither.
+    pub mode: Option<Mode>,
+    pub status: Status,
+    pub reason: String,
+    pub totals: Totals,
+    pub playbooks: Vec<Playbook>,
+    #[serde(default)]
+    pub outputs: BTreeMap<String, serde_json::Value>,
+    #[serde(default)]
+    pub exit_code: u8,
+    #[serde(default)]
+    pub environment: Option<String>,
+    #[serde(default)]
+    pub run: Run,
+    /// The `gate` rules that were broken.
+    #[serde(default)]
+    pub violations: Vec<Violation>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// The command that reruns the unfinished hosts.
+    #[serde(default)]
+    pub rerun: Option<String>,
+    /// What a merge request without the key can still show.
+    #[serde(default)]
+    pub preview: Option<Preview>,
+    /// How an apply compares with the reviewed plan.
+    #[serde(default)]
+    pub review: Option<Review>,
+    /// From `apply --verify`: tasks that would change again.
+    #[serde(default)]
+    pub not_idempotent: Option<Vec<Finding>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Plan,
+    Apply,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+    #[default]
+    Skipped,
+    Error,
+    Cancelled,
+}
+
+/// Unique hosts over all playbooks.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Totals {
+    pub total: usize,
+    /// Finished every playbook with no failure.
+    pub converged: usize,
+    pub changed: usize,
+    pub failed: usize,
+    pub unreachable: usize,
+    pub not_reached: usize,
+    pub interrupted: usize,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Run {
+    pub id: String,
+    pub playgate: String,
+    pub ansible: Option<String>,
+    pub started: String,
+    pub seconds: f64,
+    /// A plan whose pending changes count as drift.
+    pub drift: bool,
+    /// The playbook that `run` was given.
+    pub runbook: Option<String>,
+    /// Its inputs, with secret ones masked.
+    pub inputs: BTreeMap<String, String>,
+    /// The arguments that narrowed the run, such as `--limit web`.
+    pub scope: Option<String>,
+    /// Tells this run's comment from those of other jobs on the same request.
+    pub comment_key: String,
+    /// The pipeline's number, by which an older job knows not to overwrite a newer one's comment.
+    pub order: u64,
+    /// It ran in a merge queue or train, after the review.
+    pub queued: bool,
+    pub forge: Option<Forge>,
+    pub commit: Option<String>,
+    pub actor: Option<String>,
+    pub job_url: Option<String>,
+    pub report_url: Option<String>,
+    /// With a task's `file` appended, its address at this commit.
+    pub source_url: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[serde(rename_all = "lowercase")]
+pub enum Forge {
+    Gitlab,
+    Github,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Playbook {
+    pub id: String,
+    pub path: String,
+    pub status: Status,
+    /// Ansible's own; null if it was never started or was killed.
+    pub exit_code: Option<i32>,
+    /// Why it was skipped, or failed for a cause other than its hosts.
+    pub reason: Option<String>,
+    /// Ansible's words for that cause.
+    pub error: Option<String>,
+    /// The setting under which its failure only warns.
+    pub excused_by: Option<String>,
+    /// It has `plan: skip`, so no plan shows what it does.
+    pub plan_skipped: bool,
+    pub attempts: u32,
+    pub seconds: f64,
+    pub hosts: Vec<Host>,
+    pub failures: Vec<Failure>,
+    pub changes: Vec<Change>,
+    pub not_previewed: Vec<Note>,
+    pub ran_for_real: Vec<Note>,
+    /// Handlers that ran or, in a plan, would.
+    pub handlers: Vec<Note>,
+    pub tasks: Vec<Task>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Host {
+    pub name: String,
+    pub status: HostStatus,
+    #[serde(flatten)]
+    pub counters: Counters,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub address: Option<String>,
+    pub attempts: u32,
+}
+
+/// Ordered from worst to best.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum HostStatus {
+    Failed,
+    Unreachable,
+    Interrupted,
+    #[default]
+    NotReached,
+    Changed,
+    Ok,
+}
+
+/// A line of Ansible's recap.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Counters {
+    pub ok: u32,
+    pub changed: u32,
+    pub unreachable: u32,
+    #[serde(alias = "failures")]
+    pub failed: u32,
+    pub skipped: u32,
+    pub rescued: u32,
+    pub ignored: u32,
+}
+
+/// A task, and where it is written.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Source {
+    pub task: String,
+    /// Relative to the repository; absent for a task from outside it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Failure {
+    #[serde(flatten)]
+    pub source: Source,
+    /// `failed`, `unreachable` or `interrupted`.
+    pub status: HostStatus,
+    pub message: String,
+    pub hint: Option<String>,
+    pub hosts: Vec<String>,
+    pub origin: Option<Origin>,
+}
+
+/// One change on one or more hosts. `{host}` and `{address}` stand for each host's own.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Change {
+    #[serde(flatten)]
+    pub source: Source,
+    pub path: Option<String>,
+    pub diff: Option<String>,
+    /// Why the diff is missing or incomplete.
+    pub note: Option<String>,
+    pub hosts: Vec<String>,
+    pub origin: Option<Origin>,
+}
+
+/// What a plan of the merge base says about a change or failure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Request,
+    /// The base has a different change by the same task to the same path.
+    Both,
+    Existing,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Note {
+    #[serde(flatten)]
+    pub source: Source,
+    pub hosts: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Task {
+    #[serde(flatten)]
+    pub source: Source,
+    /// Seconds since its playbook began.
+    pub start: f64,
+    pub seconds: f64,
+    /// A letter for each of the playbook's `hosts`: `o`k, `c`hanged, `s`kipped, `n`ot previewed,
+    /// `i`gnored or rescued, `f`ailed, `u`nreachable, or `-` for no result.
+    pub results: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Violation {
+    pub rule: String,
+    pub message: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Preview {
+    pub playbooks: Vec<Target>,
+    /// Against the base commit; absent if that could not be read.
+    pub inventory: Option<Vec<Membership>>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Target {
+    pub id: String,
+    /// False if it could not be read without the vault password.
+    pub checked: bool,
+    pub syntax_error: Option<String>,
+    pub hosts: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Membership {
+    /// `all` for hosts that enter or leave the inventory.
+    pub group: String,
+    pub added: Vec<String>,
+    pub removed: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Review {
+    /// The commit that was planned.
+    pub commit: Option<String>,
+    pub unplanned: Vec<Finding>,
+    pub not_applied: Vec<Finding>,
+    /// Changes by tasks that the plan could not preview.
+    pub unpredictable: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Finding {
+    pub playbook: String,
+    pub task: String,
+    pub path: Option<String>,
+    pub hosts: Vec<String>,
+}
+
+impl HostStatus {
+    pub fn converged(self) -> bool {
+        self >= Self::Changed
+    }
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::Apply => "apply",
+        }
+    }
+}
+
+impl Status {
+    pub fn least_exit_code(self) -> u8 {
+        if matches!(self, Self::Passed | Self::Skipped) { 0 } else { exit::FAILED }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Error => "error",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+impl Totals {
+    pub fn of<'a>(playbooks: impl IntoIterator<Item = &'a Playbook>) -> Self {
+        let mut hosts: HashMap<&str, (HostStatus, bool)> = HashMap::new();
+        for host in playbooks.into_iter().flat_map(|playbook| &playbook.hosts) {
+            let (worst, changed) = hosts.entry(&host.name).or_insert((host.status, false));
+            *worst = host.status.min(*worst);
+            *changed |= host.counters.changed > 0 || host.status == HostStatus::Changed;
+        }
+        let with = |status| hosts.values().filter(|host| host.0 == status).count();
+        Self {
+            total: hosts.len(),
+            converged: with(HostStatus::Ok) + with(HostStatus::Changed),
+            changed: hosts.values().filter(|host| host.1).count(),
+            failed: with(HostStatus::Failed),
+            unreachable: with(HostStatus::Unreachable),
+            not_reached: with(HostStatus::NotReached),
+            interrupted: with(HostStatus::Interrupted),
+        }
+    }
+}
+
+impl Report {
+    pub fn conclude(&mut self, status: Status, exit_code: u8, reason: impl Into<String>) {
+        (self.status, self.exit_code, self.reason) = (status, exit_code, reason.into());
+    }
+
+    pub fn stop_with(&mut self, error: Error) {
+        let status = match error.code {
+            _ if error.is_cancel() => Status::Cancelled,
+            exit::FAILED => Status::Failed,
+            _ => Status::Error,
+        };
+        self.conclude(status, error.code, error.message);
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn is_plan(&self) -> bool {
+        self.mode == Some(Mode::Plan)
+    }
+}

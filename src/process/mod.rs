@@ -1,0 +1,297 @@
+//! The only place that starts processes, and so the one that answers for their ending.
+
+mod signals;
+mod spec;
+mod tree;
+
+use std::fs::{File, Permissions};
+use std::io::{ErrorKind, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::process::{ChildStdin, Stdio};
+use std::time::Duration;
+
+use rustix::fs::{CWD, FileType, Mode};
+use rustix::process::{Pid, Signal, WaitOptions, WaitStatus};
+use tokio::net::unix::pipe::Receiver;
+use tokio::signal::unix::SignalKind;
+use tokio::time::Instant;
+
+use crate::env::Env;
+use crate::error::{Doing, Error, Result};
+pub use signals::Signals;
+pub use spec::{Spec, replace_with};
+
+/// Between the polite signal and the kill. CI runners allow under 10 s for everything.
+const GRACE: Duration = Duration::from_secs(3);
+
+/// Outlives playgate, even its SIGKILL. Each line it reads lists the process groups then running;
+/// at the end of its input it ends them and the SSH masters, and removes the private folder.
+const KEEPER: &str = r#"
+while read -r line; do groups=$line; done
+for group in $groups; do kill -s TERM -- "-$group"; done
+for socket in "$1"/c/*; do [ -S "$socket" ] && ssh -F /dev/null -O exit -S "$socket" master; done
+rm -rf -- "$1"
+"#;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Exit {
+    Code(i32),
+    Killed(i32),
+    TimedOut(Duration),
+    Cancelled(i32),
+}
+
+pub trait Watcher {
+    fn output(&mut self, bytes: &[u8]);
+    fn events(&mut self, _bytes: &[u8]) {}
+    fn tick(&mut self) {}
+}
+
+impl Watcher for Vec<u8> {
+    fn output(&mut self, bytes: &[u8]) {
+        self.extend(bytes);
+    }
+}
+
+pub struct Supervisor {
+    dir: PathBuf,
+    signals: Signals,
+    channel: Receiver,
+    keeper: (Pid, ChildStdin),
+    services: Vec<Pid>,
+    /// Set once descendants have been told to stop: when those still there get killed.
+    kill_at: Option<Instant>,
+}
+
+impl Supervisor {
+    pub fn start(env: &Env, signals: &Signals) -> Result<Self> {
+        // A socket's path may be 107 bytes, of which ssh needs 70, and ssh expands `%` in it.
+        let usable =
+            |dir: &&str| dir.len() <= 20 && dir.starts_with('/') && !dir.contains(['%', ' ', '$', '"', '\'']);
+        let parent = env.get("TMPDIR").filter(usable).unwrap_or("/tmp");
+        let mut builder = tempfile::Builder::new();
+        builder.prefix("playgate-").permissions(Permissions::from_mode(0o700));
+        let dir = builder.tempdir_in(parent).doing(format_args!("create a private folder in {parent}"))?;
+
+        let fifo = dir.path().join("events");
+        rustix::fs::mknodat(CWD, &fifo, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0)
+            .doing("create the event channel")?;
+        // Open for writing too, so that it does not read as ended between two writers.
+        let channel = File::options().read(true).write(true).open(&fifo).and_then(Receiver::from_file);
+        let channel = channel.doing("open the event channel")?;
+        std::fs::create_dir(dir.path().join("c")).doing("create the folder for SSH sockets")?;
+        // Orphans, such as workers in their own sessions and SSH masters, become our children.
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid())).doing("adopt orphans")?;
+
+        let path = format!("{}:/usr/bin:/bin", env.get("PATH").unwrap_or("/bin"));
+        let args = ["-c".as_ref(), KEEPER.as_ref(), "playgate-keeper".as_ref(), dir.path().as_os_str()];
+        let spec = Spec::new("/bin/sh", args, &Env::from_iter([("PATH", path)]));
+        let mut keeper = spec.spawn(spec.command().stdin(Stdio::piped()))?;
+        let input = keeper.stdin.take().ok_or("no pipe").doing("start the keeper")?;
+        let keeper = (Pid::from_child(&keeper), input);
+        Ok(Self {
+            dir: dir.keep(),
+            signals: signals.clone(),
+            channel,
+            keeper,
+            services: Vec::new(),
+            kill_at: None,
+        })
+    }
+
+    /// Only this user can enter it, and it is removed however the run ends.
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    pub fn channel(&self) -> PathBuf {
+        self.dir.join("events")
+    }
+
+    pub fn write_private(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+        let path = self.dir.join(name);
+        let write = || {
+            std::fs::create_dir_all(path.parent().unwrap_or(&self.dir))?;
+            File::options()
+                .write(true)
+                .create(true)
+                .truncate(true)
+                .mode(0o600)
+                .open(&path)?
+                .write_all(content.as_ref())
+        };
+        write().doing(format_args!("write {}", path.display()))?;
+        Ok(path)
+    }
+
+    /// Starts a program that stays until `finish`. Its arguments must name the private folder.
+    pub fn serve(&mut self, spec: &Spec) -> Result<()> {
+        self.services.push(Pid::from_child(&spec.spawn(&mut spec.command())?));
+        self.tell_keeper(None);
+        Ok(())
+    }
+
+    fn tell_keeper(&mut self, child: Option<Pid>) {
+        let groups: Vec<String> =
+            self.services.iter().chain(&child).map(|pid| pid.as_raw_pid().to_string()).collect();
+        let _ = writeln!(self.keeper.1, "{}", groups.join(" "));
+    }
+
+    pub async fn capture(&mut self, spec: Spec) -> Result<(bool, String)> {
+        let mut output = Vec::new();
+        match self.run(spec, &mut output).await? {
+            Exit::Cancelled(signal) => Err(Error::cancelled(signal)),
+            exit => Ok((exit == Exit::Code(0), String::from_utf8_lossy(&output).trim_end().into())),
+        }
+    }
+
+    /// On a time-out or a signal it returns as soon as the descendants have been told to stop,
+    /// so that reports get written before any waiting.
+    pub async fn run(&mut self, spec: Spec, watcher: &mut impl Watcher) -> Result<Exit> {
+        self.settle().await;
+        if let Some(signal) = self.signals.first() {
+            return Ok(Exit::Cancelled(signal));
+        }
+        let mut exits = tokio::signal::unix::signal(SignalKind::child()).doing("watch for children")?;
+        let (reader, writer) = std::io::pipe().doing("create a pipe")?;
+        let output = Receiver::from_owned_fd(reader.into()).doing("watch a pipe")?;
+        let mut command = spec.command();
+        if !spec.drop_stderr {
+            command.stderr(writer.try_clone().doing("share a pipe")?);
+        }
+        // The command keeps its end open, so the pipe never reads as ended: only the exit counts.
+        let mut child = spec.spawn(command.stdout(writer).stdin(Stdio::piped()))?;
+        let _ = child.stdin.take().map(|mut stdin| stdin.write_all(&spec.stdin));
+        let pid = Pid::from_child(&child);
+        self.tell_keeper(Some(pid));
+
+        let deadline = spec.timeout.map(|limit| Instant::now() + limit);
+        let mut ticks = tokio::time::interval(Duration::from_millis(250));
+        let mut buffer = vec![0; 64 * 1024];
+        let exit = loop {
+            tokio::select! {
+                biased;
+                signal = self.signals.nth(0) => break Exit::Cancelled(signal),
+                _ = exits.recv() => if let Some(status) = reap(pid) {
+                    break exit_of(status);
+                },
+                _ = ticks.tick() => match spec.timeout {
+                    Some(limit) if deadline.is_some_and(|at| Instant::now() >= at) => break Exit::TimedOut(limit),
+                    _ => watcher.tick(),
+                },
+                _ = output.readable() => while_ready(&output, || self.relay(&output, &mut buffer, watcher)),
+                _ = self.channel.readable() => while_ready(&self.channel, || self.relay_events(watcher)),
+            }
+            // A child that never pauses must not keep signals and timers from being noticed.
+            tokio::task::yield_now().await;
+        };
+        if !matches!(exit, Exit::Code(_)) {
+            self.signal(Signal::TERM, &tree::descendants());
+            self.kill_at = Some(Instant::now() + GRACE);
+        }
+        // Bounded, because a process left behind may hold the pipe and go on writing.
+        for _ in 0..16 {
+            if !self.relay(&output, &mut buffer, watcher) {
+                break;
+            }
+        }
+        if self.kill_at.is_none() {
+            self.tell_keeper(None);
+        }
+        Ok(exit)
+    }
+
+    /// Events go first: one that names a secret was written before the output that shows it.
+    fn relay(&self, output: &Receiver, buffer: &mut [u8], watcher: &mut impl Watcher) -> bool {
+        let read = rustix::io::read(output, &mut *buffer).unwrap_or(0);
+        self.relay_events(watcher);
+        watcher.output(&buffer[..read]);
+        read > 0
+    }
+
+    /// Takes all that has been written so far, which one read of a pipe's size does.
+    fn relay_events(&self, watcher: &mut impl Watcher) -> bool {
+        let waiting = rustix::io::ioctl_fionread(&self.channel).unwrap_or(0);
+        let mut bytes = vec![0; waiting as usize];
+        let read = rustix::io::read(&self.channel, &mut bytes).unwrap_or(0);
+        watcher.events(&bytes[..read]);
+        read > 0
+    }
+
+    /// Waits, unless a signal comes first.
+    pub async fn pause(&self, time: Duration) -> Result<()> {
+        tokio::select! {
+            signal = self.signals.nth(0) => Err(Error::cancelled(signal)),
+            () = tokio::time::sleep(time) => Ok(()),
+        }
+    }
+
+    /// Returns whether there was anyone to signal.
+    fn signal(&self, signal: Signal, processes: &[Pid]) -> bool {
+        let spared = |pid: &&Pid| **pid == self.keeper.0 || self.services.contains(pid);
+        let victims: Vec<&Pid> = processes.iter().filter(|pid| !spared(pid)).collect();
+        victims.iter().for_each(|pid| _ = rustix::process::kill_process(**pid, signal));
+        !victims.is_empty()
+    }
+
+    /// Sees through the stop that a time-out or signal began.
+    async fn settle(&mut self) {
+        if let Some(kill_at) = self.kill_at.take() {
+            self.wait_out(kill_at, tree::descendants).await;
+            self.tell_keeper(None);
+            self.relay_events(&mut Vec::new());
+        }
+    }
+
+    async fn wait_out(&self, kill_at: Instant, find: impl Fn() -> Vec<Pid>) {
+        // A process in uninterruptible sleep outlasts even SIGKILL.
+        while Instant::now() < kill_at + Duration::from_secs(1) {
+            let hurry = Instant::now() >= kill_at || self.signals.count() > 1;
+            reap(self.keeper.0);
+            if !self.signal(if hurry { Signal::KILL } else { Signal::CONT }, &find()) {
+                break;
+            }
+            tokio::time::sleep(Duration::from_millis(5)).await;
+        }
+    }
+
+    /// Ends the agent and the SSH masters. After a stop, nothing else is left either; otherwise a
+    /// daemon that a local task started on purpose stays, as it would with bare Ansible.
+    pub async fn finish(mut self) {
+        let stopped = self.signals.first().is_some();
+        let ours = |dir: &Path| if stopped { tree::descendants() } else { tree::naming(dir) };
+        self.services.clear();
+        self.signal(Signal::TERM, &ours(&self.dir));
+        let kill_at = self.kill_at.unwrap_or_else(|| Instant::now() + GRACE);
+        self.settle().await;
+        self.wait_out(kill_at.max(Instant::now()), || ours(&self.dir)).await;
+        self.tell_keeper(None);
+        let (keeper, input) = self.keeper;
+        drop(input);
+        let _ = rustix::process::waitpid(Some(keeper), WaitOptions::empty());
+        let _ = std::fs::remove_dir_all(&self.dir);
+    }
+}
+
+/// Tells tokio that the pipe is empty once `read` gets nothing from it.
+fn while_ready(pipe: &Receiver, read: impl FnOnce() -> bool) {
+    let _ = pipe.try_io(|| read().then_some(()).ok_or(ErrorKind::WouldBlock.into()));
+}
+
+/// Collects every child that has ended, adopted ones too, and returns how `wanted` did.
+fn reap(wanted: Pid) -> Option<WaitStatus> {
+    let ended = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok().flatten());
+    ended.filter(|(pid, _)| *pid == wanted).last().map(|(_, status)| status)
+}
+
+fn exit_of(status: WaitStatus) -> Exit {
+    match (status.exit_status(), status.terminating_signal().unwrap_or(0)) {
+        (Some(code), _) => Exit::Code(code),
+        // GitLab's Docker executor signals our children before us.
+        (None, signal) if [Signal::TERM, Signal::INT].map(Signal::as_raw).contains(&signal) => {
+            Exit::Cancelled(signal)
+        }
+        (None, signal) => Exit::Killed(signal),
+    }
+}

@@ -1,0 +1,169 @@
+//! The one redactor. Text from Ansible passes through it on entry, before it is escaped or cut.
+//!
+//! Secrets are matched a line at a time, and a secret of several lines is known by each of them,
+//! so a caller that hands over whole lines need not care how they arrived.
+
+mod forms;
+pub mod lines;
+mod shape;
+
+use std::cell::OnceCell;
+use std::collections::HashSet;
+use std::ops::Range;
+
+use aho_corasick::{AhoCorasick, AhoCorasickKind};
+
+pub use shape::is_secret_name;
+
+pub const MASK: &str = "***";
+/// Bounds the matcher's memory. Past it, secrets go unlearned and diffs are withheld.
+const MAX_PATTERN_BYTES: usize = 4 << 20;
+
+#[derive(Default)]
+pub struct Redactor {
+    patterns: HashSet<String>,
+    pattern_bytes: usize,
+    public: HashSet<String>,
+    matcher: OnceCell<Option<AhoCorasick>>,
+}
+
+impl Redactor {
+    pub fn learn(&mut self, secret: &str) {
+        for form in forms::of(secret) {
+            if !self.is_full() && !self.patterns.contains(&form) {
+                self.pattern_bytes += form.len();
+                self.patterns.insert(form);
+                self.matcher.take();
+            }
+        }
+    }
+
+    /// Host and group names are on every line of a log; a vault that repeats one hides nothing.
+    pub fn allow<'a>(&mut self, names: impl IntoIterator<Item = &'a String>) {
+        self.public.extend(names.into_iter().cloned());
+    }
+
+    pub fn is_public(&self, name: &str) -> bool {
+        self.public.contains(name)
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.pattern_bytes > MAX_PATTERN_BYTES
+    }
+
+    /// Free text, without control characters or secrets, and cut to about `limit` bytes.
+    pub fn text(&self, text: &str, limit: usize) -> String {
+        let mut in_key = false;
+        let mut out = String::new();
+        for (n, line) in text.lines().enumerate() {
+            if n > 0 {
+                out.push('\n');
+            }
+            let line = printable(line);
+            let room = limit.saturating_sub(out.len());
+            out += &self.line(&line, room, &mut in_key);
+            if line.len() > room {
+                break;
+            }
+        }
+        out
+    }
+
+    /// Unified hunks. An old line that a masked line replaces is the previous secret, which
+    /// nothing can recognise, so it is hidden whole.
+    pub fn diff(&self, hunks: &str) -> String {
+        let mut in_key = false;
+        let mut lines: Vec<String> = (hunks.split('\n'))
+            .map(|line| {
+                let line = printable(line);
+                let (sign, rest) = line.split_at(usize::from(line.starts_with(['+', '-', ' '])));
+                format!("{sign}{}", self.line(rest, usize::MAX, &mut in_key))
+            })
+            .collect();
+        let changed = |line: &String| line.starts_with(['+', '-', '\\']);
+        for block in lines.chunk_by_mut(|a, b| changed(a) && changed(b)) {
+            let masked: HashSet<String> = (block.iter())
+                .filter_map(|line| line.strip_prefix('+').filter(|new| new.contains(MASK)).map(Into::into))
+                .collect();
+            for line in block.iter_mut().filter(|line| !masked.is_empty() && line.starts_with('-')) {
+                if !masked.contains(&line[1..]) {
+                    *line = format!("-{MASK}");
+                }
+            }
+        }
+        lines.join("\n")
+    }
+
+    /// Secrets are found in all of `line` and only then is it cut, so none is left half shown.
+    fn line(&self, line: &str, limit: usize, in_key: &mut bool) -> String {
+        mask(line, [shape::spans(line, in_key), self.known_spans(line)].concat(), limit)
+    }
+
+    /// Masks known secrets only, for text that is ours or has been through `text` already.
+    pub fn known(&self, text: &str) -> String {
+        mask(text, self.known_spans(text), usize::MAX)
+    }
+
+    fn known_spans(&self, line: &str) -> Vec<Range<usize>> {
+        let build =
+            || AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(&self.patterns);
+        let Some(matcher) = self.matcher.get_or_init(|| build().ok()) else {
+            return std::iter::once(0..line.len()).collect();
+        };
+        let whole_word = |span: &Range<usize>| {
+            let before = &line[..span.start];
+            let after_escape = [r"\n", r"\t", r"\r"].iter().any(|escape| before.ends_with(escape));
+            (after_escape || !before.ends_with(char::is_alphanumeric))
+                && !line[span.end..].starts_with(char::is_alphanumeric)
+        };
+        (matcher.find_overlapping_iter(line).map(|found| found.range()))
+            .filter(|span| span.len() >= forms::ANYWHERE || whole_word(span))
+            .filter(|span| !self.is_public(&line[span.clone()]))
+            .collect()
+    }
+}
+
+fn mask(line: &str, mut spans: Vec<Range<usize>>, limit: usize) -> String {
+    spans.sort_by_key(|span| span.start);
+    let end = (0..=limit.min(line.len())).rev().find(|&i| line.is_char_boundary(i)).unwrap_or(0);
+    let mut out = String::new();
+    let mut done = None;
+    for span in spans.into_iter().filter(|span| span.start < end) {
+        if done.is_none_or(|done| span.start > done) {
+            out += &line[done.unwrap_or(0)..span.start];
+            out += MASK;
+        }
+        done = done.max(Some(span.end));
+    }
+    out += &line[done.unwrap_or(0).min(end)..end];
+    if end < line.len() {
+        out += " … [cut by playgate]";
+    }
+    out
+}
+
+/// One line without what could steer a terminal, a log viewer or an XML parser.
+pub fn printable(line: &str) -> String {
+    let mut out = String::with_capacity(line.len());
+    let mut chars = line.chars().peekable();
+    while let Some(c) = chars.next() {
+        match c {
+            '\x1b' if chars.next_if_eq(&'[').is_some() => {
+                while chars.next_if(|c| (' '..='?').contains(c)).is_some() {}
+                chars.next_if(|c| ('@'..='~').contains(c));
+            }
+            '\t' => out.push(c),
+            '\r' => out.push('␍'),
+            '\n' | '\u{2028}' | '\u{2029}' => out.push(' '),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' | '\u{fffe}' | '\u{ffff}' => {
+                out.push('\u{fffd}')
+            }
+            _ if c.is_control() => {}
+            _ => out.push(c),
+        }
+    }
+    out
+}
+
+#[cfg(test)]
+mod tests;

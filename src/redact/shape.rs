@@ -1,0 +1,76 @@
+//! Secrets that nobody told us of, known by how they look.
+
+use std::ops::Range;
+use std::sync::LazyLock;
+
+use regex::Regex;
+
+use super::forms::is_common;
+
+const NAME: &str = r"(?:password|passwd|passphrase|secret|token|[_.-]pass|[_.-]pwd|psk|credentials?|(?:api|private|access|secret|auth|master|encryption|signing|preshared)[_-]?key)(?:[_-]?(?:key|hash|base))?";
+
+/// In each, the first group that took part is what to hide.
+static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
+    let quoted = r#"\\"(.*?)\\"|"((?:[^"\\]|\\.)*)"|'((?:[^']|'')*)'"#;
+    [
+        // `name: value` and `name = value` run to the end of the line, `name=value` to a blank.
+        format!(r#"(?i-u:{NAME})\\?["']?(?:(?::|[ \t]+=>?|=>|=[ \t])[ \t]*(?:{quoted}|((?:[^\\]|\\[^n])+))|=(?:{quoted}|((?:[^\s\\]|\\[^n])+)))"#),
+        r"(?i-u:^\s*(?:requirepass|masterauth|auth_pass|password|rootpw|bindpw))[ \t]+(\S+)$".into(),
+        r"://[^/\s:@]*:([^/\s]+)@".into(),
+        r"(?i-u:authorization[[:punct:] ]{1,6}(?:bearer|basic|token)) ([A-Za-z0-9._~+/=-]+)".into(),
+        r"(\$(?:[156y]|2[aby]|apr1|argon2id?)\$[A-Za-z0-9./$=,+]{16,})".into(),
+        r"((?:glpat-|gh[pousr]_|github_pat_|xox[abpr]-|AGE-SECRET-KEY-)[A-Za-z0-9_.-]{16,})".into(),
+    ]
+    .iter()
+    .map(|pattern| regex(pattern))
+    .collect()
+});
+
+static KEY_BLOCK: LazyLock<Regex> =
+    LazyLock::new(|| regex(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(.*?)(-----END |$)"));
+static KEY_BODY: LazyLock<Regex> = LazyLock::new(|| {
+    regex(r#"^[ \t"'+-]*(?:[A-Za-z0-9+/=]*|(?:Proc-Type|DEK-Info|Version|Comment): .*)[ \t"',␍]*$"#)
+});
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile them all")]
+fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
+}
+
+/// `in_key` carries an open private-key block from one line to the next.
+pub fn spans(line: &str, in_key: &mut bool) -> Vec<Range<usize>> {
+    let mut spans = Vec::new();
+    *in_key = *in_key && KEY_BODY.is_match(line);
+    if *in_key {
+        spans.push(0..line.len());
+    }
+    for block in KEY_BLOCK.captures_iter(line) {
+        spans.extend(block.get(1).map(|body| body.range()));
+        *in_key = block[2].is_empty();
+    }
+    for found in SHAPES.iter().flat_map(|shape| shape.captures_iter(line)) {
+        let value = found.iter().skip(1).flatten().next();
+        spans.extend(value.filter(|value| !is_setting(value.as_str())).map(|value| value.range()));
+    }
+    spans.retain(|span| !span.is_empty());
+    spans
+}
+
+/// `use_password: yes` is a switch, and `password: {{ name }}` only names a secret.
+fn is_setting(value: &str) -> bool {
+    let first = value.split([',', '}', ';']).next().unwrap_or(value).trim();
+    let switch = ["yes", "no", "on", "off", "true", "false", "null", "none"];
+    switch.iter().any(|word| word.eq_ignore_ascii_case(first))
+        || value.trim().is_empty()
+        || (value.starts_with("{{") && value.ends_with("}}"))
+        || (is_common(value) && value.ends_with("abled"))
+}
+
+/// Whether an environment variable's name says that it holds a secret, and not the path to one.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let words = ["TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "KEY"];
+    let secret =
+        |part: &str| words.iter().any(|word| part.trim_end_matches(['S', '0', '1', '2']).ends_with(word));
+    name.split('_').any(secret) && !["_FILE", "_PATH", "_DIR"].iter().any(|end| name.ends_with(end))
+}

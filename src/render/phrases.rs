@@ -1,0 +1,202 @@
+//! What the formats say in the same words. Backticks mark text that is not ours.
+
+use indexmap::IndexMap;
+
+use crate::analysis::ranges;
+use crate::error::exit;
+use crate::model::report::{Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Status};
+use crate::words::count;
+
+/// Up to this many hosts each get a row of their own.
+const SMALL_FLEET: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Changes,
+    Doubtful,
+    Bad,
+    Skipped,
+}
+
+pub fn tone(report: &Report) -> Tone {
+    let surprising = report.review.as_ref().is_some_and(|review| !review.unplanned.is_empty());
+    let syntax_error = report
+        .preview
+        .iter()
+        .flat_map(|preview| &preview.playbooks)
+        .any(|target| target.syntax_error.is_some());
+    match report.status {
+        Status::Failed | Status::Error | Status::Cancelled => Tone::Bad,
+        Status::Skipped if syntax_error => Tone::Doubtful,
+        Status::Skipped => Tone::Skipped,
+        _ if surprising || report.playbooks.iter().any(|playbook| playbook.status == Status::Failed) => {
+            Tone::Doubtful
+        }
+        _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
+            Tone::Changes
+        }
+        _ => Tone::Good,
+    }
+}
+
+pub fn headline(report: &Report) -> String {
+    let place = report.environment.as_ref().map_or(String::new(), |name| format!(" for `{name}`"));
+    let never_ran = report.playbooks.iter().all(|playbook| playbook.status == Status::Skipped);
+    let title = match (&report.run.runbook, report.mode) {
+        (None, Some(Mode::Plan)) if never_ran && !report.run.drift => "Not planned".into(),
+        (None, Some(Mode::Apply)) if never_ran => "Not applied".into(),
+        (None, Some(Mode::Plan)) => if report.run.drift { "Drift check" } else { "Plan" }.into(),
+        (None, Some(Mode::Apply)) => "Apply".into(),
+        (Some(id), Some(Mode::Plan)) => format!("Plan of the runbook `{id}`"),
+        (Some(id), _) => format!("Runbook `{id}`"),
+        (None, None) => if report.status == Status::Skipped { "Skipped" } else { "Error" }.into(),
+    };
+    let parts = findings(report, never_ran);
+    if parts.is_empty() { format!("{title}{place}") } else { format!("{title}{place}: {}", parts.join(", ")) }
+}
+
+fn findings(report: &Report, never_ran: bool) -> Vec<String> {
+    let totals = &report.totals;
+    let mut parts =
+        Vec::from_iter(report.violations.first().map(|broken| format!("blocked by `{}`", broken.rule)));
+    parts.extend((report.status == Status::Cancelled).then(|| "cancelled".into()));
+    let broken = report
+        .playbooks
+        .iter()
+        .find(|playbook| playbook.status == Status::Failed && playbook.reason.is_some());
+    parts.extend(broken.map(|playbook| format!("`{}` failed", playbook.id)));
+    if never_ran {
+        let errors = report
+            .preview
+            .iter()
+            .flat_map(|preview| &preview.playbooks)
+            .filter(|target| target.syntax_error.is_some());
+        parts.extend(errors.map(|target| format!("syntax error in `{}`", target.id)));
+        return parts;
+    }
+    let counts = [
+        (totals.failed, "failed"),
+        (totals.unreachable, "unreachable"),
+        (totals.interrupted, "interrupted"),
+        (totals.not_reached, "not reached"),
+        (totals.changed, if report.is_plan() { "would change" } else { "changed" }),
+    ];
+    for (at, (n, what)) in counts.into_iter().filter(|(n, _)| *n > 0).enumerate() {
+        let all_converged = totals.converged == totals.total && n < totals.total;
+        let hosts =
+            if all_converged { format!("{n} of {}", count(totals.total, "host")) } else { count(n, "host") };
+        parts.push(if at == 0 { format!("{hosts} {what}") } else { format!("{n} {what}") });
+    }
+    if parts.is_empty() {
+        parts.push(if report.status == Status::Passed {
+            format!("no changes on {}", count(totals.total, "host"))
+        } else {
+            "failed".into()
+        });
+    }
+    if report.is_plan() && totals.changed == 0 {
+        let sum = |length: fn(&Playbook) -> usize| report.playbooks.iter().map(length).sum();
+        let blind = [
+            (sum(|playbook| playbook.not_previewed.len()), "task", "not previewed"),
+            (sum(|playbook| playbook.ran_for_real.len()), "task", "ran for real"),
+            (sum(|playbook| playbook.plan_skipped.into()), "playbook", "not planned"),
+        ];
+        parts.extend(
+            blind
+                .iter()
+                .filter(|(n, ..)| *n > 0)
+                .map(|(n, noun, what)| format!("{} {what}", count(*n, noun))),
+        );
+    }
+    if let Some(review) = report.review.as_ref().filter(|_| report.status == Status::Passed) {
+        parts.push(
+            if review.unplanned.is_empty() && review.not_applied.is_empty() {
+                "as planned"
+            } else {
+                "not as planned"
+            }
+            .into(),
+        );
+    }
+    parts
+}
+
+/// The reason, where the headline and the lists below it do not already say it.
+pub fn explanation(report: &Report) -> Option<&str> {
+    let by_gate = !report.violations.is_empty()
+        || report
+            .playbooks
+            .iter()
+            .any(|playbook| playbook.status == Status::Failed && playbook.excused_by.is_none());
+    match report.status {
+        Status::Passed | Status::Cancelled => None,
+        Status::Failed if by_gate => None,
+        Status::Skipped if !report.playbooks.is_empty() => None,
+        _ => Some(&report.reason),
+    }
+}
+
+pub fn result(status: HostStatus, planning: bool) -> &'static str {
+    match status {
+        HostStatus::Failed => "failed",
+        HostStatus::Unreachable => "unreachable",
+        HostStatus::Interrupted => "interrupted",
+        HostStatus::NotReached => "not reached",
+        HostStatus::Changed if planning => "would change",
+        HostStatus::Changed => "changed",
+        HostStatus::Ok => "no change",
+    }
+}
+
+pub fn origin(origin: Origin) -> &'static str {
+    match origin {
+        Origin::Request => "caused by this request",
+        Origin::Both => "old drift, and perhaps this request too",
+        Origin::Existing => "already there, not from this request",
+    }
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let path = finding.path.as_ref().map_or(String::new(), |path| format!(" (`{path}`)"));
+    format!("`{}`{path} on `{}`", finding.task, ranges::summary(&finding.hosts))
+}
+
+/// The lists that compare an apply with a plan, each under its title.
+pub fn comparisons(report: &Report) -> Vec<(&'static str, &[Finding])> {
+    let review = report.review.iter().flat_map(|review| {
+        [
+            ("Not in the reviewed plan", &review.unplanned[..]),
+            ("Planned, but not applied", &review.not_applied[..]),
+            ("Not predictable by the plan", &review.unpredictable[..]),
+        ]
+    });
+    let verify = report.not_idempotent.iter().map(|tasks| ("Not idempotent: would change again", &tasks[..]));
+    review.chain(verify).filter(|(_, findings)| !findings.is_empty()).collect()
+}
+
+pub struct Row<'a> {
+    pub hosts: Vec<&'a str>,
+    pub status: HostStatus,
+    pub counters: Counters,
+    pub attempts: u32,
+}
+
+/// Worst first.
+pub fn rows(playbook: &Playbook) -> Vec<Row<'_>> {
+    let mut rows: IndexMap<_, Row> = IndexMap::new();
+    for host in &playbook.hosts {
+        let own = (playbook.hosts.len() <= SMALL_FLEET).then_some(&host.name);
+        let (status, counters, attempts) = (host.status, host.counters, host.attempts);
+        let row = rows.entry((status, counters, attempts, own)).or_insert(Row {
+            hosts: Vec::new(),
+            status,
+            counters,
+            attempts,
+        });
+        row.hosts.push(&host.name);
+    }
+    let mut rows: Vec<Row> = rows.into_values().collect();
+    rows.sort_by_key(|row| row.status);
+    rows
+}

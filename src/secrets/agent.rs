@@ -1,0 +1,53 @@
+//! Holds the key in a private `ssh-agent`, so that it is never in a file or an argument.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use secrecy::ExposeSecret;
+
+use super::key::PrivateKey;
+use crate::env::Env;
+use crate::error::{Error, Result};
+use crate::process::{Spec, Supervisor};
+use crate::shim;
+
+/// Returns the agent's socket. A key that the agent accepts is one that ssh can use.
+pub async fn start(supervisor: &mut Supervisor, key: &PrivateKey, job: &Env) -> Result<PathBuf> {
+    let socket = supervisor.dir().join("agent");
+    let mut env = job.clone();
+    env.retain(|name| name == "PATH");
+    supervisor.serve(&Spec::new("ssh-agent", ["-D".as_ref(), "-a".as_ref(), socket.as_os_str()], &env))?;
+    for _ in 0..2000 {
+        if std::os::unix::net::UnixStream::connect(&socket).is_ok() {
+            break;
+        }
+        supervisor.pause(Duration::from_millis(2)).await?;
+    }
+
+    env.set("SSH_AUTH_SOCK", &socket);
+    shim::answer_with(&mut env, supervisor.dir(), key.passphrase.as_ref().map(ExposeSecret::expose_secret));
+    let mut add = Spec::new("ssh-add", ["-"], &env);
+    add.stdin = key.pem.expose_secret().into();
+    add.timeout = Some(Duration::from_secs(60));
+    let (added, output) = supervisor.capture(add).await?;
+    if added {
+        return Ok(socket);
+    }
+    let source = &key.source;
+    Err(Error::cannot_run(
+        match (output.contains(shim::PASSPHRASE_ASKED), &key.passphrase, &key.passphrase_variable) {
+            (true, Some(_), Some(variable)) => {
+                format!("`{variable}` is the wrong passphrase for the key in `{source}`. Correct it.")
+            }
+            (true, _, Some(variable)) => {
+                format!("the key in `{source}` has a passphrase. Put it in `{variable}`.")
+            }
+            (true, _, None) => format!(
+                "the key in `{source}` has a passphrase. Remove it, or name `ssh.credentials` and set its `_SSH_KEY_PASSPHRASE`."
+            ),
+            (false, ..) => format!(
+                "ssh-add could not load the key in `{source}` ({output}). Paste the whole private key again."
+            ),
+        },
+    ))
+}
