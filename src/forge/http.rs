@@ -157,7 +157,9 @@ impl Transport {
             match wait.filter(|wait| tries < TRIES && Instant::now() + *wait < self.deadline) {
                 Some(wait) => tokio::time::sleep(wait).await,
                 None if asked.is_some() => {
-                    return Err(Fault::local(format!("rate limited for longer than playgate waits: {fault}")));
+                    return Err(Fault::local(format!(
+                        "rate limited for longer than playgate waits: {fault}"
+                    )));
                 }
                 None => return Err(fault),
             }

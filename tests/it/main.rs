@@ -1,1 +1,21 @@
+//! Drives the real binary, in a cleared environment, against real Ansible and a real sshd.
+//! `scripts/test` installs what these tests need.
 
+#![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "that is how a test fails")]
+
+mod comments;
+mod config;
+mod decisions;
+mod environments;
+mod forges;
+mod formats;
+mod init;
+mod keys;
+mod library;
+mod processes;
+mod review;
+mod secrets;
+mod ssh;
+mod story;
+mod support;
+mod verdicts;

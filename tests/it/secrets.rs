@@ -1,0 +1,276 @@
+//! No secret leaves.
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+
+use crate::support::*;
+
+fn vault(project: &Project, id: &str, file: &str, plain: &str) {
+    project
+        .write(file, plain)
+        .write("../pw-default", "vault-pw-Aa1-first")
+        .write("../pw-prod", "vault-pw-Bb2-second\r\n");
+    output(project.tool("ansible-vault").args(["encrypt", "--vault-id", &format!("{id}@../pw-{id}"), file]));
+}
+
+fn inline(project: &Project, name: &str, plain: &str) -> String {
+    vault(project, "default", "../inline", plain);
+    format!("{name}: !vault |\n  {}\n", project.read("../inline").trim().replace('\n', "\n  "))
+}
+
+/// Each value is `planted-` and its route, so that one search finds any and names the culprit.
+#[test]
+fn a_secret_planted_through_each_route_is_nowhere_to_be_found() {
+    let (project, forge) = (Project::empty(), Forge::start(Kind::Github));
+    let sshd = Sshd::serving(&project, "one");
+    let key = sshd.authorise("locked", &["-N", "planted-passphrase"]);
+    let identity = output(&mut project.tool("age-keygen"));
+    project.write("../plain", "planted-age\n").write("../secret-file", "planted-file\n");
+    project.playgate("secret encrypt ../plain -a -o db.age").env("PLAYGATE_AGE_KEY", &identity).exits(0);
+
+    vault(
+        &project,
+        "default",
+        "group_vars/all.yml",
+        "in_group: planted-group-vars\nnested: {list: ['planted \"quoted\" é/&']}",
+    );
+    vault(&project, "prod", "vars/prod.yml", "in_vars_file: |\n  planted-line-one\n  planted-line-two\n");
+    vault(&project, "default", "vars/late.yml", "included: planted-include-vars");
+    vault(&project, "default", "extra.yml", "in_extra: planted-extra-file");
+    vault(
+        &project,
+        "default",
+        "templates/t.j2",
+        "x\nplanted-template-{{ inventory_hostname }}-planted-tail\n",
+    );
+    vault(&project, "default", "files/c", "planted-copy\n");
+    project.write(
+        "host_vars/one.yml",
+        inline(&project, "in_line", "planted-inline") + &inline(&project, "unused", "planted-never-used"),
+    );
+    let unknown_key = keygen(&project.outside("unknown"), &[]);
+    for (name, old) in [
+        ("t", "planted-old-template\n"),
+        ("c", "planted-old-copy\nplanted-copy\n"),
+        ("rotated", "planted-never-used\nvalue planted-old-value\n"),
+    ] {
+        std::fs::write(sshd.state(name), old).unwrap();
+    }
+    std::fs::write(sshd.state("identity"), &unknown_key).unwrap();
+
+    let tasks = r#"
+- lineinfile: {path: '{{ fleet_state }}/rotated', regexp: ^value, line: 'value {{ from_env }}'}
+- include_vars: vars/late.yml
+- set_fact:
+    all: ['{{ from_env }}', '{{ from_file }}', '{{ from_age }}', '{{ given }}', '{{ in_group }}', '{{ nested.list[0] }}', '{{ in_vars_file }}',
+          '{{ included }}', '{{ in_extra }}', '{{ in_line }}', "{{ lookup('env', 'CLOUD_API_TOKEN') }}"]
+- debug: {msg: '{{ all }} {{ all | to_json }} {{ all | map("urlencode") | list }} {{ all | map("b64encode") | list }} {{ ("u:" ~ in_group) | b64encode }}'}
+- {name: 'named {{ in_group }}', copy: {content: "{{ all | join('\n') }}", dest: '{{ fleet_state }}/{{ from_file }}'}}
+- template: {src: t.j2, dest: '{{ fleet_state }}/t'}
+- copy: {src: c, dest: '{{ fleet_state }}/c'}
+- copy: {content: "db_password = {{ 'PLANTED-SHAPE' | lower }}\nurl: pg://u:{{ 'PLANTED-URL' | lower }}@db\n", dest: '{{ fleet_state }}/shape'}
+- copy: {content: "{{ 'PLANTED-BY-PATH' | lower }}", dest: '{{ fleet_state }}/{{ item }}'}
+  loop: [tls.key, private.conf]
+- lineinfile: {path: '{{ fleet_state }}/identity', insertafter: '^[A-Za-z0-9+/]{70}$', line: note}
+- {fail: {msg: "{{ 'PLANTED-NO-LOG' | lower }}"}, no_log: true, ignore_errors: true}
+- {lineinfile: {path: "/{{ 'PLANTED-NO-LOG' | lower }}/x", line: x}, no_log: true, ignore_errors: true}
+- debug: {msg: "{{ lookup('pipe', 'env') }}"}
+- {shell: 'touch {{ fleet_state }}/waiting; until [ -e {{ fleet_state }}/go ]; do sleep 0.1; done', check_mode: false}
+- {fail: {msg: '{{ item }}'}, loop: '{{ all }}'}"#;
+    project.write("site.yml", play("one", "vars_files: [vars/prod.yml]", tasks)).config(
+        "ssh: {credentials: K, known_hosts: known_hosts}
+vault_password: [{env: FIRST}, {id: prod, file: ../pw-prod}]
+report: {hide: private.conf}
+secret_vars: {from_env: {env: FROM_ENV}}
+playbooks:
+  book:
+    path: site.yml
+    inputs: {given: {secret: true}}
+    secret_vars: {from_file: {file: $FILE_VARIABLE}, from_age: {age: db.age}}",
+    );
+    let mut run = project
+        .playgate("run book --plan -e @extra.yml")
+        .ci(&Kind::Github.request().on(&forge))
+        .env("FILE_VARIABLE", project.outside("secret-file"));
+    let variables = [
+        ("K_SSH_KEY", &*key),
+        ("K_SSH_KEY_PASSPHRASE", "planted-passphrase"),
+        ("FIRST", "vault-pw-Aa1-first"),
+        ("FROM_ENV", "planted-env"),
+        ("PLAYGATE_AGE_KEY", &identity),
+        ("PLAYGATE_INPUT_GIVEN", "planted-input"),
+        ("CLOUD_API_TOKEN", "planted-ambient"),
+    ];
+    run.command.envs(variables);
+    let mut running = run.start();
+
+    let (mut everything, mut private_files) = (String::new(), Vec::new());
+    wait_for("playgate to end", || {
+        everything.extend(
+            processes("planted").into_iter().map(|(_, line)| line).filter(|line| line.contains("planted-")),
+        );
+        if sshd.state("waiting").exists() && private_files.is_empty() {
+            let log = running.log();
+            private_files =
+                tree(log.split_once("SSH_AUTH_SOCK=").unwrap().1.split_once("/agent").unwrap().0.as_ref());
+            for (path, content) in private_files
+                .iter()
+                .filter(|(_, content)| content.contains("planted") || content.contains("vault-pw"))
+            {
+                assert_eq!(
+                    std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()) & 0o777,
+                    0o600,
+                    "{path:?}"
+                );
+                lacks(content, key.lines().nth(3).unwrap());
+            }
+            std::fs::write(sshd.state("go"), "").unwrap();
+        }
+        running.ended()
+    });
+    let outcome = running.exits(Some(1));
+    assert!(private_files.len() > 3 && private_files.iter().all(|(path, _)| !path.exists()));
+    // The run got to its last task, and showed what is not secret.
+    outcome
+        .says("named ***")
+        .says("+db_password = ***")
+        .says("-***\x1b")
+        .says("comes from an encrypted file")
+        .says("because of its path");
+    assert_eq!(outcome.tasks("failures"), ["fail"]);
+    assert_eq!(forge.comments().len(), 1);
+
+    everything += &outcome.log;
+    everything.extend(tree(&outcome.out).into_iter().map(|(_, content)| content));
+    everything.extend(forge.state().requests.iter().map(|(line, body)| format!("{line}{body}")));
+    everything += &project.read("../GITHUB_STEP_SUMMARY");
+    let encoded = [STANDARD.encode("planted"), STANDARD.encode("u:planted-g")]
+        .map(|text| text[..text.len() - 4].to_owned());
+    let others = [
+        "planted",
+        "vault-pw",
+        TOKEN,
+        "AGE-SECRET-KEY",
+        &encoded[0],
+        &encoded[1],
+        key.lines().nth(3).unwrap(),
+    ];
+    for secret in others.into_iter().chain(unknown_key.lines().filter(|line| !line.starts_with('-'))) {
+        let leaks: Vec<&str> = everything.lines().filter(|line| line.contains(secret)).collect();
+        assert!(leaks.is_empty(), "{secret} leaked:\n{}", leaks.join("\n"));
+    }
+}
+
+const SHOW_ENV: &str =
+    "- copy: {content: \"{{ lookup('pipe', 'env') }}\", dest: '{{ w }}/env'}\n  no_log: true";
+
+#[test]
+fn ansible_inherits_the_environment_less_our_secrets() {
+    let project = Project::with(&play("a", "", SHOW_ENV));
+    project.config("pass_env: [GH_TOKEN, '*']\nsecret_vars: {x: {env: DB}}\nenvironments:\n  other: {inventory: x, ssh: {credentials: OTHER}}");
+    let names = [
+        "PLAIN",
+        "AWS_SECRET_ACCESS_KEY",
+        "GH_TOKEN",
+        "DB",
+        "OTHER_SSH_KEY",
+        "PLAYGATE_AGE_KEY",
+        "PLAYGATE_TOKEN",
+        "GITLAB_TOKEN",
+        "CI_JOB_TOKEN",
+    ];
+    names.iter().fold(project.playgate("apply"), |run, name| run.env(name, "some value")).exits(0);
+    let env = project.read("../work/env");
+    assert_eq!(
+        names.map(|name| env.lines().any(|line| line == format!("{name}=some value"))),
+        [true, true, true, false, false, false, false, false, false]
+    );
+}
+
+#[test]
+fn an_isolated_run_has_only_the_base_and_what_is_passed() {
+    let project = Project::with(&play("a", "vars: {ansible_remote_tmp: '{{ w }}/tmp'}", SHOW_ENV));
+    project
+        .write("ansible.cfg", "[defaults]\nstdout_callback = absent")
+        .config("isolate: true\npass_env: 'TF_*'");
+    project
+        .playgate("apply")
+        .env("TF_VAR_a", "kept")
+        .env("PLAIN", "dropped")
+        .env("ANSIBLE_STDOUT_CALLBACK", "absent")
+        .exits(0);
+    let env = project.read("../work/env");
+    has(&env, "TF_VAR_a=kept");
+    has(&env, "HOME=/tmp/playgate-");
+    lacks(&env, "PLAIN");
+}
+
+#[test]
+fn a_missing_secret_stops_the_run_before_its_first_playbook() {
+    let project = Project::with(&play("a", "", HELLO));
+    project.config("playbooks:\n  one: {path: site.yml, converge: true}\n  two: {path: site.yml, converge: true, secret_vars: {x: {env: DB}}}");
+    project
+        .playgate("apply")
+        .exits(3)
+        .says("the secret variable `x` needs the variable `DB`")
+        .never_says("PLAY [");
+}
+
+#[test]
+fn common_values_and_host_names_in_a_vault_do_not_shred_the_log() {
+    let project =
+        Project::with(&play("webserver1", "", "- debug: {msg: 'true 54321 port 5432 on {{ peer }}'}"));
+    project.write("hosts.ini", "webserver1").config("vault_password: {file: ../pw-default}");
+    vault(
+        &project,
+        "default",
+        "group_vars/all.yml",
+        "flag: true\nn: 1\nport: 5432\nstate: changed\npeer: webserver1",
+    );
+    project.playgate("plan").exits(0).says("true 54321 port *** on webserver1").says("changed=0");
+}
+
+#[test]
+fn diffs_are_withheld_in_a_public_repository_unless_asked_for() {
+    let project = Project::with(&play("a", "", "- copy: {content: internal detail, dest: '{{ w }}/f'}"));
+    let plan = || project.playgate("ci").ci(&Kind::Gitlab.request().public()).exits(0);
+    let outcome = plan();
+    lacks(&format!("{}{:?}", outcome.log, tree(&outcome.out)), "internal detail");
+    has(&outcome.comment(), "because the repository is public");
+    project.config("report: {diffs: true}");
+    has(&plan().comment(), "+internal detail");
+}
+
+#[test]
+fn diffs_are_withheld_where_vault_values_cannot_be_learned() {
+    let project = Project::with(&play("a", "", "- copy: {content: internal detail, dest: '{{ w }}/f'}"));
+    // An Ansible in which decryption no longer passes through the method that playgate watches.
+    let ansible = path_with_ansible().split(':').next().unwrap().to_owned();
+    let changed = "from ansible.cli.playbook import main\nfrom ansible.parsing.vault import VaultLib\n\
+                   old = VaultLib.decrypt_and_get_vault_id\nVaultLib.decrypt = lambda self, text, **_: old(self, text)[0]\nmain()\n";
+    project.script("bin/ansible-playbook", &format!("#!{ansible}/python\n{changed}"));
+    let outcome =
+        project.playgate("plan").env("PATH", format!("{}/bin:/usr/bin:/bin", project.dir.display())).exits(0);
+    has(
+        &outcome.never_says("internal detail").comment(),
+        "diffs are withheld, because playgate cannot learn what Ansible Vault decrypts",
+    );
+}
+
+#[test]
+fn huge_output_and_diffs_are_cut_and_say_so() {
+    let tasks = "
+- lineinfile: {path: '{{ w }}/big', line: at the end}
+- {name: rewrite, replace: {path: '{{ w }}/big', regexp: line, replace: row}}
+- {name: noisy, shell: 'head -c 3000000 /dev/zero | tr \"\\0\" x; exit 1', check_mode: false}";
+    let project = Project::with(&play("a", "", tasks));
+    project.write("../work/big", (0..100_000).map(|n| format!("line {n}\n")).collect::<String>());
+    let outcome = project.playgate("plan").exits(1);
+    let changes = outcome.says("[cut by playgate]").list("changes");
+    assert_eq!(
+        changes[0]["diff"],
+        "@@ -99998,3 +99998,4 @@\n line 99997\n line 99998\n line 99999\n+at the end"
+    );
+    assert_eq!(changes[1]["note"], "cut at 256 KiB");
+    assert!(outcome.log.len() < 600_000 && outcome.file("report.json").len() < 400_000);
+}

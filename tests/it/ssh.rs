@@ -1,0 +1,97 @@
+//! Host keys, SSH faults and the project's own SSH options, against a real sshd.
+
+use crate::support::*;
+
+const SSH: &str = "ssh: {credentials: K, known_hosts: known_hosts}";
+
+fn served(project: Project) -> (Project, Sshd) {
+    let sshd = Sshd::serving(&project, "one");
+    project
+        .write("site.yml", play("one", "", "- copy: {content: x, dest: '{{ fleet_state }}/f'}"))
+        .config(SSH);
+    (project, sshd)
+}
+
+#[test]
+fn each_fault_is_named_with_its_remedy() {
+    let (project, sshd) = served(Project::empty());
+    let plan = |key: &str| project.playgate("plan").env("K_SSH_KEY", key);
+    plan(&sshd.key).exits(0);
+    // Had the first run left its connection open, this one would get in without a key.
+    plan(&keygen(&project.outside("stranger"), &[]))
+        .exits(1)
+        .hosts("one=unreachable")
+        .says("The host refused the key");
+    project.write("known_hosts", "");
+    plan(&sshd.key).exits(1).says("The host key is unknown");
+    project.write("known_hosts", format!("[127.0.0.1]:{} {}", sshd.port, project.read("../stranger.pub")));
+    plan(&sshd.key).exits(1).says("The host key has changed");
+    std::fs::remove_file(project.dir.join("known_hosts")).unwrap();
+    plan(&sshd.key).exits(2).says("playgate.yml:2: could not read `known_hosts`");
+}
+
+#[test]
+fn a_silent_port_and_an_unknown_name_are_told_apart() {
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let project = Project::with(&play("all", "", "- ping:"));
+    // A name with an empty label is refused by the resolver without a query.
+    let port = silent.local_addr().unwrap().port();
+    project.write("hosts.ini", format!("slow ansible_host=127.0.0.1 ansible_port={port} ansible_ssh_timeout=1\nlost ansible_host=no..name"));
+    project.playgate("plan").exits(1).says("The connection timed out").says("The name does not resolve");
+}
+
+#[test]
+fn the_project_cannot_switch_host_key_checking_off() {
+    let (project, sshd) = served(Project::empty());
+    project.write("known_hosts", "").write("ansible.cfg", "[defaults]\nhost_key_checking = False\nprivate_key_file = /no/such/key").write(
+        "group_vars/all.yml",
+        "ansible_ssh_executable: /usr/bin/ssh\nansible_ssh_args: -o StrictHostKeyChecking=no -o UserKnownHostsFile=/dev/null -o IdentitiesOnly=yes",
+    );
+    let apply = || project.playgate("apply").env("K_SSH_KEY", &sshd.key);
+    apply()
+        .exits(1)
+        .says("The host key is unknown")
+        .says("switch host-key checking off; playgate checked")
+        .says("name an SSH key file");
+    project.config("ssh: {credentials: K, insecure_ignore_host_key: true}");
+    apply().exits(0).hosts("one=changed").says("host keys are not checked");
+}
+
+#[test]
+fn a_jump_host_keeps_working_and_is_checked_too() {
+    let (project, sshd) = served(Project::empty());
+    let bastion = Sshd::start(project.outside("bastion"));
+    std::fs::copy(sshd.dir.join("authorized"), bastion.dir.join("authorized")).unwrap();
+    project.write(
+        "ansible.cfg",
+        format!("[ssh_connection]\nssh_args = -o ProxyJump=127.0.0.1:{}", bastion.port),
+    );
+    let apply = || project.playgate("apply").env("K_SSH_KEY", &sshd.key);
+    apply().exits(1).says("The host key is unknown");
+    project.write(
+        "known_hosts",
+        format!("\u{feff}{}{}", sshd.known_hosts(), bastion.known_hosts()).replace('\n', "\r\n"),
+    );
+    apply().exits(0).hosts("one=changed").never_says("transfer mechanism failed");
+    has(&bastion.log(), "Accepted publickey");
+}
+
+#[test]
+fn connections_are_shared_and_private_under_a_very_long_path() {
+    let (project, sshd) = served(Project::named(&format!("{0}/{0} 100%", "long".repeat(30))));
+    project.write(
+        "ansible.cfg",
+        format!("[ssh_connection]\ncontrol_path = {}/%%h", project.outside("").display()),
+    );
+    project
+        .playgate("apply")
+        .env("K_SSH_KEY", &sshd.key)
+        .env("TMPDIR", &project.dir)
+        .exits(0)
+        .hosts("one=changed");
+    assert_eq!(sshd.log().matches("Accepted publickey").count(), 1);
+    assert!(
+        !project.outside("one").exists() && !project.outside("127.0.0.1").exists(),
+        "a socket outlived the run"
+    );
+}

@@ -1,0 +1,287 @@
+//! Stateful stand-ins for the GitLab and GitHub APIs, both served under a sub-path.
+
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex, MutexGuard};
+
+use serde_json::{Value, json};
+use tiny_http::{Header, Request, Response, Server};
+
+use super::Kind;
+
+pub const TOKEN: &str = "forge-token-0123456789";
+pub const BOT: u64 = 1;
+
+pub struct Forge {
+    pub url: String,
+    server: Arc<Server>,
+    state: Arc<Mutex<State>>,
+}
+
+#[derive(Clone, Default)]
+pub struct Post {
+    pub id: u64,
+    pub author: u64,
+    pub body: String,
+    /// Only an issue has one.
+    pub title: Option<String>,
+    pub closed: bool,
+    /// GitLab pages over notes that the token may not read, and then leaves them out.
+    pub unreadable: bool,
+}
+
+#[derive(Clone)]
+pub enum Fault {
+    Status(u16),
+    RateLimit {
+        status: u16,
+        seconds: u32,
+    },
+    /// Carried out, and then answered with 502.
+    LostReply,
+    /// Everything is deleted just before this request is served.
+    Deleted,
+    Silence,
+}
+
+#[derive(Default)]
+pub struct State {
+    pub posts: Vec<Post>,
+    /// `METHOD /path`, and the body.
+    pub requests: Vec<(String, String)>,
+    /// A method, part of a path, what goes wrong and how often.
+    faults: Vec<(&'static str, &'static str, Fault, usize)>,
+    held: Vec<Request>,
+    pub request_head: String,
+    pub branch_head: String,
+    /// The commit that merging request 7 made.
+    pub merge_commit: String,
+    /// The login of GitHub's token, which is refused `GET /user`.
+    pub app: String,
+    next_id: u64,
+}
+
+type Reply = (u16, Vec<(&'static str, String)>, Value);
+
+impl Forge {
+    pub fn start(kind: Kind) -> Self {
+        let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
+        let state = Arc::new(Mutex::new(State {
+            app: "github-actions[bot]".into(),
+            next_id: 10_000,
+            ..State::default()
+        }));
+        let forge = Self {
+            url: format!("http://{}/sub", server.server_addr()),
+            server: server.clone(),
+            state: state.clone(),
+        };
+        std::thread::spawn(move || {
+            server.incoming_requests().for_each(|request| state.lock().unwrap().serve(kind, request))
+        });
+        forge
+    }
+
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+
+    pub fn fail(&self, method: &'static str, path: &'static str, fault: Fault, times: usize) {
+        self.state().faults.push((method, path, fault, times));
+    }
+
+    pub fn merge(&self, head: &str, merge_commit: &str) {
+        let mut state = self.state();
+        (state.request_head, state.merge_commit, state.branch_head) =
+            (head.into(), merge_commit.into(), merge_commit.into());
+    }
+
+    /// The bodies of the bot's comments, oldest first.
+    pub fn comments(&self) -> Vec<String> {
+        self.state()
+            .posts
+            .iter()
+            .filter(|post| post.author == BOT && post.title.is_none())
+            .map(|post| post.body.clone())
+            .collect()
+    }
+
+    pub fn issues(&self) -> Vec<Post> {
+        self.state().posts.iter().filter(|post| post.title.is_some()).cloned().collect()
+    }
+
+    /// How many requests changed, or tried to change, something.
+    pub fn writes(&self) -> usize {
+        self.state()
+            .requests
+            .iter()
+            .filter(|(line, _)| !line.starts_with("GET") && !line.contains("graphql"))
+            .count()
+    }
+}
+
+impl Drop for Forge {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+fn form(text: &str) -> HashMap<String, String> {
+    reqwest::Url::parse(&format!("http://form/?{text}")).unwrap().query_pairs().into_owned().collect()
+}
+
+fn message(status: u16, text: &str) -> Reply {
+    (status, Vec::new(), json!({"message": text}))
+}
+
+impl State {
+    fn serve(&mut self, kind: Kind, mut request: Request) {
+        let mut body = String::new();
+        request.as_reader().read_to_string(&mut body).unwrap();
+        let (method, url) = (request.method().to_string(), request.url().to_owned());
+        self.requests.push((format!("{method} {url}"), body.clone()));
+        let due = self
+            .faults
+            .iter_mut()
+            .find(|(verb, path, _, left)| method.starts_with(verb) && url.contains(path) && *left > 0);
+        let fault = due.map(|(.., fault, left)| (fault.clone(), *left -= 1).0);
+        let header = |name: &'static str| {
+            request
+                .headers()
+                .iter()
+                .find(|header| header.field.equiv(name))
+                .map(|header| header.value.to_string())
+        };
+        let authorised = header(kind.pick("PRIVATE-TOKEN", "Authorization"))
+            == Some(format!("{}{TOKEN}", kind.pick("", "Bearer ")));
+        // GitLab's job token may list branches and requests, and nothing more that we use.
+        let job_may = header("JOB-TOKEN").is_some()
+            && method == "GET"
+            && (url.contains("/branches?") || url.contains("/merge_requests"));
+
+        let (status, headers, answer) = match fault {
+            Some(Fault::Silence) => return self.held.push(request),
+            Some(Fault::Status(status)) => message(status, &format!("refused {TOKEN}")),
+            Some(Fault::RateLimit { status, seconds }) => {
+                (status, vec![("Retry-After", seconds.to_string())], json!({"message": "slow down"}))
+            }
+            _ if !authorised && !job_may => message(401, "401 Unauthorized"),
+            _ => {
+                if matches!(fault, Some(Fault::Deleted)) {
+                    self.posts.clear();
+                }
+                let (path, query) = url.split_once('?').unwrap_or((&url, ""));
+                let path = path.split_once("/sub/api/").map_or("", |(_, rest)| rest);
+                let fields = kind.pick(json!(form(&body)), serde_json::from_str(&body).unwrap_or_default());
+                let reply =
+                    self.route(kind, &method, &path.split('/').collect::<Vec<_>>(), &form(query), &fields);
+                if matches!(fault, Some(Fault::LostReply)) { message(502, "Bad Gateway") } else { reply }
+            }
+        };
+        let response = Response::from_string(answer.to_string()).with_status_code(status);
+        let _ = request.respond(headers.iter().fold(response, |response, (name, value)| {
+            response.with_header(Header::from_bytes(*name, &**value).unwrap())
+        }));
+    }
+
+    fn route(
+        &mut self,
+        kind: Kind,
+        method: &str,
+        path: &[&str],
+        query: &HashMap<String, String>,
+        fields: &Value,
+    ) -> Reply {
+        let ok = |value| (200, Vec::new(), value);
+        let branch = json!({"name": "main", "commit": {kind.pick("id", "sha"): self.branch_head}});
+        let rest = match (kind, path) {
+            (Kind::Gitlab, ["v4", "user"]) => return ok(json!({"id": BOT})),
+            (Kind::Github, ["v3", "user"]) => return message(403, "Resource not accessible by integration"),
+            (Kind::Github, ["graphql"]) => return ok(json!({"data": {"viewer": {"login": self.app}}})),
+            (Kind::Gitlab, ["v4", "projects", "42", rest @ ..])
+            | (Kind::Github, ["v3", "repos", "o", "r", rest @ ..]) => rest,
+            _ => return message(404, "Not Found"),
+        };
+        match (kind, method, rest) {
+            (Kind::Gitlab, "GET", ["merge_requests", "7"]) => ok(json!({"sha": self.request_head})),
+            (Kind::Github, "GET", ["pulls", "7"]) => ok(json!({"head": {"sha": self.request_head}})),
+            (Kind::Gitlab, "GET", ["repository", "branches"]) => {
+                ok(json!([{"name": "main-old", "commit": {"id": "0"}}, branch]))
+            }
+            (Kind::Gitlab, "GET", ["repository", "branches", _]) | (Kind::Github, "GET", ["branches", _]) => {
+                ok(branch)
+            }
+            (Kind::Gitlab, "GET", ["repository", "commits", sha, "merge_requests"])
+            | (Kind::Github, "GET", ["commits", sha, "pulls"]) => {
+                let request = |number, merged: bool| {
+                    kind.pick(
+                    json!({"iid": number, "state": if merged { "merged" } else { "opened" }, "target_branch": "main", "sha": self.request_head}),
+                    json!({"number": number, "merged_at": merged.then_some("2030-01-01T00:00:00Z"), "base": {"ref": "main"}, "head": {"sha": self.request_head}}),
+                )
+                };
+                ok(json!([request(8, false), request(7, *sha == self.merge_commit)]))
+            }
+            (Kind::Gitlab, "GET", ["merge_requests", "7", "notes"])
+            | (Kind::Github, "GET", ["issues", "7", "comments"]) => self.page(kind, false, query),
+            (_, "GET", ["issues"]) => self.page(kind, true, query),
+            (Kind::Gitlab, "POST", ["merge_requests", "7", "notes"])
+            | (Kind::Github, "POST", ["issues", "7", "comments"])
+            | (_, "POST", ["issues"]) => {
+                self.next_id += 1;
+                self.posts.push(Post { id: self.next_id, author: BOT, ..Post::default() });
+                (201, Vec::new(), self.update(kind, self.next_id, fields).2)
+            }
+            (Kind::Gitlab, "PUT", ["merge_requests", "7", "notes", id] | ["issues", id])
+            | (Kind::Github, "PATCH", ["issues", "comments", id] | ["issues", id]) => {
+                self.update(kind, id.parse().unwrap(), fields)
+            }
+            _ => message(405, "Method Not Allowed"),
+        }
+    }
+
+    fn update(&mut self, kind: Kind, id: u64, fields: &Value) -> Reply {
+        let Some(post) = self.posts.iter_mut().find(|post| post.id == id) else {
+            return message(404, "Not Found");
+        };
+        if let Some(body) = fields["body"].as_str().or(fields["description"].as_str()) {
+            let quick_action = kind == Kind::Gitlab && body.lines().any(|line| line.starts_with('/'));
+            let refused = quick_action || body.len() > kind.pick(1_000_000, 65_536);
+            post.body = if refused {
+                "THE FORGE WOULD NOT HAVE TAKEN THIS AS TEXT".into()
+            } else {
+                body.trim().into()
+            };
+        }
+        post.title = fields["title"].as_str().map(Into::into).or(post.title.take());
+        post.closed |= fields["state"] == "closed" || fields["state_event"] == "close";
+        (200, Vec::new(), json!({"id": id}))
+    }
+
+    fn page(&self, kind: Kind, issues: bool, query: &HashMap<String, String>) -> Reply {
+        let number =
+            |name: &str, default: usize| query.get(name).map_or(default, |text| text.parse().unwrap());
+        let (page, size) = (number("page", 1), number("per_page", kind.pick(20, 30)).min(100));
+        let mut posts: Vec<&Post> =
+            self.posts.iter().filter(|post| post.title.is_some() == issues && !post.closed).collect();
+        if kind == Kind::Gitlab {
+            posts.reverse();
+        }
+        let shape = |post: &&Post| {
+            kind.pick(
+            json!({"id": post.id, "iid": post.id, "author": {"id": post.author}, "system": false, (if issues { "description" } else { "body" }): post.body}),
+            json!({"id": post.id, "number": post.id, "user": {"login": if post.author == BOT { &self.app } else { "mallory" }}, "body": post.body}),
+        )
+        };
+        let items: Vec<Value> = posts
+            .iter()
+            .skip((page - 1) * size)
+            .take(size)
+            .filter(|post| !post.unreadable)
+            .map(shape)
+            .collect();
+        let link =
+            format!("<http://127.0.0.1:1/repositories/1/x?per_page={size}&page={}>; rel=\"next\"", page + 1);
+        let next = (page * size < posts.len())
+            .then(|| kind.pick(("x-next-page", (page + 1).to_string()), ("Link", link)));
+        (200, next.into_iter().collect(), items.into())
+    }
+}

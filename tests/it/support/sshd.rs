@@ -1,0 +1,108 @@
+use std::fs;
+use std::net::TcpListener;
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command};
+
+use super::{Project, output, wait_for};
+
+/// One sshd on loopback that stands for any number of hosts, each with a folder under `state`.
+pub struct Sshd {
+    child: Child,
+    pub dir: PathBuf,
+    pub port: u16,
+    /// A private key that it lets in.
+    pub key: String,
+}
+
+/// Returns the private key; the public one is beside it.
+pub fn keygen(path: &Path, options: &[&str]) -> String {
+    output(
+        Command::new("ssh-keygen")
+            .args(["-q", "-t", "ed25519", "-N", "", "-C", "test"])
+            .args(options)
+            .arg("-f")
+            .arg(path),
+    );
+    fs::read_to_string(path).unwrap()
+}
+
+impl Sshd {
+    pub fn start(dir: PathBuf) -> Self {
+        fs::create_dir_all(dir.join("state")).unwrap();
+        keygen(&dir.join("host"), &[]);
+        let key = keygen(&dir.join("id"), &[]);
+        fs::rename(dir.join("id.pub"), dir.join("authorized")).unwrap();
+        fs::remove_file(dir.join("id")).unwrap();
+        for _ in 0..5 {
+            let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
+            let home = dir.display();
+            let config = format!(
+                "ListenAddress 127.0.0.1:{port}\nHostKey {home}/host\nAuthorizedKeysFile {home}/authorized\nPidFile none\n\
+                 StrictModes no\nUsePAM no\nPasswordAuthentication no\nMaxStartups 100\nSetEnv HOME={home}/state\n\
+                 Subsystem sftp internal-sftp\n"
+            );
+            fs::write(dir.join("config"), config).unwrap();
+            let mut sshd = Command::new("/usr/sbin/sshd");
+            let child =
+                sshd.env_clear().arg("-Df").arg(dir.join("config")).arg("-E").arg(dir.join("log")).spawn();
+            let mut sshd = Self {
+                child: child.expect("sshd is missing; run scripts/test"),
+                dir: dir.clone(),
+                port,
+                key: key.clone(),
+            };
+            let listening = |sshd: &Self| sshd.log().contains("Server listening");
+            wait_for("sshd", || listening(&sshd) || sshd.child.try_wait().unwrap().is_some());
+            // Otherwise another test took the port first.
+            if listening(&sshd) {
+                return sshd;
+            }
+        }
+        panic!("sshd did not start: {:?}", fs::read_to_string(dir.join("log")));
+    }
+
+    /// Serves `project`: writes its `hosts.ini` with these groups, and its `known_hosts`.
+    pub fn serving(project: &Project, groups: &str) -> Self {
+        let sshd = Self::start(project.outside("sshd"));
+        project.write("hosts.ini", sshd.inventory(groups)).write("known_hosts", sshd.known_hosts());
+        sshd
+    }
+
+    pub fn inventory(&self, groups: &str) -> String {
+        let (port, state, user) = (self.port, self.state(""), output(Command::new("id").arg("-un")));
+        let state = state.to_str().unwrap().trim_end_matches('/');
+        format!(
+            "{groups}\n[all:vars]\nansible_port={port}\nansible_user={user}ansible_ssh_common_args=-o HostName=127.0.0.1\n\
+             ansible_python_interpreter={{{{ ansible_playbook_python }}}}\nansible_remote_tmp={state}/../tmp\n\
+             ansible_pipelining=true\nfleet_state={state}\n"
+        )
+    }
+
+    pub fn known_hosts(&self) -> String {
+        format!("[127.0.0.1]:{} {}", self.port, fs::read_to_string(self.dir.join("host.pub")).unwrap())
+    }
+
+    /// Makes another key, and lets it in.
+    pub fn authorise(&self, name: &str, options: &[&str]) -> String {
+        let key = keygen(&self.dir.join(name), options);
+        let all = [self.dir.join("authorized"), self.dir.join(format!("{name}.pub"))]
+            .map(|path| fs::read_to_string(path).unwrap());
+        fs::write(self.dir.join("authorized"), all.concat()).unwrap();
+        key
+    }
+
+    pub fn state(&self, path: &str) -> PathBuf {
+        self.dir.join("state").join(path)
+    }
+
+    pub fn log(&self) -> String {
+        fs::read_to_string(self.dir.join("log")).unwrap_or_default()
+    }
+}
+
+impl Drop for Sshd {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
