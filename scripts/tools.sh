@@ -40,40 +40,51 @@ need_sshd() {
   [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
 }
 
-# venv NAME PYTHON PACKAGE...  Makes .cache/NAME, unless it has exactly these packages already.
-venv() {
-  local dir=$cache/$1 python=$2
-  shift 2
-  [ "$(cat "$dir/.packages" 2>/dev/null)" != "$dir $*" ] || return 0
-  "$python" -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
-  echo "Installing $* into .cache" >&2
-  "$python" -m venv --clear "$dir"
-  "$dir/bin/pip" install --quiet --no-cache-dir "$@" >&2
-  echo "$dir $*" >"$dir/.packages"
-}
-
-# conda NAME PACKAGE...  The same, from conda-forge.
-conda() {
+# once NAME FUNCTION ARG...  Has the function fill $dir, which is .cache/NAME, unless it did so with these arguments.
+once() {
   local dir=$cache/$1
   shift
-  [ "$(cat "$dir/.packages" 2>/dev/null)" != "$dir $*" ] || return 0
-  command -v micromamba >/dev/null || die "this needs micromamba: https://mamba.readthedocs.io"
-  echo "Installing $* into .cache" >&2
+  [ "$(cat "$dir/.made" 2>/dev/null)" != "$dir $*" ] || return 0
+  echo "Installing into $dir: ${*:2}" >&2
   rm -rf "$dir"
-  micromamba create --quiet --yes --root-prefix "$cache/mamba" --prefix "$dir" --override-channels -c conda-forge "$@" >&2
-  echo "$dir $*" >"$dir/.packages"
+  "$@" >&2
+  echo "$dir $*" >"$dir/.made"
+}
+
+make_venv() {
+  "$1" -c 'import ensurepip' 2>/dev/null || install_packages python3-venv
+  "$1" -m venv "$dir"
+  "$dir/bin/pip" install --quiet --no-cache-dir "${@:2}"
+}
+
+make_conda() {
+  command -v micromamba >/dev/null || die "this needs micromamba: https://mamba.readthedocs.io"
+  micromamba create --quiet --yes --root-prefix "$cache/mamba" --prefix "$dir" --override-channels -c conda-forge "$@"
+}
+
+# venv NAME PYTHON PACKAGE...
+venv() {
+  once "$1" make_venv "${@:2}"
+}
+
+# conda NAME PACKAGE...
+conda() {
+  once "$1" make_conda "${@:2}"
 }
 
 # ansible oldest|pinned|newest  Installs that ansible-core and sets $ansible to its bin folder.
 ansible() {
   local python=python3 version
+  # The system's own is built with optimisations, as one from pyenv is not: Ansible starts a third faster.
+  ! /usr/bin/python3 -c 'import ensurepip, sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null ||
+    python=/usr/bin/python3
   case $1 in
     oldest) version=2.16.20 ;;
     pinned) version=2.19.15 ;;
     newest) version=2.21.6 ;;
     *) die "there is no Ansible called $1. Choose oldest, pinned or newest." ;;
   esac
-  python3 -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "this needs Python 3.11 or later."
+  $python -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "this needs Python 3.11 or later."
   if [ "$1" = newest ]; then
     conda python python=3.12 pip
     python=$cache/python/bin/python

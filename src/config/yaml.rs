@@ -1,7 +1,8 @@
 //! Reads the YAML that users write, within stated limits, and says where it is wrong.
 
 use serde::de::DeserializeOwned;
-use serde_saphyr::{Error as YamlError, UserMessageFormatter};
+use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
+use serde_saphyr::{Error as YamlError, MessageFormatter, UserMessageFormatter};
 
 use crate::words::suggestion;
 
@@ -15,9 +16,14 @@ pub fn salvage<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> (Opti
     if bytes.len() > MAX_BYTES {
         return (None, vec![format!("{name} is larger than 1 MiB. Move bulky variables into `vars_files`.")]);
     }
-    let (mut bytes, mut problems) = (bytes.to_vec(), Vec::new());
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        let line = text.split('\n').position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
+        return (None, vec![format!("{name}:{line}: this is not UTF-8. Save the file as UTF-8.")]);
+    }
+    let (mut text, mut problems) = (as_ansible_reads_it(&text), Vec::new());
     while problems.len() < MAX_PROBLEMS {
-        let error = match parse::<T>(&bytes) {
+        let error = match parse::<T>(&text) {
             Ok(value) => return (Some(value.unwrap_or_default()), problems),
             Err(error) => error,
         };
@@ -34,35 +40,58 @@ pub fn salvage<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> (Opti
                 error.location().map_or(String::new(), |at| format!(":{}:{}", at.line(), at.column()));
             problems.push(format!("{name}{place}: {}", explain(&error)));
         }
-        match error.location().filter(|_| local).map(|at| without_entry(&bytes, at.line() as usize)) {
-            Some(rest) if rest != bytes => bytes = rest,
+        match error.location().filter(|_| local).map(|at| without_entry(&text, at.line() as usize)) {
+            Some(rest) if rest != text => text = rest,
             _ => break,
         }
     }
     (None, problems)
 }
 
+/// Quotes the words that are text to Ansible but not to our parser: `n`, or a commit like `12e345`.
+fn as_ansible_reads_it(text: &str) -> String {
+    let is_text = |word: &str| {
+        let exponent = word.split_once(['e', 'E']).filter(|_| word.parse::<f64>().is_ok());
+        let no_float =
+            exponent.is_some_and(|(digits, power)| !digits.contains('.') || !power.starts_with(['+', '-']));
+        no_float
+            || ["y", "Y", "n", "N"].contains(&word)
+            || (word.starts_with("0o") && word[2..].parse::<u64>().is_ok())
+    };
+    let (mut out, mut done) = (String::new(), 0);
+    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
+        if let (Event::Scalar { value: word, style: ScalarStyle::Plain { .. }, tag: None, .. }, Some(at)) =
+            (&event, span.byte_range())
+            && is_text(word)
+        {
+            out += &format!("{}'{word}'", &text[done..at.start]);
+            done = at.end;
+        }
+    }
+    out + &text[done..]
+}
+
 /// Blanks a line and those indented under it, keeping the numbers of the others.
-fn without_entry(bytes: &[u8], line: usize) -> Vec<u8> {
-    let indent = |line: &[u8]| line.iter().position(|byte| !byte.is_ascii_whitespace()).unwrap_or(usize::MAX);
-    let mut lines: Vec<&[u8]> = bytes.split(|&byte| byte == b'\n').collect();
+fn without_entry(text: &str, line: usize) -> String {
+    let indent = |line: &str| line.find(|c: char| !c.is_whitespace()).unwrap_or(usize::MAX);
+    let mut lines: Vec<&str> = text.split('\n').collect();
     if let Some([first, rest @ ..]) = lines.get_mut(line.saturating_sub(1)..) {
         let depth = indent(std::mem::take(first));
-        rest.iter_mut().take_while(|line| indent(line) > depth).for_each(|line| *line = b"");
+        rest.iter_mut().take_while(|line| indent(line) > depth).for_each(|line| *line = "");
     }
-    lines.join(&b'\n')
+    lines.join("\n")
 }
 
 /// `None` for a file with nothing in it but comments.
-fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Result<Option<T>, Box<YamlError>> {
+fn parse<T: DeserializeOwned>(text: &str) -> Result<Option<T>, Box<YamlError>> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, enforce_alias_anchor_ratio: false },
-        // Variables mean what they would in an Ansible file, which is YAML 1.1.
+        // As in Ansible, `0644` is octal.
         legacy_octal_numbers: true,
         // The lines around a mistake may hold a secret input.
         with_snippet: false,
     };
-    serde_saphyr::from_reader_with_options(bytes, options).map_err(Box::new)
+    serde_saphyr::from_str_with_options(text, options).map_err(Box::new)
 }
 
 fn explain(error: &YamlError) -> String {
@@ -71,11 +100,15 @@ fn explain(error: &YamlError) -> String {
             format!("unknown key `{field}`. {}", suggestion(field, expected))
         }
         YamlError::SerdeMissingField { field, .. } => format!("`{field}` is missing here. Add it."),
+        // The value is not repeated: it may be a secret, put where its source belongs.
+        YamlError::SerdeInvalidType { expected, .. } => {
+            format!("this is the wrong kind of value. Write {expected}.")
+        }
         _ if error.budget_breach().is_some() => {
             format!("nested deeper than {MAX_DEPTH} levels, or its aliases expand too far. Flatten it.")
         }
         other => {
-            let text = serde_saphyr::MessageFormatter::format_message(&UserMessageFormatter, other);
+            let text = UserMessageFormatter.format_message(other);
             let text = text.trim_end_matches('.');
             let next = if text.contains(". ") { "" } else { " Correct the YAML there." };
             format!("{text}.{next}")

@@ -87,13 +87,14 @@ fn quoted(text: &str) -> Vec<String> {
         literal[1..literal.len() - 1].to_owned()
     };
     let once = json(text);
-    let ascii = once
+    let ascii: String = once
         .encode_utf16()
         .map(|unit| if unit < 128 { char::from(unit as u8).to_string() } else { format!("\\u{unit:04x}") })
         .collect();
     let python = text.replace('\\', r"\\").replace('\'', r"\'");
     let forms = [
         json(&once),
+        json(&ascii),
         json(&python),
         ascii,
         once,

@@ -1,9 +1,12 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use proptest::prelude::*;
 
 use super::lines::Lines;
 use super::*;
+
+const RESERVED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~');
 
 fn knowing(secret: &str) -> Redactor {
     let mut redactor = Redactor::default();
@@ -101,7 +104,7 @@ proptest! {
     ) {
         let secret = lines.join("\n");
         let json = serde_json::to_string(&secret).unwrap();
-        let url: String = percent_encoding::utf8_percent_encode(&secret, &percent_encoding::NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~')).collect();
+        let url: String = utf8_percent_encode(&secret, RESERVED).collect();
         let redactor = knowing(&secret);
         for form in [secret.clone(), secret.replace('\n', "\r\n  "), json, url] {
             let text = format!("{before}{form}{after}");

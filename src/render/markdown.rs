@@ -47,7 +47,7 @@ pub fn prose(text: &str) -> String {
         }
         let mut chars = part.chars().peekable();
         while let Some(c) = chars.next() {
-            if "\\*_[]<>&|~#$!".contains(c) {
+            if "\\*_[]<>&|~#$!".contains(c) || (out.trim().is_empty() && "-+=".contains(c)) {
                 out.push('\\');
             }
             out.push(c);

@@ -55,7 +55,7 @@ fn equal_changes_and_failures_fold_and_the_odd_host_stands_apart() {
         [("+name {host} at {address}", 4), ("+primary n1", 4), ("+v=2", 3), ("+v=3", 1)]
             .map(|(line, n)| (line.to_owned(), n))
     );
-    has(&outcome.comment(), "❌ **`n[1:4]`** (4), at `stop`: `{host} is full` · `site.yml:10`");
+    has(&outcome.comment(), "❌ **`n[1:4]`** (4), at `stop`: `{host} is full` · `site.yml:9`");
     has(&outcome.file("junit.xml"), "stop: n3 is full");
 }
 

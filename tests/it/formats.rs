@@ -46,10 +46,7 @@ fn a_version_1_config_and_age_file_open() {
 fn a_version_1_report_opens_whole_and_is_published() {
     let (project, forge) = (Project::copy_of("tests/fixtures/v1"), Forge::start(Kind::Github));
     let outcome = project.playgate("report report.json").ci(&Kind::Github.request().on(&forge)).exits(1);
-    assert!(keeps(
-        &serde_json::from_str(&project.read("report.json")).unwrap(),
-        &outcome.is("failed").report()
-    ));
+    assert!(keeps(&serde_json::from_str(&project.read("report.json")).unwrap(), &outcome.report()));
     has(&forge.comments()[0], "1 host unreachable, 2 would change");
 
     project
@@ -80,6 +77,7 @@ fn a_version_1_comment_is_still_ours_and_its_digest_still_matches() {
         .ci(&Kind::Github.push("main").commit("mmmmmmm", 2).on(&forge))
         .exits(0)
         .says("2 hosts changed, as planned");
+    forge.state().request_head = "bbbbbbb2".into();
     project
         .playgate("ci")
         .ci(&Kind::Github.request().commit("bbbbbbb2", 3).on(&forge))

@@ -152,8 +152,8 @@ fn fixed(report: &Report) -> Value {
         "commit": report.run.commit.as_deref().map(words::short_commit),
         "duration": words::seconds(report.run.seconds),
         "actor": report.run.actor,
-        "job_url": report.run.job_url,
-        "report_url": report.run.report_url,
+        "job_url": report.run.job_url.as_deref().and_then(markdown::url),
+        "report_url": report.run.report_url.as_deref().and_then(markdown::url),
     })
 }
 

@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from ansible import context
 from ansible.plugins.callback import CallbackBase
 from playgate_plugin import batches, channel, diffs, results, stdout
+
+from ansible import context
 
 MAX_NAME = 16 * 1024
 

@@ -10,10 +10,11 @@ import os
 import sys
 from typing import Any
 
-from ansible import constants
 from ansible.plugins.inventory import BaseInventoryPlugin
 from ansible.plugins.loader import callback_loader, inventory_loader
 from ansible.utils.collection_loader import AnsibleCollectionConfig
+
+from ansible import constants
 
 ROOT = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
 

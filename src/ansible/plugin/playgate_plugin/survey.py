@@ -4,13 +4,14 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from ansible import constants
 from ansible.executor.playbook_executor import PlaybookExecutor
 from ansible.inventory.manager import split_host_pattern
 from ansible.playbook import Playbook
 from ansible.playbook.block import Block
 from ansible.plugins.loader import become_loader, connection_loader, shell_loader
 from ansible.template import Templar
+
+from ansible import constants
 
 from . import channel, results
 

@@ -1,0 +1,105 @@
+"""The action and what `init` writes for GitHub, under act."""
+
+import hashlib
+import json
+import platform
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import yaml
+from conftest import BINARY, CACHE, ROOT
+
+REPOSITORY = {"repository": {"default_branch": "main", "private": True}}
+
+
+@pytest.fixture
+def act(project):
+    project.playgate("init", "--forge", "github")
+    for path in (project.dir / ".github/workflows").iterdir():
+        workflow = yaml.safe_load(path.read_text())
+        workflow["on"] = workflow.pop(True)
+        for job in workflow["jobs"].values():
+            # Uploading needs GitHub. In its place, a step shows the action's outputs.
+            job["steps"][1]["id"] = "gate"
+            job["steps"][2] = {"run": 'echo "got $ALL"', "env": {"ALL": "${{ toJSON(steps.gate.outputs) }}"}}
+        path.write_text(yaml.safe_dump(workflow))
+    project.commit()
+
+    def run(event, workflow, payload, code=0):
+        (project.scratch / "event.json").write_text(json.dumps({**REPOSITORY, **payload}))
+        return project.run(
+            *("act", event, "-W", f".github/workflows/{workflow}.yml", "-e", project.scratch / "event.json"),
+            *("-P", "ubuntu-latest=-self-hosted", "--action-offline-mode", "--no-cache-server"),
+            *("--container-daemon-socket", "-", "-s", "GITHUB_TOKEN=dummy-token"),
+            *("--env", "GITHUB_API_URL=http://127.0.0.1:1", "--env", "PLAYGATE_FORGE_TIMEOUT=1s"),
+            code=code,
+            ACT_DISABLE_VERSION_CHECK="1",
+            DOCKER_HOST=f"unix://{project.scratch}/no.sock",
+        )
+
+    return run
+
+
+def test_plan_apply_and_outputs(project, act):
+    log = act("pull_request", "playgate", {"number": 7, "pull_request": {"number": 7}})
+    for output in ('"status": "passed"', '"mode": "plan"', '"changed": "2"', "playgate-out/report.json"):
+        assert output in log
+    assert not (project.state / "a").exists()
+    act("push", "playgate", {"ref": "refs/heads/main"})
+    assert (project.state / "a").read_text() == "one\n"
+
+
+def test_a_runbooks_inputs_reach_no_shell(project, act):
+    text = f"$(touch {project.state}/pwned); `id` 'x'"
+    inputs = {"runbook": "note", "inputs": json.dumps({"text": text}), "plan": False}
+    act("workflow_dispatch", "playgate-runbook", {"inputs": inputs})
+    assert (project.state / "a").read_text() == text + "\n"
+    assert not (project.state / "pwned").exists()
+    act("workflow_dispatch", "playgate-runbook", {"inputs": {**inputs, "inputs": ""}}, code=1)
+
+
+def test_setup_verifies_its_release_and_installs_ansible(project, serve):
+    binary, asset = (
+        Path(BINARY).read_bytes(),
+        f"/o/r/releases/download/v1/playgate-{platform.machine()}-linux",
+    )
+    files = {
+        asset: binary + b"tampered",
+        f"{asset}.sha256": hashlib.sha256(binary).hexdigest().encode() + b"  x\n",
+    }
+    outputs = project.scratch / "outputs"
+    env = {
+        **{"ACTION_BINARY": "", "ACTION_ANSIBLE": "2.19.15", "ACTION_REPOSITORY": "o/r", "ACTION_REF": "v1"},
+        "GITHUB_SERVER_URL": serve(lambda _, path, __: (200, files[path]) if path in files else (404, b"")),
+        **{"GITHUB_OUTPUT": str(outputs), "RUNNER_TEMP": str(project.scratch)},
+        **{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(CACHE / "wheels")},
+        "PATH": project.env["PATH"].split(":", 1)[1],
+    }
+    setup = ("bash", ROOT / "action/setup")
+    assert "does not match its checksum" in project.run(*setup, code=3, **env)
+    assert "has no release" in project.run(*setup, code=3, **{**env, "ACTION_REF": "main"})
+    files[asset] = binary
+    project.run(*setup, **env)
+    found = dict(line.split("=", 1) for line in outputs.read_text().splitlines())
+    assert "PASSED" in project.run(found["binary"], "plan", PATH=f"{found['tools']}:/usr/bin:/bin")
+
+
+def test_a_cancel_sent_to_the_steps_shell_reaches_playgate(project):
+    project.write("site.yml", "- {hosts: a, tasks: [{shell: 'touch {{ state }}/began; sleep 600'}]}")
+    step = yaml.safe_load((ROOT / "action.yml").read_text())["runs"]["steps"][1]
+    env = {**project.env, **dict.fromkeys(step["env"], ""), "GITHUB_ACTION_PATH": str(ROOT)}
+    env |= {
+        "ACTION_BINARY": BINARY,
+        "ACTION_COMMAND": "apply",
+        "ACTION_DIRECTORY": ".",
+        "ACTION_ARGS": "--out 'a b'",
+    }
+    shell = subprocess.Popen(["bash", "-c", step["run"] + "\ntrue"], cwd=project.dir, env=env)
+    while not (project.state / "began").exists() and shell.poll() is None:
+        time.sleep(0.1)
+    shell.send_signal(signal.SIGINT)
+    assert shell.wait(60) == 130
+    assert json.loads((project.dir / "a b/report.json").read_text())["status"] == "cancelled"
