@@ -89,6 +89,6 @@ ansible() {
     conda python python=3.12 pip
     python=$cache/python/bin/python
   fi
-  venv "ansible-$1" "$python" "ansible-core==$version"
+  venv "ansible-$1" "$python" "ansible-core==$version" mitogen==0.3.54
   export ansible=$cache/ansible-$1/bin
 }

@@ -55,6 +55,9 @@ pub struct Common {
     /// Keep a comment apart from those of jobs that look the same, as in a matrix
     #[arg(long, global = true, value_name = "TEXT")]
     pub comment_key: Option<String>,
+    /// Take this share of the hosts, for `merge` to join [default: as GitLab's `parallel:` says]
+    #[arg(long, global = true, value_name = "I/N", value_parser = shard)]
+    pub shard: Option<(usize, usize)>,
     /// Use your own SSH keys and agent, as on a laptop
     #[arg(long, global = true)]
     pub local_ssh: bool,
@@ -104,6 +107,12 @@ pub enum Command {
         #[arg(value_name = "ID")]
         ids: Vec<String>,
     },
+    /// Join the reports of a run's shards, then gate and publish once
+    Merge {
+        /// report.json files, or folders that hold them
+        #[arg(value_name = "REPORT", required = true)]
+        reports: Vec<PathBuf>,
+    },
     /// Render and publish a stored report
     Report { report: PathBuf },
     /// Write playgate.yml and the CI files for this repository
@@ -137,6 +146,12 @@ pub struct PlanOptions {
     /// Plan the merge base too, to tell this request's changes from old drift
     #[arg(long)]
     pub against_base: bool,
+    /// Plan only the playbooks and hosts that the changed files can reach
+    #[arg(long)]
+    pub affected: bool,
+    /// Plan one host of each class with the same groups and variables
+    #[arg(long)]
+    pub sample: bool,
     /// What the request will be merged into [default: as the forge says, else origin/HEAD]
     #[arg(long, value_name = "REF")]
     pub base: Option<String>,
@@ -207,4 +222,11 @@ pub enum SchemaOf {
     Config,
     /// report.json
     Report,
+}
+
+fn shard(text: &str) -> Result<(usize, usize), &'static str> {
+    let numbers = text
+        .split_once('/')
+        .and_then(|(index, total)| index.trim().parse().ok().zip(total.trim().parse().ok()));
+    numbers.filter(|&(index, total)| (1..=total).contains(&index)).ok_or("write it as `2/5`, counting from 1")
 }

@@ -93,6 +93,13 @@ pub fn projects(
     }
 }
 
+pub fn no_environment(config: &Config) -> String {
+    format!(
+        "no environment is applied from this branch, or from the one that this request targets: {}.",
+        config.branches()
+    )
+}
+
 pub fn decide(
     asked: Asked,
     project: &Project,

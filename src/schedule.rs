@@ -1,5 +1,7 @@
 //! What the engine is to run, in order.
 
+use std::path::PathBuf;
+
 use crate::config::Project;
 use crate::config::file::{PlanPolicy, Playbook};
 use crate::config::inputs::{self, Given};
@@ -14,7 +16,31 @@ pub struct Schedule {
     pub project: Project,
     pub units: Vec<Unit>,
     pub narrowing: Narrowing,
+    pub focus: Focus,
     pub purpose: Purpose,
+}
+
+/// Ways to take fewer hosts, which the engine works out once it has the survey.
+#[derive(Debug, Clone, Default)]
+pub struct Focus {
+    /// Only what a change can reach.
+    pub affected: Option<Changed>,
+    pub sample: bool,
+    /// The index, from 1, and the number of shards.
+    pub shard: Option<(usize, usize)>,
+}
+
+/// The files that differ from the base, and all that git knows of, as absolute paths.
+#[derive(Debug, Clone)]
+pub struct Changed {
+    pub files: Vec<PathBuf>,
+    pub tracked: Vec<PathBuf>,
+}
+
+impl Focus {
+    pub fn is_whole(&self) -> bool {
+        self.affected.is_none() && !self.sample && self.shard.is_none()
+    }
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -104,7 +130,14 @@ pub fn find<'a>(project: &'a Project, id: &str) -> Result<&'a Playbook> {
 
 impl Schedule {
     pub fn new(mode: Mode, project: &Project, units: Vec<Unit>, narrowing: Narrowing) -> Self {
-        Self { mode, project: project.clone(), units, narrowing, purpose: Purpose::Main }
+        Self {
+            mode,
+            project: project.clone(),
+            units,
+            narrowing,
+            focus: Focus::default(),
+            purpose: Purpose::Main,
+        }
     }
 
     /// The converge set, or the named part of it, in declared order.

@@ -43,7 +43,7 @@ pub fn install(private: &Path) -> Result<()> {
     let link = || {
         let ourselves = std::env::current_exe()?;
         std::fs::create_dir(folder(private))?;
-        let names = ["ssh", "playgate-ssh", "playgate-askpass"];
+        let names = ["ssh", "playgate-askpass"];
         names.iter().try_for_each(|name| std::os::unix::fs::symlink(&ourselves, folder(private).join(name)))
     };
     link().doing("link the ssh shim")
@@ -67,7 +67,11 @@ pub fn dispatch(argv: &[OsString], env: &Env) -> Option<u8> {
     let (name, args) = argv.split_first()?;
     match Path::new(name).file_name()?.to_str()? {
         "ssh" => Some(ssh("ssh", args, env)),
-        "playgate-ssh" => Some(ssh(env.get("PLAYGATE_SSH_PROGRAM").unwrap_or("ssh"), args, env)),
+        // For a project's own `ssh_executable`, which the link beside this one names.
+        own if own.starts_with("ssh-") => {
+            let program = std::fs::read_link(Path::new(name).with_extension("program")).ok()?;
+            Some(ssh(&program.to_string_lossy(), args, env))
+        }
         "playgate-askpass" => Some(askpass(args, env)),
         _ => None,
     }
@@ -96,12 +100,19 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
     }
     let mut options: Vec<String> = env.get(OPTIONS).unwrap_or_default().lines().map(Into::into).collect();
     // A master left by another run would let us in with no key and no host check.
-    let socket = given("ControlPath").unwrap_or_default();
+    let mut args = args.to_vec();
+    let by_flag = args
+        .iter()
+        .position(|arg| arg == "-S")
+        .filter(|at| at + 2 < args.len())
+        .and_then(|at| args.drain(at..at + 2).next_back());
+    let socket =
+        by_flag.map(|path| path.to_string_lossy().into()).or(given("ControlPath")).unwrap_or_default();
     if socket != "none" {
         options.push(format!("ControlPath={}/c/{}%C", private.display(), &fingerprint([socket])[..8]));
     }
     let args: Vec<OsString> =
-        options.iter().flat_map(|option| ["-o".into(), option.into()]).chain(args.to_vec()).collect();
+        options.iter().flat_map(|option| ["-o".into(), option.into()]).chain(args).collect();
 
     let own = folder(private);
     let others: Vec<PathBuf> =

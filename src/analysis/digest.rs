@@ -171,13 +171,30 @@ impl Digest {
             .flat_map(|playbook| playbook.tasks.iter().map(move |task| (playbook, &task.source.task)));
         let named: HashMap<String, (&str, &str)> =
             tasks.map(|(playbook, task)| (task_hash(playbook, task), (&*playbook.id, &**task))).collect();
-        let missing = promised.iter().filter(|promise| !made.contains(promise)).map(|(task, host)| {
+        // Other shards answer for their own hosts.
+        let own: HashSet<&str> =
+            report.playbooks.iter().flat_map(|playbook| &playbook.hosts).map(|host| &*host.name).collect();
+        let promised = promised.iter().filter(|(_, host)| report.run.shard.is_none() || own.contains(host));
+        let missing = promised.filter(|promise| !made.contains(promise)).map(|(task, host)| {
             let (playbook, name) = named.get(*task).copied().unwrap_or(("", "a task that did not run"));
             (playbook, name, None, *host)
         });
+        // In a fresh plan, a task that cannot be previewed is news too, unless the review had it.
+        let unseen = report
+            .playbooks
+            .iter()
+            .flat_map(|playbook| playbook.not_previewed.iter().map(move |note| (playbook, note)));
+        let unseen = unseen.flat_map(|(playbook, note)| {
+            let task = task_hash(playbook, &note.source.task);
+            let new = note.hosts.iter().filter(move |host| !self.has(&task, NOT_PREVIEWED, host));
+            new.map(|host| (&*playbook.id, &*note.source.task, None, &**host))
+        });
         Review {
             commit: None,
-            unplanned: findings(unplanned.iter().map(|one| one.found())),
+            uncompared: findings(
+                actual.iter().filter(|one| planned(one) && one.change.note.is_some()).map(Instance::found),
+            ),
+            unplanned: findings(unplanned.iter().map(|one| one.found()).chain(unseen)),
             unpredictable: findings(unpredictable.iter().map(|one| one.found())),
             not_applied: findings(missing),
         }

@@ -1,11 +1,15 @@
 //! The verdict on a report's playbooks.
 
+use std::collections::BTreeSet;
+
 use super::ranges;
 use crate::config::file::Gate;
 use crate::config::values::Allowance;
 use crate::error::exit;
 use crate::model::report::{Playbook, Report, Status, Totals, Violation};
-use crate::words::count;
+use crate::words::{count, names};
+
+const TOLERATED: &str = ", which the gate allows.";
 
 /// "2 hosts failed, 1 host is unreachable", or nothing if all of them converged.
 pub fn trouble(totals: &Totals) -> Option<String> {
@@ -102,6 +106,11 @@ fn exceeded(
     })
 }
 
+/// Whether a warning is one that `judge` gives.
+pub fn is_verdict(warning: &str) -> bool {
+    warning.ends_with(TOLERATED) || warning.contains("` failed, which `")
+}
+
 /// Sets the report's totals, status, reason and exit code.
 pub fn judge(report: &mut Report, gate: &Gate) {
     report.totals = Totals::of(&report.playbooks);
@@ -117,6 +126,21 @@ pub fn judge(report: &mut Report, gate: &Gate) {
     // A runbook is how a person makes a forbidden change on purpose, and drift is nobody's request.
     if report.run.runbook.is_none() && !report.run.drift {
         report.violations.extend(change_violations(report, gate));
+        let changes = report
+            .playbooks
+            .iter()
+            .flat_map(|playbook| &playbook.changes)
+            .filter(|_| gate.deny.as_ref().is_some_and(|deny| !deny.paths.is_empty()));
+        // Under `no_log` the path is hidden, and the copy of a folder names none of its files.
+        let unknown = changes
+            .filter(|change| change.path.as_ref().map_or(change.note.is_some(), |path| path.ends_with('/')));
+        let tasks: BTreeSet<String> = unknown.map(|change| change.source.task.clone()).collect();
+        if !tasks.is_empty() {
+            report.warn(format!(
+                "`gate.deny.paths` could not be checked for {}, which name no single file.",
+                names(&tasks)
+            ));
+        }
     }
     let excuses: Vec<String> = (report.playbooks.iter())
         .filter_map(|playbook| {
@@ -143,7 +167,7 @@ pub fn judge(report: &mut Report, gate: &Gate) {
         report.conclude(Status::Skipped, 0, reasons.collect::<Vec<_>>().join("\n"));
     } else {
         if let Some(trouble) = trouble(&counted) {
-            report.warn(format!("{trouble}, which the gate allows."));
+            report.warn(format!("{trouble}{TOLERATED}"));
         }
         let verb = if report.is_plan() { "would change" } else { "changed" };
         let reason = format!("{} of {} {verb}", report.totals.changed, count(total, "host"));

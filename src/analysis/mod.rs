@@ -1,12 +1,16 @@
 //! Pure reasoning: from events to a report, and from reports to verdicts.
 
+pub mod affected;
 pub mod digest;
 pub mod exposure;
 pub mod fold;
 pub mod gate;
 mod hints;
+pub mod merge;
 pub mod origin;
+pub mod partition;
 pub mod preflight;
 pub mod preview;
 pub mod ranges;
 pub mod tally;
+pub mod tuning;

@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use crate::config::Project;
 use crate::error::{Error, Result};
-use crate::model::event::{Outline, Survey};
+use crate::model::event::{Outline, PlayOutline, Survey};
 use crate::schedule::{Schedule, Unit};
 use crate::words::{names, suggestion};
 
@@ -31,6 +31,8 @@ pub struct Targets {
     /// The hosts of each play, within the limit.
     pub plays: Vec<Vec<String>>,
     pub emptied: Option<Emptied>,
+    /// A play has `run_once` or `serial`.
+    pub counts_hosts: bool,
 }
 
 /// Why a playbook is certain to have no host.
@@ -49,6 +51,24 @@ impl Targets {
 impl Surveyed {
     pub fn tags(&self) -> BTreeSet<&String> {
         self.outline.plays.iter().flat_map(|play| &play.tags).collect()
+    }
+
+    /// Some of its hosts only come to be during the run, so that any limit would drop them.
+    pub fn finds_hosts_late(&self) -> bool {
+        let late = |play: &PlayOutline| {
+            play.hosts
+                .as_ref()
+                .is_none_or(|hosts| hosts.is_empty() && !self.inventory.groups.contains_key(&play.pattern))
+        };
+        self.outline.error.is_some() || self.outline.plays.iter().any(|play| play.adds_hosts || late(play))
+    }
+
+    /// A play runs on the control node, which is not in the inventory.
+    pub fn uses_localhost(&self) -> bool {
+        let outside = |host: &String| {
+            ["localhost", "127.0.0.1"].contains(&host.as_str()) && !self.inventory.hosts.contains(host)
+        };
+        self.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten()).any(outside)
     }
 
     /// Its tags cannot all be known without running it.
@@ -93,7 +113,12 @@ pub fn targets(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed) -> Targets
         Some(hosts) if hosts.is_empty() => Some(Emptied::ByGroups),
         _ => (none_left && !narrowed.is_empty()).then_some(Emptied::ByLimit),
     };
-    Targets { limit, plays, emptied }
+    Targets {
+        limit,
+        plays,
+        emptied,
+        counts_hosts: surveyed.outline.plays.iter().any(|play| play.counts_hosts),
+    }
 }
 
 pub fn unknown_groups(project: &Project, unit: &Unit, surveyed: &Surveyed) -> Vec<String> {

@@ -40,7 +40,15 @@ impl Session {
             return Ok(());
         }
         let parent = self.cache.join("requirements");
-        let folder = parent.join(fingerprint(files.iter().map(|(_, content)| content)));
+        let contents = files.iter().map(|(_, content)| content.clone());
+        let included = files
+            .iter()
+            .flat_map(|(_, content)| content.lines())
+            .filter_map(|line| line.split_once("include:"));
+        let included = included.filter_map(|(_, file)| {
+            std::fs::read_to_string(project.resolve(file.trim_matches([' ', '"', '\'', '}']))).ok()
+        });
+        let folder = parent.join(fingerprint(contents.chain(included)));
         if !folder.is_dir() {
             let unwritable =
                 format!("write to {}; set PLAYGATE_CACHE_DIR to a folder that can be", parent.display());

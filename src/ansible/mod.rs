@@ -10,17 +10,17 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use secrecy::ExposeSecret;
-use serde_json::{Value, json};
 
 use crate::config::Project;
 use crate::decision::Key;
 use crate::env::Env;
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::report::Report;
 use crate::process::{Spec, Supervisor};
 use crate::{secrets, shim};
 pub use playbook::Attempt;
 pub use stream::Log;
+pub use survey::Enquiry;
 
 macro_rules! embed {
     ($($file:literal),+ $(,)?) => { &[$(($file, include_str!(concat!("plugin/", $file)))),+] };
@@ -32,12 +32,16 @@ const PLUGIN: &[(&str, &str)] = embed![
     "playgate_plugin/__init__.py",
     "playgate_plugin/batches.py",
     "playgate_plugin/channel.py",
+    "playgate_plugin/controller.py",
     "playgate_plugin/diffs.py",
+    "playgate_plugin/orders.py",
+    "playgate_plugin/reach.py",
     "playgate_plugin/results.py",
     "playgate_plugin/secrets.py",
     "playgate_plugin/ssh.py",
     "playgate_plugin/stdout.py",
     "playgate_plugin/survey.py",
+    "playgate_plugin/tuning.py",
 ];
 
 /// Everything that the runs of one job share: the key, the SSH connections and the redactor.
@@ -51,10 +55,11 @@ pub struct Session {
     withheld: Vec<String>,
     user: Option<String>,
     has_agent: bool,
-    vault_arguments: Vec<OsString>,
+    vault_arguments: Vec<String>,
     /// Where requirements are installed, whichever tree they are read from.
     cache: PathBuf,
     requirements: Option<PathBuf>,
+    waiting: Option<survey::Waiting>,
 }
 
 impl Session {
@@ -71,6 +76,7 @@ impl Session {
             vault_arguments: Vec::new(),
             cache: PathBuf::new(),
             requirements: None,
+            waiting: None,
         }
     }
 
@@ -161,7 +167,7 @@ impl Session {
             self.log.redactor.learn(password.expose_secret());
             let file = self.supervisor.write_private(&format!("vault-{n}"), password.expose_secret())?;
             let id = secret.id.as_ref().map_or("default", |id| &id.0);
-            self.vault_arguments.push(format!("--vault-id={id}@{}", file.display()).into());
+            self.vault_arguments.push(format!("--vault-id={id}@{}", file.display()));
         }
         Ok(())
     }
@@ -233,35 +239,5 @@ impl Session {
         }
         spec.cwd = Some(root.into());
         spec
-    }
-
-    /// `ansible-playbook` with the plugin. `survey` makes it answer that request and run nothing.
-    fn playbook_spec(&self, project: &Project, inventory: &[String], survey: Value) -> Result<Spec> {
-        let inventory = inventory.iter().map(|source| OsString::from(format!("--inventory={source}")));
-        let mut spec =
-            self.spec("ansible-playbook", inventory.chain(self.vault_arguments.clone()), &project.root);
-        let private = self.supervisor.dir();
-        let hook = [
-            ("ANSIBLE_INVENTORY_PLUGINS", private.join("plugin/inventory")),
-            ("ANSIBLE_INVENTORY_ENABLED", "playgate_hook".into()),
-        ];
-        let displaced: serde_json::Map<_, _> = hook
-            .iter()
-            .filter_map(|(name, _)| Some((name.to_string(), spec.env.get(name)?.into())))
-            .collect();
-        let job = json!({
-            "channel": self.supervisor.channel().to_string_lossy(),
-            "shims": shim::folder(private).to_string_lossy(),
-            "requirements": self.requirements.as_ref().map(|folder| folder.to_string_lossy()),
-            "diff_mark": self.log.diff_mark(),
-            "displaced": displaced,
-            "survey": survey,
-        });
-        spec.env.set(
-            "PLAYGATE_JOB",
-            self.supervisor.write_private("job.json", serde_json::to_vec(&job).doing("describe the job")?)?,
-        );
-        hook.into_iter().for_each(|(name, value)| spec.env.set(name, value));
-        Ok(spec)
     }
 }

@@ -19,6 +19,7 @@ use crate::words;
 const MAX_EVENT: usize = 64 << 20;
 const MAX_MESSAGE: usize = 4096;
 const MAX_NAME: usize = 500;
+const MAX_UNSHOWN: usize = 500;
 const QUOTED_LINES: usize = 20;
 
 /// The live log, its copy in `ansible.log`, and what a run has to say for itself.
@@ -106,6 +107,8 @@ pub struct Stream<'a> {
     tail: VecDeque<String>,
     error: Vec<String>,
     in_error: bool,
+    /// What was not shown, up to a limit, for a run that goes on after its survey.
+    pub unshown: Vec<Line>,
     pub survey: Option<Survey>,
     /// An event was lost, so what the tally says cannot be trusted.
     pub broken: Option<String>,
@@ -125,6 +128,7 @@ impl<'a> Stream<'a> {
             tail: VecDeque::new(),
             error: Vec::new(),
             in_error: false,
+            unshown: Vec::new(),
             survey: None,
             broken: None,
         }
@@ -144,7 +148,7 @@ impl<'a> Stream<'a> {
         self.finish()
     }
 
-    fn line(&mut self, line: Line) {
+    pub fn line(&mut self, line: Line) {
         if line.text == self.log.mark {
             for (text, colour) in self.diffs.pop_front().unwrap_or_default() {
                 self.log.write(&text, Some(colour));
@@ -167,7 +171,10 @@ impl<'a> Stream<'a> {
             self.log.write(&line.text, line.colour.as_deref());
             self.last_output = Instant::now();
         }
-        self.tail.push_back(line.text);
+        self.tail.push_back(line.text.clone());
+        if !self.shown && self.unshown.len() < MAX_UNSHOWN {
+            self.unshown.push(line);
+        }
     }
 
     fn event(&mut self, mut event: Event) {
@@ -271,6 +278,10 @@ impl Watcher for Stream<'_> {
                 }
             }
         }
+    }
+
+    fn wants_pause(&self) -> bool {
+        self.survey.is_some()
     }
 
     fn tick(&mut self) {

@@ -37,6 +37,7 @@ pub fn context(env: &Env, payload: &Value) -> Context {
         actor: env.owned("GITHUB_TRIGGERING_ACTOR").or_else(|| env.owned("GITHUB_ACTOR")),
         job: ["GITHUB_WORKFLOW", "GITHUB_JOB"].map(|name| env.get(name).unwrap_or_default()).join("/"),
         order: number(env, "GITHUB_RUN_ID").unwrap_or(0),
+        shard: None,
         api_url: env.owned("GITHUB_API_URL"),
         project: env.owned("GITHUB_REPOSITORY"),
         report_url: job_url.as_ref().map(|url| format!("{url}#artifacts")),

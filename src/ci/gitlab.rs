@@ -26,6 +26,7 @@ pub fn context(env: &Env) -> Context {
         actor: env.owned("GITLAB_USER_LOGIN"),
         job: env.owned("CI_JOB_NAME").unwrap_or_default(),
         order: number(env, "CI_PIPELINE_ID").unwrap_or(0),
+        shard: shard(env),
         api_url: env.owned("CI_API_V4_URL"),
         project: env.owned("CI_MERGE_REQUEST_PROJECT_ID").or_else(|| env.owned("CI_PROJECT_ID")),
         report_url: job_url.as_ref().map(|url| format!("{url}/artifacts/browse")),
@@ -38,6 +39,16 @@ pub fn context(env: &Env) -> Context {
         trigger,
         event,
     }
+}
+
+/// `parallel:matrix` sets the same two variables for jobs that are no shards, and must not be
+/// taken for them. Only a plain `parallel:` puts the numbers in the job's name too.
+fn shard(env: &Env) -> Option<(usize, usize)> {
+    let (index, total) = (number(env, "CI_NODE_INDEX")? as usize, number(env, "CI_NODE_TOTAL")? as usize);
+    let numbered = env
+        .get("CI_JOB_NAME")
+        .is_none_or(|name| name.trim_end_matches(']').ends_with(&format!("{index}/{total}")));
+    (numbered && total > 1 && (1..=total).contains(&index)).then_some((index, total))
 }
 
 fn request(env: &Env) -> Request {

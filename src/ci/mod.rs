@@ -25,6 +25,8 @@ pub struct Context {
     pub job: String,
     /// Grows with each pipeline, and stays the same when one is retried.
     pub order: u64,
+    /// This job's index, from 1, among how many parallel copies of it.
+    pub shard: Option<(usize, usize)>,
     pub api_url: Option<String>,
     /// What the API calls the repository that holds the request.
     pub project: Option<String>,

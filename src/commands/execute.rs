@@ -4,10 +4,11 @@ use std::time::Instant;
 
 use super::job::Job;
 use super::{Request, perform};
+use crate::ci::Trigger;
 use crate::config::{Config, Project};
 use crate::decision::{self, Action, Asked};
 use crate::error::{Error, Result, exit};
-use crate::model::report::{Mode, Report, Run, SCHEMA, Status, Totals};
+use crate::model::report::{Mode, Report, Run, SCHEMA, Shard, Status, Totals};
 use crate::publish::{self, Publisher};
 use crate::words::{fingerprint, shell_word};
 
@@ -17,6 +18,11 @@ pub async fn run(job: &Job, request: &Request) -> Result<u8> {
     whole.clear()?;
     let chosen = job.config().and_then(|config| {
         let projects = decision::projects(&config, job.flags.env.as_deref(), request.asked, job.ci.as_ref())?;
+        if projects.len() > 1 && job.shard().is_some() {
+            return Err(Error::usage(
+                "shards divide one environment, and this branch has several. Name one with `--env`.",
+            ));
+        }
         Ok((config, projects))
     });
     let report = match chosen {
@@ -27,9 +33,13 @@ pub async fn run(job: &Job, request: &Request) -> Result<u8> {
             let mut report = blank(job, request);
             match other {
                 Err(error) => report.stop_with(error),
-                Ok(_) => {
-                    report.mode = None;
-                    report.conclude(Status::Skipped, 0, "no environment is applied from this branch, or from the one that this request targets.");
+                Ok((config, _)) => {
+                    // On the default branch people expect an apply, so its absence is a warning.
+                    let expected = job.ci.as_ref().is_some_and(|ci| {
+                        ci.trigger == Trigger::Push && ci.branch.is_some() && ci.branch == ci.default_branch
+                    });
+                    report.mode = expected.then_some(Mode::Apply);
+                    report.conclude(Status::Skipped, 0, decision::no_environment(&config));
                 }
             }
             whole.write_files(&report);
@@ -129,7 +139,7 @@ fn sum(reports: &[Report]) -> Report {
 }
 
 /// What is known before the config is read, so that even its errors reach the right comment.
-fn blank(job: &Job, request: &Request) -> Report {
+pub fn blank(job: &Job, request: &Request) -> Report {
     let (ci, flags) = (job.ci.as_ref(), &job.flags);
     let mode = match request.asked {
         Asked::Ci => ci.and_then(|ci| ci.request()).map(|_| Mode::Plan),
@@ -168,6 +178,7 @@ fn blank(job: &Job, request: &Request) -> Report {
         job_url: ci.and_then(|ci| ci.job_url.clone()),
         report_url: ci.and_then(|ci| ci.report_url.clone()),
         source_url: ci.and_then(|ci| ci.source_url.clone()),
+        shard: job.shard().map(|(index, total)| Shard { index, total, whole: String::new() }),
         drift,
         runbook,
         scope,
@@ -182,7 +193,7 @@ fn command_line(words: &[String]) -> String {
 }
 
 /// The command that runs the unfinished playbooks on the unfinished hosts.
-fn rerun(
+pub fn rerun(
     job: &Job,
     report: &Report,
     hosts_file: &str,

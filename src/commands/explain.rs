@@ -1,17 +1,20 @@
-//! `playgate explain`: what `ci` would do here, and why. It starts nothing.
+//! `playgate explain`: what `ci` would do here, and why. It contacts no host.
 
 use super::job::Job;
+use crate::analysis::{preflight, tuning};
 use crate::ci::Context;
-use crate::config::Project;
+use crate::config::file::Tuning;
+use crate::config::{Config, Project};
 use crate::console::BOLD;
 use crate::decision::{self, Action, Asked, Decision};
 use crate::error::Result;
 use crate::forge;
-use crate::model::report::Forge;
+use crate::model::report::{Forge, Mode, Tuned};
+use crate::process::machine;
 use crate::schedule::Schedule;
 use crate::words::names;
 
-pub fn run(job: &Job) -> Result<u8> {
+pub async fn run(job: &Job) -> Result<u8> {
     let config = job.config()?;
     let line = |label: &str, text: &str| job.console.say(&format!("{label:13}{text}"), None);
     let Some(ci) = &job.ci else {
@@ -33,6 +36,7 @@ pub fn run(job: &Job) -> Result<u8> {
             for action in [Action::Plan, Action::Apply] {
                 describe(job, project, Asked::Converge(action), &line)?;
             }
+            line("Tuning", &tuned(job, &config, project).await?);
         }
         return Ok(0);
     };
@@ -47,14 +51,13 @@ pub fn run(job: &Job) -> Result<u8> {
     );
     let projects = decision::projects(&config, job.flags.env.as_deref(), Asked::Ci, Some(ci))?;
     if projects.is_empty() {
-        line(
-            "Decision",
-            "skip: no environment is applied from this branch, or from the one that this request targets.",
-        );
+        line("Decision", &format!("skip: {}", decision::no_environment(&config)));
     }
     for project in &projects {
         heading(job, project);
-        describe(job, project, Asked::Ci, &line)?;
+        if describe(job, project, Asked::Ci, &line)? {
+            line("  Tuning", &tuned(job, &config, project).await?);
+        }
     }
     Ok(0)
 }
@@ -77,7 +80,8 @@ fn context(ci: &Context) -> String {
     )
 }
 
-fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &str)) -> Result<()> {
+/// Returns whether anything would run.
+fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &str)) -> Result<bool> {
     match decision::decide(asked, project, job.ci.as_ref(), &job.env, job.flags.local_ssh) {
         Err(error) => line("Decision", &format!("exit {}: {error}", error.code)),
         Ok(Decision::Skip { why, .. }) => line("Decision", &format!("skip: {why}")),
@@ -117,7 +121,35 @@ fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &st
                 "  Playbooks",
                 &names(schedule.units.iter().filter(|unit| !schedule.leaves_out(unit)).map(|unit| &unit.id)),
             );
+            return Ok(true);
         }
     }
-    Ok(())
+    Ok(false)
+}
+
+/// For the first playbook of the converge set. Only Ansible knows what the project has set itself.
+async fn tuned(job: &Job, config: &Config, project: &Project) -> Result<String> {
+    if project.settings.tuning == Some(Tuning::Off) {
+        return Ok("off".into());
+    }
+    let mut session = job.session(config, project)?;
+    let chosen = async {
+        let schedule = Schedule::converge(Mode::Plan, project, &[], job.narrowing()?)?;
+        let (unit, surveyed) = (&schedule.units[0], &job.look(&mut session, &schedule, false).await?[0]);
+        let hosts = preflight::targets(&schedule, unit, surveyed).hosts().len();
+        tuning::choose(project, &unit.playbook, &surveyed.inventory.settings, hosts, machine::size())
+    };
+    let chosen = chosen.await;
+    session.supervisor.finish().await;
+    let line =
+        |one: Tuned| format!("{} = {}", one.setting, one.value.as_deref().unwrap_or("the project's own"));
+    match chosen {
+        Ok(all) => Ok(all.into_iter().map(line).collect::<Vec<_>>().join(&format!(
+            "
+{:13}",
+            ""
+        ))),
+        Err(error) if error.is_cancel() => Err(error),
+        Err(error) => Ok(format!("not known: {error}")),
+    }
 }

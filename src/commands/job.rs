@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use crate::analysis::exposure::Exposure;
 use crate::analysis::preflight::Surveyed;
-use crate::ansible::{Log, Session};
+use crate::ansible::{Enquiry, Log, Session};
 use crate::ci::Context;
 use crate::cli::Common;
 use crate::config::{self, Config, Project, values};
@@ -133,6 +133,10 @@ impl Job {
         Narrowing::new(limit.as_deref(), &self.flags.tags, &self.flags.skip_tags)
     }
 
+    pub fn shard(&self) -> Option<(usize, usize)> {
+        self.flags.shard.or(self.ci.as_ref().and_then(|ci| ci.shard))
+    }
+
     pub fn out(&self) -> PathBuf {
         self.cwd.join(&self.flags.out)
     }
@@ -163,7 +167,7 @@ impl Job {
         session.log.quiet = true;
         self.prepare_keyless(session, &schedule.project).await?;
         session.install_requirements(&schedule.project).await?;
-        session.survey(schedule, false, endpoints).await
+        session.survey(schedule, if endpoints { Enquiry::LookAtEndpoints } else { Enquiry::Look }).await
     }
 
     pub fn forge(&self, project: Option<&Project>) -> Option<Reach<'_>> {
@@ -184,6 +188,10 @@ impl Job {
         project: Option<&Project>,
     ) -> Result<()> {
         let signals = self.signals()?;
+        if report.run.shard.is_some() {
+            self.console.say("This is one shard. `playgate merge` gates and comments for all.", None);
+            return Ok(());
+        }
         if let Some(forge) = self.forge(project).filter(|_| !self.flags.no_comment && signals.count() < 2) {
             tokio::select! {
                 () = publisher.tell_the_forge(report, &forge) => {}

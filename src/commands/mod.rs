@@ -7,6 +7,7 @@ mod inputs;
 mod job;
 mod known_hosts;
 mod list;
+mod merge;
 mod perform;
 mod report;
 mod secret;
@@ -60,11 +61,12 @@ pub async fn dispatch(cli: Cli, env: Env) -> Result<u8> {
             inputs,
             ..Request::new(Asked::Runbook(if plan { Mode::Plan } else { Mode::Apply }), vec![id])
         },
+        Command::Merge { reports } => return merge::run(&job, &reports).await,
         Command::Report { report } => return report::run(&job, &report).await,
         Command::Init(options) => return init::run(&job, &options).await,
         Command::Validate => return validate::run(&job).await,
         Command::List { id, json } => return list::run(&job, id.as_deref(), json).await,
-        Command::Explain => return explain::run(&job),
+        Command::Explain => return explain::run(&job).await,
         Command::Secret(command) => return secret::run(command, &job.env),
         Command::Schema { of } => {
             let schema = match of {

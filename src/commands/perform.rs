@@ -5,10 +5,12 @@ use std::fs::File;
 use super::job::Job;
 use super::{Request, inputs};
 use crate::analysis::digest::Digest;
+use crate::analysis::gate;
 use crate::ansible::Session;
+use crate::config::file::Scope;
 use crate::config::{Config, Project};
 use crate::decision::{self, Action, Asked, Decision, Key};
-use crate::engine::base::Base;
+use crate::engine::base::{self, Base};
 use crate::engine::{self, stages};
 use crate::error::{Error, Result, exit};
 use crate::forge::{Api, sticky};
@@ -72,7 +74,8 @@ impl<'a> Run<'a> {
                 if in_request { self.preview(&schedule, report).await } else { Ok(()) }
             }
             Decision::Run { action, key, .. } => {
-                let schedule = schedule(action)?;
+                let mut schedule = schedule(action)?;
+                schedule.focus.shard = job.shard();
                 let given = schedule
                     .units
                     .iter()
@@ -87,7 +90,7 @@ impl<'a> Run<'a> {
                     Mode::Apply if report.run.runbook.is_none() => {
                         self.apply(&schedule, key.as_ref(), report).await
                     }
-                    _ => self.plan_or_runbook(&schedule, key.as_ref(), report).await,
+                    _ => self.plan_or_runbook(schedule, key.as_ref(), report).await,
                 }
             }
         }
@@ -145,16 +148,29 @@ impl<'a> Run<'a> {
 
     async fn plan_or_runbook(
         self,
-        schedule: &Schedule,
+        mut schedule: Schedule,
         key: Option<&Key>,
         report: &mut Report,
     ) -> Result<()> {
         let request = self.request;
-        let by_config = self.project.settings.compare_base == Some(true) && self.base().is_some();
-        let compare =
-            (request.plan.against_base || by_config) && !report.run.drift && schedule.mode == Mode::Plan;
+        let (settings, is_plan) = (&self.project.settings, schedule.mode == Mode::Plan && !report.run.drift);
+        // The config speaks of merge requests; a flag holds anywhere.
+        let wanted = |flag: bool, by_config: bool| {
+            is_plan && (flag || (by_config && self.base().is_some() && report.run.runbook.is_none()))
+        };
+        let compare = wanted(request.plan.against_base, settings.compare_base == Some(true));
+        let affected = wanted(request.plan.affected, settings.scope == Some(Scope::Affected));
+        schedule.focus.sample = wanted(request.plan.sample, false);
         let base = self.base().unwrap_or_else(|| Base::Reference("origin/HEAD".into()));
         let session = self.connect(key).await?;
+        if affected {
+            match base::changed(session, &base).await {
+                Ok(changed) => schedule.focus.affected = Some(changed),
+                Err(error) if error.is_cancel() => return Err(error),
+                Err(error) => report.warn(format!("everything was planned, because {error}")),
+            }
+        }
+        let schedule = &schedule;
         engine::run(session, schedule, report).await?;
         if report.status == Status::Passed
             && report.totals.changed > 0
@@ -173,6 +189,14 @@ impl<'a> Run<'a> {
     }
 
     async fn apply(self, schedule: &Schedule, key: Option<&Key>, report: &mut Report) -> Result<()> {
+        let rules = &self.project.gate;
+        if schedule.focus.shard.is_some()
+            && (gate::restricts_changes(rules) || rules.match_plan == Some(true) || self.request.apply.verify)
+        {
+            return Err(Error::usage(
+                "`gate.max_changed`, `gate.deny`, `gate.match_plan` and `--verify` judge an apply as a whole, so it cannot be sharded. Apply in one job.",
+            ));
+        }
         let signals = self.job.signals()?;
         let enquiries = async { Ok::<_, Error>((self.superseded(report).await, self.reviewed().await?)) };
         let (superseded, reviewed) = tokio::select! {
@@ -234,7 +258,7 @@ impl<'a> Run<'a> {
             if !marker::is_reviewable(&plan) || plan.environment != *environment {
                 let path = path.display();
                 return Err(Error::usage(format!(
-                    "{path} is not a finished plan of this environment. Give the report.json of `playgate plan`."
+                    "{path} is not a finished, whole plan of this environment. Give the report.json of `playgate plan`."
                 )));
             }
             return Ok(Ok((Digest::of(&plan), plan.run.commit)));

@@ -32,15 +32,18 @@ pub fn read(path: &Path) -> Result<Report> {
 
 /// Exits as the stored run did, so that publishing a failure in a later job is no green job.
 pub async fn run(job: &Job, path: &Path) -> Result<u8> {
-    let report = read(path)?;
-    let project = job.config()?.select(report.environment.as_deref()).ok();
+    publish(job, &read(path)?).await
+}
+
+pub async fn publish(job: &Job, report: &Report) -> Result<u8> {
+    let project = job.config().and_then(|config| config.select(report.environment.as_deref())).ok();
     let mut publisher = Publisher::new(job.out(), job.console);
     if let Some((templates, problems)) = project.as_ref().map(publish::templates) {
         publisher.templates = problems.into_iter().next().map_or(Ok(templates), Err)?;
     }
-    publisher.write_files(&report);
-    publisher.tell_the_job(&report, &job.env, 1);
-    publisher.set_step_outputs(&report, &job.env);
-    job.post(&publisher, &report, project.as_ref()).await?;
+    publisher.write_files(report);
+    publisher.tell_the_job(report, &job.env, 1);
+    publisher.set_step_outputs(report, &job.env);
+    job.post(&publisher, report, project.as_ref()).await?;
     Ok(report.exit_code.max(report.status.least_exit_code()))
 }

@@ -26,6 +26,10 @@ pub struct Settings {
     pub branch: Option<String>,
     /// How long one playbook may take. Default: no limit.
     pub timeout: Option<Duration>,
+    /// How much playgate speeds Ansible up. A setting that the project makes always wins. Default: safe.
+    pub tuning: Option<Tuning>,
+    /// What a merge request plans. Default: all.
+    pub scope: Option<Scope>,
     /// Omit where no key is needed.
     pub ssh: Option<At<Ssh>>,
     /// One Ansible Vault password, or a list of them, each with an `id`.
@@ -49,6 +53,24 @@ pub struct Settings {
     /// Each overrides the other keys.
     #[serde(default)]
     pub environments: IndexMap<Id, At<Settings>>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Tuning {
+    Off,
+    #[default]
+    Safe,
+    /// The same, with the Mitogen strategy.
+    Mitogen,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    All,
+    /// Only the playbooks and hosts that its changed files can reach.
+    Affected,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -193,7 +215,7 @@ impl Settings {
             inherit!(own, base; diffs, hide, template, parts, author);
         }
         inherit!(self, base; inventory, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
-        inherit!(self, base; playbooks, compare_base, gate, report);
+        inherit!(self, base; playbooks, tuning, scope, compare_base, gate, report);
         self.vars = base.vars.clone().into_iter().chain(self.vars).collect();
         self.secret_vars = base.secret_vars.clone().into_iter().chain(self.secret_vars).collect();
         self

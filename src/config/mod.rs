@@ -97,9 +97,7 @@ impl Config {
 
     /// The top level, unless an environment has the same inventory: then it only holds defaults.
     pub fn top_level(&self) -> Option<Project> {
-        let inventory = |settings: &Settings| settings.inventory.as_ref().map(|list| list.to_vec());
-        let only_defaults =
-            self.environments().iter().any(|own| inventory(&own.settings) == inventory(&self.top));
+        let only_defaults = self.environments().iter().any(|own| self.has_top_inventory(own));
         (!only_defaults).then(|| self.project(None, self.top.clone()))
     }
 
@@ -123,18 +121,38 @@ impl Config {
         }
     }
 
-    /// The projects that are applied from `branch`, in declared order. An environment that names
-    /// no branch is only ever chosen with `--env`.
+    /// The projects that are applied from `branch`, in declared order.
     pub fn applied_from(&self, branch: &str, default_branch: Option<&str>) -> Vec<Project> {
         let named = self.environments().into_iter().zip(self.top.environments.values());
-        let named: Vec<Project> = named
-            .filter(|(_, own)| own.branch.as_deref() == Some(branch))
-            .map(|(project, _)| project)
-            .collect();
-        if !named.is_empty() {
-            return named;
+        let (by_name, others): (Vec<_>, Vec<_>) =
+            named.partition(|(_, own)| own.branch.as_deref() == Some(branch));
+        if !by_name.is_empty() {
+            return by_name.into_iter().map(|(project, _)| project).collect();
         }
-        self.top_level().into_iter().filter(|top| top.branch(default_branch) == Some(branch)).collect()
+        // One with neither a branch nor an inventory of its own is the top level under a name.
+        // With its own inventory and no branch, it is only ever chosen by `--env`.
+        let stand_ins = others
+            .into_iter()
+            .filter(|(project, own)| own.branch.is_none() && self.has_top_inventory(project));
+        let tops = self.top_level().into_iter().chain(stand_ins.map(|(project, _)| project));
+        tops.filter(|top| top.branch(default_branch) == Some(branch)).collect()
+    }
+
+    fn has_top_inventory(&self, project: &Project) -> bool {
+        let inventory = |settings: &Settings| settings.inventory.as_ref().map(|list| list.to_vec());
+        inventory(&project.settings) == inventory(&self.top)
+    }
+
+    /// Which branch applies what, for someone who expected this one to.
+    pub fn branches(&self) -> String {
+        let branch = |(id, own): (&Id, &At<Settings>)| {
+            format!(
+                "`{}` from {}",
+                id.0,
+                own.branch.as_ref().map_or("no branch".into(), |name| format!("`{name}`"))
+            )
+        };
+        self.top.environments.iter().map(branch).collect::<Vec<_>>().join(", ")
     }
 
     pub fn has_environments(&self) -> bool {

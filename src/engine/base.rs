@@ -8,7 +8,7 @@ use crate::ansible::Session;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
 use crate::process::Spec;
-use crate::schedule::{Narrowing, Purpose, Schedule, Unit};
+use crate::schedule::{Changed, Focus, Narrowing, Purpose, Schedule, Unit};
 
 const DEPTH_ADVICE: &str = "Set `GIT_DEPTH: 0` on GitLab or `fetch-depth: 0` on GitHub, or pass `--base`.";
 
@@ -24,7 +24,17 @@ struct Git<'a> {
     dir: PathBuf,
 }
 
-impl Git<'_> {
+impl<'a> Git<'a> {
+    fn of(session: &'a mut Session) -> Result<Self> {
+        let dir = session.log.repository.clone();
+        if !dir.join(".git").exists() {
+            return Err(Error::cannot_run(
+                "this is not a git checkout, so there is no base to compare with.",
+            ));
+        }
+        Ok(Self { session, dir })
+    }
+
     fn spec(&self, args: &[&str]) -> Spec {
         // In a container the checkout often belongs to another user.
         let mut spec = Spec::new("git", ["-c", "safe.directory=*"].iter().chain(args), self.session.job());
@@ -40,7 +50,11 @@ impl Git<'_> {
     }
 
     async fn list(&mut self, args: &[&str]) -> Result<Vec<String>> {
-        Ok(self.ask(args).await?.unwrap_or_default().split_terminator('\0').map(Into::into).collect())
+        let listed = self
+            .ask(args)
+            .await?
+            .ok_or_else(|| Error::cannot_run(format!("`git {}` failed.", args.join(" "))))?;
+        Ok(listed.split_terminator('\0').map(Into::into).collect())
     }
 
     async fn resolve(&mut self, base: &Base) -> Result<String> {
@@ -109,13 +123,24 @@ impl Git<'_> {
     }
 }
 
+/// A renamed file counts under both names, and on a laptop so does one not yet added.
+pub async fn changed(session: &mut Session, base: &Base) -> Result<Changed> {
+    let mut git = Git::of(session)?;
+    let commit = git.resolve(base).await?;
+    let mut files = git.list(&["diff", "-z", "--name-only", "--no-renames", &commit, "--"]).await?;
+    let untracked = git
+        .list(&["ls-files", "-z", "--others", "--exclude-standard", "-x", "playgate-out", "-x", ".playgate"])
+        .await?;
+    files.extend(untracked.iter().filter(|_| matches!(base, Base::Reference(_))).cloned());
+    let tracked = [git.list(&["ls-files", "-z"]).await?, untracked].concat();
+    let absolute = |paths: Vec<String>| paths.iter().map(|path| git.dir.join(path)).collect();
+    Ok(Changed { files: absolute(files), tracked: absolute(tracked) })
+}
+
 /// The same playbooks at the base, under the base's own config. Those that it lacks are left out.
 pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) -> Result<Schedule> {
     let (repository, tree) = (session.log.repository.clone(), session.supervisor.dir().join("base"));
-    if !repository.join(".git").exists() {
-        return Err(Error::cannot_run("this is not a git checkout, so there is no base to compare with."));
-    }
-    Git { session, dir: repository.clone() }.check_out(base, &tree).await?;
+    Git::of(session)?.check_out(base, &tree).await?;
     let inside =
         current.project.root.strip_prefix(&repository).doing("find the project in its repository")?;
     let mut project = project_at(&current.project, tree.join(inside).components().collect());
@@ -139,7 +164,7 @@ pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) ->
         .filter(|unit| super::missing_files(&project, unit).is_empty())
         .collect();
     let narrowing = Narrowing { limit: None, ..current.narrowing.clone() };
-    Ok(Schedule { project, units, narrowing, ..current.as_plan(Purpose::Base) })
+    Ok(Schedule { project, units, narrowing, focus: Focus::default(), ..current.as_plan(Purpose::Base) })
 }
 
 /// The request may be the one that adds or repairs the config; then its own stands in.

@@ -1,24 +1,27 @@
 //! Runs a schedule into a report. Every command that touches a host comes through `run`.
 
 pub mod base;
+mod focus;
 mod playbook;
 pub mod stages;
 
 use std::collections::BTreeSet;
 use std::time::Instant;
 
-use crate::analysis::gate;
 use crate::analysis::preflight::{self, Emptied, Surveyed, Targets};
 use crate::analysis::tally::{Close, Tally};
-use crate::ansible::Session;
+use crate::analysis::{gate, tuning};
+use crate::ansible::{Enquiry, Session};
 use crate::config::Project;
 use crate::error::{Error, Result};
 use crate::model::report::{Mode, Playbook, Report, Status, Totals};
+use crate::process::machine;
 use crate::schedule::{Purpose, Schedule, Unit};
 
 /// Adds each playbook to the report as it ends, so that a stop loses none, and then judges them.
 pub async fn run(session: &mut Session, schedule: &Schedule, report: &mut Report) -> Result<()> {
     let outcome = run_all(session, schedule, report).await;
+    session.dismiss().await;
     report.totals = Totals::of(&report.playbooks);
     outcome?;
     gate::judge(report, &schedule.project.gate);
@@ -28,10 +31,11 @@ pub async fn run(session: &mut Session, schedule: &Schedule, report: &mut Report
 async fn run_all(session: &mut Session, schedule: &Schedule, report: &mut Report) -> Result<()> {
     check_files(schedule)?;
     session.install_requirements(&schedule.project).await?;
-    let surveyed = session.survey(schedule, true, false).await?;
+    let surveyed = session.survey(schedule, Enquiry::BeforeRunning).await?;
     if schedule.purpose != Purpose::Base {
         preflight::check(schedule, &surveyed)?;
     }
+    let schedule = &focus::narrowed(schedule, &surveyed, report);
     let targets: Vec<Targets> = schedule
         .units
         .iter()
@@ -40,16 +44,27 @@ async fn run_all(session: &mut Session, schedule: &Schedule, report: &mut Report
         .collect();
     let targeted = targets.iter().flat_map(Targets::hosts).collect::<BTreeSet<_>>().len();
 
+    let tune = |((unit, one), targets): ((&Unit, &Surveyed), &Targets)| {
+        tuning::choose(
+            &schedule.project,
+            &unit.playbook,
+            &one.inventory.settings,
+            targets.hosts().len(),
+            machine::size(),
+        )
+    };
+    let tunings = schedule.units.iter().zip(&surveyed).zip(&targets).map(tune).collect::<Result<Vec<_>>>()?;
+
     let (mut halt, mut stop, mut tags) = (None::<String>, None, BTreeSet::new());
-    for (unit, targets) in schedule.units.iter().zip(&targets) {
+    for ((unit, targets), tuning) in schedule.units.iter().zip(&targets).zip(tunings) {
         let mut playbook = match (&halt, &targets.emptied) {
             _ if schedule.leaves_out(unit) => {
                 idle(Status::Skipped, "not planned, because it has `plan: skip`. It runs on apply.")
             }
-            (_, Some(Emptied::ByLimit)) => idle(Status::Skipped, "none of its hosts is within the limit."),
+            (_, Some(Emptied::ByLimit)) => idle(Status::Skipped, focus::why_empty(&schedule.focus)),
             (Some(why), _) => not_started(schedule.mode, targets, why),
             (_, Some(Emptied::ByGroups)) => playbook::empty(unit, "no host is in its `groups`"),
-            (None, None) => match playbook::run(session, schedule, unit, targets, report).await {
+            (None, None) => match playbook::run(session, schedule, unit, targets, tuning, report).await {
                 Ok(ran) => {
                     tags.extend(ran.tags);
                     stop = ran.stop;
@@ -88,7 +103,9 @@ fn check_narrowing(
     report: &Report,
 ) -> Result<()> {
     let with = |status| report.playbooks.iter().any(|playbook| playbook.status == status);
-    if schedule.purpose != Purpose::Main || with(Status::Failed) {
+    // A change that reaches nothing is fine, and so is an empty shard; `merge` judges their sum.
+    let may_be_empty = schedule.focus.affected.is_some() || schedule.focus.shard.is_some();
+    if schedule.purpose != Purpose::Main || with(Status::Failed) || (may_be_empty && !with(Status::Passed)) {
         return Ok(());
     }
     if let Some(problem) = preflight::mistyped_tag(&schedule.narrowing.tags, &Vec::from_iter(surveyed), seen)

@@ -11,7 +11,7 @@ use crate::ansible::{Attempt, Session};
 use crate::config::file::PlanPolicy;
 use crate::console::YELLOW;
 use crate::error::{Error, Result};
-use crate::model::report::{HostStatus, Mode, Playbook, Report, Status};
+use crate::model::report::{HostStatus, Mode, Playbook, Report, Status, Tuned};
 use crate::process::Exit;
 use crate::schedule::{Purpose, Schedule, Unit};
 use crate::words::{self, names};
@@ -28,10 +28,11 @@ pub async fn run(
     schedule: &Schedule,
     unit: &Unit,
     targets: &Targets,
+    tuning: Vec<Tuned>,
     report: &mut Report,
 ) -> Result<Ran> {
     let mut tally = Tally::new(schedule.mode, &targets.plays, Instant::now());
-    let mut attempt = logged(session, schedule, unit, &targets.limit, &mut tally).await?;
+    let mut attempt = logged(session, schedule, unit, &targets.limit, &tuning, &mut tally).await?;
     for retry in 0..unit.playbook.retries {
         let hosts = tally.retryable();
         if hosts.is_empty() || !matches!(attempt.exit, Exit::Code(_)) {
@@ -46,8 +47,14 @@ pub async fn run(
             attempt.exit = Exit::Cancelled(i32::from(cancel.code - 128));
             break;
         }
+        if targets.counts_hosts {
+            report.warn(format!(
+                "a retry started `{}` afresh, so any `run_once` task in it ran again.",
+                unit.id
+            ));
+        }
         tally.begin_again();
-        attempt = logged(session, schedule, unit, &Limit::Hosts(hosts), &mut tally).await?;
+        attempt = logged(session, schedule, unit, &Limit::Hosts(hosts), &tuning, &mut tally).await?;
     }
 
     let close = match attempt.exit {
@@ -57,7 +64,8 @@ pub async fn run(
         _ => Close::Failed,
     };
     let (tags, unmatched) = (std::mem::take(&mut tally.tags), std::mem::take(&mut tally.unmatched));
-    let (finished, work, seconds) = (tally.finished, tally.work, tally.began.elapsed().as_secs_f64());
+    let (finished, work, seconds) =
+        (tally.finished, (tally.work, tally.tagged), tally.began.elapsed().as_secs_f64());
     let (mut playbook, warnings) = tally.close(close, seconds);
     warnings.into_iter().for_each(|warning| report.warn(warning));
     playbook.exit_code = if let Exit::Code(code) = attempt.exit { Some(code) } else { None };
@@ -74,8 +82,13 @@ pub async fn run(
             None => idleness(schedule, unit, &playbook, work, &unmatched)
                 .map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),
         };
-    (playbook.status, playbook.reason) = (status, reason);
-    if !playbook.hosts.is_empty() && !unmatched.is_empty() && !unit.playbook.allow_empty {
+    (playbook.status, playbook.reason, playbook.tuning) = (status, reason, tuning);
+    // Where playgate chose the hosts, it took care that no play is dropped which has work to do.
+    if unit.only.is_none()
+        && !playbook.hosts.is_empty()
+        && !unmatched.is_empty()
+        && !unit.playbook.allow_empty
+    {
         let within = if matches!(targets.limit, Limit::None) { "" } else { " within the limit" };
         report.warn(format!("in `{}`, the play for {} matched no host{within}.", unit.id, names(&unmatched)));
     }
@@ -88,6 +101,7 @@ async fn logged(
     schedule: &Schedule,
     unit: &Unit,
     limit: &Limit,
+    tuning: &[Tuned],
     tally: &mut Tally,
 ) -> Result<Attempt> {
     let verb = match (schedule.purpose, schedule.mode) {
@@ -99,7 +113,7 @@ async fn logged(
     };
     let section = format!("{verb} {}", unit.id).to_lowercase();
     session.log.open_section(&section, &format!("{verb} {} ({})", unit.id, unit.playbook.path.value));
-    let attempt = session.play(schedule, unit, limit, tally).await;
+    let attempt = session.play(schedule, unit, limit, tuning, tally).await;
     session.log.close_section(&section);
     attempt
 }
@@ -136,16 +150,20 @@ fn idleness(
     schedule: &Schedule,
     unit: &Unit,
     playbook: &Playbook,
-    work: Work,
+    (work, tagged): (Work, bool),
     unmatched: &[String],
 ) -> Option<Playbook> {
     let (typed, chosen) = (&schedule.narrowing, unit.tags(&schedule.narrowing));
-    let needed = match (&chosen.tags[..], &chosen.skip_tags[..]) {
-        ([], []) => Work::Facts,
-        (tags, _) if tags.iter().all(|tag| tag == "always" || tag == "all") => Work::Always,
-        _ => Work::Chosen,
+    let needed = match (tagged, chosen.skip_tags.is_empty()) {
+        (true, _) => Work::Chosen,
+        (false, false) => Work::Always,
+        (false, true) => Work::Facts,
     };
-    if playbook.hosts.is_empty() {
+    // A play on the control node always finds its host, and must not stand in for the fleet.
+    let unlimited = typed.limit.is_none() && unit.only.is_none() && !unit.playbook.allow_empty;
+    let only_localhost =
+        unlimited && !unmatched.is_empty() && playbook.hosts.iter().all(|host| host.name == "localhost");
+    if playbook.hosts.is_empty() || only_localhost {
         Some(empty(unit, &format!("no host matched {}", names(unmatched))))
     } else if work >= needed {
         None

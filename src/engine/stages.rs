@@ -3,7 +3,7 @@
 use super::base::{self, Base};
 use crate::analysis::digest::{self, Digest};
 use crate::analysis::{gate, origin, preview};
-use crate::ansible::Session;
+use crate::ansible::{Enquiry, Session};
 use crate::error::{Error, Result, exit};
 use crate::model::report::{Mode, Preview, Report, Status, Violation};
 use crate::schedule::{Purpose, Schedule};
@@ -30,20 +30,39 @@ pub async fn guard(
     }
     let fresh = plan(session, &schedule.as_plan(Purpose::Guard)).await?;
     report.violations = gate::change_violations(&fresh, rules);
-    if let Some(reviewed) = reviewed {
-        let mut review = reviewed.review(&fresh);
-        // A host that could not be planned may hold anything.
-        let objection = gate::objection(&fresh.playbooks, rules, fresh.totals.total)
-            .map(|why| format!("the fresh plan failed: {why}"));
-        let unreviewed =
-            format!("the apply would make {} that nobody reviewed", count(review.unplanned.len(), "change"));
-        if let Some(why) = objection.or((!review.unplanned.is_empty()).then_some(unreviewed)) {
-            let message =
-                format!("{}. Have a new plan reviewed, in a new request.", why.trim_end_matches('.'));
-            report.violations.push(Violation { rule: "gate.match_plan".into(), message });
-            review.not_applied.clear();
-            report.review = Some(review);
-        }
+    let mut broken = |rule: &str, message: String| {
+        report.violations.push(Violation { rule: format!("gate.{rule}"), message })
+    };
+    // What could not be planned may hold anything.
+    if let Some(why) = gate::objection(&fresh.playbooks, rules, fresh.totals.total) {
+        let rule = [("match_plan", reviewed.is_some()), ("deny", rules.deny.is_some())]
+            .into_iter()
+            .find(|(_, set)| *set);
+        broken(
+            rule.map_or("max_changed", |(rule, _)| rule),
+            format!("it cannot be checked, because the plan before the apply failed: {why}"),
+        );
+    }
+    if let Some(mut review) =
+        reviewed.map(|reviewed| reviewed.review(&fresh)).filter(|review| !review.unplanned.is_empty())
+    {
+        let changes = count(review.unplanned.len(), "change");
+        broken(
+            "match_plan",
+            format!(
+                "the apply would make {changes} that nobody reviewed. Have a new plan reviewed, in a new request."
+            ),
+        );
+        review.not_applied.clear();
+        report.review = Some(review);
+    }
+    for playbook in
+        fresh.playbooks.iter().filter(|playbook| playbook.plan_skipped || playbook.excused_by.is_some())
+    {
+        report.warn(format!(
+            "`{}` cannot be planned to its end, so the gate did not see all of its changes beforehand.",
+            playbook.id
+        ));
     }
     if report.violations.is_empty() {
         return Ok(true);
@@ -114,12 +133,12 @@ pub async fn compare_with_base(
 pub async fn preview(session: &mut Session, schedule: &Schedule, base: Option<&Base>) -> Result<Preview> {
     super::check_files(schedule)?;
     session.install_requirements(&schedule.project).await?;
-    let surveyed = session.survey(schedule, false, false).await?;
+    let surveyed = session.survey(schedule, Enquiry::Look).await?;
     let mut inventory = None;
     if let Some(base) = base {
         let before = async {
             let old = base::schedule(session, schedule, base).await?;
-            session.survey(&old, false, false).await
+            session.survey(&old, Enquiry::Look).await
         };
         inventory = match before.await {
             Ok(before) if !before.is_empty() => Some(preview::memberships(&before, &surveyed)),

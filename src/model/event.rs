@@ -1,6 +1,7 @@
 //! What the plugin in `ansible/plugin` sends, one JSON object a line.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -47,6 +48,8 @@ pub struct Play {
     pub pattern: String,
     /// Every host that the play targets, over all of its batches.
     pub hosts: Vec<String>,
+    /// It runs only the tasks with certain tags.
+    pub tagged: bool,
     pub addresses: BTreeMap<String, String>,
 }
 
@@ -132,14 +135,27 @@ pub enum Ending {
 pub struct Survey {
     pub hosts: Vec<String>,
     pub groups: IndexMap<String, Vec<String>>,
+    /// The inventory's files and folders.
+    pub sources: Vec<PathBuf>,
+    pub settings: Settings,
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
     pub limit: Option<Limit>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
+pub struct Settings {
+    /// Those of the settings that playgate would tune which the project has made itself.
+    pub own: Vec<String>,
+    pub python: String,
+    pub has_mitogen: bool,
+}
+
+#[derive(Debug, Clone, Default, Deserialize)]
 pub struct Outline {
     pub plays: Vec<PlayOutline>,
+    /// By host, where asked for: equal for the same groups and variables.
+    pub likeness: BTreeMap<String, String>,
     pub error: Option<String>,
 }
 
@@ -151,6 +167,13 @@ pub struct PlayOutline {
     pub tags: Vec<String>,
     /// It includes tasks at run time, which may have further tags.
     pub dynamic: bool,
+    /// It does so outside any role, and so could include anything.
+    pub includes_outside_roles: bool,
+    pub adds_hosts: bool,
+    /// It has `serial` or `run_once`, which mean something else on a part of the hosts.
+    pub counts_hosts: bool,
+    pub roles: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     /// `vars_prompt` variables with no default and no value.
     pub unanswered: Vec<String>,
 }

@@ -95,6 +95,11 @@ pub struct Run {
     pub inputs: BTreeMap<String, String>,
     /// The arguments that narrowed the run, such as `--limit web`.
     pub scope: Option<String>,
+    /// What `--affected` left out, or why it left out nothing.
+    pub affected: Option<String>,
+    /// Set for `--sample`, which plans one host of each class and is never a reviewed plan.
+    pub sample: Option<Sample>,
+    pub shard: Option<Shard>,
     /// Tells this run's comment from those of other jobs on the same request.
     pub comment_key: String,
     /// The pipeline's number, by which an older job knows not to overwrite a newer one's comment.
@@ -108,6 +113,32 @@ pub struct Run {
     pub report_url: Option<String>,
     /// With a task's `file` appended, its address at this commit.
     pub source_url: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Sample {
+    pub planned: usize,
+    pub of: usize,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Shard {
+    /// From 1.
+    pub index: usize,
+    pub total: usize,
+    /// Stands for the playbooks and hosts that were divided; shards that differ in it do not add up.
+    pub whole: String,
+}
+
+/// A setting that `tuning` looked at.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tuned {
+    pub setting: String,
+    /// Null where the project's own was left alone.
+    pub value: Option<String>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
@@ -135,7 +166,10 @@ pub struct Playbook {
     pub plan_skipped: bool,
     pub attempts: u32,
     pub seconds: f64,
+    pub tuning: Vec<Tuned>,
     pub hosts: Vec<Host>,
+    /// Hosts that count as ok only because of `ignore_unreachable`.
+    pub ignored_unreachable: Vec<String>,
     pub failures: Vec<Failure>,
     pub changes: Vec<Change>,
     pub not_previewed: Vec<Note>,
@@ -298,6 +332,8 @@ pub struct Review {
     pub not_applied: Vec<Finding>,
     /// Changes by tasks that the plan could not preview.
     pub unpredictable: Vec<Finding>,
+    /// Planned changes whose diff is hidden or cut, so that only the task, path and host were compared.
+    pub uncompared: Vec<Finding>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

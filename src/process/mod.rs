@@ -1,5 +1,6 @@
 //! The only place that starts processes, and so the one that answers for their ending.
 
+pub mod machine;
 mod signals;
 mod spec;
 mod tree;
@@ -8,7 +9,7 @@ use std::fs::{File, Permissions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
-use std::process::{ChildStdin, Stdio};
+use std::process::{ChildStdin, Command, Stdio};
 use std::time::Duration;
 
 use rustix::fs::{CWD, FileType, Mode};
@@ -46,12 +47,25 @@ pub trait Watcher {
     fn output(&mut self, bytes: &[u8]);
     fn events(&mut self, _bytes: &[u8]) {}
     fn tick(&mut self) {}
+    /// It has heard enough for now, and the child is waiting.
+    fn wants_pause(&self) -> bool {
+        false
+    }
 }
 
 impl Watcher for Vec<u8> {
     fn output(&mut self, bytes: &[u8]) {
         self.extend(bytes);
     }
+}
+
+/// A running process. Nothing else may be started until it has been watched to its end.
+pub struct Child {
+    pid: Pid,
+    output: Receiver,
+    exits: tokio::signal::unix::Signal,
+    /// Holds the pipe's other end open, so that it never reads as ended: only the exit counts.
+    _command: Command,
 }
 
 pub struct Supervisor {
@@ -146,42 +160,63 @@ impl Supervisor {
         }
     }
 
-    /// On a time-out or a signal it returns as soon as the descendants have been told to stop,
-    /// so that reports get written before any waiting.
     pub async fn run(&mut self, spec: Spec, watcher: &mut impl Watcher) -> Result<Exit> {
+        let mut child = self.launch(&spec).await?;
+        loop {
+            if let Some(exit) = self.watch(&mut child, spec.timeout, watcher).await {
+                return Ok(exit);
+            }
+        }
+    }
+
+    pub async fn launch(&mut self, spec: &Spec) -> Result<Child> {
         self.settle().await;
         if let Some(signal) = self.signals.first() {
-            return Ok(Exit::Cancelled(signal));
+            return Err(Error::cancelled(signal));
         }
-        let mut exits = tokio::signal::unix::signal(SignalKind::child()).doing("watch for children")?;
+        let exits = tokio::signal::unix::signal(SignalKind::child()).doing("watch for children")?;
         let (reader, writer) = std::io::pipe().doing("create a pipe")?;
         let output = Receiver::from_owned_fd(reader.into()).doing("watch a pipe")?;
         let mut command = spec.command();
         if !spec.drop_stderr {
             command.stderr(writer.try_clone().doing("share a pipe")?);
         }
-        // The command keeps its end open, so the pipe never reads as ended: only the exit counts.
         let mut child = spec.spawn(command.stdout(writer).stdin(Stdio::piped()))?;
         let _ = child.stdin.take().map(|mut stdin| stdin.write_all(&spec.stdin));
         let pid = Pid::from_child(&child);
         self.tell_keeper(Some(pid));
+        Ok(Child { pid, output, exits, _command: command })
+    }
 
-        let deadline = spec.timeout.map(|limit| Instant::now() + limit);
+    /// `None` if the watcher wants a pause. On a time-out or a signal it returns as soon as the
+    /// descendants have been told to stop, so that reports get written before any waiting.
+    pub async fn watch(
+        &mut self,
+        child: &mut Child,
+        timeout: Option<Duration>,
+        watcher: &mut impl Watcher,
+    ) -> Option<Exit> {
+        let Child { pid, output, exits, .. } = child;
+        let deadline = timeout.map(|limit| Instant::now() + limit);
         let mut ticks = tokio::time::interval(Duration::from_millis(250));
         let mut buffer = vec![0; 64 * 1024];
         let exit = loop {
             tokio::select! {
                 biased;
                 signal = self.signals.nth(0) => break Exit::Cancelled(signal),
-                _ = exits.recv() => if let Some(status) = reap(pid) {
+                _ = exits.recv() => if let Some(status) = reap(*pid) {
                     break exit_of(status);
                 },
-                _ = ticks.tick() => match spec.timeout {
+                _ = ticks.tick() => match timeout {
                     Some(limit) if deadline.is_some_and(|at| Instant::now() >= at) => break Exit::TimedOut(limit),
                     _ => watcher.tick(),
                 },
-                _ = output.readable() => while_ready(&output, || self.relay(&output, &mut buffer, watcher)),
+                _ = output.readable() => while_ready(output, || self.relay(output, &mut buffer, watcher)),
                 _ = self.channel.readable() => while_ready(&self.channel, || self.relay_events(watcher)),
+            }
+            if watcher.wants_pause() {
+                self.relay(output, &mut buffer, watcher);
+                return None;
             }
             // A child that never pauses must not keep signals and timers from being noticed.
             tokio::task::yield_now().await;
@@ -192,14 +227,14 @@ impl Supervisor {
         }
         // Bounded, because a process left behind may hold the pipe and go on writing.
         for _ in 0..16 {
-            if !self.relay(&output, &mut buffer, watcher) {
+            if !self.relay(output, &mut buffer, watcher) {
                 break;
             }
         }
         if self.kill_at.is_none() {
             self.tell_keeper(None);
         }
-        Ok(exit)
+        Some(exit)
     }
 
     /// Events go first: one that names a secret was written before the output that shows it.

@@ -1,4 +1,4 @@
-//! The SIGINTs and SIGTERMs that this process has received.
+//! The signals to stop that this process has received.
 
 use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
@@ -12,7 +12,8 @@ pub struct Signals(watch::Receiver<Vec<i32>>);
 impl Signals {
     pub fn listen() -> Result<Self> {
         let (sender, receiver) = watch::channel(Vec::new());
-        for number in [Signal::INT, Signal::TERM].map(Signal::as_raw) {
+        let hang_up = Some(Signal::HUP).filter(|_| !ignores_hang_up());
+        for number in [Signal::INT, Signal::TERM].into_iter().chain(hang_up).map(Signal::as_raw) {
             let mut stream = signal(SignalKind::from_raw(number)).doing("listen for signals")?;
             let sender = sender.clone();
             tokio::spawn(async move {
@@ -43,4 +44,12 @@ impl Signals {
             Err(_) => std::future::pending().await,
         }
     }
+}
+
+/// As under `nohup`, which a handler would undo.
+fn ignores_hang_up() -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let ignored =
+        status.lines().find_map(|line| u64::from_str_radix(line.strip_prefix("SigIgn:")?.trim(), 16).ok());
+    ignored.is_some_and(|signals| signals & 1 == 1)
 }

@@ -11,6 +11,7 @@ const SHORTEST: usize = 4;
 pub const ANYWHERE: usize = 8;
 /// Long forms are matched in pieces, which also catches them wrapped or cut short.
 const PIECE: usize = 32;
+const MAX_WRAPPED: usize = 200;
 const MAX_ENCODED: usize = 16 * 1024;
 
 const COMMON: &[&str] = &[
@@ -66,6 +67,21 @@ pub fn of(secret: &str) -> Vec<String> {
         forms.push(printable(line));
         forms.extend(quoted(line));
     }
+    if !several && value.len() <= MAX_WRAPPED {
+        // YAML wraps a long value at a blank.
+        let halves = value.match_indices(' ').flat_map(|(at, _)| [&value[..at], &value[at + 1..]]);
+        forms.extend(halves.filter(|half| half.len() >= ANYWHERE + 2 && !is_common(half)).map(printable));
+    }
+    let decoded = STANDARD_NO_PAD
+        .decode(value.trim_end_matches('='))
+        .ok()
+        .and_then(|bytes| String::from_utf8(bytes).ok());
+    forms.extend(
+        decoded
+            .iter()
+            .filter(|text| text.len() >= ANYWHERE && !text.contains('\0'))
+            .flat_map(|text| of(text)),
+    );
     if value.len() <= MAX_ENCODED {
         forms.extend(quoted(value));
         forms.extend([("", "%20"), ("/", "%20"), ("", "+")].map(|(kept, space)| url(value, kept, space)));
@@ -80,7 +96,7 @@ pub fn of(secret: &str) -> Vec<String> {
     forms.iter().filter(|form| form.len() >= SHORTEST).flat_map(|form| pieces(form)).collect()
 }
 
-/// As JSON, JSON inside JSON, Python, YAML and a shell print it.
+/// As JSON, JSON inside JSON, Python, Compose, XML, YAML and a shell print it.
 fn quoted(text: &str) -> Vec<String> {
     let json = |text: &str| {
         let literal = serde_json::Value::from(text).to_string();
@@ -99,6 +115,12 @@ fn quoted(text: &str) -> Vec<String> {
         ascii,
         once,
         python,
+        text.replace('$', "$$"),
+        text.replace('&', "&amp;")
+            .replace('<', "&lt;")
+            .replace('>', "&gt;")
+            .replace('"', "&#34;")
+            .replace('\'', "&#39;"),
         text.replace('\'', "''"),
         text.replace('\'', r#"'"'"'"#),
     ];

@@ -91,6 +91,16 @@ impl Redactor {
                 }
             }
         }
+        // The line may also have moved; then it still starts as the new one does.
+        let starts = lines
+            .iter()
+            .filter_map(|line| Some(line.strip_prefix('+')?.split_once(MASK)?.0.trim().to_owned()));
+        let starts: HashSet<String> = starts.filter(|start| !start.is_empty()).collect();
+        for line in lines.iter_mut().filter(|line| line.starts_with('-') && !line.contains(MASK)) {
+            if starts.iter().any(|start| line[1..].trim_start().starts_with(start)) {
+                *line = format!("-{MASK}");
+            }
+        }
         lines.join("\n")
     }
 

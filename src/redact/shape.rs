@@ -7,7 +7,7 @@ use regex::Regex;
 
 use super::forms::is_common;
 
-const NAME: &str = r"(?:password|passwd|passphrase|secret|token|[_.-]pass|[_.-]pwd|psk|credentials?|(?:api|private|access|secret|auth|master|encryption|signing|preshared)[_-]?key)(?:[_-]?(?:key|hash|base))?";
+const NAME: &str = r"(?:password|passwd|passphrase|secret|token|(?:\b|_|pg|db)pass|[_.-]pwd|psk|credentials?|(?:api|private|access|secret|auth|master|encryption|signing|preshared)[_-]?key)(?:[_-]?(?:key|hash|base))?";
 
 /// In each, the first group that took part is what to hide.
 static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
@@ -16,6 +16,8 @@ static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         // `name: value` and `name = value` run to the end of the line, `name=value` to a blank.
         format!(r#"(?i-u:{NAME})\\?["']?(?:(?::|[ \t]+=>?|=>|=[ \t])[ \t]*(?:{quoted}|((?:[^\\]|\\[^n])+))|=(?:{quoted}|((?:[^\s\\]|\\[^n])+)))"#),
         r"(?i-u:^\s*(?:requirepass|masterauth|auth_pass|password|rootpw|bindpw))[ \t]+(\S+)$".into(),
+        format!(r"<[\w:.-]*?(?i-u:{NAME})>([^<]+)</"),
+        format!(r#"\(\s*["'][\w.-]*?(?i-u:{NAME})["'],\s*(?:{quoted})"#),
         r"://[^/\s:@]*:([^/\s]+)@".into(),
         r"(?i-u:authorization[[:punct:] ]{1,6}(?:bearer|basic|token)) ([A-Za-z0-9._~+/=-]+)".into(),
         r"(\$(?:[156y]|2[aby]|apr1|argon2id?)\$[A-Za-z0-9./$=,+]{16,})".into(),

@@ -29,6 +29,10 @@ fn shapes_are_masked_and_their_lookalikes_are_not() {
         (r#""msg": "{\"token\": \"abc\"}""#, r#""msg": "{\"token\": \"***\"}""#),
         ("PGPASSWORD=abc psql", "PGPASSWORD=*** psql"),
         ("'secret' => 'abc',", "'secret' => '***',"),
+        ("<db-password>abc</db-password>", "<db-password>***</db-password>"),
+        ("define('DB_PASSWORD', 'abc');", "define('DB_PASSWORD', '***');"),
+        ("pass: abc", "pass: ***"),
+        ("PGPASS=abc", "PGPASS=***"),
         ("requirepass abc", "requirepass ***"),
         ("https://me:abc@host/x", "https://me:***@host/x"),
         ("Authorization: Bearer abc.def", "Authorization: Bearer ***"),
@@ -82,6 +86,24 @@ fn the_line_that_a_masked_line_replaces_is_hidden() {
         "@@ -1 +1 @@\n-key old-value\n+key new-value\n same\n-a\n+b\n same\n-password = x\n+password = y",
     );
     assert_eq!(diff, "@@ -1 +1 @@\n-***\n+key ***\n same\n-a\n+b\n same\n-password = ***\n+password = ***");
+}
+
+#[test]
+fn a_masked_line_hides_the_old_one_where_it_has_moved() {
+    assert_eq!(
+        knowing("new-value").diff("+login new-value\n same\n-login old-value\n-other"),
+        "+login ***\n same\n-***\n-other"
+    );
+}
+
+#[test]
+fn wrapped_escaped_and_decoded_forms_are_known() {
+    assert_eq!(
+        knowing("correct horse battery staple").text("a: correct horse\n  battery staple", 99),
+        "a: ***\n  ***"
+    );
+    assert_eq!(knowing("a<b&c$d'e1").text("a&lt;b&amp;c$d&#39;e1 a<b&c$$d'e1", 99), "*** ***");
+    assert_eq!(knowing(&STANDARD.encode("plain inside")).text("is plain inside", 99), "is ***");
 }
 
 #[test]

@@ -66,8 +66,11 @@ impl Marker {
 
 /// Whether the report is a plan of the converge set that a reviewer reads before the merge.
 pub fn is_reviewable(report: &Report) -> bool {
-    let planned = report.playbooks.iter().any(|playbook| playbook.status != Status::Skipped);
-    let complete = matches!(report.status, Status::Passed | Status::Failed);
+    // That a change reaches no host is a plan too.
+    let planned = report.run.affected.is_some()
+        || report.playbooks.iter().any(|playbook| playbook.status != Status::Skipped);
+    let whole = report.run.sample.is_none() && report.run.shard.is_none();
+    let complete = whole && !matches!(report.status, Status::Error | Status::Cancelled);
     report.is_plan()
         && planned
         && complete

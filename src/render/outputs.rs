@@ -29,7 +29,11 @@ pub fn dotenv(report: &Report) -> String {
 
 /// A file for `--limit @…`.
 pub fn unfinished(report: &Report) -> String {
-    let hosts =
-        report.playbooks.iter().flat_map(|playbook| &playbook.hosts).filter(|host| !host.status.converged());
+    let playbooks =
+        report.playbooks.iter().filter(|playbook| playbook.hosts.iter().any(|host| !host.status.converged()));
+    // A play on the control node often prepares what the others use, so it is run again too.
+    let hosts = playbooks
+        .flat_map(|playbook| &playbook.hosts)
+        .filter(|host| !host.status.converged() || host.name == "localhost");
     hosts.map(|host| format!("{}\n", host.name)).collect::<BTreeSet<_>>().into_iter().collect()
 }

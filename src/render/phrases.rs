@@ -1,10 +1,12 @@
 //! What the formats say in the same words. Backticks mark text that is not ours.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 
 use crate::analysis::ranges;
 use crate::error::exit;
-use crate::model::report::{Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Status};
+use crate::model::report::{Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Sample, Status};
 use crate::words::count;
 
 /// Up to this many hosts each get a row of their own.
@@ -30,7 +32,11 @@ pub fn tone(report: &Report) -> Tone {
         Status::Failed | Status::Error | Status::Cancelled => Tone::Bad,
         Status::Skipped if syntax_error => Tone::Doubtful,
         Status::Skipped => Tone::Skipped,
-        _ if surprising || report.playbooks.iter().any(|playbook| playbook.status == Status::Failed) => {
+        _ if surprising
+            || report.playbooks.iter().any(|playbook| {
+                playbook.status == Status::Failed || !playbook.ignored_unreachable.is_empty()
+            }) =>
+        {
             Tone::Doubtful
         }
         _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
@@ -45,21 +51,28 @@ pub fn headline(report: &Report) -> String {
     let never_ran = report.playbooks.iter().all(|playbook| playbook.status == Status::Skipped);
     let title = match (&report.run.runbook, report.mode) {
         (None, Some(Mode::Plan)) if never_ran && !report.run.drift => "Not planned".into(),
+        (None, Some(Mode::Plan)) if report.run.sample.is_some() => "Sample plan".into(),
         (None, Some(Mode::Apply)) if never_ran => "Not applied".into(),
         (None, Some(Mode::Plan)) => if report.run.drift { "Drift check" } else { "Plan" }.into(),
         (None, Some(Mode::Apply)) => "Apply".into(),
         (Some(id), Some(Mode::Plan)) => format!("Plan of the runbook `{id}`"),
         (Some(id), _) => format!("Runbook `{id}`"),
-        (None, None) => if report.status == Status::Skipped { "Skipped" } else { "Error" }.into(),
+        (None, None) => if report.status == Status::Skipped { "Nothing to do" } else { "Error" }.into(),
     };
+    let place = report
+        .run
+        .shard
+        .iter()
+        .fold(place, |place, shard| format!("{place}, shard {}/{}", shard.index, shard.total));
     let parts = findings(report, never_ran);
     if parts.is_empty() { format!("{title}{place}") } else { format!("{title}{place}: {}", parts.join(", ")) }
 }
 
 fn findings(report: &Report, never_ran: bool) -> Vec<String> {
     let totals = &report.totals;
-    let mut parts =
-        Vec::from_iter(report.violations.first().map(|broken| format!("blocked by `{}`", broken.rule)));
+    let mut parts = Vec::from_iter(report.violations.first().map(|broken| {
+        format!("{} `{}`", if report.is_plan() || never_ran { "blocked by" } else { "broke" }, broken.rule)
+    }));
     parts.extend((report.status == Status::Cancelled).then(|| "cancelled".into()));
     let broken = report
         .playbooks
@@ -95,6 +108,14 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
             "failed".into()
         });
     }
+    if report.status == Status::Passed
+        && report.playbooks.iter().any(|playbook| playbook.status == Status::Failed)
+    {
+        parts.push("allowed by the config".into());
+    }
+    let ignored: BTreeSet<&String> =
+        report.playbooks.iter().flat_map(|playbook| &playbook.ignored_unreachable).collect();
+    parts.extend((!ignored.is_empty()).then(|| format!("{} unreachable and ignored", ignored.len())));
     if report.is_plan() && totals.changed == 0 {
         let sum = |length: fn(&Playbook) -> usize| report.playbooks.iter().map(length).sum();
         let blind = [
@@ -120,6 +141,14 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         );
     }
     parts
+}
+
+/// What the run did not cover, by choice.
+pub fn coverage(report: &Report) -> Vec<String> {
+    let sample = report.run.sample.as_ref().map(|Sample { planned, of }| {
+        format!("This is a sample: {planned} of {}, one for each set with the same groups and variables. It does not count as a reviewed plan.", count(*of, "host"))
+    });
+    report.run.affected.iter().cloned().chain(sample).collect()
 }
 
 /// The reason, where the headline and the lists below it do not already say it.
@@ -169,6 +198,7 @@ pub fn comparisons(report: &Report) -> Vec<(&'static str, &[Finding])> {
             ("Not in the reviewed plan", &review.unplanned[..]),
             ("Planned, but not applied", &review.not_applied[..]),
             ("Not predictable by the plan", &review.unpredictable[..]),
+            ("Planned, but with no diff to compare", &review.uncompared[..]),
         ]
     });
     let verify = report.not_idempotent.iter().map(|tasks| ("Not idempotent: would change again", &tasks[..]));

@@ -31,6 +31,7 @@ pub fn render(report: &Report) -> Lines {
         });
     }
     out.push((String::new(), None));
+    out.extend(phrases::coverage(report).into_iter().map(|text| (text, None)));
     out.extend(report.warnings.iter().map(|warning| (format!("warning: {warning}"), Some(YELLOW))));
     out.extend(
         report.violations.iter().map(|broken| (format!("{}: {}", broken.rule, broken.message), Some(RED))),

@@ -109,12 +109,12 @@ def gitea(project):
     home = project.scratch / "gitea"
     home.mkdir()
     (home / "app.ini").write_text(
-        f"RUN_USER=git\nWORK_PATH={home}\nI_AM_BEING_UNSAFE_RUNNING_AS_ROOT=true\n"
+        f"RUN_USER=root\nWORK_PATH={home}\nI_AM_BEING_UNSAFE_RUNNING_AS_ROOT=true\n"
         "[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT=3999\nDISABLE_SSH=true\nOFFLINE_MODE=true\n"
         f"[database]\nDB_TYPE=sqlite3\nPATH={home}/db\n[security]\nINSTALL_LOCK=true\n"
         "[cron.update_checker]\nENABLED=false\n[actions]\nENABLED=false\n[mirror]\nENABLED=false\n"
     )
-    command, env = ["gitea", "-c", home / "app.ini"], {**project.env, "USER": "git"}
+    command, env = ["gitea", "-c", home / "app.ini"], {**project.env, "USER": "root"}
     project.run(*command, "migrate", **env)
     user = ("admin", "user", "create", "--username=o", "--random-password", "--email=o@example.test")
     project.run(*command, *user, "--must-change-password=false", **env)

@@ -2,10 +2,11 @@
 
 import hashlib
 import json
+import re
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, CACHE, CONFIG
+from conftest import BINARY, CACHE, CONFIG, ROOT
 
 REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_BRANCH": ""}
 
@@ -31,7 +32,7 @@ def set_inputs(project, **inputs):
 
 
 def jobs(pipeline, **variables):
-    listed = json.loads(pipeline("--list-json", **variables))
+    listed = json.loads(re.search(r"^\[$.*^\]$|^\[\]$", pipeline("--list-json", **variables), re.M | re.S)[0])
     return {job["name"]: (job["when"], job["allow_failure"]) for job in listed if job["when"] != "never"}
 
 
@@ -74,3 +75,14 @@ def test_a_download_is_verified_and_ansible_is_installed(project, pipeline, serv
     served[0] = binary
     project.env["PATH"] = project.env["PATH"].split(":", 1)[1]
     assert "PASSED" in pipeline(PIP_NO_INDEX="1", PIP_FIND_LINKS=CACHE / "wheels", **REQUEST)
+
+
+def test_shards_are_planned_apart_and_gated_once(project, pipeline):
+    project.write(".gitlab/shards.yml", (ROOT / "ci-templates/gitlab/playgate-shards.yml").read_text())
+    include = "  - local: .gitlab/shards.yml\n    inputs: {shards: 3}\n"
+    project.write(".gitlab-ci.yml", (project.dir / ".gitlab-ci.yml").read_text() + include)
+    # Each shard is within this limit, and their sum is not.
+    project.write("playgate.yml", CONFIG + "gate: {max_changed: 1}")
+    log = pipeline(code=1, **REQUEST)
+    assert "shard 2/3: 1 host would change" in log
+    assert "Plan: blocked by `gate.max_changed`, 2 hosts would change" in log

@@ -14,7 +14,7 @@ def cargo(*args):
     # The usual folder, so that the dependencies are not built again.
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
     subprocess.run(
-        ["cargo", *map(str, args), "--offline", "--locked", "--target-dir", target], check=True, cwd=ROOT
+        ["cargo", *map(str, args), "--locked", "--target-dir", target], check=True, cwd=ROOT
     )
     return target
 

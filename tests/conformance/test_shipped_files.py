@@ -19,7 +19,9 @@ def lint_workflows(project, top):
         project.run("check-jsonschema", "--builtin-schema", "vendor.github-actions", action)
     # Our own action is named by whoever publishes it, so no hash of it can be written here.
     policies = {"YOUR-ORG/*": "ref-pin", "*": "hash-pin"}
-    project.write("zizmor.json", json.dumps({"rules": {"unpinned-uses": {"config": {"policies": policies}}}}))
+    # The `$/` that zizmor prefers to `./` is unknown to actionlint and act.
+    rules = {"unpinned-uses": {"config": {"policies": policies}}, "self-repository": {"disable": True}}
+    project.write("zizmor.json", json.dumps({"rules": rules}))
     project.run("zizmor", "--offline", "--config", "zizmor.json", *workflows, *actions)
 
 

@@ -76,3 +76,18 @@ fn a_top_level_with_its_own_inventory_is_applied_from_the_default_branch() {
         .never_says("staging");
     explain(Kind::Gitlab.request_into("develop")).says("`STAGING_SSH_KEY`").never_says("PROD");
 }
+
+#[test]
+fn the_default_branch_is_never_skipped_in_silence() {
+    let project = project();
+    let main = Kind::Github.push("main");
+    project.config("environments: {prod: {}, staging: {inventory: stage.ini, branch: develop}}");
+    project.playgate("explain").ci(&main).exits(0).says("Environment  prod").says("apply, because");
+    project.config("environments: {prod: {branch: mian}}");
+    project
+        .playgate("ci")
+        .ci(&main)
+        .exits(0)
+        .says("::warning title=Not applied::")
+        .says("`prod` from `mian`");
+}

@@ -278,6 +278,10 @@ fn requirements_are_installed_once_for_their_content() {
 
     plan().exits(0).says("Install requirements").says("role ran").says("x was shouted");
     plan().exits(0).says("role ran").never_says("Install requirements");
+    project
+        .write("vendored/shared/tasks/main.yml", "- debug: {msg: our copy ran}")
+        .write("ansible.cfg", "[defaults]\nroles_path = vendored");
+    plan().exits(0).says("our copy ran");
     project.write("requirements.yml", requirements.replace("./vendor", "./missing"));
     plan().exits(3).says("could not install `requirements.yml`");
     assert_eq!(std::fs::read_dir(project.dir.join(".playgate/requirements")).unwrap().count(), 1);

@@ -15,6 +15,7 @@ mod library;
 mod processes;
 mod review;
 mod secrets;
+mod speed;
 mod ssh;
 mod story;
 mod support;

@@ -149,3 +149,11 @@ fn a_report_that_does_not_fit_is_absent_not_half_written() {
         ["ansible.log", "comment.md", "junit.xml", "outputs.env", "report.json", "unfinished-hosts.txt"]
     );
 }
+
+#[test]
+fn a_hanging_inventory_is_bounded_by_the_time_out_too() {
+    let project = Project::with(&play("a", "", HELLO));
+    project.script("hosts.ini", "#!/bin/sh\nsleep 600").site("timeout: 2s");
+    project.playgate("apply").exits(1).says("reading the inventory `hosts.ini` timed out");
+    assert_eq!(processes(project.dir.to_str().unwrap()), []);
+}

@@ -109,7 +109,7 @@ fn an_apply_lists_how_it_differs_from_the_plan() {
     has(&outcome.comment(), "not as planned");
     has(&outcome.comment(), "**Planned, but not applied:**\n- `write` on `b`");
     std::fs::copy(outcome.out.join("report.json"), project.dir.join("apply.json")).unwrap();
-    project.playgate("apply --reviewed apply.json").exits(2).says("is not a finished plan");
+    project.playgate("apply --reviewed apply.json").exits(2).says("is not a finished, whole plan");
 }
 
 #[test]
@@ -273,4 +273,36 @@ fn drift_keeps_one_issue_until_the_fleet_is_known_to_be_clean() {
         assert!(forge.issues()[0].closed && forge.issues().len() == 1);
     }
     converged().edit("site.yml", "one", "two").playgate("plan --detailed-exitcode").exits(4).is("passed");
+}
+
+#[test]
+fn a_rule_that_cannot_be_checked_stops_the_apply_or_says_so() {
+    let tasks = "- copy: {content: a, dest: '{{ w }}/f'}\n- lineinfile: {path: '{{ w }}/f', line: b}";
+    let project = Project::with(&play("a", "", tasks));
+    project
+        .config("gate: {deny: {paths: sudoers}}")
+        .playgate("apply")
+        .exits(1)
+        .says("the plan before the apply failed");
+    assert!(!project.work("f").exists());
+    project.write(
+        "site.yml",
+        play("a", "", "- {name: quiet, copy: {content: a, dest: '{{ w }}/sudoers'}, no_log: true}"),
+    );
+    project.playgate("plan").exits(0).says("`gate.deny.paths` could not be checked for `quiet`");
+}
+
+#[test]
+fn a_task_that_no_plan_can_preview_must_have_been_in_the_reviewed_one() {
+    let project = Project::with(&play("a", "", WRITE));
+    project
+        .config("gate: {match_plan: true}\nreport: {diffs: false}")
+        .playgate("plan --out reviewed")
+        .exits(0);
+    let reviewed = project.read("site.yml");
+    let apply = || project.playgate("apply --reviewed reviewed/report.json");
+    project.write("site.yml", format!("{reviewed}    - {{name: later, command: 'true'}}"));
+    apply().exits(1).says("Not in the reviewed plan:\n    `later` on `a`");
+    project.write("site.yml", reviewed);
+    apply().exits(0).says("Planned, but with no diff to compare");
 }

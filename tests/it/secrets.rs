@@ -51,8 +51,9 @@ fn a_secret_planted_through_each_route_is_nowhere_to_be_found() {
     let unknown_key = keygen(&project.outside("unknown"), &[]);
     for (name, old) in [
         ("t", "planted-old-template\n"),
+        ("app.env", "planted-registered\n"),
         ("c", "planted-old-copy\nplanted-copy\n"),
-        ("rotated", "planted-never-used\nvalue planted-old-value\n"),
+        ("rotated", "planted-never-used\nplanted-include-vars\nvalue planted-old-value\n"),
     ] {
         std::fs::write(sshd.state(name), old).unwrap();
     }
@@ -71,6 +72,8 @@ fn a_secret_planted_through_each_route_is_nowhere_to_be_found() {
 - copy: {content: "db_password = {{ 'PLANTED-SHAPE' | lower }}\nurl: pg://u:{{ 'PLANTED-URL' | lower }}@db\n", dest: '{{ fleet_state }}/shape'}
 - copy: {content: "{{ 'PLANTED-BY-PATH' | lower }}", dest: '{{ fleet_state }}/{{ item }}'}
   loop: [tls.key, private.conf]
+- {lineinfile: {path: '{{ fleet_state }}/app.env', line: a=b}, register: edited}
+- debug: {var: edited}
 - lineinfile: {path: '{{ fleet_state }}/identity', insertafter: '^[A-Za-z0-9+/]{70}$', line: note}
 - {fail: {msg: "{{ 'PLANTED-NO-LOG' | lower }}"}, no_log: true, ignore_errors: true}
 - {lineinfile: {path: "/{{ 'PLANTED-NO-LOG' | lower }}/x", line: x}, no_log: true, ignore_errors: true}

@@ -79,9 +79,10 @@ fn a_jump_host_keeps_working_and_is_checked_too() {
 #[test]
 fn connections_are_shared_and_private_under_a_very_long_path() {
     let (project, sshd) = served(Project::named(&format!("{0}/{0} 100%", "long".repeat(30))));
+    let elsewhere = project.outside("127.0.0.1");
     project.write(
         "ansible.cfg",
-        format!("[ssh_connection]\ncontrol_path = {}/%%h", project.outside("").display()),
+        format!("[ssh_connection]\ncontrol_path = {0}\nssh_extra_args = -S {0}", elsewhere.display()),
     );
     project
         .playgate("apply")
@@ -89,9 +90,7 @@ fn connections_are_shared_and_private_under_a_very_long_path() {
         .env("TMPDIR", &project.dir)
         .exits(0)
         .hosts("one=changed");
-    assert_eq!(sshd.log().matches("Accepted publickey").count(), 1);
-    assert!(
-        !project.outside("one").exists() && !project.outside("127.0.0.1").exists(),
-        "a socket outlived the run"
-    );
+    // One for commands and, as the project gave it another socket, one for files.
+    assert_eq!(sshd.log().matches("Accepted publickey").count(), 2);
+    assert!(!elsewhere.exists(), "a socket outlived the run");
 }

@@ -100,7 +100,9 @@ fn a_host_with_no_result_of_its_own_can_still_be_ok() {
     let ended = format!(
         "- {{meta: end_host, when: inventory_hostname == 'a'}}\n{HELLO}\n- meta: end_play\n- fail: {{}}"
     );
-    applied(&play("live", "serial: 2", &ended), 0, "a=ok b=ok c=ok d=ok");
+    applied(&play("live", "serial: 2", &ended), 0, "a=ok b=ok c=ok d=ok")
+        .1
+        .says("before it had got to `c, d`");
 }
 
 #[test]
@@ -126,7 +128,9 @@ fn handled_errors_pass_and_an_ignored_dead_host_is_noted() {
         (&outcome.list("hosts")[0]["rescued"], &outcome.list("hosts")[0]["ignored"]),
         (&1.into(), &1.into())
     );
-    outcome.says("`gone` was unreachable, and the playbook ignores that, at `probe`");
+    outcome
+        .says("1 unreachable and ignored")
+        .says("`gone` was unreachable, and the playbook ignores that, at `probe`");
     applied(
         &play(
             "web",
@@ -330,4 +334,33 @@ fn only_unreachable_hosts_are_tried_again() {
         [2, 1]
     );
     has(&outcome.comment(), "(attempt 2)");
+}
+
+#[test]
+fn an_include_or_gathered_facts_alone_are_no_work() {
+    let project = Project::with(&play(
+        "a",
+        "",
+        "- {include_tasks: more.yml, tags: deploy}\n- {debug: {}, tags: always}",
+    ));
+    project.write("more.yml", HELLO).playgate("apply --tags deploy").exits(1).says("no host or task matched");
+    project.playgate("apply").env("ANSIBLE_RUN_TAGS", "deplyo").exits(1).says("no task ran");
+}
+
+#[test]
+fn a_play_on_localhost_neither_hides_a_mistyped_group_nor_is_dropped_from_a_rerun() {
+    let prepare = play("localhost", "", HELLO);
+    applied(&(prepare.clone() + &play("wbe", "", HELLO)), 1, "localhost=ok").1.says("no host matched `wbe`");
+    applied(&(prepare + &play("web", "", FAIL_ON_A)), 1, "a=failed b=ok localhost=ok")
+        .1
+        .says("--limit a,localhost");
+}
+
+#[test]
+fn an_empty_inventory_folder_runs_nothing() {
+    let project =
+        Project::with(&play("localhost", "", "- copy: {content: x, dest: '{{ playbook_dir }}/ran'}"));
+    std::fs::create_dir(project.dir.join("empty")).unwrap();
+    project.write("playgate.yml", "inventory: empty").playgate("apply").exits(1).says("holds no file");
+    assert!(!project.dir.join("ran").exists());
 }

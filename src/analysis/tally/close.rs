@@ -50,7 +50,15 @@ impl Tally {
             })
             .collect();
 
+        playbook.ignored_unreachable =
+            names(&self.tasks.values().flat_map(|task| &task.ignored_unreachable).copied().collect());
         let mut warnings = Vec::new();
+        if !self.passed_over.is_empty() {
+            warnings.push(format!(
+                "`meta: end_play` ended a play before it had got to `{}`.",
+                ranges::summary(&self.passed_over)
+            ));
+        }
         for ((_, source), task) in &self.tasks {
             let note = |indices: &BTreeSet<usize>| Note { source: source.clone(), hosts: names(indices) };
             let cell = |at: usize| match task.cells.get(at).copied().unwrap_or(b'-') {

@@ -33,6 +33,10 @@ pub struct Tally {
     /// The patterns of plays that matched no host.
     pub unmatched: Vec<String>,
     pub work: Work,
+    /// Tags chose among the tasks, be they from playgate or from Ansible's own settings.
+    pub tagged: bool,
+    /// Hosts of later batches, which `end_play` excused.
+    passed_over: Vec<String>,
 }
 
 /// The most that any task amounted to.
@@ -40,6 +44,7 @@ pub struct Tally {
 pub enum Work {
     #[default]
     Nothing,
+    /// Gathering facts, or an include whose own tasks are counted apart.
     Facts,
     /// Tagged `always`, so that no choice of tags leaves it out.
     Always,
@@ -116,6 +121,8 @@ impl Tally {
             tags: BTreeSet::new(),
             unmatched: Vec::new(),
             work: Work::Nothing,
+            tagged: false,
+            passed_over: Vec::new(),
         }
     }
 
@@ -129,7 +136,7 @@ impl Tally {
             Event::Play(play) => self.play(play),
             Event::Task(task) => {
                 let work = match task.action.as_str() {
-                    "gather_facts" => Work::Facts,
+                    "gather_facts" | "include_tasks" | "include_role" => Work::Facts,
                     _ if task.tags.iter().any(|tag| tag == "always") => Work::Always,
                     _ => Work::Chosen,
                 };
@@ -172,7 +179,7 @@ impl Tally {
     }
 
     fn play(&mut self, mut play: Play) {
-        self.play = play.index;
+        (self.play, self.tagged) = (play.index, play.tagged);
         if self.attempt == 1 {
             // What Ansible says now replaces what the survey expected.
             self.hosts.values_mut().for_each(|host| _ = host.unfinished.remove(&play.index));
@@ -249,6 +256,12 @@ impl Tally {
 
     fn batch_end(&mut self, end: BatchEnd) {
         let (batch, dropped) = (BTreeSet::from_iter(end.hosts), BTreeSet::from_iter(end.dropped));
+        if end.ending == Ending::EndedPlay {
+            let waiting = |(name, host): &(&String, &HostState)| {
+                host.unfinished.contains(&self.play) && !batch.contains(*name)
+            };
+            self.passed_over.extend(self.hosts.iter().filter(waiting).map(|(name, _)| name.clone()));
+        }
         let through = match end.ending {
             Ending::Finished => batch,
             Ending::EndedPlay => self

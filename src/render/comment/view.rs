@@ -148,6 +148,7 @@ fn fixed(report: &Report) -> Value {
         "verified": report.not_idempotent.as_ref().is_some_and(Vec::is_empty),
         "inventory_unchanged": report.preview.as_ref().is_some_and(|preview| preview.inventory.as_ref().is_some_and(Vec::is_empty)),
         "scope": report.run.scope.as_ref().map(|scope| shorten(scope, 500)),
+        "coverage": phrases::coverage(report).iter().map(|text| shorten(text, 1000)).collect::<Vec<_>>(),
         "rerun": report.rerun.as_ref().filter(|command| command.len() < 4000),
         "commit": report.run.commit.as_deref().map(words::short_commit),
         "duration": words::seconds(report.run.seconds),

@@ -16,6 +16,7 @@ struct Data<'a> {
     report: &'a Report,
     headline: String,
     explanation: Option<&'a str>,
+    coverage: Vec<String>,
     comparisons: Vec<(&'static str, Vec<String>)>,
 }
 
@@ -27,6 +28,7 @@ pub fn render(report: &Report) -> String {
         report,
         headline: phrases::headline(report),
         explanation: phrases::explanation(report),
+        coverage: phrases::coverage(report),
         comparisons: comparisons.collect(),
     };
     // With no `<` in it, nothing in the data can end its element.

@@ -1,7 +1,7 @@
 "use strict";
 // Text from the report only ever becomes text nodes; nothing here builds markup from a string.
 
-const { report, headline, explanation, comparisons } = JSON.parse(document.getElementById("data").textContent);
+const { report, headline, explanation, coverage, comparisons } = JSON.parse(document.getElementById("data").textContent);
 const HOSTS_PER_PAGE = 100;
 const ITEMS_PER_STEP = 50;
 const planning = report.mode === "plan";
@@ -188,6 +188,7 @@ function drawHeader() {
   byId("notices").append(
     ...report.violations.map(({ rule, message }) => notice(`\`${rule}\`: ${message}`, "notice bad")),
     ...(explanation ? [notice(explanation)] : []),
+    ...coverage.map((text) => notice(text)),
     ...(report.preview?.playbooks ?? []).filter((target) => target.syntax_error).map((target) => make("pre", {}, target.syntax_error)),
     ...comparisons.map(([title, findings]) => notice(`${title}:\n${findings.join("\n")}`)),
     ...report.warnings.map((warning) => notice(`Warning: ${warning}`)),

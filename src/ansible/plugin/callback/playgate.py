@@ -47,6 +47,7 @@ class CallbackModule(CallbackBase):
             index=self.plays.index(play._uuid),
             pattern=play.hosts if isinstance(play.hosts, str) else ",".join(map(str, play.hosts)),
             hosts=list(addresses),
+            tagged=not set(context.CLIARGS["tags"]) <= {"all", "always"},
             addresses={host: value for host, value in addresses.items() if isinstance(value, str)},
         )
 

@@ -39,7 +39,10 @@ def restore_inventory_plugins(displaced: dict[str, str]) -> None:
 
 
 def add_requirements(folder: str) -> None:
-    constants.DEFAULT_ROLES_PATH.insert(0, os.path.join(folder, "roles"))
+    # After the roles that the project holds itself, and before any that the machine happens to have.
+    paths, project = constants.DEFAULT_ROLES_PATH, os.getcwd() + os.sep
+    own = [at + 1 for at, path in enumerate(paths) if path.startswith(project)]
+    paths.insert(max(own, default=0), os.path.join(folder, "roles"))
     # Ansible looks for `collections` in each of these, before its configured paths.
     beside = [os.path.dirname(path) for path in AnsibleCollectionConfig.playbook_paths]
     AnsibleCollectionConfig.playbook_paths = [*beside, folder]
@@ -50,18 +53,16 @@ def start(job: dict[str, Any]) -> None:
         add_requirements(job["requirements"])
     sys.path.insert(0, ROOT)
     from ansible.release import __version__
-    from playgate_plugin import batches, channel, secrets, ssh, stdout, survey
+    from playgate_plugin import batches, channel, orders, secrets, ssh, stdout
 
     sys.path.remove(ROOT)
     channel.connect(job["channel"])
     channel.emit("hello", format=1, ansible=__version__, learns_secrets=secrets.install())
-    if job["survey"] is not None:
-        survey.install(job["survey"])
-    else:
-        batches.install()
-        ssh.install(job["shims"])
-        stdout.install(job["diff_mark"])
-        callback_loader.add_directory(os.path.join(ROOT, "callback"))
+    orders.install(job["survey"], job["orders"])
+    batches.install()
+    ssh.install(job["shims"])
+    stdout.install(job["diff_mark"])
+    callback_loader.add_directory(os.path.join(ROOT, "callback"))
     # Last: if anything above fails, Ansible has no inventory plugin and stops.
     restore_inventory_plugins(job["displaced"])
 

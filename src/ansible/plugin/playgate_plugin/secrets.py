@@ -4,6 +4,7 @@ import base64
 import contextlib
 import importlib
 import multiprocessing
+import os
 import re
 import sys
 from collections.abc import Iterator
@@ -16,20 +17,23 @@ from ansible.parsing.vault import VaultLib, VaultSecret
 
 from . import channel
 
-INLINE_VAULT = re.compile(rb"\$ANSIBLE_VAULT;\S+(?:\s+[0-9a-f]{2,}(?=\s|$))+")
+VAULT = re.compile(rb"\$ANSIBLE_VAULT;\S+(?:\s+[0-9a-f]{2,}(?=\s|$))+")
 JINJA = re.compile(r"{{.*?}}|{%.*?%}", re.DOTALL)
 PROBE = b"playgate probe"
 BATCH = 256 * 1024
 SOPS = "ansible_collections.community.sops.plugins.module_utils.sops"
+FOREIGN = {"ansible_collections", "node_modules", "site-packages"}
+MAX_FILE = 4 * 1024 * 1024
 
 _told: set[int] = set()
+_opened: set[str] = set()
 
 
 def install() -> bool:
     """Returns whether vault values can be learned on this version of Ansible."""
     try:
         _watch_vault()
-        _open_inline_values_early()
+        _watch_loading()
         _watch_sops()
     except Exception:
         return False
@@ -109,21 +113,34 @@ def _watch_vault() -> None:
         raise LookupError("decryption no longer passes through decrypt_and_get_vault_id")
 
 
-def _open_inline_values_early() -> None:
-    """Ansible opens `!vault` values on first use, but a host can show one before that."""
+def open_early(loader: Any, path: str) -> None:
+    """Ansible opens a vault when it needs one, but a host can show what is in it before that."""
+    if path in _opened or not loader._vault.secrets:
+        return
+    _opened.add(path)
+    with contextlib.suppress(OSError), open(path, "rb") as source:
+        for block in VAULT.finditer(source.read(MAX_FILE)):
+            # One that belongs to another vault ID is not ours to open.
+            with contextlib.suppress(Exception):
+                loader._vault.decrypt(b"\n".join(block[0].split()))
+
+
+def open_project(loader: Any) -> None:
+    """Every variables file in the project, whether or not this run comes to load it."""
+    for folder, inside, files in os.walk(".") if loader._vault.secrets else ():
+        inside[:] = [name for name in inside if not name.startswith(".") and name not in FOREIGN]
+        for name in files:
+            path = os.path.abspath(os.path.join(folder, name))
+            if os.path.splitext(name)[1] in ("", ".yml", ".yaml", ".json", ".vault") and os.path.isfile(path):
+                open_early(loader, path)
+
+
+def _watch_loading() -> None:
+    """For variables files outside the project."""
     load = DataLoader.load_from_file
-    seen: set[str] = set()
 
     def load_from_file(self: Any, file_name: str, *args: Any, **kwargs: Any) -> Any:
-        if file_name not in seen:
-            seen.add(file_name)
-            blocks = []
-            with contextlib.suppress(OSError), open(self.path_dwim(file_name), "rb") as source:
-                blocks = [found[0] for found in INLINE_VAULT.finditer(source.read(), 1)]
-            for block in blocks:
-                # One that belongs to another vault ID is not ours to open.
-                with contextlib.suppress(Exception):
-                    self._vault.decrypt(b"\n".join(block.split()))
+        open_early(self, self.path_dwim(file_name))
         return load(self, file_name, *args, **kwargs)
 
     DataLoader.load_from_file = load_from_file

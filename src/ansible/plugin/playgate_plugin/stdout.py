@@ -5,6 +5,8 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 from ansible.utils.display import Display
 
+DIFF_KEYS = {"before", "after", "before_header", "after_header"}
+
 _mark = ""
 _diff_wanted = False
 
@@ -14,6 +16,7 @@ def install(mark: str) -> None:
     _mark = mark
     get_diff = CallbackBase._get_diff
     handle_exception = CallbackBase._handle_exception
+    dump_results = CallbackBase._dump_results
 
     def held_diff(self: Any, difflist: Any) -> Any:
         global _diff_wanted
@@ -26,8 +29,24 @@ def install(mark: str) -> None:
         if "censored" not in result:
             handle_exception(self, result, *args, **kwargs)
 
+    def dump_without_diffs(self: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
+        is_stdout = getattr(self, "CALLBACK_TYPE", None) == "stdout"
+        return dump_results(self, _without_diffs(result) if is_stdout else result, *args, **kwargs)
+
+    CallbackBase._dump_results = dump_without_diffs
     CallbackBase._get_diff = held_diff
     CallbackBase._handle_exception = uncensored_exception
+
+
+def _without_diffs(value: Any) -> Any:
+    """A registered or looped result holds whole files, which are there because we asked for diffs."""
+    if isinstance(value, list):
+        return [_without_diffs(item) for item in value]
+    if not isinstance(value, dict):
+        return value
+    if "before" in value and "after" in value and value.keys() <= DIFF_KEYS:
+        return "(diff left out by playgate)"
+    return {key: _without_diffs(item) for key, item in value.items()}
 
 
 def take_diff_request() -> bool:

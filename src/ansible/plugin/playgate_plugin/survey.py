@@ -1,39 +1,46 @@
-"""Answers what a run would target, in place of running it."""
+"""Answers what a run would target, without running anything."""
 
+import os
 import shlex
 from collections.abc import Iterator
 from typing import Any
 
-from ansible.executor.playbook_executor import PlaybookExecutor
 from ansible.inventory.manager import split_host_pattern
 from ansible.playbook import Playbook
 from ansible.playbook.block import Block
-from ansible.plugins.loader import become_loader, connection_loader, shell_loader
+from ansible.plugins.loader import add_all_plugin_dirs, become_loader, connection_loader, shell_loader
 from ansible.template import Templar
+from ansible.utils.collection_loader import AnsibleCollectionConfig
+from ansible.utils.collection_loader._collection_finder import _get_collection_playbook_path
 
 from ansible import constants
 
-from . import channel, results
+from . import channel, reach, results, secrets, tuning
 
 DYNAMIC = {"include", "include_tasks", "include_role"}
 
 
-def install(request: dict[str, Any]) -> None:
-    def survey(executor: Any) -> int:
-        inventory = executor._inventory
-        for loader in (connection_loader, shell_loader, become_loader):
-            list(loader.all(class_only=True))
-        channel.emit(
-            "survey",
-            hosts=_names(inventory.get_hosts("all")),
-            groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
-            playbooks=[_playbook(executor, **playbook) for playbook in request["playbooks"]],
-            endpoints=_endpoints(executor) if request["endpoints"] else [],
-            limit=_limit(inventory, request["limit"]),
-        )
-        return 0
-
-    PlaybookExecutor.run = survey
+def send(executor: Any, request: dict[str, Any]) -> None:
+    inventory = executor._inventory
+    secrets.open_project(executor._loader)
+    for loader in (connection_loader, shell_loader, become_loader):
+        list(loader.all(class_only=True))
+    # As ansible-playbook does for the playbooks that it is given.
+    folders = [os.path.dirname(os.path.abspath(one["path"])) for one in request["playbooks"]]
+    for folder in dict.fromkeys(folders):
+        add_all_plugin_dirs(folder)
+    known = [os.path.dirname(path) for path in AnsibleCollectionConfig.playbook_paths]
+    AnsibleCollectionConfig.playbook_paths = known + folders
+    channel.emit(
+        "survey",
+        hosts=_names(inventory.get_hosts("all")),
+        groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
+        sources=[os.path.realpath(source) for source in inventory._sources],
+        playbooks=[_playbook(executor, request["likeness"], **one) for one in request["playbooks"]],
+        endpoints=_endpoints(executor) if request["endpoints"] else [],
+        limit=_limit(inventory, request["limit"]),
+        settings=tuning.describe(),
+    )
 
 
 def _names(hosts: Any) -> list[str]:
@@ -55,20 +62,24 @@ def _limit(inventory: Any, pattern: str | None) -> dict[str, Any] | None:
     }
 
 
-def _playbook(executor: Any, path: str, files: list[str], supplied: list[str]) -> dict[str, Any]:
+def _playbook(executor: Any, likeness: bool, path: str, files: list[str], supplied: list[str]) -> dict[str, Any]:
     manager, loader = executor._variable_manager, executor._loader
-    shared = manager.extra_vars
     try:
         manager._extra_vars = {}
         for name in files:
             manager._extra_vars.update(_load(loader, name))
+        _, path, collection = _get_collection_playbook_path(path) or (None, path, None)
+        AnsibleCollectionConfig.default_collection = collection
         playbook = Playbook.load(path, variable_manager=manager, loader=loader)
         plays = [_play(executor, playbook, play, supplied) for play in playbook.get_plays()]
-        return {"plays": plays, "error": None}
+        alike: dict[str, str] = {}
+        for folder in {play._included_path or playbook._basedir for play in playbook.get_plays() if likeness}:
+            loader.set_basedir(folder)
+            for host in executor._inventory.get_hosts("all"):
+                alike[host.name] = alike.get(host.name, "") + reach.likeness(manager, host)
+        return {"plays": plays, "likeness": alike, "error": None}
     except Exception as error:
-        return {"plays": [], "error": _explain(error)}
-    finally:
-        manager._extra_vars = shared
+        return {"plays": [], "likeness": {}, "error": _explain(error)}
 
 
 def _load(loader: Any, name: str) -> Any:
@@ -99,6 +110,10 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
         "hosts": hosts,
         "tags": sorted({str(tag) for task in tasks for tag in task.tags} | set(map(str, play.tags))),
         "dynamic": any(results.action(task) in DYNAMIC or "{{" in str(task.tags) for task in tasks),
+        "adds_hosts": any(results.action(task) == "add_host" for task in tasks),
+        "counts_hosts": bool(play.serial) or any(task.run_once for task in tasks),
+        "includes_outside_roles": any(results.action(task) in DYNAMIC and not task._role for task in tasks),
+        **reach.parts(play, tasks + list(_tasks(play.handlers + play.compile_roles_handlers()))),
         "unanswered": [
             prompt["name"]
             for prompt in play.vars_prompt or []

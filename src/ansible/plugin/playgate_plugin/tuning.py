@@ -1,0 +1,51 @@
+"""Applies the settings that playgate chose, and tells it which ones the project has made itself."""
+
+import importlib.util
+import os
+import sys
+from typing import Any
+
+from ansible import constants
+from ansible.playbook.play import Play
+from ansible.plugins.loader import strategy_loader
+
+from . import controller
+
+SSH = {"plugin_type": "connection", "plugin_name": "ssh"}
+SETTINGS = {
+    "forks": ("DEFAULT_FORKS", {}),
+    "strategy": ("DEFAULT_STRATEGY", {}),
+    "pipelining": ("pipelining", SSH),
+    "ssh_args": ("ssh_args", SSH),
+    "internal_poll_interval": ("DEFAULT_INTERNAL_POLL_INTERVAL", {}),
+}
+
+
+def describe() -> dict[str, Any]:
+    origin = constants.config.get_config_value_and_origin
+    return {
+        "own": [name for name, (key, plugin) in SETTINGS.items() if origin(key, **plugin)[1] != "default"],
+        "python": sys.executable,
+        "has_mitogen": _mitogen() is not None,
+    }
+
+
+def _mitogen() -> str | None:
+    found = importlib.util.find_spec("ansible_mitogen")
+    return os.path.dirname(found.origin) if found and found.origin else None
+
+
+def apply(executor: Any, settings: dict[str, str]) -> None:
+    if "forks" in settings:
+        executor._tqm._forks = executor._variable_manager._options_vars["ansible_forks"] = int(settings["forks"])
+    # Through the environment, over which inventory variables still win.
+    for name in ("pipelining", "ssh_args"):
+        if name in settings:
+            os.environ[f"ANSIBLE_{name.upper()}"] = settings[name]
+    if "strategy" in settings:
+        strategy_loader.add_directory(os.path.join(_mitogen() or "", "plugins", "strategy"))
+        Play.fattributes["strategy"].default = settings["strategy"]
+    if "internal_poll_interval" in settings:
+        controller.poll_every(float(settings["internal_poll_interval"]))
+    if "warm_workers" in settings:
+        controller.warm_workers()

@@ -1,0 +1,58 @@
+//! `playgate merge`: one verdict and one comment for all the shards of a run.
+
+use std::path::{Path, PathBuf};
+
+use super::job::Job;
+use super::{Request, execute, report};
+use crate::analysis::merge;
+use crate::decision::Asked;
+use crate::error::Result;
+use crate::model::report::Report;
+use crate::publish::{self, Publisher};
+
+pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
+    let mut own = execute::blank(job, &Request::new(Asked::Ci, Vec::new()));
+    own.run.shard = None;
+    let shards: Result<Vec<(String, Report)>> = paths
+        .iter()
+        .flat_map(|path| reports_in(path))
+        .map(|path| Ok((path.display().to_string(), report::read(&path)?)))
+        .collect();
+    Publisher::new(job.out(), job.console).clear()?;
+    let merged = shards.and_then(|shards| {
+        let environment = shards.first().and_then(|(_, shard)| shard.environment.clone());
+        let rules =
+            job.config()?.select(environment.as_deref()).map(|project| project.gate).unwrap_or_default();
+        merge::merge(shards, &rules)
+    });
+    let report = match merged {
+        Ok(mut whole) => {
+            // The comment belongs to this job, whose name has no shard in it.
+            (whole.run.comment_key, whole.run.job_url, whole.run.report_url) =
+                (own.run.comment_key, own.run.job_url, own.run.report_url);
+            whole.rerun = execute::rerun(
+                job,
+                &whole,
+                &job.flags.out.join(publish::UNFINISHED).to_string_lossy(),
+                |_| true,
+            );
+            whole
+        }
+        // It replaces the last comment too, which may be green.
+        Err(error) => {
+            own.stop_with(error);
+            own
+        }
+    };
+    report::publish(job, &report).await
+}
+
+/// A file itself; of a folder, its report or those one level down, where artifacts land.
+fn reports_in(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = std::fs::read_dir(path) else { return vec![path.into()] };
+    let folders = entries.flatten().map(|entry| entry.path()).chain([path.into()]);
+    let mut found: Vec<PathBuf> =
+        folders.map(|folder| folder.join(publish::REPORT)).filter(|file| file.is_file()).collect();
+    found.sort();
+    found
+}

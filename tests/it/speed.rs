@@ -1,0 +1,295 @@
+//! Tuning, affected plans, samples and shards. A faster plan must be the same plan.
+
+use std::collections::BTreeSet;
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn tuning(outcome: &Outcome) -> Value {
+    outcome
+        .list("tuning")
+        .iter()
+        .map(|one| (one["setting"].as_str().unwrap().to_owned(), one["value"].clone()))
+        .collect()
+}
+
+#[test]
+fn every_tuning_gives_the_same_plan_and_keeps_host_keys_strict() {
+    let project = Project::empty();
+    let sshd = Sshd::serving(&project, "one\ntwo");
+    let tasks =
+        "- copy: {content: 'for {{ inventory_hostname }}', dest: '{{ fleet_state }}/f'}\n- command: 'true'";
+    project.write("site.yml", play("all", "", tasks)).edit("hosts.ini", "ansible_pipelining=true", "");
+    let plan = |tuning: &str| {
+        project.config(&format!("ssh: {{credentials: K, known_hosts: known_hosts}}\ntuning: {tuning}"));
+        project.playgate("plan").env("K_SSH_KEY", &sshd.key).env("ANSIBLE_VERBOSITY", "3")
+    };
+    let content = |outcome: &Outcome| ["hosts", "changes", "not_previewed"].map(|list| outcome.list(list));
+    let stock = plan("off").exits(0);
+    let expected = content(stock.never_says("Pipelining is enabled"));
+    assert_eq!(
+        content(plan("safe").exits(0).says("Pipelining is enabled").says("ControlPersist=30m")),
+        expected
+    );
+    assert_eq!(content(plan("mitogen").exits(0).says("[mux ")), expected);
+    project.write("known_hosts", "");
+    plan("mitogen")
+        .env("ANSIBLE_HOST_KEY_CHECKING", "false")
+        .exits(1)
+        .hosts("one=unreachable two=unreachable");
+}
+
+#[test]
+fn the_projects_own_settings_win_over_tuning() {
+    let project =
+        Project::with(&play("all", "", "- {debug: {msg: 'forks={{ ansible_forks }}'}, run_once: true}"));
+    project.write("hosts.ini", "h[1:8]");
+    let tuned = project.playgate("plan").exits(0);
+    assert_eq!(tuning(tuned.says("forks=8"))["pipelining"], "true");
+    project
+        .write(
+            "ansible.cfg",
+            "[defaults]\nforks = 5\nstrategy = linear\n[ssh_connection]\npipelining = false",
+        )
+        .config("tuning: mitogen");
+    let own = tuning(project.playgate("plan").exits(0).says("forks=5"));
+    assert_eq!(
+        json!([own["forks"], own["pipelining"], own["strategy"], own["warm_workers"]]),
+        json!([null, null, null, "true"])
+    );
+    project
+        .playgate("explain")
+        .exits(0)
+        .says("forks = the project's own")
+        .says("internal_poll_interval = 0.");
+}
+
+#[test]
+fn missing_mitogen_and_requiretty_name_their_remedies() {
+    let project = Project::with(&play(
+        "a",
+        "vars: {ansible_become: true, ansible_become_user: nobody, ansible_become_exe: '{{ playbook_dir }}/sudo'}",
+        "- ping:",
+    ));
+    project.script("sudo", "#!/bin/sh\necho 'sudo: sorry, you must have a tty to run sudo' >&2; exit 1");
+    project.playgate("plan").exits(1).says("Remove `requiretty` from sudoers");
+    project
+        .write("hide/sitecustomize.py", "import sys\nsys.modules['ansible_mitogen'] = None")
+        .config("tuning: mitogen");
+    project
+        .playgate("plan")
+        .env("PYTHONPATH", project.dir.join("hide"))
+        .exits(3)
+        .says("-m pip install mitogen")
+        .never_says("PLAY [");
+}
+
+#[test]
+fn ansible_is_started_once_for_each_playbook() {
+    let project = Project::with(&play("all", "", HELLO));
+    project.script(
+        "hosts.ini",
+        "#!/bin/sh\necho read >>../work/count\necho '{\"all\": [\"a\"], \"_meta\": {\"hostvars\": {}}}'",
+    );
+    project.config("playbooks:\n  one: {path: site.yml, converge: true, groups: all}\n  two: {path: site.yml, converge: true}");
+    project.playgate("plan").exits(0).hosts("a=ok | a=ok");
+    assert_eq!(project.read("../work/count"), "read\nread\n");
+}
+
+/// Each task shows a text as its diff, so that a plan says what each host would get.
+fn layered() -> Project {
+    let show = |what: &str| {
+        format!(
+            "- {{name: show, debug: {{msg: \"{what}\"}}, failed_when: false, changed_when: \"'edited' in '{what}'\"}}\n"
+        )
+    };
+    let project = Project::with(&format!(
+        "{}{}{}",
+        play("localhost", "", "- set_fact: {release: one}"),
+        play("web", "roles: [web]", "- import_tasks: tasks/extra.yml"),
+        play("db", "roles: [db]", "[]"),
+    ));
+    let template = |name: &str| {
+        format!(
+            "- {{name: {name}, debug: {{}}, changed_when: \"'edited' in lookup('template', '{name}.j2')\"}}\n"
+        )
+    };
+    let files = [
+        ("roles/web/meta/main.yml", "dependencies: [common]".into()),
+        ("roles/web/tasks/main.yml", template("web") + "- include_tasks: late.yml\n"),
+        ("roles/web/tasks/late.yml", show("plain")),
+        ("roles/web/templates/web.j2", "plain {{ tier }} {{ own | default('') }} {{ everyone }}".into()),
+        ("roles/common/tasks/main.yml", template("common")),
+        ("roles/common/templates/common.j2", "plain {{ fallback }}".into()),
+        ("roles/common/defaults/main.yml", "fallback: plain".into()),
+        ("roles/db/tasks/main.yml", template("db")),
+        (
+            "roles/db/templates/db.j2",
+            "plain {{ tier }} {{ own | default('') }} {{ everyone }} {{ lookup('file', 'data.txt') }}".into(),
+        ),
+        ("tasks/extra.yml", show("plain")),
+        ("data.txt", "plain".into()),
+        ("group_vars/all.yml", "everyone: plain".into()),
+        ("group_vars/web.yml", "tier: plain".into()),
+        ("group_vars/db/main.yml", "tier: plain".into()),
+        ("host_vars/a.yml", "own: plain".into()),
+        ("host_vars/d.yml", "own: plain".into()),
+        ("README.md", "plain".into()),
+    ];
+    files.iter().for_each(|(name, content): &(&str, String)| _ = project.write(name, content));
+    project
+}
+
+fn changes(outcome: &Outcome) -> BTreeSet<String> {
+    let each = |change: Value| {
+        change["hosts"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|host| format!("{} {} {host}", change["file"], change["line"]))
+            .collect::<Vec<_>>()
+    };
+    outcome.list("changes").into_iter().flat_map(each).collect()
+}
+
+#[test]
+fn an_affected_plan_finds_every_change_that_the_full_plan_finds() {
+    let project = layered();
+    project.commit();
+    let editable: Vec<_> = tree(&project.dir)
+        .into_iter()
+        .filter(|(path, text)| text.contains("plain") && !path.to_str().unwrap().contains(".git"))
+        .collect();
+    let (mut seed, mut narrowed, mut found) = (7u64, 0, 0);
+    for round in 0..editable.len() {
+        // Each file in turn, and in every third round another that the seed picks.
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        for (path, text) in [round, (seed >> 33) as usize % editable.len()]
+            .iter()
+            .take(if round % 3 == 2 { 2 } else { 1 })
+            .map(|&at| &editable[at])
+        {
+            std::fs::write(path, text.replace("plain", "edited")).unwrap();
+        }
+        let full = changes(&project.playgate("plan").exits(0));
+        let affected = project.playgate("plan --affected --base HEAD").exits(0);
+        assert_eq!(changes(&affected), full, "after {}", project.git(&["status", "--short"]));
+        narrowed += usize::from(affected.report()["totals"]["total"].as_u64() < Some(5));
+        found += usize::from(!full.is_empty());
+        project.git(&["checkout", "."]);
+    }
+    assert!(narrowed >= 7 && found >= 11, "{narrowed} narrowed, {found} with changes");
+}
+
+#[test]
+fn in_doubt_an_affected_plan_widens_and_says_why() {
+    let project = layered();
+    let plan = || {
+        project
+            .playgate("ci")
+            .ci(&Kind::Gitlab.request().base(&project.git(&["rev-parse", "HEAD~"])))
+            .exits(0)
+    };
+    project.config("scope: affected").commit();
+    project.edit("host_vars/d.yml", "plain", "edited").commit();
+    has(
+        &plan().hosts("d=changed localhost=ok").comment(),
+        "Only what 1 changed file can reach: 2 of 5 hosts.",
+    );
+    project.edit("README.md", "plain", "edited").commit();
+    has(&plan().is("skipped").comment(), "<!-- playgate:digest:v1");
+
+    let everything = |why: &str| {
+        let outcome = plan();
+        has(&outcome.comment(), why);
+        assert!(outcome.report()["totals"]["total"].as_u64() >= Some(5));
+    };
+    project.write("notes.txt", "new").commit();
+    everything("`notes.txt` is not known to belong to one role, play or host");
+    let doubts = [
+        (
+            "roles/web/templates/web.j2",
+            "{{ hostvars.d.own }}",
+            "has `hostvars` in `roles/web/templates/web.j2`",
+        ),
+        ("tasks/extra.yml", "- include_role: {name: db}", "includes tasks or roles at run time"),
+        ("tasks/extra.yml", "- add_host: {name: new}", "has hosts that only a run can find"),
+    ];
+    for (at, (file, content, why)) in doubts.into_iter().enumerate() {
+        project.write(file, content).commit();
+        project.write("host_vars/d.yml", format!("own: edited {at}")).commit();
+        everything(why);
+    }
+    project.playgate("plan --affected --base absent").exits(0).says("everything was planned, because");
+}
+
+#[test]
+fn a_sample_has_one_host_of_each_class_and_is_no_reviewed_plan() {
+    let project = Project::with(&(play("all", "", HELLO) + &play("w5", "", HELLO)));
+    let web: String = (1..=6).map(|n| format!("w{n} ansible_host=127.0.0.{n}\n")).collect();
+    project
+        .write("hosts.ini", format!("[web]\n{web}[db]\nd1\nd2\nd3 role=primary"))
+        .write("host_vars/w3.yml", "big: true");
+    let outcome = project.playgate("plan --sample").exits(0);
+    let comment = outcome.hosts("d1=ok d3=ok w1=ok w3=ok w5=ok").comment();
+    has(&comment, "### ✅ Sample plan");
+    has(&comment, "This is a sample: 5 of 9 hosts");
+    lacks(&comment, "playgate:digest");
+    std::fs::copy(outcome.out.join("report.json"), project.dir.join("sample.json")).unwrap();
+    project.playgate("apply --reviewed sample.json").exits(2);
+}
+
+#[test]
+fn merged_shards_are_the_plan_that_one_job_would_make() {
+    let tasks = "- {name: write, copy: {content: '{{ inventory_hostname }}', dest: '{{ w }}/f'}}\n- command: 'true'\n- {fail: {}, when: inventory_hostname == 'd'}";
+    let (project, forge) = (Project::with(&play("a,b,d", "", tasks)), Forge::start(Kind::Gitlab));
+    let ci = Kind::Gitlab.request().on(&forge);
+    let content = |outcome: &Outcome| {
+        (
+            ["hosts", "changes", "failures", "not_previewed"].map(|list| outcome.list(list)),
+            outcome.junit(),
+            outcome.comment().lines().nth(1).map(String::from),
+        )
+    };
+    let whole = content(&project.playgate("plan").exits(1));
+    for (index, code) in [(1, 0), (2, 0), (3, 1), (4, 0)] {
+        let job = ci
+            .clone()
+            .job(&format!("plan {index}/4"))
+            .set("CI_NODE_INDEX", &index.to_string())
+            .set("CI_NODE_TOTAL", "4");
+        project.playgate(&format!("ci --out shards/{index}")).ci(&job).exits(code);
+    }
+    assert_eq!(forge.writes(), 0);
+    assert_eq!(content(&project.playgate("merge shards").ci(&ci).exits(1)), whole);
+    has(&forge.comments()[0], "### ❌ Plan: 1 host failed, 3 would change");
+    project.config("gate: {max_failed: 34%}").playgate("merge shards").exits(0);
+
+    project.playgate("merge shards/1 shards/2 shards/4").ci(&ci).exits(2).says("shard `3/4` is missing");
+    assert_eq!(forge.comments().len(), 1);
+    has(&forge.comments()[0], "is missing");
+    project.playgate("merge shards shards/2").exits(2).says("are both shard 2/4");
+    project.playgate("ci --shard 4/4 --out shards/4").ci(&ci.clone().commit("other", 1)).exits(0);
+    project.playgate("merge shards").exits(2).says("differ in their commit");
+    project.edit("site.yml", "a,b,d", "a,b").playgate("ci --shard 4/4 --out shards/4").ci(&ci).exits(0);
+    project.playgate("merge shards").exits(2).says("differ in their playbooks or inventory");
+}
+
+#[test]
+fn shards_warn_of_what_changes_meaning_and_a_matrix_is_no_shard() {
+    let project = Project::with(&play("web", "", "- {debug: {}, run_once: true}"));
+    project.playgate("plan --shard 2/2").exits(0).hosts("b=ok").says("has `run_once` or `serial`");
+    let matrix =
+        Kind::Gitlab.request().job("plan: [staging]").set("CI_NODE_INDEX", "1").set("CI_NODE_TOTAL", "2");
+    project.playgate("ci").ci(&matrix).exits(0).hosts("a=ok b=ok");
+    project
+        .write("site.yml", play("web", "", "- add_host: {name: new, groups: dyn}") + &play("dyn", "", HELLO));
+    project
+        .playgate("plan --shard 1/2")
+        .exits(0)
+        .hosts("a=changed b=ok new=ok")
+        .says("the first shard runs all of it");
+    project.playgate("plan --shard 3/2").exits(2).says("counting from 1");
+    project.config("gate: {max_changed: 1}").playgate("apply --shard 1/2").exits(2).says("cannot be sharded");
+}
