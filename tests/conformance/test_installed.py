@@ -13,9 +13,7 @@ from conftest import BINARY, CACHE, ROOT
 def cargo(*args):
     # The usual folder, so that the dependencies are not built again.
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-    subprocess.run(
-        ["cargo", *map(str, args), "--locked", "--target-dir", target], check=True, cwd=ROOT
-    )
+    subprocess.run(["cargo", *map(str, args), "--locked", "--target-dir", target], check=True, cwd=ROOT)
     return target
 
 

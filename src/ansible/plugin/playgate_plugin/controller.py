@@ -1,9 +1,30 @@
 """Takes wasted work off Ansible's controller. Nothing here changes what a task does."""
 
+import contextlib
+import functools
+import gc
+import importlib
 import time
 import types
+from typing import Any
 
-from ansible.plugins import strategy
+import jinja2.lexer
+from ansible.executor.process.worker import WorkerProcess
+from ansible.plugins import loader, strategy
+
+# What nearly every worker would otherwise import for itself. Not every version has them all.
+MODULES = (
+    "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
+    "ansible.module_utils._internal._json._profiles._module_legacy_c2m",
+    "ansible.plugins.action.normal",
+    "ansible.plugins.action.copy",
+    "ansible.plugins.action.command",
+)
+PLUGINS = (
+    ("action_loader", "ansible.legacy.normal"),
+    ("action_loader", "ansible.legacy.copy"),
+    ("shell_loader", "sh"),
+)
 
 
 def poll_every(seconds: float) -> None:
@@ -14,4 +35,47 @@ def poll_every(seconds: float) -> None:
 
 
 def warm_workers() -> None:
-    pass
+    """Ansible forks a worker for each task on each host. What is done before the fork is done once."""
+    for module in MODULES:
+        with contextlib.suppress(ImportError):
+            importlib.import_module(module)
+    for trim in (True, False):
+        jinja2.lexer.get_lexer(jinja2.Environment(trim_blocks=trim, keep_trailing_newline=not trim))
+        jinja2.lexer.get_lexer(jinja2.Environment(trim_blocks=trim, keep_trailing_newline=trim))
+    start, run = WorkerProcess.start, WorkerProcess.run
+    warmed: set[str] = set()
+
+    def warm_start(self: Any) -> None:
+        if self._task._uuid not in warmed:
+            warmed.add(self._task._uuid)
+            with contextlib.suppress(Exception):
+                _load_plugins(self._task)
+        start(self)
+
+    def run_without_old_garbage(self: Any) -> None:
+        # A collection would touch, and so copy, every page that the worker shares with us.
+        gc.freeze()
+        run(self)
+
+    WorkerProcess.start, WorkerProcess.run = warm_start, run_without_old_garbage
+
+
+def _load_plugins(task: Any) -> None:
+    for kind, name in PLUGINS:
+        getattr(loader, kind).get(name, class_only=True)
+    for name in ("ansible.legacy.stat", "ansible.legacy.file", "ansible.legacy.setup"):
+        loader.module_loader.find_plugin_with_context(name, ".py")
+    if task.loop_with:
+        loader.lookup_loader.get(task.loop_with, class_only=True)
+
+
+def unburden_mitogen() -> None:
+    from ansible_mitogen import affinity, module_finder
+
+    # It pins every worker away from its own core, which on a small runner leaves them one between
+    # them; and it counts the machine's cores, not those that a container may use.
+    affinity.policy = affinity.Policy()
+    # For each module, it compiles and scans the same module_utils again, while every host waits.
+    walk = module_finder.walk_imports
+    module_finder.compile = functools.cache(compile)
+    module_finder.walk_imports = functools.cache(lambda *args: list(walk(*args)))

@@ -31,7 +31,9 @@ def install(request: dict[str, Any] | None, orders_file: str) -> None:
             return 0
         if limit := orders["limit"]:
             executor._inventory.subset(limit)
-            context.CLIARGS._store["subset"] = executor._variable_manager._options_vars["ansible_limit"] = limit
+            context.CLIARGS._store["subset"] = executor._variable_manager._options_vars["ansible_limit"] = (
+                limit
+            )
         tuning.apply(executor, orders["tuning"])
         return run(executor)
 

@@ -62,7 +62,9 @@ def _limit(inventory: Any, pattern: str | None) -> dict[str, Any] | None:
     }
 
 
-def _playbook(executor: Any, likeness: bool, path: str, files: list[str], supplied: list[str]) -> dict[str, Any]:
+def _playbook(
+    executor: Any, likeness: bool, path: str, files: list[str], supplied: list[str]
+) -> dict[str, Any]:
     manager, loader = executor._variable_manager, executor._loader
     try:
         manager._extra_vars = {}

@@ -1,5 +1,6 @@
 """Applies the settings that playgate chose, and tells it which ones the project has made itself."""
 
+import contextlib
 import importlib.util
 import os
 import sys
@@ -37,7 +38,9 @@ def _mitogen() -> str | None:
 
 def apply(executor: Any, settings: dict[str, str]) -> None:
     if "forks" in settings:
-        executor._tqm._forks = executor._variable_manager._options_vars["ansible_forks"] = int(settings["forks"])
+        executor._tqm._forks = executor._variable_manager._options_vars["ansible_forks"] = int(
+            settings["forks"]
+        )
     # Through the environment, over which inventory variables still win.
     for name in ("pipelining", "ssh_args"):
         if name in settings:
@@ -45,6 +48,8 @@ def apply(executor: Any, settings: dict[str, str]) -> None:
     if "strategy" in settings:
         strategy_loader.add_directory(os.path.join(_mitogen() or "", "plugins", "strategy"))
         Play.fattributes["strategy"].default = settings["strategy"]
+        with contextlib.suppress(ImportError, AttributeError):
+            controller.unburden_mitogen()
     if "internal_poll_interval" in settings:
         controller.poll_every(float(settings["internal_poll_interval"]))
     if "warm_workers" in settings:
