@@ -2,6 +2,7 @@
 
 use std::io::{IsTerminal, Write};
 
+use crate::colour::{BOLD, YELLOW};
 use crate::env::Env;
 use crate::model::report::Forge;
 use crate::redact::printable;
@@ -11,12 +12,6 @@ pub struct Console {
     forge: Option<Forge>,
     pub colour: bool,
 }
-
-pub const RED: &str = "1;31";
-pub const GREEN: &str = "32";
-pub const YELLOW: &str = "33";
-pub const CYAN: &str = "36";
-pub const BOLD: &str = "1";
 
 pub fn print(text: &str) {
     let _ = std::io::stdout().write_all(text.as_bytes());

@@ -4,6 +4,7 @@ mod analysis;
 mod ansible;
 mod ci;
 mod cli;
+mod colour;
 mod commands;
 mod config;
 mod console;

@@ -241,13 +241,15 @@ impl Tree<'_> {
     }
 
     fn find(&self, path: &Path, play: &PlayOutline, only_roles: bool, words: &[&str]) -> Option<String> {
-        self.texts_of(path, play).filter(|(file, _)| !only_roles || self.role_of(file).is_some()).find_map(|(file, text)| match text {
-            Some(text) => words
-                .iter()
-                .find(|word| text.contains(**word))
-                .map(|word| format!("has `{word}` in `{}`", self.shown(file))),
-            None => Some(format!("uses `{}`, which is encrypted or a link", self.shown(file))),
-        })
+        self.texts_of(path, play).filter(|(file, _)| !only_roles || self.role_of(file).is_some()).find_map(
+            |(file, text)| match text {
+                Some(text) => words
+                    .iter()
+                    .find(|word| text.contains(**word))
+                    .map(|word| format!("has `{word}` in `{}`", self.shown(file))),
+                None => Some(format!("uses `{}`, which is encrypted or a link", self.shown(file))),
+            },
+        )
     }
 
     /// Why any file at all might be part of this playbook.
@@ -258,7 +260,11 @@ impl Tree<'_> {
         surveyed.outline.plays.iter().find_map(|play| match play.includes_outside_roles {
             true => Some("includes tasks or roles at run time".into()),
             // A role's `include_tasks` stays in the role, unless what it includes brings in another.
-            false => self.find(path, play, true, if play.dynamic { &["include_role", "import_role", "../"] } else { &["include_role"] },
+            false => self.find(
+                path,
+                play,
+                true,
+                if play.dynamic { &["include_role", "import_role", "../"] } else { &["include_role"] },
             ),
         })
     }

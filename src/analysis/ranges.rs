@@ -56,7 +56,7 @@ pub fn compress<T: AsRef<str>>(hosts: &[T]) -> Vec<String> {
 
 /// For a sentence: the first few ranges, and an ellipsis if there are more.
 pub fn summary<T: AsRef<str>>(hosts: &[T]) -> String {
-    const SHOWN: usize = 8;
+    const SHOWN: usize = 5;
     let mut ranges = compress(hosts);
     if ranges.len() > SHOWN {
         ranges.truncate(SHOWN - 1);

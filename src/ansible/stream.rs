@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 
 use crate::analysis::exposure::Exposure;
 use crate::analysis::tally::Tally;
+use crate::colour;
 use crate::console::{self, Console};
 use crate::model::event::{self, Diff, Event, Survey};
 use crate::process::Watcher;
@@ -246,15 +247,15 @@ impl<'a> Stream<'a> {
         diff.path = diff.path.as_ref().map(|path| self.log.redactor.text(path, MAX_NAME).replace('\n', " "));
         if diff.in_log {
             let colour = |line: &str| match line.bytes().next() {
-                Some(b'+') => console::GREEN,
+                Some(b'+') => colour::GREEN,
                 Some(b'-') => "31",
-                Some(b'@') => console::CYAN,
+                Some(b'@') => colour::CYAN,
                 _ => "0",
             };
             let head = format!("--- {}", diff.path.as_deref().unwrap_or("diff"));
             let lines = diff.text.lines().map(|line| (line.to_owned(), colour(line)));
-            let note = diff.note.iter().map(|note| (format!("({note})"), console::CYAN));
-            self.diffs.push_back([(head, console::BOLD)].into_iter().chain(lines).chain(note).collect());
+            let note = diff.note.iter().map(|note| (format!("({note})"), colour::CYAN));
+            self.diffs.push_back([(head, colour::BOLD)].into_iter().chain(lines).chain(note).collect());
         }
     }
 }
@@ -294,11 +295,11 @@ impl Watcher for Stream<'_> {
             .as_ref()
             .map_or(Vec::new(), |tally| tally.awaited(tally.began.elapsed().as_secs_f64()));
         if awaited.is_empty() {
-            self.log.console.say("… still running", Some(console::CYAN));
+            self.log.console.say("… still running", Some(colour::CYAN));
         }
         for (task, seconds, hosts) in awaited {
             let text = format!("… `{task}` has run for {}, waiting for {hosts}", words::seconds(seconds));
-            self.log.console.say(&self.log.redactor.text(&text, MAX_MESSAGE), Some(console::CYAN));
+            self.log.console.say(&self.log.redactor.text(&text, MAX_MESSAGE), Some(colour::CYAN));
         }
     }
 }

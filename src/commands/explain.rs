@@ -3,9 +3,9 @@
 use super::job::Job;
 use crate::analysis::{preflight, tuning};
 use crate::ci::Context;
+use crate::colour::BOLD;
 use crate::config::file::Tuning;
 use crate::config::{Config, Project};
-use crate::console::BOLD;
 use crate::decision::{self, Action, Asked, Decision};
 use crate::error::Result;
 use crate::forge;
@@ -19,11 +19,7 @@ pub async fn run(job: &Job) -> Result<u8> {
     let line = |label: &str, text: &str| job.console.say(&format!("{label:13}{text}"), None);
     let Some(ci) = &job.ci else {
         line("Context", "not GitLab CI or GitHub Actions, so `ci` would exit 2");
-        let projects = job
-            .flags
-            .env
-            .as_deref()
-            .map_or_else(|| Ok(config.projects()), |name| config.select(Some(name)).map(|one| vec![one]))?;
+        let projects = job.projects(&config)?;
         for project in &projects {
             heading(job, project);
             line(

@@ -124,6 +124,14 @@ impl Job {
         Config::parse(&name, root, &bytes)
     }
 
+    /// For commands that only look: the environment that `--env` names, or all of them.
+    pub fn projects(&self, config: &Config) -> Result<Vec<Project>> {
+        match self.flags.env.as_deref() {
+            Some(name) => Ok(vec![config.select(Some(name))?]),
+            None => Ok(config.projects()),
+        }
+    }
+
     pub fn narrowing(&self) -> Result<Narrowing> {
         // Ansible runs in the config's folder, which need not be this one.
         let limit = self.flags.limit.as_ref().map(|limit| match limit.strip_prefix('@') {

@@ -9,9 +9,9 @@ use super::known_hosts;
 use crate::analysis::preflight::{self, Surveyed};
 use crate::analysis::{preview, ranges};
 use crate::ansible::Session;
+use crate::colour::{GREEN, RED, YELLOW};
 use crate::config::values::SecretFrom;
 use crate::config::{Config, Project};
-use crate::console::{GREEN, RED, YELLOW};
 use crate::error::{Result, exit};
 use crate::model::report::Mode;
 use crate::schedule::{Narrowing, Schedule};
@@ -31,11 +31,7 @@ pub async fn run(job: &Job) -> Result<u8> {
     let mut found = Findings { problems: problems.into_iter().collect(), ..Findings::default() };
     let mut blocked = None;
     if let Some(config) = &config {
-        let projects = job
-            .flags
-            .env
-            .as_deref()
-            .map_or_else(|| Ok(config.projects()), |name| config.select(Some(name)).map(|one| vec![one]))?;
+        let projects = job.projects(config)?;
         for project in &projects {
             let mut session = job.session(config, project)?;
             let checked = check(job, &mut session, project, &mut found).await;

@@ -2,7 +2,7 @@
 
 use super::phrases::{self, Tone};
 use crate::analysis::ranges;
-use crate::console::{BOLD, GREEN, RED, YELLOW};
+use crate::colour::{BOLD, GREEN, RED, YELLOW};
 use crate::model::report::{HostStatus, Playbook, Report, Status};
 
 /// Of each list; the files have the rest.

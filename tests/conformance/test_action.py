@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import platform
 import signal
 import subprocess
@@ -103,3 +104,17 @@ def test_a_cancel_sent_to_the_steps_shell_reaches_playgate(project):
     shell.send_signal(signal.SIGINT)
     assert shell.wait(60) == 130
     assert json.loads((project.dir / "a b/report.json").read_text())["status"] == "cancelled"
+
+
+def test_setup_builds_its_own_checkout_where_the_ref_has_no_release(project):
+    # A one-line crate stands in for playgate's source, whose release build takes minutes.
+    project.write("Cargo.toml", '[package]\nname = "playgate"\nversion = "0.0.0"\nedition = "2024"\n')
+    project.write("Cargo.lock", 'version = 4\n[[package]]\nname = "playgate"\nversion = "0.0.0"\n')
+    project.write("src/main.rs", 'fn main() { println!("built"); }')
+    project.write("action/setup", (ROOT / "action/setup").read_text())
+    env = {"ACTION_BINARY": "", "ACTION_REPOSITORY": "o/r", "ACTION_REF": "", "GITHUB_OUTPUT": "outputs"}
+    env |= {"RUNNER_TEMP": str(project.scratch), "PATH": f"{project.env['PATH']}:{os.environ['PATH']}"}
+    project.run(
+        "bash", "action/setup", RUSTUP_HOME=os.environ.get("RUSTUP_HOME", str(Path.home() / ".rustup")), **env
+    )
+    assert project.run((project.dir / "outputs").read_text().strip().removeprefix("binary=")) == "built\n"

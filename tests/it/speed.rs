@@ -29,7 +29,9 @@ fn every_tuning_gives_the_same_plan_and_keeps_host_keys_strict() {
     let stock = plan("off").exits(0);
     let expected = content(stock.never_says("Pipelining is enabled"));
     assert_eq!(
-        content(plan("safe").exits(0).says("Pipelining is enabled").says("ControlPersist=30m").says("SSH: EXEC")),
+        content(
+            plan("safe").exits(0).says("Pipelining is enabled").says("ControlPersist=30m").says("SSH: EXEC")
+        ),
         expected
     );
     assert_eq!(content(plan("mitogen").exits(0).never_says("SSH: EXEC")), expected);

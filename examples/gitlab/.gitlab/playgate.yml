@@ -50,6 +50,7 @@ spec:
     PLAYGATE_JOB_ENVIRONMENT: $[[ inputs.environment ]]
     PLAYGATE_JOB_ARGS: $[[ inputs.args ]]
     PLAYGATE_JOB_COMMAND: ci
+    PLAYGATE_JOB_OUT: playgate-out
   script:
     - |
       export PLAYGATE_CACHE_DIR="$CI_PROJECT_DIR/.playgate"
@@ -63,12 +64,12 @@ spec:
       fi
       if ! command -v ansible-playbook >/dev/null; then
         python3 -m venv "$tools/ansible"
-        "$tools/ansible/bin/pip" install --quiet "ansible-core==$PLAYGATE_JOB_ANSIBLE"
+        "$tools/ansible/bin/pip" install --quiet "ansible-core==$PLAYGATE_JOB_ANSIBLE" mitogen==0.3.54
         export PATH="$tools/ansible/bin:$PATH"
       fi
     - |
       set -f
-      "$PLAYGATE_JOB_BINARY" $PLAYGATE_JOB_COMMAND -C "$PLAYGATE_JOB_DIRECTORY" --out "$CI_PROJECT_DIR/playgate-out" \
+      "$PLAYGATE_JOB_BINARY" $PLAYGATE_JOB_COMMAND -C "$PLAYGATE_JOB_DIRECTORY" --out "$CI_PROJECT_DIR/$PLAYGATE_JOB_OUT" \
         ${PLAYGATE_JOB_ENVIRONMENT:+"--env=$PLAYGATE_JOB_ENVIRONMENT"} $PLAYGATE_JOB_ARGS
   cache:
     # Protected branches have a cache of their own, so a request cannot plant a role in an apply.

@@ -105,7 +105,7 @@ function grid(playbook, hosts, tasks) {
       return make("td", { className: `cell ${letter}`, title, ariaLabel: title, tabIndex: -1 }, CELLS[letter][0]);
     };
     const row = (host) => make("tr", {},
-      make("th", { scope: "row" }, host.name, make("span", { className: "muted" }, ` ${host.status.replace("_", " ")}`)),
+      make("th", { scope: "row" }, host.name, make("span", { className: "muted" }, ` ${host.status === "changed" ? CELLS.c[1] : host.status.replace("_", " ")}`)),
       tasks.map((task) => cell(host, task)));
     const head = tasks.map((task) => make("th", { scope: "col", title: task.task }, make("span", {}, task.task)));
     holder.replaceChildren(make("table", { className: "grid", role: "grid", ariaLabel: "Results by host and task" },
@@ -126,9 +126,10 @@ function grid(playbook, hosts, tasks) {
     if (cell?.matches("td")) select(cell);
   };
   turn(0);
-  const legend = Object.entries(CELLS).flatMap(([letter, [sign, meaning]]) => [make("span", { className: `cell ${letter}` }, sign || "\u00a0"), meaning]);
+  const legend = Object.entries(CELLS).map(([letter, [sign, meaning]]) =>
+    make("span", {}, make("span", { className: `cell ${letter}` }, sign || "\u00a0"), meaning));
   return make("section", {}, make("h3", {}, "Hosts and tasks"), holder,
-    make("p", { className: "legend" }, previous, position, next, legend), detail);
+    make("p", {}, previous, position, next), make("p", { className: "legend" }, legend), detail);
 }
 
 function times(title, tasks, span, from) {

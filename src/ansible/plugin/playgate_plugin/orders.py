@@ -9,8 +9,9 @@ import os
 import time
 from typing import Any
 
-from ansible import context
 from ansible.executor.playbook_executor import PlaybookExecutor
+
+from ansible import context
 
 from . import survey, tuning
 

@@ -6,9 +6,10 @@ import os
 import sys
 from typing import Any
 
-from ansible import constants
 from ansible.playbook.play import Play
 from ansible.plugins.loader import strategy_loader
+
+from ansible import constants
 
 from . import controller
 

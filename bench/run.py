@@ -1,0 +1,31 @@
+"""The benchmark behind docs/performance.md. Each ratio is the first row's time over that row's."""
+
+import argparse
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import fleet
+import own_cost
+from harness import Bench
+
+parts: dict[str, Callable[[Bench], None]] = {
+    "overhead": own_cost.overhead,
+    "cancel": own_cost.cancel,
+    "events": own_cost.events,
+    "memory": own_cost.memory,
+    "sample": fleet.samples,
+    "plans": fleet.plans,
+}
+parser = argparse.ArgumentParser(description=__doc__)
+parser.add_argument("--binary", required=True)
+parser.add_argument("--rounds", type=int, default=3)
+parser.add_argument("--slow-rounds", type=int, help="for the plans without Mitogen, which take minutes")
+parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
+options = parser.parse_args()
+
+for name in options.only:
+    with tempfile.TemporaryDirectory(prefix="pg-") as scratch:
+        parts[name](
+            Bench(options.binary, Path(scratch), options.rounds, options.slow_rounds or options.rounds)
+        )
