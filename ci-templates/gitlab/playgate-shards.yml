@@ -19,7 +19,6 @@ spec:
     PLAYGATE_JOB_OUT: playgate-shards/$CI_NODE_INDEX
   artifacts:
     paths: [playgate-shards]
-    reports: null
 
 "$[[ inputs.name ]]-plan-merge":
   extends: ".$[[ inputs.name ]]"
@@ -27,7 +26,8 @@ spec:
   needs: ["$[[ inputs.name ]]-plan"]
   interruptible: true
   variables:
-    PLAYGATE_JOB_COMMAND: merge $CI_PROJECT_DIR/playgate-shards
+    PLAYGATE_JOB_COMMAND: merge
+    PLAYGATE_JOB_REPORTS: playgate-shards
     PLAYGATE_JOB_ARGS: ""
   rules:
     - if: $CI_PIPELINE_SOURCE == "merge_request_event"

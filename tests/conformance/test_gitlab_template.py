@@ -14,6 +14,9 @@ REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": 
 @pytest.fixture
 def pipeline(project):
     project.playgate("init", "--forge", "gitlab")
+    # For a job with an image, gitlab-ci-local names the container's folder, even on its shell executor.
+    relocate = "default:\n  before_script: [export CI_PROJECT_DIR=$PWD]\n"
+    project.write(".gitlab-ci.yml", relocate + (project.dir / ".gitlab-ci.yml").read_text())
 
     def run(*args, code=0, **variables):
         project.commit()
@@ -61,10 +64,15 @@ def test_plan_apply_runbook_and_drift(project, pipeline):
 
 def test_a_failed_plan_is_red_and_keeps_its_artifacts(project, pipeline):
     project.write("playgate.yml", CONFIG + "gate: {max_changed: 0}")
-    pipeline(code=1, **REQUEST)
-    kept = project.dir / ".gitlab-ci-local/artifacts/playgate-plan/playgate-out"
-    assert "gate.max_changed" in (kept / "junit.xml").read_text()
-    assert "PLAYGATE_STATUS=failed" in (kept / "outputs.env").read_text()
+    later = """
+later:
+  stage: deploy
+  rules: [{if: $CI_MERGE_REQUEST_IID, when: always}]
+  script: ['echo "status $PLAYGATE_STATUS"', grep -c gate.max_changed playgate-out/junit.xml]
+"""
+    project.write(".gitlab-ci.yml", (project.dir / ".gitlab-ci.yml").read_text() + later)
+    log = pipeline(code=1, **REQUEST)
+    assert "status failed" in log and re.search(r"PASS +later", log), log
 
 
 def test_a_download_is_verified_and_ansible_is_installed(project, pipeline, serve):

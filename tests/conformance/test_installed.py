@@ -13,23 +13,23 @@ from conftest import BINARY, CACHE, ROOT
 def cargo(*args):
     # The usual folder, so that the dependencies are not built again.
     target = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target"))
-    subprocess.run(["cargo", *map(str, args), "--locked", "--target-dir", target], check=True, cwd=ROOT)
+    subprocess.run(
+        ["cargo", *map(str, args), "--offline", "--locked", "--target-dir", target], check=True, cwd=ROOT
+    )
     return target
 
 
 @pytest.mark.parametrize("source", ["package", "git"])
 def test_cargo_install_gives_a_binary_that_does_the_main_job(project, source):
-    crate = max(
-        (cargo("package", "--no-verify", "--allow-dirty") / "package").glob("*.crate"), key=os.path.getmtime
-    )
+    # Cargo fetches no git URL offline, so scripts/conformance has installed that one.
+    installed = CACHE / "from-git/bin/playgate"
     if source == "package":
+        crates = (cargo("package", "--no-verify", "--allow-dirty") / "package").glob("*.crate")
+        crate = max(crates, key=os.path.getmtime)
         with tarfile.open(crate) as archive:
             archive.extractall(project.scratch, filter="data")
-        origin = ["--path", project.scratch / crate.stem]
-    else:
-        origin = ["--git", ROOT.as_uri()]
-    cargo("install", "--debug", "--root", project.scratch / "installed", *origin)
-    installed = project.scratch / "installed/bin/playgate"
+        cargo("install", "--debug", "--root", project.scratch, "--path", project.scratch / crate.stem)
+        installed = project.scratch / "bin/playgate"
     project.run(installed, "init", "--forge", "github", "--action", "o/r@v1")
     project.run(installed, "ci", **project.github("pull_request", {"number": 7}))
     assert "2 hosts would change" in (project.dir / "playgate-out/comment.md").read_text()

@@ -70,7 +70,8 @@ spec:
     - |
       set -f
       "$PLAYGATE_JOB_BINARY" $PLAYGATE_JOB_COMMAND -C "$PLAYGATE_JOB_DIRECTORY" --out "$CI_PROJECT_DIR/$PLAYGATE_JOB_OUT" \
-        ${PLAYGATE_JOB_ENVIRONMENT:+"--env=$PLAYGATE_JOB_ENVIRONMENT"} $PLAYGATE_JOB_ARGS
+        ${PLAYGATE_JOB_ENVIRONMENT:+"--env=$PLAYGATE_JOB_ENVIRONMENT"} $PLAYGATE_JOB_ARGS \
+        ${PLAYGATE_JOB_REPORTS:+"$CI_PROJECT_DIR/$PLAYGATE_JOB_REPORTS"}
   cache:
     # Protected branches have a cache of their own, so a request cannot plant a role in an apply.
     key: playgate-requirements

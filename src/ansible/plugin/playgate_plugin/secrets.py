@@ -148,14 +148,16 @@ def _watch_loading() -> None:
 
 def _watch_sops() -> None:
     try:
-        sops = importlib.import_module(SOPS).Sops
+        module = importlib.import_module(SOPS)
     except ImportError:
         return
-    decrypt = sops.decrypt
+    # Every plugin decrypts through the runner, in the versions of the collection that have one.
+    owner = getattr(module, "SopsRunner", module.Sops)
+    decrypt = owner.decrypt
 
     def watched(*args: Any, **kwargs: Any) -> Any:
         plain = decrypt(*args, **kwargs)
         _learn(plain, whole_file=True)
         return plain
 
-    sops.decrypt = staticmethod(watched)
+    owner.decrypt = watched
