@@ -59,7 +59,7 @@ pub fn change_violations(report: &Report, gate: &Gate) -> Vec<Violation> {
         gate.max_changed,
         report.totals.changed,
         report.totals.total,
-        "changed",
+        if report.is_plan() { "would change" } else { "changed" },
     ));
     let Some(deny) = &gate.deny else { return found };
     for playbook in &report.playbooks {

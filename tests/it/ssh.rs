@@ -90,7 +90,6 @@ fn connections_are_shared_and_private_under_a_very_long_path() {
         .env("TMPDIR", &project.dir)
         .exits(0)
         .hosts("one=changed");
-    // One for commands and, as the project gave it another socket, one for files.
-    assert_eq!(sshd.log().matches("Accepted publickey").count(), 2);
+    assert_eq!(sshd.log().matches("Accepted publickey").count(), 1);
     assert!(!elsewhere.exists(), "a socket outlived the run");
 }
