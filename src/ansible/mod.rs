@@ -97,6 +97,10 @@ impl Session {
             self.env.set("HOME", private.join("home"));
         }
         environment::settle_locale(&mut self.supervisor, &mut self.env).await?;
+        // Ansible 2.21 and Mitogen make sockets there, whose paths may only be 107 bytes.
+        if self.env.get("TMPDIR").is_some_and(|dir| dir.len() > 60) {
+            self.env.set("TMPDIR", "/tmp");
+        }
         self.env.set("PYTHONUNBUFFERED", "1");
         if self.log.console.colour && !self.env.has("ANSIBLE_NOCOLOR") {
             self.env.set("ANSIBLE_FORCE_COLOR", "1");

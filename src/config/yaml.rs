@@ -21,6 +21,23 @@ pub fn salvage<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> (Opti
         let line = text.split('\n').position(|line| line.contains('\u{fffd}')).unwrap_or(0) + 1;
         return (None, vec![format!("{name}:{line}: this is not UTF-8. Save the file as UTF-8.")]);
     }
+    // Text copied from a web page has them, and they cannot be seen.
+    let misplaced = |line: &str| {
+        let start = line.trim_start_matches(' ');
+        start.starts_with('\u{a0}')
+            || start
+                .split_once(':')
+                .is_some_and(|(key, rest)| !key.contains([' ', '#']) && rest.starts_with('\u{a0}'))
+    };
+    if let Some(line) = text.lines().position(misplaced) {
+        return (
+            None,
+            vec![format!(
+                "{name}:{}: this line has a no-break space where YAML needs a plain one. Retype it.",
+                line + 1
+            )],
+        );
+    }
     let (mut text, mut problems) = (as_ansible_reads_it(&text), Vec::new());
     while problems.len() < MAX_PROBLEMS {
         let error = match parse::<T>(&text) {

@@ -25,6 +25,7 @@ fn a_mistake_is_named_with_its_place_and_the_way_out() {
         ("inventory: a\ninventory: b", "playgate.yml:2:1: duplicate"),
         ("ssh:\n\tuser: a", "playgate.yml:2:"),
         ("ssh: {user: deploy}", "playgate.yml:1: `ssh` names no key"),
+        ("\ninventory:\u{a0}a", "playgate.yml:2: this line has a no-break space"),
         ("version: 2", "reads version 1, not 2"),
         ("vars: {playgate_mode: x}", "reserved"),
         ("- hosts: all", "playgate.yml:1:1: "),

@@ -27,11 +27,9 @@ fn every_tuning_gives_the_same_plan_and_keeps_host_keys_strict() {
     };
     let content = |outcome: &Outcome| ["hosts", "changes", "not_previewed"].map(|list| outcome.list(list));
     let stock = plan("off").exits(0);
-    let expected = content(stock.never_says("Pipelining is enabled"));
+    let expected = content(stock.says("> PUT "));
     assert_eq!(
-        content(
-            plan("safe").exits(0).says("Pipelining is enabled").says("ControlPersist=30m").says("SSH: EXEC")
-        ),
+        content(plan("safe").exits(0).never_says("> PUT ").says("ControlPersist=30m").says("SSH: EXEC")),
         expected
     );
     assert_eq!(content(plan("mitogen").exits(0).never_says("SSH: EXEC")), expected);

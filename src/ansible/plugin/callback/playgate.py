@@ -31,6 +31,7 @@ class CallbackModule(CallbackBase):
         self.announced: set[str] = set()
         # What the items of a loop showed, by host and task; the loop's summary hides it.
         self.item_marks: dict[tuple[str, str], set[str]] = {}
+        self.item_failures: dict[tuple[str, str], list[str]] = {}
 
     def v2_playbook_on_start(self, playbook: Any) -> None:
         self.plays = [play._uuid for play in playbook.get_plays()]
@@ -110,6 +111,10 @@ class CallbackModule(CallbackBase):
         self.item(result, skipped=False)
 
     def v2_runner_item_on_failed(self, result: Any) -> None:
+        host, task, data = parts(result)
+        messages = self.item_failures.setdefault((host, task._uuid), [])
+        if len(messages) < results.MAX_ITEMS:
+            messages.append(results.message(data))
         self.item(result, skipped=False)
 
     def v2_runner_item_on_skipped(self, result: Any) -> None:
@@ -124,6 +129,7 @@ class CallbackModule(CallbackBase):
         if status == "ok" and data.get("changed"):
             status = "changed"
         hidden = "censored" in data
+        of_items = self.item_failures.pop((host, task._uuid), [])
         channel.emit(
             "result",
             host=host,
@@ -133,7 +139,7 @@ class CallbackModule(CallbackBase):
             hidden=hidden,
             marks=sorted(marks),
             path=diffs.path_of(data, task.args) if status == "changed" and not hidden else None,
-            message=results.message(data) if status in ("failed", "unreachable") else None,
+            message=results.message(data, of_items) if status in ("failed", "unreachable") else None,
             delegate=str(task.delegate_to) if task.delegate_to and not hidden else None,
         )
 

@@ -1,6 +1,6 @@
 """Reads the few facts that playgate publishes out of a task's result. The rest stays here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 # playgate shows less than this, so a secret that is cut in half here is never on show.
@@ -13,17 +13,11 @@ def action(task: Any) -> str:
     return str(task.action).rsplit(".", 1)[-1]
 
 
-def message(data: Mapping[str, Any]) -> str:
+def message(data: Mapping[str, Any], of_items: Sequence[str] = ()) -> str:
+    """For a loop, what its failed items said: its own summary only says that some did."""
     if "censored" in data:
         return "The result is hidden by no_log."
-    results = data.get("results")
-    items = [
-        item
-        for item in (results if isinstance(results, list) else [])
-        if isinstance(item, Mapping) and (item.get("failed") or item.get("unreachable"))
-    ]
-    parts = [message(item) for item in items[:MAX_ITEMS]] or _fields(data)
-    return "\n".join(dict.fromkeys(parts))[:MAX_MESSAGE]
+    return "\n".join(dict.fromkeys(of_items or _fields(data)))[:MAX_MESSAGE]
 
 
 def _fields(data: Mapping[str, Any]) -> list[str]:
