@@ -75,7 +75,7 @@ conda() {
 # ansible oldest|pinned|newest  Installs that ansible-core and sets $ansible to its bin folder.
 ansible() {
   local python=python3 version
-  # The system's own is built with optimisations, as one from pyenv is not: Ansible starts a third faster.
+  # The system's own is built with optimisations, as one from pyenv is not: Ansible starts a fifth sooner.
   ! /usr/bin/python3 -c 'import ensurepip, sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null ||
     python=/usr/bin/python3
   case $1 in
