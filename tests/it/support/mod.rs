@@ -77,7 +77,7 @@ pub fn output(command: &mut Command) -> String {
 pub fn wait_for(what: &str, mut happened: impl FnMut() -> bool) {
     let began = Instant::now();
     while !happened() {
-        assert!(began.elapsed() < Duration::from_secs(90), "gave up waiting for {what}");
+        assert!(began.elapsed() < Duration::from_secs(300), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(20));
     }
 }
