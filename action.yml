@@ -9,7 +9,7 @@ inputs:
     description: The playgate command, such as ci, plan, apply, drift or run.
     default: ci
   playbook:
-    description: The runbook for `run`, or one playbook of the converge set.
+    description: The runbook for `run`, the event for `trigger`, or one playbook of the converge set.
     default: ""
   inputs:
     description: "The runbook's inputs, as YAML or JSON: `{reason: disk full}`."
@@ -61,6 +61,9 @@ outputs:
   report:
     description: The path of report.json.
     value: ${{ steps.playgate.outputs.report }}
+  outputs:
+    description: The playbooks' run-wide set_stats data, as a JSON object.
+    value: ${{ steps.playgate.outputs.outputs }}
 
 runs:
   using: composite

@@ -72,12 +72,16 @@ conda() {
   once "$1" make_conda "${@:2}"
 }
 
+# The system's own is built with optimisations, as one from pyenv is not: Ansible starts a fifth sooner.
+quickest_python() {
+  /usr/bin/python3 -c 'import ensurepip, sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null &&
+    echo /usr/bin/python3 || echo python3
+}
+
 # ansible oldest|pinned|newest  Installs that ansible-core and sets $ansible to its bin folder.
 ansible() {
-  local python=python3 version
-  # The system's own is built with optimisations, as one from pyenv is not: Ansible starts a fifth sooner.
-  ! /usr/bin/python3 -c 'import ensurepip, sys; sys.exit(sys.version_info[:2] not in [(3, 11), (3, 12)])' 2>/dev/null ||
-    python=/usr/bin/python3
+  local python version
+  python=$(quickest_python)
   case $1 in
     oldest) version=2.16.20 ;;
     pinned) version=2.19.15 ;;

@@ -58,6 +58,9 @@ pub struct Common {
     /// Take this share of the hosts, for `merge` to join [default: as GitLab's `parallel:` says]
     #[arg(long, global = true, value_name = "I/N", value_parser = shard)]
     pub shard: Option<(usize, usize)>,
+    /// Apply during a freeze; the reason goes into the report
+    #[arg(long, global = true, value_name = "REASON")]
+    pub override_freeze: Option<String>,
     /// Use your own SSH keys and agent, as on a laptop
     #[arg(long, global = true)]
     pub local_ssh: bool,
@@ -107,6 +110,43 @@ pub enum Command {
         #[arg(value_name = "ID")]
         ids: Vec<String>,
     },
+    /// Run the playbooks whose `on:` names an event
+    Trigger {
+        event: String,
+        /// A JSON object whose keys become variables; `-` for standard input
+        #[arg(long, value_name = "FILE")]
+        payload: Option<PathBuf>,
+        /// Only show what they would change
+        #[arg(long)]
+        plan: bool,
+    },
+    /// Show which release is on which host, and exit 1 unless they agree
+    Status {
+        /// [default: every playbook with `release_marker`]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Apply the release before this one
+    Rollback {
+        /// [default: the converge set's playbooks with `release_marker`]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+        /// A version that `status` shows, a tag, a commit or a bundle's digest
+        #[arg(long, value_name = "RELEASE")]
+        to: Option<String>,
+        /// Only show what it would change
+        #[arg(long)]
+        plan: bool,
+    },
+    /// Pack the project and its requirements, and print the SHA-256
+    Bundle {
+        /// A .tar.gz or a .zip
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
     /// Join the reports of a run's shards, then gate and publish once
     Merge {
         /// report.json files, or folders that hold them
@@ -118,7 +158,11 @@ pub enum Command {
     /// Write playgate.yml and the CI files for this repository
     Init(InitOptions),
     /// Check the config, paths, groups, host keys, templates and playbook syntax
-    Validate,
+    Validate {
+        /// Run ansible-lint on the playbooks too
+        #[arg(long)]
+        lint: bool,
+    },
     /// Show playbooks, runbooks, groups, hosts and tags
     List {
         /// Only this playbook

@@ -1,12 +1,13 @@
 //! Plan, apply, skip or refuse: a pure function of the config, the CI context and which variables are set.
 
 use crate::ci::{Context, Trigger};
-use crate::config::file::{Gated, Ssh};
-use crate::config::values::Secret;
+use crate::config::file::{Gated, PlanPolicy, Playbook, Ssh};
+use crate::config::values::{Id, Secret};
 use crate::config::{Config, Project};
 use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::model::report::Mode;
+use crate::words::names;
 
 /// What the user typed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -14,6 +15,8 @@ pub enum Asked {
     Ci,
     Converge(Gated),
     Runbook(Mode),
+    Event(Mode),
+    Rollback(Mode),
 }
 
 #[derive(Debug, Clone)]
@@ -100,8 +103,10 @@ pub fn no_environment(config: &Config) -> String {
     )
 }
 
+/// `named` are the playbooks, or the event, on the command line.
 pub fn decide(
     asked: Asked,
+    named: &[String],
     project: &Project,
     ci: Option<&Context>,
     env: &Env,
@@ -118,13 +123,15 @@ pub fn decide(
             skip => return Ok(skip),
         },
         (Asked::Converge(action), _) => (action, "asked for".into()),
-        (Asked::Runbook(Mode::Plan), _) => (Action::Plan, "asked for".into()),
-        (Asked::Runbook(Mode::Apply), _) => (Action::Apply, "asked for".into()),
+        (Asked::Runbook(mode) | Asked::Event(mode) | Asked::Rollback(mode), _) => {
+            (if mode == Mode::Plan { Action::Plan } else { Action::Apply }, "asked for".into())
+        }
     };
-    let runbook = matches!(asked, Asked::Runbook(_));
+    // Someone is waiting for this very thing, so a skip would be a lie.
+    let insistent = !matches!(asked, Asked::Ci | Asked::Converge(_));
     if let Some(ci) = ci {
         match (untrusted(ci), action) {
-            (Some(why), Action::Plan | Action::Drift) if !runbook => {
+            (Some(why), Action::Plan | Action::Drift) if !insistent => {
                 return Ok(Decision::Skip { action: Some(action), why });
             }
             (Some(why), _) => return Err(Error::cannot_run(format!("refused: {why}"))),
@@ -133,7 +140,7 @@ pub fn decide(
                     "refused: a merge-request pipeline may only plan. Use `plan` or `run --plan` here, and apply after the merge.",
                 ));
             }
-            (None, Action::Apply) if runbook && !ci.manual => {
+            (None, Action::Apply) if matches!(asked, Asked::Runbook(_)) && !ci.manual => {
                 return Err(Error::cannot_run(format!(
                     "refused: a person must start a runbook, and this job came from `{}`. Use `when: manual` on GitLab or `workflow_dispatch` on GitHub.",
                     ci.event
@@ -142,19 +149,57 @@ pub fn decide(
             _ => {}
         }
     }
-    let Some(ssh) = project.ssh().filter(|_| !local_ssh) else {
-        return Ok(Decision::Run { action, key: None, why });
+    let candidates = project.ssh().filter(|_| !local_ssh).map(|ssh| keys(ssh, action.mode()));
+    let key = candidates.iter().flatten().find(|key| key.is_present(env)).cloned();
+    let [absent, for_hooks] = needs(asked, action, named, project, ci)
+        .map(|names| Vec::from_iter(names.into_iter().filter(|name| !local_ssh && !env.has(name))));
+    let why = match candidates {
+        Some(candidates) if key.is_none() => no_key(&candidates, ci),
+        _ if absent.is_empty() && for_hooks.is_empty() => return Ok(Decision::Run { action, key, why }),
+        // The apply itself has all that it needs, so a skip would pass for a deployment.
+        _ if absent.is_empty() => {
+            return Err(Error::cannot_run(unset(for_hooks, "a hook's `needs_env`", ci)));
+        }
+        _ => unset(absent, "`needs_env`", ci),
     };
-    let candidates = keys(ssh, action.mode());
-    if let Some(key) = candidates.iter().find(|key| key.is_present(env)) {
-        return Ok(Decision::Run { action, key: Some(key.clone()), why });
-    }
-    let why = no_key(&candidates, ci);
-    if runbook {
+    if insistent {
         return Err(Error::cannot_run(why));
     }
     let fails = project.gate.fail_on_skip.as_ref().is_some_and(|modes| modes.contains(&action));
     Ok(Decision::Keyless { action, why, fails })
+}
+
+/// What `needs_env` names for the playbooks that would run, and for their hooks.
+fn needs(
+    asked: Asked,
+    action: Action,
+    named: &[String],
+    project: &Project,
+    ci: Option<&Context>,
+) -> [Vec<String>; 2] {
+    let event = match asked {
+        Asked::Event(_) => named.first().map(String::as_str),
+        Asked::Ci => ci.and_then(Context::dispatched),
+        _ => None,
+    };
+    let fires_hooks = action == Action::Apply && event.is_none() && !matches!(asked, Asked::Runbook(_));
+    let runs = |(id, playbook): &(&Id, &Playbook)| {
+        let chosen = match (event, asked) {
+            (Some(event), _) => playbook.answers(event),
+            _ if !named.is_empty() => named.contains(&id.0),
+            (_, Asked::Rollback(_)) => playbook.is_marked(),
+            _ => playbook.converge,
+        };
+        let left_out = action != Action::Apply && playbook.plan == Some(PlanPolicy::Skip);
+        chosen && !left_out
+    };
+    let hooks = project.playbooks.values().filter(|playbook| fires_hooks && playbook.is_hook());
+    [project.needs(project.playbooks.iter().filter(runs).map(|(_, playbook)| playbook)), project.needs(hooks)]
+}
+
+fn unset(variables: Vec<String>, setting: &str, ci: Option<&Context>) -> String {
+    let next = if ci.is_some() { where_to_look(ci) } else { "Set it." };
+    format!("nothing in {}, which {setting} names. {next}", names(variables))
 }
 
 fn untrusted(ci: &Context) -> Option<String> {
@@ -171,7 +216,7 @@ fn untrusted(ci: &Context) -> Option<String> {
 fn by_trigger(project: &Project, ci: &Context) -> Result<Decision> {
     let run = |action, why: String| Decision::Run { action, key: None, why };
     let skip = |why: String| Decision::Skip { action: None, why };
-    let applied = project.branch(ci.default_branch.as_deref());
+    let (applied, events) = (project.branch(ci.default_branch.as_deref()), project.events());
     Ok(match (&ci.trigger, ci.branch.as_deref()) {
         (Trigger::Request(request), _) => {
             match (&project.environment, request.target.as_deref().zip(applied)) {
@@ -183,9 +228,24 @@ fn by_trigger(project: &Project, ci: &Context) -> Result<Decision> {
         }
         (Trigger::Untrusted, _) => skip(untrusted(ci).unwrap_or_default()),
         (Trigger::Schedule, _) => run(Action::Drift, "this is a schedule".into()),
+        (Trigger::Dispatch(event), _)
+            if !events.is_empty() && event.as_ref().is_none_or(|event| !events.contains(event)) =>
+        {
+            let named = event
+                .as_ref()
+                .map_or("no event, in `PLAYGATE_EVENT` or its payload's `event`".into(), |event| {
+                    format!("`{}`", event.chars().take(100).collect::<String>())
+                });
+            skip(format!("this trigger names {named}. The known events are: {}.", names(events)))
+        }
         (Trigger::Other, _) => skip(format!("the trigger `{}` neither plans nor applies.", ci.event)),
-        (Trigger::Push, None) => skip("this is a tag, and only a branch is applied.".into()),
-        (Trigger::Push, Some(branch)) => match applied {
+        (Trigger::Dispatch(_), _) if events.is_empty() => {
+            skip(format!("the trigger `{}` neither plans nor applies, and no playbook has `on`.", ci.event))
+        }
+        (Trigger::Push | Trigger::Dispatch(_), None) => {
+            skip("this is a tag, and only a branch is applied.".into())
+        }
+        (Trigger::Push | Trigger::Dispatch(_), Some(branch)) => match applied {
             Some(applied) if applied == branch => {
                 run(Action::Apply, format!("this is `{}` on `{branch}`", ci.event))
             }
@@ -234,13 +294,19 @@ fn no_key(candidates: &[Key], ci: Option<&Context>) -> String {
     let mut variables: Vec<String> =
         candidates.iter().flat_map(Key::variables).map(|name| format!("`{name}`")).collect();
     variables.dedup();
-    let next = match ci.map(|ci| ci.request().is_some()) {
-        None => "To use your own keys, pass `--local-ssh`.",
-        Some(true) if !candidates.iter().any(|key| key.for_plans) => {
+    let next = match ci.and_then(Context::request) {
+        Some(_) if !candidates.iter().any(|key| key.for_plans) => {
             "Forges withhold protected variables from requests; `ssh.plan_credentials` names a second key for plans."
         }
-        Some(true) => "A request only sees variables that are not protected.",
-        Some(false) => "If it is a protected variable, the branch must be protected too.",
+        _ => where_to_look(ci),
     };
     format!("no SSH key in {}. {next}", variables.join(" or "))
+}
+
+fn where_to_look(ci: Option<&Context>) -> &'static str {
+    match ci.map(|ci| ci.request().is_some()) {
+        None => "To use your own keys, pass `--local-ssh`.",
+        Some(true) => "A request only sees variables that are not protected.",
+        Some(false) => "If it is a protected variable, the branch must be protected too.",
+    }
 }

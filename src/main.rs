@@ -2,13 +2,16 @@
 
 mod analysis;
 mod ansible;
+mod bundle;
 mod ci;
 mod cli;
 mod colour;
 mod commands;
 mod config;
 mod console;
+mod container;
 mod decision;
+mod discovery;
 mod engine;
 mod env;
 mod error;
@@ -21,11 +24,13 @@ mod render;
 mod schedule;
 mod secrets;
 mod shim;
+mod stored;
+mod walk;
+mod web;
 mod words;
 
 use std::process::ExitCode;
 
-use clap::Parser;
 use error::Doing;
 
 fn main() -> ExitCode {
@@ -33,10 +38,14 @@ fn main() -> ExitCode {
     if let Some(code) = shim::dispatch(&argv, &env) {
         return code.into();
     }
-    let cli = cli::Cli::parse_from(argv);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start");
     let outcome = runtime.and_then(|runtime| {
-        let outcome = runtime.block_on(commands::dispatch(cli, env));
+        let outcome = runtime.block_on(async {
+            match container::dispatch(&argv, &env).await {
+                Some(code) => Ok(code),
+                None => commands::dispatch(argv, env).await,
+            }
+        });
         // A name lookup that hangs must not keep the job alive.
         runtime.shutdown_background();
         outcome

@@ -32,6 +32,9 @@ const FILES: &[(&str, Render)] = &[
     ("outputs.env", |_, report| outputs::dotenv(report)),
     ("comment.md", Publisher::comment),
     ("report.html", |_, report| html::render(report)),
+    ("accepted-host-keys.txt", |_, report| {
+        report.accepted_host_keys.iter().map(|line| format!("{line}\n")).collect()
+    }),
     (UNFINISHED, |_, report| outputs::unfinished(report)),
 ];
 
@@ -69,7 +72,9 @@ impl Publisher {
 
     /// Removes an earlier run's files, which must never pass for this one's, and opens the log.
     pub fn clear(&self) -> Result<std::fs::File> {
-        FILES.iter().for_each(|(name, _)| drop(std::fs::remove_file(self.out.join(name))));
+        // The list of hosts may be this run's `--limit`.
+        let stale = FILES.iter().filter(|(name, _)| *name != UNFINISHED);
+        stale.for_each(|(name, _)| drop(std::fs::remove_file(self.out.join(name))));
         let log = std::fs::create_dir_all(&self.out).and_then(|()| std::fs::File::create(self.out.join(LOG)));
         log.doing(format_args!("write to {} (choose another folder with `--out`)", self.out.display()))
     }
@@ -108,10 +113,7 @@ impl Publisher {
 
     pub fn set_step_outputs(&self, report: &Report, env: &Env) {
         let path = crate::redact::printable(&self.out.join(REPORT).to_string_lossy());
-        let pairs = outputs::pairs(report).into_iter().chain([("report", path)]);
-        self.append(env, "GITHUB_OUTPUT", || {
-            pairs.map(|(name, value)| format!("{name}={value}\n")).collect()
-        });
+        self.append(env, "GITHUB_OUTPUT", || outputs::for_step(report, &path));
     }
 
     fn append(&self, env: &Env, variable: &str, text: impl FnOnce() -> String) {
@@ -133,32 +135,31 @@ impl Publisher {
             report.environment.as_ref().map_or(String::new(), |name| format!(" in {name}"))
         );
         let issue = Place::Issues { title: &title };
-        let (what, place, done) =
-            match (report.mode, ci.request(), ci.branch.as_deref().zip(ci.commit.as_deref())) {
-                // A narrowed check says too little about the fleet to open or close its issue.
-                _ if report.run.drift
-                    && (report.totals.total == 0 || report.run.scope.is_some() || ci.request().is_some()) =>
-                {
-                    return;
-                }
-                _ if report.run.drift => (
-                    "drift issue",
-                    issue,
-                    forge.ask(async |api| track_drift(api, report, &title, &body).await).await,
-                ),
-                (Some(Mode::Plan), Some(request), _) if !request.fork => {
-                    let Some(place) = request.number.map(Place::Request) else { return };
-                    ("comment", place, forge.ask(async |api| post(api, place, report, &body).await).await)
-                }
-                (Some(Mode::Apply), None, Some((branch, commit))) if report.run.runbook.is_none() => {
-                    let on_merged = async |api: &dyn Api| match api.merged_request(commit, branch).await? {
-                        Some(merged) => post(api, Place::Request(merged.number), report, &body).await,
-                        None => Ok("none, because this commit came from no merged request"),
-                    };
-                    ("comment", Place::Request(0), forge.ask(on_merged).await)
-                }
-                _ => return,
-            };
+        let (what, place, done) = match (report.mode, ci.request(), ci.branch_and_commit()) {
+            // A narrowed check says too little about the fleet to open or close its issue.
+            _ if report.run.drift
+                && (report.totals.total == 0 || report.run.scope.is_some() || ci.request().is_some()) =>
+            {
+                return;
+            }
+            _ if report.run.drift => (
+                "drift issue",
+                issue,
+                forge.ask(async |api| track_drift(api, report, &title, &body).await).await,
+            ),
+            (Some(Mode::Plan), Some(request), _) if !request.fork => {
+                let Some(place) = request.number.map(Place::Request) else { return };
+                ("comment", place, forge.ask(async |api| post(api, place, report, &body).await).await)
+            }
+            (Some(Mode::Apply), None, Some((branch, commit))) if report.run.converges() => {
+                let on_merged = async |api: &dyn Api| match api.merged_request(commit, branch).await? {
+                    Some(merged) => post(api, Place::Request(merged.number), report, &body).await,
+                    None => Ok("none, because this commit came from no merged request"),
+                };
+                ("comment", Place::Request(0), forge.ask(on_merged).await)
+            }
+            _ => return,
+        };
         match done {
             Ok(outcome) => self.console.say(&format!("{what}: {outcome}"), None),
             Err(fault) => {
@@ -212,7 +213,10 @@ async fn track_drift(api: &dyn Api, report: &Report, title: &str, body: &str) ->
     }
     // A host that could not be checked is unknown, not clean.
     let all_checked = report.totals.converged == report.totals.total
-        && report.playbooks.iter().all(|playbook| playbook.status != Status::Failed);
+        && report
+            .playbooks
+            .iter()
+            .all(|playbook| playbook.status != Status::Failed && !playbook.unknown_until_apply);
     let clean = report.status == Status::Passed && all_checked;
     Ok(match sticky::update_issue(api, title, &Marker::of(report), body, clean).await? {
         true if clean => "closed",

@@ -14,6 +14,7 @@ use crate::error::{Doing, Result};
 use crate::words::fingerprint;
 
 pub const PASSPHRASE_ASKED: &str = "playgate: no passphrase fits";
+pub const RELAY: &str = "playgate-container";
 const FOLDER: &str = "bin";
 const OPTIONS: &str = "PLAYGATE_SSH_OPTIONS";
 const PRIVATE: &str = "PLAYGATE_SSH_DIR";
@@ -28,7 +29,7 @@ pub enum Seen {
 
 impl Seen {
     pub fn file(self, private: &Path) -> PathBuf {
-        private.join(match self {
+        records(private).join(match self {
             Self::CheckingOff => "seen-checking-off",
             Self::OwnKey => "seen-own-key",
         })
@@ -39,11 +40,16 @@ pub fn folder(private: &Path) -> PathBuf {
     private.join(FOLDER)
 }
 
+/// What ssh and the shim read and write, wherever they run.
+pub fn records(private: &Path) -> PathBuf {
+    private.join("ssh")
+}
+
 pub fn install(private: &Path) -> Result<()> {
     let link = || {
         let ourselves = std::env::current_exe()?;
         std::fs::create_dir(folder(private))?;
-        let names = ["ssh", "playgate-askpass"];
+        let names = ["ssh", "playgate-askpass", RELAY];
         names.iter().try_for_each(|name| std::os::unix::fs::symlink(&ourselves, folder(private).join(name)))
     };
     link().doing("link the ssh shim")

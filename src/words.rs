@@ -47,6 +47,10 @@ pub fn shell_word(word: &str) -> String {
     }
 }
 
+pub fn command_line(words: &[String]) -> String {
+    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
+}
+
 pub fn short_commit(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }

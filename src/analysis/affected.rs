@@ -100,9 +100,8 @@ impl Tree<'_> {
         );
         let may_be_copied =
             file.components().any(|part| part.as_os_str() == "files" || part.as_os_str() == "templates");
-        let is_yaml = |path: &Path| path.extension().is_some_and(|end| end == "yml" || end == "yaml");
         let by_name = |(path, text): (&PathBuf, &Option<String>)| {
-            is_yaml(path)
+            path.extension().is_none_or(|end| end != "md")
                 && path.file_stem().is_some_and(|stem| stem != "playgate")
                 && text.as_ref().is_some_and(|text| text.contains(&*name))
         };
@@ -209,10 +208,12 @@ impl Tree<'_> {
             return Err("is a plugin, which any play can use");
         }
         let as_path = format!("{}/{folder}", role.file_name().unwrap_or_default().to_string_lossy());
+        // A path whose role is computed may be any role's.
+        let paths = [&*as_path, "roles/{", "roles/*", "roles/'", "roles/\""];
         let named_outside = self.texts.iter().any(|(path, text)| {
             !path.starts_with(role)
                 && path.extension().is_none_or(|end| end != "md")
-                && text.as_ref().is_some_and(|text| text.contains(&as_path))
+                && text.as_ref().is_some_and(|text| paths.iter().any(|path| text.contains(path)))
         });
         if named_outside {
             return Err("is in a role whose files are used by path from elsewhere");
@@ -256,6 +257,11 @@ impl Tree<'_> {
     fn opacity(&self, path: &Path, surveyed: &Surveyed) -> Option<String> {
         if surveyed.finds_hosts_late() {
             return Some("has hosts that only a run can find".into());
+        }
+        if let Some(found) =
+            surveyed.outline.plays.iter().find_map(|play| self.find(path, play, false, &["group_by"]))
+        {
+            return Some(found);
         }
         surveyed.outline.plays.iter().find_map(|play| match play.includes_outside_roles {
             true => Some("includes tasks or roles at run time".into()),

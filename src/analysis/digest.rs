@@ -20,6 +20,8 @@ const MAX_ENCODED: usize = 30_000;
 const MAX_DECODED: u64 = 16 << 20;
 /// In place of a change's hash: the plan could not preview the task.
 const NOT_PREVIEWED: &str = "";
+/// In place of a task's name and a host's: the plan could not look at the playbook at all.
+const ALL: &str = "*";
 
 /// Hosts by task and change.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -50,7 +52,7 @@ fn task_hash(playbook: &Playbook, task: &str) -> String {
 
 pub fn instances(report: &Report) -> Vec<Instance<'_>> {
     let mut all = Vec::new();
-    for playbook in &report.playbooks {
+    for playbook in report.playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
         let hosts: HashMap<&String, &Host> = playbook.hosts.iter().map(|host| (&host.name, host)).collect();
         for change in &playbook.changes {
             let (task, essence) = (
@@ -96,6 +98,13 @@ impl Digest {
             digest.0.entry((one.task, one.identity)).or_default().insert(one.host.name.clone());
         }
         for playbook in &plan.playbooks {
+            if playbook.unknown_until_apply {
+                digest
+                    .0
+                    .entry((task_hash(playbook, ALL), NOT_PREVIEWED.into()))
+                    .or_default()
+                    .insert(ALL.into());
+            }
             for note in &playbook.not_previewed {
                 let key = (task_hash(playbook, &note.source.task), NOT_PREVIEWED.into());
                 digest.0.entry(key).or_default().extend(note.hosts.iter().cloned());
@@ -158,7 +167,9 @@ impl Digest {
             self.has(&one.task, &one.identity, &one.host.name)
                 || (detail && promised.contains(&(&*one.task, &*one.host.name)))
         };
-        let left_out_of_plans = |one: &Instance| one.playbook.plan_skipped;
+        let left_out_of_plans = |one: &Instance| {
+            one.playbook.plan_skipped || self.has(&task_hash(one.playbook, ALL), NOT_PREVIEWED, ALL)
+        };
         let (unpredictable, unplanned): (Vec<&Instance>, Vec<&Instance>) = (actual
             .iter()
             .filter(|one| !planned(one)))

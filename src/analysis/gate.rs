@@ -62,7 +62,7 @@ pub fn change_violations(report: &Report, gate: &Gate) -> Vec<Violation> {
         if report.is_plan() { "would change" } else { "changed" },
     ));
     let Some(deny) = &gate.deny else { return found };
-    for playbook in &report.playbooks {
+    for playbook in report.playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
         let changes =
             playbook.changes.iter().map(|change| (&change.source.task, change.path.as_ref(), &change.hosts));
         // A denied task that check mode skips would still run on apply.
@@ -124,7 +124,7 @@ pub fn judge(report: &mut Report, gate: &Gate) {
         "unreachable",
     ));
     // A runbook is how a person makes a forbidden change on purpose, and drift is nobody's request.
-    if report.run.runbook.is_none() && !report.run.drift {
+    if report.run.converges() && !report.run.drift {
         report.violations.extend(change_violations(report, gate));
         let changes = report
             .playbooks
@@ -159,7 +159,11 @@ pub fn judge(report: &mut Report, gate: &Gate) {
         report.conclude(Status::Failed, exit::FAILED, format!("`{rule}`: {message}"));
     } else if let Some(objection) = objection {
         report.conclude(Status::Failed, exit::FAILED, objection);
-    } else if report.playbooks.iter().all(|playbook| playbook.status == Status::Skipped) {
+    } else if report
+        .playbooks
+        .iter()
+        .all(|playbook| playbook.status == Status::Skipped || playbook.hook.is_some())
+    {
         let reasons = report
             .playbooks
             .iter()

@@ -16,7 +16,7 @@ pub fn needs_a_secret(error: &str) -> bool {
 
 pub fn playbooks(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Target> {
     let target = |(unit, one): (&crate::schedule::Unit, &Surveyed)| {
-        let checked = !one.outline.error.as_deref().is_some_and(needs_a_secret);
+        let checked = unit.site.is_ready() && !one.outline.error.as_deref().is_some_and(needs_a_secret);
         Target {
             id: unit.id.clone(),
             checked,
@@ -24,7 +24,7 @@ pub fn playbooks(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Target> {
             hosts: targets(schedule, unit, one).hosts().into_iter().cloned().collect(),
         }
     };
-    schedule.units.iter().zip(surveyed).map(target).collect()
+    schedule.units.iter().zip(surveyed).filter(|(unit, _)| unit.chore.is_none()).map(target).collect()
 }
 
 pub fn memberships(before: &[Surveyed], after: &[Surveyed]) -> Vec<Membership> {

@@ -44,12 +44,10 @@ pub fn choose(
     let wanted = [
         ("pipelining", Some("true".into())),
         ("forks", Some(forks(hosts, machine).to_string())),
-        (
-            "ssh_args",
-            (hosts <= MOST_KEPT_OPEN).then(|| "-C -o ControlMaster=auto -o ControlPersist=30m".into()),
-        ),
+        ("ssh_args", (hosts <= MOST_KEPT_OPEN).then(|| "-o ControlMaster=auto -o ControlPersist=30m".into())),
         ("internal_poll_interval", Some("0.005".into())),
         ("warm_workers", Some("true".into())),
+        ("bytecode", (tuning == Tuning::Safe).then(|| "true".into())),
         ("strategy", (tuning == Tuning::Mitogen).then(|| "mitogen_linear".into())),
     ];
     let tuned = |(setting, value): (&str, Option<String>)| {

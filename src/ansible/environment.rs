@@ -6,19 +6,12 @@ use crate::error::Result;
 use crate::process::{Spec, Supervisor};
 use crate::secrets::OWN_VARIABLES;
 
-/// What `isolate: true` keeps, besides `LC_*`. docs/configuration.md lists the same.
+/// What an image gets. docs/images.md lists the same.
 const BASE: &[&str] = &[
-    "PATH",
-    "USER",
-    "LOGNAME",
-    "LANG",
     "TERM",
     "TZ",
-    "TMPDIR",
     "NO_COLOR",
     "CI",
-    "SSL_CERT_FILE",
-    "SSL_CERT_DIR",
     "HTTP_PROXY",
     "HTTPS_PROXY",
     "NO_PROXY",
@@ -26,22 +19,36 @@ const BASE: &[&str] = &[
     "https_proxy",
     "no_proxy",
 ];
+/// What `isolate: true` keeps besides that and `LC_*`. They describe this machine.
+const LOCAL: &[&str] = &["PATH", "USER", "LOGNAME", "LANG", "TMPDIR", "SSL_CERT_FILE", "SSL_CERT_DIR"];
 
 pub fn inherited(job: &Env, project: &Project, withheld: &[String]) -> Env {
-    let passed = project.settings.pass_env.clone().unwrap_or_default();
+    let open = project.settings.isolate != Some(true);
+    passed(job, project, withheld, |name| open || LOCAL.contains(&name) || name.starts_with("LC_"))
+}
+
+pub fn confined(job: &Env, project: &Project, withheld: &[String]) -> Env {
+    let mut env = passed(job, project, withheld, |_| false);
+    env.set("LC_ALL", "C.UTF-8");
+    env
+}
+
+fn passed(job: &Env, project: &Project, withheld: &[String], also: impl Fn(&str) -> bool) -> Env {
+    let (patterns, needed) =
+        (project.settings.pass_env.clone().unwrap_or_default(), project.needs(std::iter::empty()));
     let mut env = job.clone();
     env.retain(|name| {
-        if OWN_VARIABLES.contains(&name)
+        let named =
+            needed.iter().any(|own| own == name) || patterns.iter().any(|pattern| pattern.text() == name);
+        let ours = OWN_VARIABLES.contains(&name)
             || withheld.iter().any(|own| own == name)
-            || name.starts_with("PLAYGATE_INPUT")
-        {
-            // By its exact name only: `*` must not hand over the keys.
-            return passed.iter().any(|pattern| pattern.text() == name);
-        }
-        project.settings.isolate != Some(true)
-            || BASE.contains(&name)
-            || name.starts_with("LC_")
-            || passed.iter().any(|pattern| pattern.matches(name))
+            || name.starts_with("PLAYGATE_INPUT");
+        // Ours by their exact name only: `*` must not hand over the keys.
+        named
+            || (!ours
+                && (BASE.contains(&name)
+                    || also(name)
+                    || patterns.iter().any(|pattern| pattern.matches(name))))
     });
     env
 }

@@ -1,20 +1,30 @@
 //! One start of `ansible-playbook`.
 
-use secrecy::ExposeSecret;
+use std::path::PathBuf;
+
 use serde_json::{Map, Value, json};
 
 use super::Session;
+use super::runtime::inventory_files;
 use super::stream::Stream;
 use crate::analysis::preflight::Limit;
 use crate::analysis::tally::Tally;
-use crate::config::Project;
+use crate::container::Cargo;
 use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Tuned};
-use crate::process::{Exit, Spec};
-use crate::schedule::{Schedule, Unit};
-use crate::{secrets, shim};
+use crate::process::{self, Exit, Spec};
+use crate::schedule::{Chore, Schedule, Unit};
+use crate::shim;
 
 const ORDERS: &str = "orders.json";
+
+/// A unit of a schedule, as it is to be run.
+#[derive(Clone, Copy)]
+pub struct Turn<'a> {
+    pub schedule: &'a Schedule,
+    pub unit: &'a Unit,
+    pub tuning: &'a [Tuned],
+}
 
 pub struct Attempt {
     pub exit: Exit,
@@ -23,88 +33,92 @@ pub struct Attempt {
     pub broken: Option<String>,
 }
 
+/// What the plugin does once Ansible has read the inventory.
+#[derive(Default)]
+pub(super) struct Brief {
+    /// Tells apart the processes that run side by side.
+    pub number: usize,
+    pub survey: Value,
+    /// The files that the survey reads.
+    pub reads: Vec<PathBuf>,
+    /// It then waits for orders; otherwise it ends.
+    pub waits: bool,
+}
+
 impl Session {
-    /// The files of a playbook's extra variables, weakest first. Values never travel in arguments.
-    pub(super) fn variable_files(
-        &mut self,
-        project: &Project,
-        unit: &Unit,
-        with_secrets: bool,
-    ) -> Result<Vec<String>> {
-        let mut variables = Map::new();
-        // Marked unsafe, so that Ansible never reads them as Jinja.
-        let literal =
-            |value: Value| if value.is_string() { json!({"__ansible_unsafe": value}) } else { value };
-        for (name, value) in project.settings.vars.iter().chain(&unit.playbook.vars) {
-            variables.insert(name.0.clone(), value.clone());
+    pub(super) fn playbook_file(&self, unit: &Unit) -> String {
+        let chore = |name| self.supervisor.dir().join("plugin/chores").join(name).to_string_lossy().into();
+        match unit.chore {
+            Some(Chore::Wait) => chore("wait.yml"),
+            Some(Chore::Marker) => chore("marker.yml"),
+            None => unit.playbook.path.value.clone(),
         }
-        for (name, secret) in project.secret_vars(&unit.playbook).filter(|_| with_secrets) {
-            let value =
-                secrets::read(secret, &format!("the secret variable `{name}`"), &project.root, &self.job)?;
-            self.log.redactor.learn(value.expose_secret());
-            variables.insert(name.into(), literal(value.expose_secret().into()));
-        }
-        for input in &unit.inputs {
-            if input.secret {
-                self.log.redactor.learn(&input.text);
-            }
-            variables.insert(input.name.clone(), literal(input.value.clone()));
-        }
-        let content = serde_json::to_vec(&variables).doing("write variables")?;
-        let own = self.supervisor.write_private(&format!("vars/{}.json", unit.id), content)?;
-        let declared = unit.playbook.vars_files.iter().flat_map(|files| files.iter());
-        let files = declared.chain(&unit.vars_files).map(|file| project.resolve(file));
-        Ok(files.chain([own]).map(|file| file.to_string_lossy().into()).collect())
     }
 
-    /// `ansible-playbook` with the plugin, which makes the `survey` if there is one to make, and
-    /// then waits for its orders.
+    /// `files` are those of its extra variables.
     pub(super) fn playbook_spec(
         &self,
         schedule: &Schedule,
         unit: &Unit,
         files: &[String],
-        survey: Value,
+        brief: Brief,
     ) -> Result<Spec> {
-        let (project, playbook) = (&schedule.project, &unit.playbook);
+        let (playbook, site, private) = (&unit.playbook, &unit.site, self.supervisor.dir());
         // The plugin lifts this limit. Should it fail to load, no host matches and nothing runs.
         let mut args = vec!["--limit=playgate-plugin-is-missing".to_owned(), "--diff".into()];
-        args.extend(project.inventory(playbook).iter().map(|source| format!("--inventory={source}")));
-        args.extend(self.vault_arguments.clone());
+        args.extend(site.inventory.iter().map(|source| format!("--inventory={source}")));
+        args.extend(self.vaults.iter().map(|(id, file)| format!("--vault-id={id}@{}", file.display())));
         args.extend((schedule.mode == Mode::Plan).then(|| "--check".into()));
         args.extend((playbook.escalate == Some(true)).then(|| "--become".into()));
         args.extend(playbook.forks.map(|forks| format!("--forks={forks}")));
-        args.extend(self.user.as_ref().map(|user| format!("--user={user}")));
+        args.extend(self.access.user.as_ref().map(|user| format!("--user={user}")));
         args.extend(unit.tags(&schedule.narrowing).tag_arguments());
         args.extend(files.iter().map(|file| format!("--extra-vars=@{file}")));
-        args.extend(["--".into(), playbook.path.value.clone()]);
-        let mut spec = self.spec("ansible-playbook", args, &project.root);
+        args.extend(["--".into(), self.playbook_file(unit)]);
+        let mut spec = self.spec_at(&schedule.project, site, "ansible-playbook", args);
         if playbook.escalate == Some(false) {
             spec.env.set("ANSIBLE_BECOME", "false");
         }
+        for name in schedule.project.needs([playbook].into_iter()) {
+            self.job.get(&name).into_iter().for_each(|value| spec.env.set(&name, value));
+        }
+        shim::impose(&mut spec.env, private, &self.ssh_options(schedule, unit.accepts_new_host_keys));
 
-        let private = self.supervisor.dir();
-        let _ = std::fs::remove_file(private.join(ORDERS));
+        let orders =
+            brief.waits.then(|| private.join(ORDERS)).inspect(|file| drop(std::fs::remove_file(file)));
         let hook = [
             ("ANSIBLE_INVENTORY_PLUGINS", private.join("plugin/inventory")),
             ("ANSIBLE_INVENTORY_ENABLED", "playgate_hook".into()),
         ];
-        let displaced: Map<_, _> = hook
-            .iter()
-            .filter_map(|(name, _)| Some((name.to_string(), spec.env.get(name)?.into())))
-            .collect();
+        let displaced =
+            hook.iter().filter_map(|(name, _)| Some((name.to_string(), spec.env.get(name)?.into())));
+        let beside =
+            site.root.join(&playbook.path.value).parent().filter(|_| unit.chore.is_some()).map(PathBuf::from);
         let job = json!({
-            "channel": self.supervisor.channel().to_string_lossy(),
-            "orders": private.join(ORDERS).to_string_lossy(),
+            "channel": process::channel(private).to_string_lossy(),
+            "orders": orders.as_ref().map(|file| file.to_string_lossy()),
             "shims": shim::folder(private).to_string_lossy(),
-            "requirements": self.requirements.as_ref().map(|folder| folder.to_string_lossy()),
+            "libraries": Vec::from_iter(site.libraries.iter().map(|folder| folder.to_string_lossy())),
+            "beside": beside.as_ref().map(|folder| folder.to_string_lossy()),
+            "own_inventory": site.inventory.iter().any(|source| site.root.join(source).starts_with(private.join("targets"))),
             "diff_mark": self.log.diff_mark(),
-            "displaced": displaced,
-            "survey": survey,
+            "displaced": displaced.collect::<Map<_, _>>(),
+            "survey": brief.survey,
         });
-        spec.env.set("PLAYGATE_JOB", self.supervisor.write_private("job.json", job.to_string())?);
+        let job = self.supervisor.write_private(format!("job-{}.json", brief.number), job.to_string())?;
+        spec.env.set("PLAYGATE_JOB", &job);
         hook.into_iter().for_each(|(name, value)| spec.env.set(name, value));
-        Ok(spec)
+
+        let mut sent = [vec![job, private.join("plugin"), private.join("home")], brief.reads].concat();
+        sent.extend(files.iter().map(PathBuf::from).chain(self.vaults.iter().map(|(_, file)| file.clone())));
+        sent.extend(site.root.join(&playbook.path.value).parent().map(Into::into));
+        sent.extend(
+            schedule.narrowing.limit.iter().filter_map(|limit| limit.strip_prefix('@')).map(PathBuf::from),
+        );
+        // A step may write the inventory of the next.
+        let steps = schedule.units.iter().filter(|other| other.owner == unit.owner && other.is_step());
+        let returned = steps.flat_map(|step| inventory_files(&step.site)).collect();
+        self.place(spec, site, Cargo { sent, returned, orders, ..Cargo::default() })
     }
 
     /// Null tells the plugin to run nothing. Renamed into place, because the plugin is watching for it.
@@ -113,31 +127,29 @@ impl Session {
         std::fs::rename(draft, self.supervisor.dir().join(ORDERS)).doing("start the playbook")
     }
 
+    /// `shown`: its output goes to the log.
     pub async fn play(
         &mut self,
-        schedule: &Schedule,
-        unit: &Unit,
+        turn: Turn<'_>,
         limit: &Limit,
-        tuning: &[Tuned],
+        shown: bool,
         tally: &mut Tally,
     ) -> Result<Attempt> {
-        let (mut child, earlier) = match self.waiting.take_if(|waiting| waiting.unit == unit.id) {
+        let Turn { schedule, unit, tuning } = turn;
+        let (mut child, earlier) = match self.waiting.take_if(|waiting| waiting.is_for(unit)) {
             Some(waiting) => (waiting.child, waiting.said),
             None => {
                 self.dismiss().await;
-                let files = self.variable_files(&schedule.project, unit, true)?;
-                (
-                    self.supervisor.launch(&self.playbook_spec(schedule, unit, &files, Value::Null)?).await?,
-                    Vec::new(),
-                )
+                let files = self.variable_files(schedule, unit, true)?;
+                let spec =
+                    self.playbook_spec(schedule, unit, &files, Brief { waits: true, ..Brief::default() })?;
+                (self.supervisor.launch(&spec).await?, Vec::new())
             }
         };
         let limit = match limit {
-            Limit::None => None,
-            Limit::Pattern(pattern) => Some(pattern.clone()),
-            Limit::Hosts(hosts) => {
-                Some(format!("@{}", self.supervisor.write_private("limit", hosts.join("\n"))?.display()))
-            }
+            Limit::None => Value::Null,
+            Limit::Pattern(pattern) => json!(pattern),
+            Limit::Hosts(hosts) => json!(hosts),
         };
         let tuning: Map<_, _> =
             tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into()))).collect();
@@ -145,7 +157,7 @@ impl Session {
 
         let timeout =
             schedule.project.timeout(&unit.playbook).map(|limit| limit.saturating_sub(tally.began.elapsed()));
-        let mut stream = Stream::new(&mut self.log, Some(tally), true);
+        let mut stream = Stream::new(&mut self.log, Some(tally), shown);
         earlier.into_iter().for_each(|line| stream.line(line));
         let exit = self.supervisor.watch(&mut child, timeout, &mut stream).await;
         let exit = exit.ok_or("it sent a survey").doing("follow Ansible")?;

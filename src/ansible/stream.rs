@@ -1,6 +1,6 @@
 //! Where Ansible's output and events enter playgate, and so where they are redacted.
 
-use std::collections::{HashSet, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -14,7 +14,7 @@ use crate::model::event::{self, Diff, Event, Survey};
 use crate::process::Watcher;
 use crate::redact::Redactor;
 use crate::redact::lines::{Line, Lines, Splitter};
-use crate::words;
+use crate::{secrets, words};
 
 /// A survey of 100,000 hosts is a few tens of megabytes; the plugin keeps other events far smaller.
 const MAX_EVENT: usize = 64 << 20;
@@ -94,7 +94,7 @@ impl Log {
     }
 }
 
-/// Follows one process.
+/// Follows one process at a time, and the events of all.
 pub struct Stream<'a> {
     log: &'a mut Log,
     tally: Option<&'a mut Tally>,
@@ -110,7 +110,9 @@ pub struct Stream<'a> {
     in_error: bool,
     /// What was not shown, up to a limit, for a run that goes on after its survey.
     pub unshown: Vec<Line>,
-    pub survey: Option<Survey>,
+    /// By their numbers.
+    pub surveys: HashMap<usize, Survey>,
+    awaited: Option<usize>,
     /// An event was lost, so what the tally says cannot be trusted.
     pub broken: Option<String>,
 }
@@ -130,9 +132,16 @@ impl<'a> Stream<'a> {
             error: Vec::new(),
             in_error: false,
             unshown: Vec::new(),
-            survey: None,
+            surveys: HashMap::new(),
+            awaited: None,
             broken: None,
         }
+    }
+
+    /// Turns to another process. `awaited` is the survey after which that one waits.
+    pub fn follow(&mut self, awaited: Option<usize>) {
+        (self.tail, self.error, self.unshown) = Default::default();
+        (self.lines, self.in_error, self.awaited) = (Lines::default(), false, awaited);
     }
 
     /// Returns Ansible's last error, or failing that its last words, to be quoted.
@@ -208,7 +217,7 @@ impl<'a> Stream<'a> {
                     .filter_map(|outline| outline.error.as_mut())
                     .for_each(|error| clean(error, MAX_MESSAGE));
                 self.log.redactor.allow(survey.hosts.iter().chain(survey.groups.keys()));
-                self.survey = Some(std::mem::take(survey));
+                self.surveys.insert(survey.number, std::mem::take(survey));
             }
             Event::Play(play) => {
                 name(&mut play.pattern);
@@ -229,7 +238,15 @@ impl<'a> Stream<'a> {
                 result.message.iter_mut().for_each(|message| clean(message, MAX_MESSAGE));
                 result.path.iter_mut().chain(&mut result.delegate).for_each(name);
             }
-            Event::Start { .. } | Event::BatchEnd(_) | Event::Stats { .. } => {}
+            // Later playbooks may be given it, and must not show it either.
+            Event::Output(output) if output.hidden => {
+                secrets::learn_whole(&mut self.log.redactor, &output.value);
+            }
+            Event::Output(_)
+            | Event::Marker { .. }
+            | Event::Start { .. }
+            | Event::BatchEnd(_)
+            | Event::Stats { .. } => {}
         }
         if let Some(tally) = &mut self.tally {
             let now = tally.began.elapsed().as_secs_f64();
@@ -282,7 +299,7 @@ impl Watcher for Stream<'_> {
     }
 
     fn wants_pause(&self) -> bool {
-        self.survey.is_some()
+        self.awaited.is_some_and(|number| self.surveys.contains_key(&number))
     }
 
     fn tick(&mut self) {

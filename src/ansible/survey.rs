@@ -1,5 +1,6 @@
-//! Asks Ansible what a schedule would target: one start for each inventory, and no host contacted.
+//! Asks Ansible what a schedule would target: one start for each inventory, side by side, and no host contacted.
 
+use std::path::PathBuf;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -7,13 +8,15 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Session;
+use super::playbook::Brief;
 use super::stream::Stream;
 use crate::analysis::preflight::Surveyed;
+use crate::config::data::Variables;
 use crate::error::{Error, Result};
 use crate::model::event::Survey;
-use crate::process::{Child, Exit};
+use crate::process::{Child, Exit, Spec, machine};
 use crate::redact::lines::Line;
-use crate::schedule::{Schedule, Unit};
+use crate::schedule::{Chore, Schedule, Site, Unit};
 use crate::words::names;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -28,39 +31,44 @@ pub enum Enquiry {
 
 /// An Ansible that has made its survey, and is waiting for orders.
 pub struct Waiting {
-    pub unit: String,
+    started_for: (String, Option<Chore>, Variables),
     pub child: Child,
     /// Its warnings so far, which belong in that playbook's part of the log.
     pub said: Vec<Line>,
 }
 
+impl Waiting {
+    pub fn is_for(&self, unit: &Unit) -> bool {
+        let (id, chore, data) = &self.started_for;
+        (id, chore, data) == (&unit.id, &unit.chore, &unit.data)
+    }
+}
+
+/// The units that one process surveys, each with its place in the schedule.
+type Group<'a> = Vec<(usize, &'a Unit)>;
+
 impl Session {
-    /// In the order of `schedule.units`.
+    /// In the order of `schedule.units`; empty for a unit that has no site.
     pub async fn survey(&mut self, schedule: &Schedule, enquiry: Enquiry) -> Result<Vec<Surveyed>> {
-        let mut by_inventory: IndexMap<&[String], Vec<(usize, &Unit)>> = IndexMap::new();
-        for (at, unit) in schedule.units.iter().enumerate() {
-            by_inventory.entry(schedule.project.inventory(&unit.playbook)).or_default().push((at, unit));
+        self.dismiss().await;
+        let mut by_site: IndexMap<&Site, Group> = IndexMap::new();
+        let ready = schedule.units.iter().enumerate().filter(|(_, unit)| unit.site.is_ready());
+        ready.for_each(|(at, unit)| by_site.entry(&unit.site).or_default().push((at, unit)));
+        // The first playbook's group last, since only the last process can wait.
+        let groups: Vec<(usize, Group)> = by_site.into_values().enumerate().rev().collect();
+        let mut found = vec![Surveyed::default(); schedule.units.len()];
+        for together in groups.chunks(machine::size().cores + 1) {
+            for ((_, group), mut survey) in
+                together.iter().zip(self.side_by_side(schedule, together, enquiry).await?)
+            {
+                let outlines = std::mem::take(&mut survey.playbooks);
+                let inventory = Rc::new(survey);
+                let surveyed =
+                    outlines.into_iter().map(|outline| Surveyed { inventory: inventory.clone(), outline });
+                group.iter().zip(surveyed).for_each(|((at, _), one)| found[*at] = one);
+            }
         }
-        let mut found = Vec::new();
-        // The first playbook's inventory last, since only the last process can wait.
-        for (inventory, units) in by_inventory.into_iter().rev() {
-            self.dismiss().await;
-            let (places, units): (Vec<usize>, Vec<&Unit>) = units.into_iter().unzip();
-            let mut survey = self.survey_one(schedule, inventory, &units, enquiry).await?;
-            let outlines = std::mem::take(&mut survey.playbooks);
-            let inventory = Rc::new(survey);
-            found.extend(
-                places
-                    .into_iter()
-                    .zip(outlines)
-                    .map(|(at, outline)| (at, Surveyed { inventory: inventory.clone(), outline })),
-            );
-        }
-        if enquiry != Enquiry::BeforeRunning {
-            self.dismiss().await;
-        }
-        found.sort_by_key(|(at, _)| *at);
-        Ok(found.into_iter().map(|(_, surveyed)| surveyed).collect())
+        Ok(found)
     }
 
     /// Lets a waiting Ansible go, without running anything.
@@ -71,55 +79,101 @@ impl Session {
         }
     }
 
-    async fn survey_one(
+    async fn side_by_side(
         &mut self,
         schedule: &Schedule,
-        inventory: &[String],
-        units: &[&Unit],
+        groups: &[(usize, Group<'_>)],
         enquiry: Enquiry,
-    ) -> Result<Survey> {
+    ) -> Result<Vec<Survey>> {
+        let specs = groups.iter().map(|(number, group)| self.survey_spec(schedule, *number, group, enquiry));
+        let mut children = Vec::new();
+        for spec in specs.collect::<Result<Vec<_>>>()? {
+            children.push(self.supervisor.launch(&spec).await?);
+        }
+        let (mut stream, mut endings) = (Stream::new(&mut self.log, None, false), Vec::new());
+        for ((number, group), mut child) in groups.iter().zip(children) {
+            let unit = group[0].1;
+            stream.follow(Some(*number).filter(|_| waits(*number, enquiry)));
+            let exit = self
+                .supervisor
+                .watch(&mut child, schedule.project.timeout(&unit.playbook), &mut stream)
+                .await;
+            endings.push((exit, stream.finish_with_warnings(), stream.surveys.remove(number)));
+            if exit.is_none() {
+                let (started_for, said) =
+                    ((unit.id.clone(), unit.chore, unit.data.clone()), std::mem::take(&mut stream.unshown));
+                self.waiting = Some(Waiting { started_for, child, said });
+            }
+        }
+        let judged = groups.iter().zip(endings).map(|((_, group), ending)| match ending {
+            (None | Some(Exit::Code(0)), _, Some(survey)) => Ok(survey),
+            (exit, words, _) => Err(self.unsurveyed(&group[0].1.site, exit, &words)),
+        });
+        judged.collect()
+    }
+
+    fn survey_spec(
+        &mut self,
+        schedule: &Schedule,
+        number: usize,
+        group: &Group,
+        enquiry: Enquiry,
+    ) -> Result<Spec> {
         let (project, running) = (&schedule.project, enquiry == Enquiry::BeforeRunning);
-        let (mut playbooks, mut own_files) = (Vec::new(), None);
-        for unit in units {
+        let (mut playbooks, mut own_files, mut reads) = (Vec::new(), None, Vec::new());
+        for (_, unit) in group {
             let secrets = project.secret_vars(&unit.playbook).map(|(name, _)| name);
             let inputs = unit.playbook.inputs.keys().map(AsRef::as_ref).filter(|_| !running);
-            let files = self.variable_files(project, unit, running && !schedule.leaves_out(unit))?;
-            playbooks.push(json!({"path": unit.playbook.path.value, "files": files, "supplied": secrets.chain(inputs).collect::<Vec<_>>()}));
+            let files = self.variable_files(schedule, unit, running && !schedule.leaves_out(unit))?;
+            playbooks.push(json!({"path": self.playbook_file(unit), "files": files, "supplied": secrets.chain(inputs).collect::<Vec<_>>()}));
             // Ansible stops at a vaulted file that it cannot open, and a look may lack the password.
             own_files.get_or_insert(files[if running { 0 } else { files.len() - 1 }..].to_vec());
+            reads.extend(
+                files
+                    .iter()
+                    .map(PathBuf::from)
+                    .chain(unit.site.root.join(&unit.playbook.path.value).parent().map(Into::into)),
+            );
         }
-        let endpoints = enquiry == Enquiry::LookAtEndpoints;
-        let request = json!({"playbooks": playbooks, "limit": schedule.narrowing.limit, "endpoints": endpoints, "likeness": schedule.focus.sample});
-        let spec = self.playbook_spec(schedule, units[0], &own_files.unwrap_or_default(), request)?;
+        let survey = json!({
+            "number": number,
+            "playbooks": playbooks,
+            "limit": schedule.narrowing.limit,
+            "endpoints": enquiry == Enquiry::LookAtEndpoints,
+            "likeness": schedule.focus.sample,
+        });
+        let brief = Brief { number, survey, reads, waits: waits(number, enquiry) };
+        self.playbook_spec(schedule, group[0].1, &own_files.unwrap_or_default(), brief)
+    }
 
-        let mut child = self.supervisor.launch(&spec).await?;
-        let mut stream = Stream::new(&mut self.log, None, false);
-        let exit = self.supervisor.watch(&mut child, project.timeout(&units[0].playbook), &mut stream).await;
-        let words = stream.finish_with_warnings();
-        let (survey, said) = (stream.survey, stream.unshown);
-        let sources = if inventory.is_empty() {
-            "the inventory".into()
-        } else {
-            format!("the inventory {}", names(inventory))
+    fn unsurveyed(&self, site: &Site, exit: Option<Exit>, words: &str) -> Error {
+        let sources = match &site.inventory[..] {
+            [] => "the inventory".into(),
+            sources => format!("the inventory {}", names(sources)),
         };
-        match (exit, survey) {
-            (None, Some(survey)) => {
-                self.waiting = Some(Waiting { unit: units[0].id.clone(), child, said });
-                Ok(survey)
+        let place =
+            site.image.as_ref().map_or(String::new(), |image| format!(" in the image `{}`", image.reference));
+        match exit {
+            Some(Exit::Cancelled(signal)) => Error::cancelled(signal),
+            Some(Exit::TimedOut(_)) => {
+                Error::failed(format!("reading {sources} timed out. Raise `timeout`, or check its source."))
             }
-            (Some(Exit::Cancelled(signal)), _) => Err(Error::cancelled(signal)),
-            (Some(Exit::TimedOut(_)), _) => Err(Error::failed(format!(
-                "reading {sources} timed out. Raise `timeout`, or check its source."
-            ))),
-            (Some(Exit::Code(0)), _) => {
-                Err(Error::failed(format!("{sources} holds no file. Add one, or name another inventory.")))
+            Some(Exit::Code(0)) => {
+                Error::failed(format!("{sources} holds no file. Add one, or name another inventory."))
             }
-            _ if self.log.ansible.is_none() => Err(Error::cannot_run(format!(
-                "Ansible stopped before it read {sources}. playgate needs a working ansible-core, 2.16 or later. It said:\n{words}"
-            ))),
-            _ => Err(Error::failed(format!(
+            Some(Exit::Code(3)) if site.image.is_some() => {
+                Error::cannot_run(format!("could not run Ansible{place}:\n{words}"))
+            }
+            _ if self.log.ansible.is_none() => Error::cannot_run(format!(
+                "Ansible stopped before it read {sources}. playgate needs a working ansible-core{place}, 2.16 or later. It said:\n{words}"
+            )),
+            _ => Error::failed(format!(
                 "Ansible could not read {sources} or its variables. Correct what it names:\n{words}"
-            ))),
+            )),
         }
     }
+}
+
+fn waits(number: usize, enquiry: Enquiry) -> bool {
+    number == 0 && enquiry == Enquiry::BeforeRunning
 }

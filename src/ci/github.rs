@@ -17,6 +17,7 @@ pub fn context(env: &Env, payload: &Value) -> Context {
         "schedule" => Trigger::Schedule,
         "push" if payload["deleted"] == true => Trigger::Other,
         "push" | "workflow_dispatch" => Trigger::Push,
+        "repository_dispatch" => Trigger::Dispatch(text(&payload["action"])),
         _ => Trigger::Other,
     };
     let branch = reference.strip_prefix("refs/heads/").filter(|_| !matches!(trigger, Trigger::Request(_)));
@@ -34,6 +35,7 @@ pub fn context(env: &Env, payload: &Value) -> Context {
         default_branch,
         commit: text(&payload["pull_request"]["head"]["sha"]).or_else(|| env.owned("GITHUB_SHA")),
         public: payload["repository"]["private"] == false,
+        frozen: false,
         actor: env.owned("GITHUB_TRIGGERING_ACTOR").or_else(|| env.owned("GITHUB_ACTOR")),
         job: ["GITHUB_WORKFLOW", "GITHUB_JOB"].map(|name| env.get(name).unwrap_or_default()).join("/"),
         order: number(env, "GITHUB_RUN_ID").unwrap_or(0),

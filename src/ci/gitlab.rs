@@ -2,7 +2,7 @@ use super::{Context, Request, Trigger, number};
 use crate::env::Env;
 use crate::model::report::Forge;
 
-pub fn context(env: &Env) -> Context {
+pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
     let event = env.owned("CI_PIPELINE_SOURCE").unwrap_or_default();
     let branch = env.owned("CI_COMMIT_BRANCH");
     // A child pipeline has its own source, but inherits the request's variables.
@@ -13,6 +13,9 @@ pub fn context(env: &Env) -> Context {
         "external_pull_request_event" => Trigger::Untrusted,
         "schedule" => Trigger::Schedule,
         "push" | "web" => Trigger::Push,
+        "trigger" | "pipeline" => {
+            Trigger::Dispatch(env.owned("PLAYGATE_EVENT").or(payload["event"].as_str().map(Into::into)))
+        }
         _ => Trigger::Other,
     };
     let commit = env.owned("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA").or_else(|| env.owned("CI_COMMIT_SHA"));
@@ -23,6 +26,7 @@ pub fn context(env: &Env) -> Context {
         branch: branch.filter(|_| !matches!(trigger, Trigger::Request(_))),
         default_branch: env.owned("CI_DEFAULT_BRANCH"),
         public: env.get("CI_PROJECT_VISIBILITY") == Some("public"),
+        frozen: env.get("CI_DEPLOY_FREEZE").is_some_and(|value| value != "false"),
         actor: env.owned("GITLAB_USER_LOGIN"),
         job: env.owned("CI_JOB_NAME").unwrap_or_default(),
         order: number(env, "CI_PIPELINE_ID").unwrap_or(0),

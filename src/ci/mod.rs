@@ -20,6 +20,8 @@ pub struct Context {
     /// For a request, its head, not the test merge.
     pub commit: Option<String>,
     pub public: bool,
+    /// GitLab's deploy freeze.
+    pub frozen: bool,
     pub actor: Option<String>,
     /// Names the job among those of a pipeline.
     pub job: String,
@@ -43,6 +45,8 @@ pub enum Trigger {
     /// A push, or a pipeline started by hand.
     Push,
     Schedule,
+    /// A call from another system, and the event that it names.
+    Dispatch(Option<String>),
     Other,
 }
 
@@ -58,14 +62,25 @@ pub struct Request {
 }
 
 impl Context {
-    /// `payload` is the content of GitHub's event file.
+    /// `payload` is the content of GitHub's event file, or of GitLab's trigger request.
     pub fn detect(env: &Env, payload: &serde_json::Value) -> Option<Self> {
         if env.has("GITLAB_CI") {
-            Some(gitlab::context(env))
+            Some(gitlab::context(env, payload))
         } else if env.has("GITHUB_ACTIONS") {
             Some(github::context(env, payload))
         } else {
             None
+        }
+    }
+
+    pub fn branch_and_commit(&self) -> Option<(&str, &str)> {
+        self.branch.as_deref().zip(self.commit.as_deref())
+    }
+
+    pub fn dispatched(&self) -> Option<&str> {
+        match &self.trigger {
+            Trigger::Dispatch(event) => event.as_deref(),
+            _ => None,
         }
     }
 

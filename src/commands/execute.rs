@@ -1,16 +1,17 @@
-//! `ci`, `plan`, `apply`, `run` and `drift`: whatever happens, a report comes of it and is published.
+//! The commands that run playbooks: whatever happens, a report comes of it and is published.
 
 use std::time::Instant;
 
 use super::job::Job;
-use super::{Request, perform};
+use super::{Request, perform, rerun};
 use crate::ci::Trigger;
 use crate::config::{Config, Project};
 use crate::decision::{self, Action, Asked};
 use crate::error::{Error, Result, exit};
 use crate::model::report::{Mode, Report, Run, SCHEMA, Shard, Status, Totals};
 use crate::publish::{self, Publisher};
-use crate::words::{fingerprint, shell_word};
+use crate::render::outputs;
+use crate::words::{command_line, fingerprint};
 
 pub async fn run(job: &Job, request: &Request) -> Result<u8> {
     job.signals()?;
@@ -70,7 +71,7 @@ async fn each(
         let (templates, problems) = publish::templates(project);
         publisher.templates = templates;
 
-        let mut session = None;
+        let mut slot = perform::Slot { log: Some(log), session: None };
         let halted =
             reports.iter().find(|earlier| earlier.mode == Some(Mode::Apply) && earlier.exit_code != 0);
         let outcome = match (job.signals()?.first(), halted, problems.into_iter().next()) {
@@ -84,18 +85,17 @@ async fn each(
             }
             (.., Some(problem)) => Err(problem),
             _ => {
-                perform::Run { job, request, config, project, log: Some(log), session: &mut session }
-                    .perform(&mut report)
+                perform::Run { job, request, config, project, publisher: &publisher }
+                    .perform(&mut slot, &mut report)
                     .await
             }
         };
         outcome.unwrap_or_else(|error| report.stop_with(error));
-        if let Some(session) = &session {
+        if let Some(session) = &slot.session {
             let out = folder.map_or_else(|| job.flags.out.clone(), |name| job.flags.out.join(name));
-            report.rerun = rerun(job, &report, &out.join(publish::UNFINISHED).to_string_lossy(), |host| {
-                session.in_inventory(host)
-            });
+            report.rerun = rerun::command(job, &report, &out, request.payload.as_deref());
             session.sign_off(project, &mut report);
+            outputs::warn_of_limits(&mut report);
         }
         report.run.seconds = began.elapsed().as_millis() as f64 / 1000.0;
 
@@ -106,7 +106,7 @@ async fn each(
             whole.write_files(&sum(&reports));
         }
         publisher.tell_the_job(&report, &job.env, projects.len());
-        if let Some(session) = session {
+        if let Some(session) = slot.session {
             session.supervisor.finish().await;
         }
         job.post(&publisher, &report, Some(project)).await?;
@@ -126,13 +126,15 @@ fn sum(reports: &[Report]) -> Report {
     };
     let mut all = reports.iter().rev().max_by_key(badness).cloned().unwrap_or_default();
     all.reason = format!("`{}`: {}", all.environment.take().unwrap_or_default(), all.reason);
-    all.playbooks.clear();
+    (all.playbooks, all.outputs) = Default::default();
     for report in reports {
         let name = report.environment.as_deref().unwrap_or_default();
         all.playbooks.extend(report.playbooks.iter().cloned().map(|playbook| {
             crate::model::report::Playbook { id: format!("{name}/{}", playbook.id), ..playbook }
         }));
         report.warnings.iter().for_each(|warning| all.warn(warning));
+        all.outputs
+            .extend(report.outputs.iter().map(|(output, value)| (format!("{name}_{output}"), value.clone())));
     }
     all.totals = Totals::of(&all.playbooks);
     all
@@ -144,13 +146,21 @@ pub fn blank(job: &Job, request: &Request) -> Report {
     let mode = match request.asked {
         Asked::Ci => ci.and_then(|ci| ci.request()).map(|_| Mode::Plan),
         Asked::Converge(action) => Some(action.mode()),
-        Asked::Runbook(mode) => Some(mode),
+        Asked::Runbook(mode) | Asked::Event(mode) | Asked::Rollback(mode) => Some(mode),
     };
     let runbook = request.ids.first().filter(|_| matches!(request.asked, Asked::Runbook(_))).cloned();
+    let event = request.ids.first().filter(|_| matches!(request.asked, Asked::Event(_))).cloned();
+    let rollback = matches!(request.asked, Asked::Rollback(_));
     let limit = flags.limit.iter().flat_map(|limit| ["--limit".into(), limit.clone()]);
     let tags = job.narrowing().map(|narrowing| narrowing.tag_arguments()).unwrap_or_default();
-    let scope: Vec<String> =
-        request.ids.iter().filter(|_| runbook.is_none()).cloned().chain(limit).chain(tags).collect();
+    let scope: Vec<String> = request
+        .ids
+        .iter()
+        .filter(|_| runbook.is_none() && event.is_none())
+        .cloned()
+        .chain(limit)
+        .chain(tags.clone())
+        .collect();
     let scope = (!scope.is_empty()).then(|| command_line(&scope));
     let queued = ci.and_then(|ci| ci.request()).is_some_and(|request| request.queued);
     let drift = request.asked == Asked::Converge(Action::Drift);
@@ -161,7 +171,10 @@ pub fn blank(job: &Job, request: &Request) -> Report {
         ci.map(|ci| ci.job.clone()),
         job.cwd.strip_prefix(place).ok().map(|inside| inside.to_string_lossy().into()),
         path(&flags.config),
-        runbook.clone(),
+        runbook
+            .clone()
+            .or(event.as_ref().map(|name| format!("on {name}")))
+            .or(rollback.then(|| "a rollback".into())),
         scope.clone(),
         flags.comment_key.clone(),
         queued.then(|| "queued".into()),
@@ -174,71 +187,23 @@ pub fn blank(job: &Job, request: &Request) -> Report {
         order: ci.map_or(0, |ci| ci.order),
         forge: ci.map(|ci| ci.forge),
         commit: ci.and_then(|ci| ci.commit.clone()),
-        actor: ci.and_then(|ci| ci.actor.clone()),
+        branch: ci.and_then(|ci| ci.branch.clone()),
+        actor: ci.map_or_else(|| job.env.owned("USER").or(job.env.owned("LOGNAME")), |ci| ci.actor.clone()),
+        command: Some(job.command.clone()),
+        trigger: ci.map(|ci| ci.event.clone()),
+        machine: Some(rustix::system::uname().nodename().to_string_lossy().into()),
         job_url: ci.and_then(|ci| ci.job_url.clone()),
         report_url: ci.and_then(|ci| ci.report_url.clone()),
         source_url: ci.and_then(|ci| ci.source_url.clone()),
         shard: job.shard().map(|(index, total)| Shard { index, total, whole: String::new() }),
         drift,
         runbook,
+        event,
+        rollback,
         scope,
+        tag_arguments: tags,
         queued,
         ..Run::default()
     };
     Report { schema: SCHEMA, mode, run, ..Report::default() }
-}
-
-fn command_line(words: &[String]) -> String {
-    words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
-}
-
-/// The command that runs the unfinished playbooks on the unfinished hosts.
-pub fn rerun(
-    job: &Job,
-    report: &Report,
-    hosts_file: &str,
-    in_inventory: impl Fn(&str) -> bool,
-) -> Option<String> {
-    const MOST_NAMED: usize = 40;
-    let unfinished = crate::render::outputs::unfinished(report);
-    let hosts: Vec<&str> = unfinished.lines().collect();
-    let (flags, mode) = (&job.flags, report.mode.filter(|_| !hosts.is_empty())?);
-    let mut words = vec!["playgate".to_owned()];
-    match &report.run.runbook {
-        Some(id) => {
-            words.extend(
-                ["run".into(), id.clone()].into_iter().chain((mode == Mode::Plan).then(|| "--plan".into())),
-            );
-            // A secret input has to be given again, through its variable.
-            let shown = report.run.inputs.iter().filter(|(_, value)| *value != crate::redact::MASK);
-            words.extend(shown.flat_map(|(name, value)| ["-e".into(), format!("{name}={value}")]));
-        }
-        None => {
-            let playbooks = report
-                .playbooks
-                .iter()
-                .filter(|playbook| playbook.hosts.iter().any(|host| !host.status.converged()));
-            words.extend(
-                [mode.name().into()].into_iter().chain(playbooks.map(|playbook| playbook.id.clone())),
-            );
-        }
-    }
-    let paths = [("-C", &flags.directory), ("--config", &flags.config)];
-    words.extend(
-        paths
-            .iter()
-            .filter_map(|(flag, path)| Some([flag.to_string(), path.as_ref()?.to_string_lossy().into()]))
-            .flatten(),
-    );
-    words.extend(report.environment.iter().flat_map(|name| ["--env".into(), name.clone()]));
-    words.extend(flags.local_ssh.then(|| "--local-ssh".into()));
-    words.extend(job.narrowing().ok()?.tag_arguments());
-    // A host that a play added exists only if that play runs again, so the limit cannot be narrowed.
-    let limit = match hosts.iter().all(|host| in_inventory(host)) {
-        true if hosts.len() > MOST_NAMED => Some(format!("@{hosts_file}")),
-        true => Some(hosts.join(",")),
-        false => flags.limit.clone(),
-    };
-    words.extend(limit.into_iter().flat_map(|limit| ["--limit".into(), limit]));
-    Some(command_line(&words))
 }

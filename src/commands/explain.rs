@@ -78,7 +78,7 @@ fn context(ci: &Context) -> String {
 
 /// Returns whether anything would run.
 fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &str)) -> Result<bool> {
-    match decision::decide(asked, project, job.ci.as_ref(), &job.env, job.flags.local_ssh) {
+    match decision::decide(asked, &[], project, job.ci.as_ref(), &job.env, job.flags.local_ssh) {
         Err(error) => line("Decision", &format!("exit {}: {error}", error.code)),
         Ok(Decision::Skip { why, .. }) => line("Decision", &format!("skip: {why}")),
         Ok(Decision::Keyless { action, why, fails }) => {
@@ -112,10 +112,28 @@ fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &st
                     Some(variables) => format!("from {}", variables.join(" and ")),
                 },
             );
+            if let Some(event) = job.ci.as_ref().and_then(Context::dispatched) {
+                line("  Event", event);
+                line(
+                    "  Playbooks",
+                    &names(project.playbooks.iter().filter(|(_, one)| one.answers(event)).map(|(id, _)| id)),
+                );
+                return Ok(false);
+            }
+            if let Some((_, end)) = project.freeze(jiff::Timestamp::now()).filter(|_| action == Action::Apply)
+            {
+                line("  Freeze", &format!("exit 3 until {end}"));
+            }
             let schedule = Schedule::converge(action.mode(), project, &[], job.narrowing()?)?;
             line(
                 "  Playbooks",
-                &names(schedule.units.iter().filter(|unit| !schedule.leaves_out(unit)).map(|unit| &unit.id)),
+                &names(
+                    schedule
+                        .units
+                        .iter()
+                        .filter(|unit| !schedule.leaves_out(unit) && !unit.is_companion())
+                        .map(|unit| &unit.id),
+                ),
             );
             return Ok(true);
         }
@@ -131,7 +149,7 @@ async fn tuned(job: &Job, config: &Config, project: &Project) -> Result<String> 
     let mut session = job.session(config, project)?;
     let chosen = async {
         let schedule = Schedule::converge(Mode::Plan, project, &[], job.narrowing()?)?;
-        let (unit, surveyed) = (&schedule.units[0], &job.look(&mut session, &schedule, false).await?[0]);
+        let (unit, surveyed) = (&schedule.units[0], &job.look(&mut session, &schedule, false).await?.1[0]);
         let hosts = preflight::targets(&schedule, unit, surveyed).hosts().len();
         tuning::choose(project, &unit.playbook, &surveyed.inventory.settings, hosts, machine::size())
     };

@@ -10,7 +10,7 @@ use crate::schedule::{self, Unit};
 
 const ALL: &str = "PLAYGATE_INPUTS";
 
-pub fn runbook(job: &Job, project: &Project, request: &Request) -> Result<Unit> {
+pub fn runbook(job: &Job, project: &Project, request: &Request) -> Result<Vec<Unit>> {
     let id = request.ids.first().map_or("", String::as_str);
     let playbook = schedule::find(project, id)?;
     let mut supplied = mapping(ALL, job.env.get(ALL).unwrap_or_default().as_bytes())?;
@@ -37,7 +37,8 @@ pub fn runbook(job: &Job, project: &Project, request: &Request) -> Result<Unit> 
             supplied.insert(name.trim().into(), value.into());
         }
     }
-    Ok(Unit { vars_files: vaulted, ..Unit::new(id, playbook, inputs::resolve(id, playbook, &supplied)?) })
+    let units = Unit::all_of(id, playbook, inputs::resolve(id, playbook, &supplied, inputs::Source::Person)?);
+    Ok(units.into_iter().map(|unit| Unit { vars_files: vaulted.clone(), ..unit }).collect())
 }
 
 /// Values are taken as they are spelled, so `1.10` stays that; each input's type decides the rest.

@@ -12,20 +12,23 @@ use crate::ci::Context;
 use crate::cli::Common;
 use crate::config::{self, Config, Project, values};
 use crate::console::Console;
+use crate::decision::Key;
 use crate::env::Env;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Report;
 use crate::process::{Signals, Supervisor};
 use crate::publish::{Publisher, Reach};
 use crate::schedule::{Narrowing, Schedule};
-use crate::secrets;
 use crate::words::fingerprint;
+use crate::{discovery, engine, secrets};
 
 pub const CONFIG: &str = "playgate.yml";
 /// A cancelled job has seconds left to live.
 const CANCELLED_PATIENCE: Duration = Duration::from_secs(4);
 
 pub struct Job {
+    /// As it was typed, such as `ci`.
+    pub command: String,
     pub flags: Common,
     pub env: Env,
     pub ci: Option<Context>,
@@ -51,7 +54,7 @@ pub fn repository(dir: &Path) -> &Path {
 }
 
 impl Job {
-    pub fn new(flags: Common, env: Env) -> Result<Self> {
+    pub fn new(command: &str, flags: Common, env: Env) -> Result<Self> {
         if let Some(dir) = &flags.directory {
             std::env::set_current_dir(dir).map_err(|cause| {
                 Error::usage(format!("`-C {}`: {cause}. Name a folder that exists.", dir.display()))
@@ -59,7 +62,7 @@ impl Job {
         }
         // GitHub documents that the payload may be empty.
         let payload = env
-            .get("GITHUB_EVENT_PATH")
+            .get(if env.has("GITLAB_CI") { "TRIGGER_PAYLOAD" } else { "GITHUB_EVENT_PATH" })
             .and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
         let ci = Context::detect(&env, &payload.unwrap_or_default());
         let time = |name: &str, default| match env.owned(name) {
@@ -78,6 +81,7 @@ impl Job {
             heartbeat: time("PLAYGATE_HEARTBEAT", 30)?,
             patience: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
             signals: OnceCell::new(),
+            command: command.into(),
             flags,
             env,
             ci,
@@ -121,7 +125,7 @@ impl Job {
 
     pub fn config(&self) -> Result<Config> {
         let (name, root, bytes) = self.config_file()?;
-        Config::parse(&name, root, &bytes)
+        Config::parse(&name, root, &bytes, discovery::expand)
     }
 
     /// For commands that only look: the environment that `--env` names, or all of them.
@@ -153,9 +157,28 @@ impl Job {
     pub fn session(&self, config: &Config, project: &Project) -> Result<Session> {
         let withheld = config.secret_variables();
         let exposure = Exposure::new(&project.report, self.ci.as_ref().is_some_and(|ci| ci.public));
-        let mut log = Log::new(self.console, secrets::redactor(&self.env, &withheld), exposure, &self.id);
+        let mut log = Log::new(
+            self.console,
+            secrets::redactor(&self.env, &[withheld.clone(), project.credentials()].concat()),
+            exposure,
+            &self.id,
+        );
         (log.heartbeat, log.repository) = (self.heartbeat, repository(&project.root).into());
-        Ok(Session::new(Supervisor::start(&self.env, self.signals()?)?, log, &self.env, withheld))
+        Ok(Session::new(Supervisor::start(&self.env, self.signals()?)?, log, &self.env, withheld, self.out()))
+    }
+
+    /// Readies a session for commands that contact hosts.
+    pub async fn connect(&self, session: &mut Session, schedule: &Schedule, key: Option<&Key>) -> Result<()> {
+        let project = &schedule.project;
+        let image = schedule.units.iter().find_map(|unit| project.image(&unit.playbook));
+        if let Some(image) = image.filter(|_| self.flags.local_ssh && project.ssh().is_some()) {
+            return Err(Error::usage(format!(
+                "your own SSH keys do not reach into the image `{image}`. Leave out `--local-ssh`, and set the key's variable."
+            )));
+        }
+        session.prepare(project).await?;
+        session.connect_with(project, key)?;
+        session.unlock_vault(project)
     }
 
     /// Readies a session for commands that contact no host, and may lack the secrets.
@@ -171,11 +194,11 @@ impl Job {
         session: &mut Session,
         schedule: &Schedule,
         endpoints: bool,
-    ) -> Result<Vec<Surveyed>> {
+    ) -> Result<(Schedule, Vec<Surveyed>)> {
         session.log.quiet = true;
         self.prepare_keyless(session, &schedule.project).await?;
-        session.install_requirements(&schedule.project).await?;
-        session.survey(schedule, if endpoints { Enquiry::LookAtEndpoints } else { Enquiry::Look }).await
+        engine::look(session, schedule, if endpoints { Enquiry::LookAtEndpoints } else { Enquiry::Look })
+            .await
     }
 
     pub fn forge(&self, project: Option<&Project>) -> Option<Reach<'_>> {

@@ -5,16 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::job::Job;
+use super::job::{Job, read_bounded};
 use crate::analysis::preflight::{self, Surveyed};
 use crate::analysis::ranges;
 use crate::colour::BOLD;
-use crate::config::Project;
 use crate::config::inputs::Input;
+use crate::config::{Hosts, Project};
 use crate::console;
 use crate::error::Result;
-use crate::redact::MASK;
+use crate::redact::{MASK, Redactor};
 use crate::schedule::{self, Schedule, Unit};
+use crate::words::count;
 
 /// `--json`. Scripts read it: add fields, never rename or remove one.
 #[derive(Serialize)]
@@ -38,7 +39,30 @@ struct Entry {
     inputs: IndexMap<String, Input>,
     hosts: Option<Vec<String>>,
     tags: Option<Vec<String>>,
+    on: Vec<String>,
+    /// Where there are any, `path` is empty.
+    steps: Vec<Step>,
+    /// For a discovered runbook.
+    marker: Option<Marker>,
 }
+
+#[derive(Serialize)]
+struct Step {
+    id: String,
+    path: String,
+    inventory: Vec<String>,
+    /// Null until its inventory exists.
+    hosts: Option<Vec<String>>,
+    accept_new_host_keys: bool,
+}
+
+#[derive(Serialize)]
+struct Marker {
+    path: String,
+    content: String,
+}
+
+const MAX_MARKER: usize = 64 << 10;
 
 pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
     let config = job.config()?;
@@ -54,7 +78,7 @@ pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
     let mut schedule = Schedule { narrowing: job.narrowing()?, ..Schedule::everything(&project) };
     if let Some(id) = id {
         schedule::find(&project, id)?;
-        schedule.units.retain(|unit| unit.id == id);
+        schedule.units.retain(|unit| unit.owner == id);
     }
     let mut session = job.session(&config, &project)?;
     let surveyed = job.look(&mut session, &schedule, false).await;
@@ -68,7 +92,10 @@ pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
             ));
             None
         }
-        Ok(surveyed) => Some(surveyed),
+        Ok((ready, surveyed)) => {
+            schedule = ready;
+            Some(surveyed)
+        }
     };
     let groups = surveyed.as_ref().map(|all| {
         let mut groups: BTreeMap<String, BTreeSet<String>> = BTreeMap::new();
@@ -81,12 +108,27 @@ pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
         }
         groups
     });
-    let playbooks = schedule
+    let seen = |at: usize| {
+        Some(&surveyed.as_ref()?[at])
+            .filter(|one| one.outline.error.is_none() && schedule.units[at].site.is_ready())
+    };
+    let units: Vec<_> = schedule
         .units
         .iter()
         .enumerate()
-        .map(|(at, unit)| entry(&schedule, unit, surveyed.as_ref().map(|all| &all[at])))
+        .map(|(at, unit)| (unit, seen(at)))
+        .filter(|(unit, _)| !unit.is_companion())
         .collect();
+    let playbooks = units
+        .chunk_by(|a, b| a.0.owner == b.0.owner)
+        .map(|family| entry(&schedule, family, &session.log.redactor))
+        .collect();
+    project
+        .settings
+        .discovered
+        .passed_over
+        .iter()
+        .for_each(|why| console::eprint(&format!("note: {}\n", console::inert(why))));
     let listing =
         Listing { schema: 1, environment: project.environment.clone(), environments, playbooks, groups };
     if json {
@@ -96,31 +138,61 @@ pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
     Ok(0)
 }
 
-fn entry(schedule: &Schedule, unit: &Unit, surveyed: Option<&Surveyed>) -> Entry {
-    let (playbook, readable) = (&unit.playbook, surveyed.filter(|one| one.outline.error.is_none()));
+/// `units` are those of one playbook, each with its survey if that could be made.
+fn entry(schedule: &Schedule, units: &[(&Unit, Option<&Surveyed>)], redactor: &Redactor) -> Entry {
+    let (project, id) = (&schedule.project, &units[0].0.owner);
+    let playbook = &project.playbooks[id.as_str()];
+    let hosts = |(unit, one): &(&Unit, Option<&Surveyed>)| {
+        let one = one.filter(|_| unit.awaits.is_none())?;
+        Some(preflight::targets(schedule, unit, one).hosts().into_iter().cloned().collect::<Vec<_>>())
+    };
+    let tags = |(_, one): &(&Unit, Option<&Surveyed>)| {
+        Some(one.as_ref()?.tags().into_iter().filter(|tag| *tag != "always").cloned().collect())
+    };
+    let union = |each: Vec<Vec<String>>| {
+        (!each.is_empty()).then(|| Vec::from_iter(BTreeSet::from_iter(each.concat())))
+    };
+    let step = |step @ (unit, _): &(&Unit, Option<&Surveyed>)| Step {
+        id: unit.id.clone(),
+        path: unit.playbook.path.value.clone(),
+        inventory: match project.hosts(&unit.playbook) {
+            Some(Hosts::Inventory(sources)) => sources.to_vec(),
+            Some(Hosts::TargetsFrom(from)) => vec![from.file.clone()],
+            _ => Vec::new(),
+        },
+        hosts: hosts(step),
+        accept_new_host_keys: unit.accepts_new_host_keys,
+    };
+    let marker = |path: &String| {
+        let content = read_bounded(&project.resolve(path))
+            .map_or_else(|cause| cause.to_string(), |bytes| String::from_utf8_lossy(&bytes).into());
+        Marker { path: path.clone(), content: redactor.text(&content, MAX_MARKER) }
+    };
     let shown = |input: Input| Input {
         default: input.default.map(|text| if input.secret { MASK.into() } else { text }),
         ..input
     };
     Entry {
-        id: unit.id.clone(),
+        id: id.clone(),
         path: playbook.path.value.clone(),
         description: playbook.description.clone(),
         converge: playbook.converge,
         required: playbook.required != Some(false),
-        groups: unit.groups(),
+        groups: playbook.group_names(),
         inputs: playbook
             .inputs
             .iter()
             .map(|(name, input)| (name.0.clone(), shown(input.value.clone().unwrap_or_default())))
             .collect(),
-        hosts: readable
-            .map(|one| preflight::targets(schedule, unit, one).hosts().into_iter().cloned().collect()),
-        tags: readable.map(|one| one.tags().into_iter().filter(|tag| *tag != "always").cloned().collect()),
+        hosts: union(units.iter().filter_map(hosts).collect()),
+        tags: union(units.iter().filter_map(tags).collect()),
+        on: playbook.events(),
+        steps: units.iter().filter(|(unit, _)| unit.is_step()).map(step).collect(),
+        marker: project.settings.discovered.markers.get(id).map(marker),
     }
 }
 
-fn show(job: &Job, listing: &Listing, with_groups: bool) {
+fn show(job: &Job, listing: &Listing, all: bool) {
     let say = |text: String| job.console.say(&text, None);
     let hosts = |hosts: &[&String]| {
         format!("{} ({})", ranges::compress(hosts).join(", "), hosts.len()).trim().to_owned()
@@ -141,12 +213,12 @@ fn show(job: &Job, listing: &Listing, with_groups: bool) {
             say(format!(
                 "  {} ({}{optional})  {}",
                 entry.id,
-                entry.path,
+                if entry.steps.is_empty() { entry.path.clone() } else { count(entry.steps.len(), "step") },
                 entry.description.as_deref().unwrap_or_default()
             )
             .trim_end()
             .into());
-            entry.hosts.iter().for_each(|all| say(format!("      hosts  {}", hosts(&Vec::from_iter(all)))));
+            entry.hosts.iter().for_each(|own| say(format!("      hosts  {}", hosts(&Vec::from_iter(own)))));
             entry
                 .tags
                 .iter()
@@ -156,15 +228,38 @@ fn show(job: &Job, listing: &Listing, with_groups: bool) {
                 .inputs
                 .iter()
                 .for_each(|(name, input)| say(format!("      input  {name}: {}", describe(input))));
+            if !entry.on.is_empty() {
+                say(format!("      on     {}", entry.on.join(", ")));
+            }
+            if !all {
+                details(entry).into_iter().for_each(say);
+            }
         }
     }
-    if let Some(groups) = listing.groups.as_ref().filter(|_| with_groups) {
+    if let Some(groups) = listing.groups.as_ref().filter(|_| all) {
         job.console.say("Groups", Some(BOLD));
         let width = groups.keys().map(|name| name.chars().count()).max().unwrap_or(0);
         groups
             .iter()
             .for_each(|(name, members)| say(format!("  {name:width$}  {}", hosts(&Vec::from_iter(members)))));
     }
+}
+
+fn details(entry: &Entry) -> Vec<String> {
+    let step = |(at, step): (usize, &Step)| {
+        let hosts = step.hosts.as_ref().map_or("hosts not known yet".into(), |hosts| ranges::summary(hosts));
+        let inventory = if step.inventory.is_empty() {
+            String::new()
+        } else {
+            format!(" from {}", step.inventory.join(", "))
+        };
+        let trust = if step.accept_new_host_keys { ", accepting new host keys" } else { "" };
+        format!("      step   {}. {} on {hosts}{inventory}{trust}", at + 1, step.path)
+    };
+    let marker = entry.marker.iter().map(|Marker { path, content }| {
+        format!("      {path}:\n        {}", content.replace('\n', "\n        "))
+    });
+    entry.steps.iter().enumerate().map(step).chain(marker).collect()
 }
 
 fn describe(input: &Input) -> String {

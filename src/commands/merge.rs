@@ -3,12 +3,13 @@
 use std::path::{Path, PathBuf};
 
 use super::job::Job;
-use super::{Request, execute, report};
+use super::{Request, execute, report, rerun};
 use crate::analysis::merge;
 use crate::decision::Asked;
 use crate::error::Result;
 use crate::model::report::Report;
 use crate::publish::{self, Publisher};
+use crate::stored;
 
 pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
     let mut own = execute::blank(job, &Request::new(Asked::Ci, Vec::new()));
@@ -16,13 +17,17 @@ pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
     let shards: Result<Vec<(String, Report)>> = paths
         .iter()
         .flat_map(|path| reports_in(path))
-        .map(|path| Ok((path.display().to_string(), report::read(&path)?)))
+        .map(|path| Ok((path.display().to_string(), stored::report(&path)?)))
         .collect();
     Publisher::new(job.out(), job.console).clear()?;
     let merged = shards.and_then(|shards| {
         let environment = shards.first().and_then(|(_, shard)| shard.environment.clone());
-        let rules =
-            job.config()?.select(environment.as_deref()).map(|project| project.gate).unwrap_or_default();
+        let config = job.config()?;
+        // Shards that were skipped, or stopped at the config, have no environment and nothing to judge.
+        let rules = match shards.iter().any(|(_, shard)| !shard.playbooks.is_empty()) {
+            true => config.select(environment.as_deref())?.gate,
+            false => Default::default(),
+        };
         merge::merge(shards, &rules)
     });
     let report = match merged {
@@ -30,12 +35,7 @@ pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
             // The comment belongs to this job, whose name has no shard in it.
             (whole.run.comment_key, whole.run.job_url, whole.run.report_url) =
                 (own.run.comment_key, own.run.job_url, own.run.report_url);
-            whole.rerun = execute::rerun(
-                job,
-                &whole,
-                &job.flags.out.join(publish::UNFINISHED).to_string_lossy(),
-                |_| true,
-            );
+            whole.rerun = rerun::command(job, &whole, &job.flags.out, None);
             whole
         }
         // It replaces the last comment too, which may be green.

@@ -1,5 +1,7 @@
 //! Each command wires the other modules together, and returns the exit code.
 
+mod bundle;
+mod event;
 mod execute;
 mod explain;
 mod init;
@@ -9,11 +11,14 @@ mod known_hosts;
 mod list;
 mod merge;
 mod perform;
+mod permits;
 mod report;
+mod rerun;
 mod secret;
+mod status;
 mod validate;
 
-use clap::CommandFactory;
+use clap::{CommandFactory, FromArgMatches};
 
 use crate::cli::{ApplyOptions, Cli, Command, PlanOptions, SchemaOf};
 use crate::console;
@@ -28,6 +33,8 @@ pub struct Request {
     asked: Asked,
     ids: Vec<String>,
     inputs: Vec<String>,
+    payload: Option<std::path::PathBuf>,
+    to: Option<String>,
     detailed_exitcode: bool,
     plan: PlanOptions,
     apply: ApplyOptions,
@@ -39,6 +46,8 @@ impl Request {
             asked,
             ids,
             inputs: Vec::new(),
+            payload: None,
+            to: None,
             detailed_exitcode: false,
             plan: PlanOptions::default(),
             apply: ApplyOptions::default(),
@@ -46,8 +55,11 @@ impl Request {
     }
 }
 
-pub async fn dispatch(cli: Cli, env: Env) -> Result<u8> {
-    let job = Job::new(cli.common, env)?;
+pub async fn dispatch(argv: Vec<std::ffi::OsString>, env: Env) -> Result<u8> {
+    let matches = Cli::command().get_matches_from(argv);
+    let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let job = Job::new(matches.subcommand_name().unwrap_or_default(), cli.common, env)?;
+    let mode = |plan| if plan { Mode::Plan } else { Mode::Apply };
     let request = match cli.command {
         Command::Ci { plan, apply } => Request { plan, apply, ..Request::new(Asked::Ci, Vec::new()) },
         Command::Plan { ids, detailed_exitcode, options } => {
@@ -57,14 +69,21 @@ pub async fn dispatch(cli: Cli, env: Env) -> Result<u8> {
             Request { apply: options, ..Request::new(Asked::Converge(Action::Apply), ids) }
         }
         Command::Drift { ids } => Request::new(Asked::Converge(Action::Drift), ids),
-        Command::Run { id, inputs, plan } => Request {
-            inputs,
-            ..Request::new(Asked::Runbook(if plan { Mode::Plan } else { Mode::Apply }), vec![id])
-        },
+        Command::Run { id, inputs, plan } => {
+            Request { inputs, ..Request::new(Asked::Runbook(mode(plan)), vec![id]) }
+        }
+        Command::Trigger { event, payload, plan } => {
+            Request { payload, ..Request::new(Asked::Event(mode(plan)), vec![event]) }
+        }
+        Command::Rollback { ids, to, plan } => {
+            Request { to, ..Request::new(Asked::Rollback(mode(plan)), ids) }
+        }
+        Command::Status { ids, json } => return status::run(&job, &ids, json).await,
+        Command::Bundle { output } => return bundle::run(&job, &output).await,
         Command::Merge { reports } => return merge::run(&job, &reports).await,
         Command::Report { report } => return report::run(&job, &report).await,
         Command::Init(options) => return init::run(&job, &options).await,
-        Command::Validate => return validate::run(&job).await,
+        Command::Validate { lint } => return validate::run(&job, lint).await,
         Command::List { id, json } => return list::run(&job, id.as_deref(), json).await,
         Command::Explain => return explain::run(&job).await,
         Command::Secret(command) => return secret::run(command, &job.env),

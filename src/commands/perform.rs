@@ -2,66 +2,75 @@
 
 use std::fs::File;
 
+use async_trait::async_trait;
+
 use super::job::Job;
-use super::{Request, inputs};
+use super::{Request, event, inputs, permits, status};
 use crate::analysis::digest::Digest;
-use crate::analysis::gate;
+use crate::analysis::{gate, ranges};
 use crate::ansible::Session;
 use crate::config::file::Scope;
 use crate::config::{Config, Project};
 use crate::decision::{self, Action, Asked, Decision, Key};
-use crate::engine::base::{self, Base};
-use crate::engine::{self, stages};
+use crate::engine::git::Base;
+use crate::engine::release::{self, Rollback};
+use crate::engine::{self, Progress, base, hooks, markers, stages};
 use crate::error::{Error, Result, exit};
-use crate::forge::{Api, sticky};
-use crate::model::report::{Mode, Report, Status, Violation};
+use crate::model::report::{Mode, Report, Review, Status, Violation};
+use crate::publish::Publisher;
 use crate::redact::MASK;
-use crate::render::marker;
 use crate::schedule::Schedule;
-use crate::words::{count, short_commit};
+use crate::secrets;
+use crate::words::count;
 
+#[derive(Clone, Copy)]
 pub struct Run<'a> {
     pub job: &'a Job,
     pub request: &'a Request,
     pub config: &'a Config,
     pub project: &'a Project,
-    pub log: Option<File>,
-    /// The caller ends it, once the report is written.
-    pub session: &'a mut Option<Session>,
+    pub publisher: &'a Publisher,
 }
 
-/// The plan that was reviewed, and its commit; or why there is none.
-type Reviewed = std::result::Result<(Digest, Option<String>), String>;
+/// The caller ends the session, once the report is written.
+pub struct Slot {
+    pub log: Option<File>,
+    pub session: Option<Session>,
+}
 
-impl<'a> Run<'a> {
-    pub async fn perform(self, report: &mut Report) -> Result<()> {
-        let job = self.job;
-        let narrowing = job.narrowing()?;
+#[async_trait(?Send)]
+impl Progress for Run<'_> {
+    async fn tell(&self, session: &Session, mut so_far: Report) {
+        session.sign_off(self.project, &mut so_far);
+        let _ = self.job.post(self.publisher, &so_far, Some(self.project)).await;
+    }
+}
+
+impl Run<'_> {
+    pub async fn perform(self, slot: &mut Slot, report: &mut Report) -> Result<()> {
+        let Self { job, request, project, .. } = self;
+        job.narrowing()?;
+        report.run.event.iter().try_for_each(|name| event::check(project, name))?;
         let decision = decision::decide(
-            self.request.asked,
-            self.project,
+            request.asked,
+            &request.ids,
+            project,
             job.ci.as_ref(),
             &job.env,
             job.flags.local_ssh,
         )?;
         report.mode = decision.action().map(Action::mode);
         report.run.drift = decision.action() == Some(Action::Drift);
-        let schedule = |action: Action| match self.request.asked {
-            Asked::Runbook(mode) => Ok(Schedule::new(
-                mode,
-                self.project,
-                vec![inputs::runbook(job, self.project, self.request)?],
-                narrowing,
-            )),
-            _ => Schedule::converge(action.mode(), self.project, &self.request.ids, narrowing),
-        };
+        if request.asked == Asked::Ci && report.mode.is_some() {
+            report.run.event = job.ci.as_ref().and_then(|ci| ci.dispatched()).map(Into::into);
+        }
         match decision {
             Decision::Skip { why, .. } => {
                 report.conclude(Status::Skipped, 0, why);
                 Ok(())
             }
             Decision::Keyless { action, why, fails } => {
-                let schedule = schedule(action)?;
+                let schedule = self.schedule(action.mode(), report)?;
                 match fails {
                     true => report.conclude(
                         Status::Failed,
@@ -71,42 +80,72 @@ impl<'a> Run<'a> {
                     false => report.conclude(Status::Skipped, 0, why),
                 }
                 let in_request = job.ci.as_ref().is_some_and(|ci| ci.request().is_some());
-                if in_request { self.preview(&schedule, report).await } else { Ok(()) }
+                if in_request { self.preview(slot, &schedule, report).await } else { Ok(()) }
             }
             Decision::Run { action, key, .. } => {
-                let mut schedule = schedule(action)?;
+                let mut schedule = self.schedule(action.mode(), report)?;
                 schedule.focus.shard = job.shard();
-                let given = schedule
-                    .units
-                    .iter()
-                    .flat_map(|unit| &unit.inputs)
-                    .filter(|_| report.run.runbook.is_some());
-                report.run.inputs = given
-                    .map(|input| {
-                        (input.name.clone(), if input.secret { MASK.into() } else { input.text.clone() })
-                    })
-                    .collect();
+                let reviewed = match schedule.mode {
+                    Mode::Apply => self.unless_stopped(self.permitted(&schedule, report)).await?,
+                    Mode::Plan => Some(None),
+                };
+                let Some(reviewed) = reviewed else { return Ok(()) };
+                let session = self.connect(slot, key.as_ref(), &schedule).await?;
+                schedule.release = release::identify(session, report).await?;
+                if report.run.rollback {
+                    schedule = self.earlier(session, &schedule, report).await?;
+                }
                 match schedule.mode {
-                    Mode::Apply if report.run.runbook.is_none() => {
-                        self.apply(&schedule, key.as_ref(), report).await
+                    Mode::Plan => self.plan(session, schedule, report).await,
+                    Mode::Apply if report.run.converges() => {
+                        self.apply(session, &schedule, reviewed, report).await
                     }
-                    _ => self.plan_or_runbook(schedule, key.as_ref(), report).await,
+                    Mode::Apply => engine::run(session, &schedule, report).await,
                 }
             }
         }
     }
 
-    fn open(self) -> Result<&'a mut Session> {
-        let session = self.session.insert(self.job.session(self.config, self.project)?);
-        session.log.file = self.log;
+    fn schedule(&self, mode: Mode, report: &mut Report) -> Result<Schedule> {
+        let Self { job, request, project, .. } = *self;
+        match (request.asked, report.run.event.clone()) {
+            (_, Some(name)) => {
+                event::schedule(job, project, (&name, mode), request.payload.as_deref(), report)
+            }
+            (Asked::Rollback(_), _) => status::marked(job, project, &request.ids, mode, false),
+            (Asked::Runbook(_), _) => {
+                let units = inputs::runbook(job, project, request)?;
+                let given = units.iter().flat_map(|unit| &unit.inputs);
+                report.run.inputs = given
+                    .map(|input| {
+                        (input.name.clone(), if input.secret { MASK.into() } else { input.text.clone() })
+                    })
+                    .collect();
+                Ok(Schedule::new(mode, project, units, job.narrowing()?))
+            }
+            _ => Schedule::converge(mode, project, &request.ids, job.narrowing()?),
+        }
+    }
+
+    async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        self.job.signals()?.unless_stopped(work).await
+    }
+
+    fn open<'s>(&self, slot: &'s mut Slot) -> Result<&'s mut Session> {
+        let session = slot.session.insert(self.job.session(self.config, self.project)?);
+        session.log.file = slot.log.take();
         Ok(session)
     }
 
-    async fn connect(self, key: Option<&Key>) -> Result<&'a mut Session> {
-        let (project, session) = (self.project, self.open()?);
-        session.prepare(project).await?;
-        session.connect_with(project, key).await?;
-        session.unlock_vault(project)?;
+    async fn connect<'s>(
+        &self,
+        slot: &'s mut Slot,
+        key: Option<&Key>,
+        schedule: &Schedule,
+    ) -> Result<&'s mut Session> {
+        let session = self.open(slot)?;
+        schedule.units.iter().for_each(|unit| secrets::learn_by_name(&mut session.log.redactor, &unit.data));
+        self.job.connect(session, schedule, key).await?;
         Ok(session)
     }
 
@@ -116,12 +155,12 @@ impl<'a> Run<'a> {
     }
 
     /// Whatever is missing, be it Ansible or a secret, the skip stands and says less.
-    async fn preview(self, schedule: &Schedule, report: &mut Report) -> Result<()> {
-        let (job, project, base) = (self.job, self.project, self.base());
+    async fn preview(self, slot: &mut Slot, schedule: &Schedule, report: &mut Report) -> Result<()> {
+        let Self { job, project, .. } = self;
         let previewed = async {
-            let session = self.open()?;
+            let session = self.open(slot)?;
             job.prepare_keyless(session, project).await?;
-            stages::preview(session, schedule, base.as_ref()).await
+            stages::preview(session, schedule, self.base().as_ref()).await
         };
         match previewed.await {
             Ok(preview) => {
@@ -146,23 +185,15 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    async fn plan_or_runbook(
-        self,
-        mut schedule: Schedule,
-        key: Option<&Key>,
-        report: &mut Report,
-    ) -> Result<()> {
-        let request = self.request;
-        let (settings, is_plan) = (&self.project.settings, schedule.mode == Mode::Plan && !report.run.drift);
+    async fn plan(self, session: &mut Session, mut schedule: Schedule, report: &mut Report) -> Result<()> {
+        let (request, settings) = (self.request, &self.project.settings);
         // The config speaks of merge requests; a flag holds anywhere.
-        let wanted = |flag: bool, by_config: bool| {
-            is_plan && (flag || (by_config && self.base().is_some() && report.run.runbook.is_none()))
-        };
+        let of_request = self.base().is_some() && report.run.converges() && !report.run.rollback;
+        let wanted = |flag: bool, by_config: bool| !report.run.drift && (flag || (by_config && of_request));
         let compare = wanted(request.plan.against_base, settings.compare_base == Some(true));
         let affected = wanted(request.plan.affected, settings.scope == Some(Scope::Affected));
         schedule.focus.sample = wanted(request.plan.sample, false);
         let base = self.base().unwrap_or_else(|| Base::Reference("origin/HEAD".into()));
-        let session = self.connect(key).await?;
         if affected {
             match base::changed(session, &base).await {
                 Ok(changed) => schedule.focus.affected = Some(changed),
@@ -170,8 +201,7 @@ impl<'a> Run<'a> {
                 Err(error) => report.warn(format!("everything was planned, because {error}")),
             }
         }
-        let schedule = &schedule;
-        engine::run(session, schedule, report).await?;
+        engine::run(session, &schedule, report).await?;
         if report.status == Status::Passed
             && report.totals.changed > 0
             && (report.run.drift || request.detailed_exitcode)
@@ -179,7 +209,7 @@ impl<'a> Run<'a> {
             report.exit_code = exit::PENDING;
         }
         if compare {
-            match stages::compare_with_base(session, schedule, &base, report).await {
+            match stages::compare_with_base(session, &schedule, &base, report).await {
                 Err(error) if error.is_cancel() => return Err(error),
                 Err(error) => report.warn(format!("changes are not labelled as new or old: {error}")),
                 Ok(()) => {}
@@ -188,110 +218,101 @@ impl<'a> Run<'a> {
         Ok(())
     }
 
-    async fn apply(self, schedule: &Schedule, key: Option<&Key>, report: &mut Report) -> Result<()> {
-        let rules = &self.project.gate;
+    /// `Some` if the apply may begin, with the reviewed plan if there is one. Otherwise the report says why not.
+    async fn permitted(
+        &self,
+        schedule: &Schedule,
+        report: &mut Report,
+    ) -> Result<Option<Option<(Digest, Option<String>)>>> {
+        let Self { job, request, project, .. } = *self;
+        permits::thaw(job, schedule, report).await?;
+        if !report.run.converges() || report.run.rollback {
+            return Ok(Some(None));
+        }
+        let rules = &project.gate;
         if schedule.focus.shard.is_some()
-            && (gate::restricts_changes(rules) || rules.match_plan == Some(true) || self.request.apply.verify)
+            && (gate::restricts_changes(rules) || rules.match_plan == Some(true) || request.apply.verify)
         {
             return Err(Error::usage(
                 "`gate.max_changed`, `gate.deny`, `gate.match_plan` and `--verify` judge an apply as a whole, so it cannot be sharded. Apply in one job.",
             ));
         }
-        let signals = self.job.signals()?;
-        let enquiries = async { Ok::<_, Error>((self.superseded(report).await, self.reviewed().await?)) };
-        let (superseded, reviewed) = tokio::select! {
-            answers = enquiries => answers?,
-            signal = signals.nth(0) => return Err(Error::cancelled(signal)),
-        };
-        if let Some(why) = superseded {
+        if request.asked == Asked::Ci
+            && let Some(why) = permits::superseded(job, project, report).await
+        {
             report.conclude(Status::Skipped, 0, why);
-            return Ok(());
+            return Ok(None);
         }
-        if let (Err(why), Some(true)) = (&reviewed, self.project.gate.match_plan) {
+        permits::approvals(job, project, report).await;
+        let reviewed = permits::reviewed(job, project, request.apply.reviewed.as_deref()).await?;
+        if let (Err(why), Some(true)) = (&reviewed, rules.match_plan) {
             let message = format!(
                 "there is no reviewed plan: {why}. Merge a request that was planned, or pass `--reviewed REPORT`."
             );
             report.violations.push(Violation { rule: "gate.match_plan".into(), message });
-            stages::refuse(report);
-            return Ok(());
         }
-        let (verify, reviewed) = (self.request.apply.verify, reviewed.ok());
-        let session = self.connect(key).await?;
+        if report.violations.is_empty() {
+            return Ok(Some(reviewed.ok()));
+        }
+        stages::refuse(report);
+        Ok(None)
+    }
+
+    async fn apply(
+        self,
+        session: &mut Session,
+        schedule: &Schedule,
+        reviewed: Option<(Digest, Option<String>)>,
+        report: &mut Report,
+    ) -> Result<()> {
         if !stages::guard(session, schedule, reviewed.as_ref().map(|(digest, _)| digest), report).await? {
             return Ok(());
         }
-        engine::run(session, schedule, report).await?;
-        if let Some((digest, commit)) = reviewed {
-            let mut review = digest.review(report);
-            review.commit = commit;
-            report.review = Some(review);
-        }
-        if verify && report.status == Status::Passed {
-            stages::verify(session, schedule, report).await?;
-        }
-        Ok(())
+        let main = async |session: &mut Session, report: &mut Report| {
+            engine::run_telling(session, schedule, report, &self).await?;
+            if let Some((digest, commit)) = reviewed {
+                report.review = Some(Review { commit, ..digest.review(report) });
+            }
+            if self.request.apply.verify && report.status == Status::Passed {
+                stages::verify(session, schedule, report).await?;
+            }
+            Ok(())
+        };
+        hooks::around(session, schedule, self.project, report, main).await
     }
 
-    /// Pipelines can finish out of order, and an older commit must not undo a newer one.
-    async fn superseded(&self, report: &mut Report) -> Option<String> {
-        let forge = self
-            .job
-            .forge(Some(self.project))
-            .filter(|forge| self.request.asked == Asked::Ci && !forge.ci.manual)?;
-        let (branch, commit) = forge.ci.branch.as_deref().zip(forge.ci.commit.as_deref())?;
-        match forge.ask(async |api| api.branch_head(branch).await).await {
-            Ok(head) => (head != commit).then(|| {
-                let (commit, head) = (short_commit(commit), short_commit(&head));
-                format!("`{commit}` is no longer the head of `{branch}`. The pipeline of `{head}` applies it; if that has none, start one by hand.")
-            }),
-            Err(fault) => {
-                report.warn(format!("applied without knowing that this is still the head of `{branch}`: {}.", forge.explain(&fault)));
-                None
+    /// The schedule of the release that a rollback goes to.
+    async fn earlier(
+        &self,
+        session: &mut Session,
+        today: &Schedule,
+        report: &mut Report,
+    ) -> Result<Schedule> {
+        if today.focus.shard.is_some() {
+            return Err(Error::usage(
+                "a rollback must hear from every host, so it cannot be sharded. Run it in one job.",
+            ));
+        }
+        let (readings, surveyed) = markers::read(session, today).await?;
+        for one in &readings {
+            let silent: Vec<&String> =
+                one.hosts.iter().filter(|(_, marker)| marker.is_err()).map(|(host, _)| host).collect();
+            if !silent.is_empty() {
+                report.warn(format!(
+                    "the marker of `{}` could not be read on `{}`.",
+                    one.playbook,
+                    ranges::summary(&silent)
+                ));
             }
         }
-    }
-
-    async fn reviewed(&self) -> Result<Reviewed> {
-        let environment = &self.project.environment;
-        if let Some(path) = &self.request.apply.reviewed {
-            let plan = super::report::read(path)?;
-            if !marker::is_reviewable(&plan) || plan.environment != *environment {
-                let path = path.display();
-                return Err(Error::usage(format!(
-                    "{path} is not a finished, whole plan of this environment. Give the report.json of `playgate plan`."
-                )));
-            }
-            return Ok(Ok((Digest::of(&plan), plan.run.commit)));
-        }
-        let Some(forge) = self.job.forge(Some(self.project)) else {
-            return Ok(Err("this is not a CI job".into()));
+        let branch = self.project.branch(self.job.ci.as_ref().and_then(|ci| ci.default_branch.as_deref()));
+        let rollback = Rollback {
+            today,
+            readings: &readings,
+            surveyed: &surveyed,
+            wanted: self.request.to.as_deref(),
+            branch,
         };
-        if self.job.flags.no_comment && self.project.gate.match_plan != Some(true) {
-            return Ok(Err("it was not looked for".into()));
-        }
-        let Some((branch, commit)) = forge.ci.branch.as_deref().zip(forge.ci.commit.as_deref()) else {
-            return Ok(Err("this job is not on a branch".into()));
-        };
-        let errand = async |api: &dyn Api| {
-            let Some(merged) = api.merged_request(commit, branch).await? else {
-                return Ok(Err("this commit came from no merged request".into()));
-            };
-            let head = match merged.head {
-                Some(head) => head,
-                None => api.request_head(merged.number).await?,
-            };
-            let digest =
-                sticky::reviewed(api, merged.number, &head, environment.as_deref().unwrap_or_default())
-                    .await?;
-            let none = format!(
-                "the request has no plan comment of ours for its last commit, `{}`",
-                short_commit(&head)
-            );
-            Ok(digest.map(|digest| (digest, Some(head))).ok_or(none))
-        };
-        Ok(forge
-            .ask(errand)
-            .await
-            .unwrap_or_else(|fault| Err(format!("the forge could not be asked ({})", forge.explain(&fault)))))
+        rollback.schedule(session, report).await
     }
 }

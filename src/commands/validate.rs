@@ -2,21 +2,22 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 
 use super::job::Job;
 use super::known_hosts;
 use crate::analysis::preflight::{self, Surveyed};
-use crate::analysis::{preview, ranges};
+use crate::analysis::{preview, ranges, waves};
 use crate::ansible::Session;
 use crate::colour::{GREEN, RED, YELLOW};
 use crate::config::values::SecretFrom;
 use crate::config::{Config, Project};
+use crate::engine::files;
 use crate::error::{Result, exit};
 use crate::model::report::Mode;
-use crate::schedule::{Narrowing, Schedule};
+use crate::schedule::{Narrowing, Schedule, Site, Unit};
 use crate::words::{count, names};
-use crate::{engine, publish};
+use crate::{discovery, publish};
 
 #[derive(Default)]
 struct Findings {
@@ -25,16 +26,16 @@ struct Findings {
     notes: IndexSet<String>,
 }
 
-pub async fn run(job: &Job) -> Result<u8> {
+pub async fn run(job: &Job, lint: bool) -> Result<u8> {
     let (name, root, bytes) = job.config_file()?;
-    let (config, problems) = Config::salvage(&name, root, &bytes);
+    let (config, problems) = Config::salvage(&name, root, &bytes, discovery::expand);
     let mut found = Findings { problems: problems.into_iter().collect(), ..Findings::default() };
     let mut blocked = None;
     if let Some(config) = &config {
         let projects = job.projects(config)?;
         for project in &projects {
             let mut session = job.session(config, project)?;
-            let checked = check(job, &mut session, project, &mut found).await;
+            let checked = check(job, &mut session, project, lint, &mut found).await;
             session.supervisor.finish().await;
             match checked {
                 Err(error) if error.is_cancel() => return Err(error),
@@ -59,7 +60,14 @@ pub async fn run(job: &Job) -> Result<u8> {
     Ok(exit::USAGE)
 }
 
-async fn check(job: &Job, session: &mut Session, project: &Project, found: &mut Findings) -> Result<()> {
+async fn check(
+    job: &Job,
+    session: &mut Session,
+    project: &Project,
+    lint: bool,
+    found: &mut Findings,
+) -> Result<()> {
+    found.notes.extend(project.settings.discovered.passed_over.iter().cloned());
     found.problems.extend(publish::templates(project).1.into_iter().map(|error| error.message));
     if project.playbooks.values().all(|playbook| !playbook.converge) {
         found.notes.extend(
@@ -90,12 +98,24 @@ async fn check(job: &Job, session: &mut Session, project: &Project, found: &mut 
     });
     let mut schedule = Schedule::everything(project);
     schedule.units.retain(|unit| {
-        let missing = engine::missing_files(project, unit);
+        let missing = files::missing(project, unit);
         found.problems.extend(missing.iter().map(|error| error.message.clone()));
         missing.is_empty()
     });
-    let surveyed = job.look(session, &schedule, trusted.is_some()).await?;
+    let (schedule, mut surveyed) = job.look(session, &schedule, trusted.is_some()).await?;
     check_playbooks(&schedule, &surveyed, found);
+    if lint {
+        check_style(session, &schedule, found).await?;
+    }
+    // The keys of hosts that a run creates cannot be known beforehand.
+    let creates = |unit: &Unit| {
+        schedule
+            .units
+            .iter()
+            .any(|step| step.accepts_new_host_keys && step.site.inventory == unit.site.inventory)
+    };
+    let mut units = schedule.units.iter();
+    surveyed.retain(|_| units.next().is_some_and(|unit| !creates(unit)));
 
     let Some(trusted) = trusted else { return Ok(()) };
     for (address, hosts) in known_hosts::addresses(session, &surveyed, &project.root).await? {
@@ -116,18 +136,52 @@ async fn check(job: &Job, session: &mut Session, project: &Project, found: &mut 
     Ok(())
 }
 
+async fn check_style(session: &mut Session, schedule: &Schedule, found: &mut Findings) -> Result<()> {
+    let mut by_site: IndexMap<Site, IndexSet<&str>> = IndexMap::new();
+    for unit in schedule
+        .units
+        .iter()
+        .filter(|unit| unit.chore.is_none() && unit.site.root.join(&unit.playbook.path.value).is_file())
+    {
+        by_site
+            .entry(Site { inventory: Vec::new(), ..unit.site.clone() })
+            .or_default()
+            .insert(&unit.playbook.path);
+    }
+    for (site, paths) in by_site {
+        if !session.lint(&schedule.project, &site, &Vec::from_iter(paths.iter().copied())).await? {
+            found
+                .problems
+                .insert(format!("ansible-lint has findings for {}. They are listed above.", names(paths)));
+        }
+    }
+    Ok(())
+}
+
 fn check_playbooks(schedule: &Schedule, surveyed: &[Surveyed], found: &mut Findings) {
     let project = &schedule.project;
+    let known: Vec<_> = schedule
+        .units
+        .iter()
+        .zip(surveyed)
+        .filter(|(unit, one)| unit.awaits.is_none() && one.outline.error.is_none())
+        .collect();
+    found.problems.extend(waves::problems(schedule, &known));
     for (unit, one) in schedule.units.iter().zip(surveyed) {
         let (id, place) = (&unit.id, project.place(unit.playbook.path.line));
-        let unknown = preflight::unknown_groups(project, unit, one);
+        found.notes.extend(
+            unit.awaits.iter().map(|lack| format!("not all of `{}` was checked: {lack}.", unit.owner)),
+        );
+        let unknown =
+            if unit.awaits.is_some() { Vec::new() } else { preflight::unknown_groups(project, unit, one) };
         let certain = unknown.is_empty()
+            && unit.awaits.is_none()
             && one.outline.plays.iter().all(|play| play.hosts.is_some())
             && !unit.playbook.allow_empty;
         found.problems.extend(
             unknown
                 .into_iter()
-                .chain(preflight::unanswered_prompts(unit, one))
+                .chain(preflight::unanswered_prompts(unit, one).filter(|_| unit.playbook.vars_from.is_none()))
                 .chain(preflight::mistyped_own_tag(unit, one)),
         );
         match &one.outline.error {

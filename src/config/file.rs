@@ -5,8 +5,15 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::bundle::Bundle;
+use super::discover::{Discover, Discovered};
+use super::feed::Feed;
+use super::freeze::Window;
 use super::inputs::Input;
-use super::values::{Allowance, At, Duration, Id, List, Pattern, Prefix, Secret, Variable};
+use super::rollout::Rollout;
+use super::step::Step;
+use super::targets::{Target, TargetsFrom};
+use super::values::{Allowance, At, Duration, EnvName, Id, Image, List, Pattern, Prefix, Secret, Variable};
 
 /// The configuration of playgate. Paths are relative to this file.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -20,6 +27,12 @@ pub struct Settings {
     pub _anchors: Option<Value>,
     /// Inventory files, folders or plugin configs. Default: Ansible's own settings.
     pub inventory: Option<At<List>>,
+    /// The hosts, in place of an inventory.
+    pub targets: Option<At<Vec<Target>>>,
+    /// The same, from a JSON file.
+    pub targets_from: Option<At<TargetsFrom>>,
+    /// Run Ansible in a container of this image, through docker or podman.
+    pub image: Option<Image>,
     /// Galaxy requirements files; `[]` for none. Default: the usual places.
     pub requirements: Option<At<List>>,
     /// The branch that is applied. Default: the repository's default branch.
@@ -38,6 +51,8 @@ pub struct Settings {
     pub isolate: Option<bool>,
     /// Variables that Ansible gets although it is isolated or playgate would withhold them.
     pub pass_env: Option<List<Pattern>>,
+    /// Credentials without which a run skips, as it does without the SSH key.
+    pub needs_env: Option<List<EnvName>>,
     /// Extra variables for every playbook.
     #[serde(default)]
     pub vars: IndexMap<Variable, Value>,
@@ -45,7 +60,14 @@ pub struct Settings {
     #[serde(default)]
     pub secret_vars: IndexMap<Variable, Secret>,
     /// In the order in which they run. Default: `site.yml` as the converge set.
+    #[serde(default, deserialize_with = "placed")]
     pub playbooks: Option<IndexMap<Id, Playbook>>,
+    /// Turns folders into runbooks.
+    pub discover: Option<At<List<Discover>>>,
+    #[serde(skip)]
+    pub discovered: Discovered,
+    /// The times at which nothing is applied.
+    pub freeze: Option<List<Window>>,
     /// Plan the merge base too, and label each change as caused by the request or already there.
     pub compare_base: Option<bool>,
     pub gate: Option<Gate>,
@@ -97,7 +119,20 @@ pub struct Ssh {
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a playbook's settings, such as `{path: site.yml, converge: true}`")]
 pub struct Playbook {
+    /// Where it is declared.
+    #[serde(skip)]
+    pub line: u64,
+    /// Empty for one with `steps`.
+    #[serde(default)]
+    #[schemars(with = "Option<String>", description = "The playbook's file.")]
     pub path: At<String>,
+    /// In place of `path`: playbooks and waits, in order.
+    pub steps: Option<At<Vec<At<Step>>>>,
+    /// Take the project from an archive.
+    pub bundle: Option<At<Bundle>>,
+    pub image: Option<Image>,
+    /// The events that run it: `before_apply`, `after_apply`, `on_failure`, or any name for `trigger`.
+    pub on: Option<At<List>>,
     pub description: Option<String>,
     /// Part of the set that `plan` and `apply` run. Default: false, which makes it a runbook.
     #[serde(default)]
@@ -109,6 +144,8 @@ pub struct Playbook {
     /// Limit it to these inventory groups.
     pub groups: Option<At<List>>,
     pub inventory: Option<At<List>>,
+    pub targets: Option<At<Vec<Target>>>,
+    pub targets_from: Option<At<TargetsFrom>>,
     pub timeout: Option<Duration>,
     pub tags: Option<List>,
     pub skip_tags: Option<List>,
@@ -130,6 +167,66 @@ pub struct Playbook {
     /// What `run` accepts with `-e`.
     #[serde(default)]
     pub inputs: IndexMap<Variable, At<Option<Input>>>,
+    /// Extra variables from an earlier playbook's outputs, a stored report or a JSON file.
+    pub vars_from: Option<At<List<Feed>>>,
+    /// Further credentials without which a run skips.
+    pub needs_env: Option<List<EnvName>>,
+    pub expect: Option<Expectation>,
+    /// Apply it in waves.
+    pub rollout: Option<At<Rollout>>,
+    /// Runs when the rollout fails, on the hosts that it touched.
+    pub rollback_playbook: Option<At<String>>,
+    /// Record the release on each host, for `status` and `rollback`.
+    pub release_marker: Option<bool>,
+    /// It may use host variables. Default: `/var/lib/playgate`.
+    pub release_marker_dir: Option<String>,
+}
+
+impl Playbook {
+    pub fn group_names(&self) -> Vec<String> {
+        self.groups.as_ref().map_or(Vec::new(), |groups| groups.words())
+    }
+
+    pub fn answers(&self, event: &str) -> bool {
+        self.events().iter().any(|own| own == event)
+    }
+
+    pub fn events(&self) -> Vec<String> {
+        self.on.as_ref().map_or(Vec::new(), |events| events.words())
+    }
+
+    /// An apply runs it by itself.
+    pub fn is_hook(&self) -> bool {
+        self.events().iter().any(|event| super::Hook::is_one(event))
+    }
+
+    pub fn rolls_out(&self) -> bool {
+        self.rollout.is_some() || self.rollback_playbook.is_some()
+    }
+
+    pub fn is_marked(&self) -> bool {
+        self.release_marker == Some(true)
+    }
+
+    /// The playbooks whose outputs it takes.
+    pub fn providers(&self) -> Vec<String> {
+        let feeds = self.vars_from.iter().flat_map(|feeds| feeds.iter());
+        feeds.filter_map(|feed| if let Feed::Playbook(id) = feed { Some(id.clone()) } else { None }).collect()
+    }
+}
+
+fn placed<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<IndexMap<Id, Playbook>>, D::Error> {
+    let all = Option::<IndexMap<Id, At<Playbook>>>::deserialize(from)?;
+    Ok(all.map(|all| {
+        all.into_iter().map(|(id, At { value, line })| (id, Playbook { line, ..value })).collect()
+    }))
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Expectation {
+    /// A plan in which it would change anything fails.
+    NoChanges,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -160,6 +257,8 @@ pub struct Gate {
     pub deny: Option<Deny>,
     /// Refuse an apply that would make a change that nobody reviewed.
     pub match_plan: Option<bool>,
+    /// Refuse an automatic apply unless its merged request had this many approvals.
+    pub approvals: Option<usize>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -199,6 +298,11 @@ macro_rules! inherit {
 }
 
 impl Settings {
+    pub fn default_playbooks() -> IndexMap<Id, Playbook> {
+        let path = At { value: "site.yml".into(), line: 0 };
+        IndexMap::from([(Id("site".into()), Playbook { path, converge: true, ..Playbook::default() })])
+    }
+
     /// An environment's settings, with what it leaves out taken from the top level.
     pub fn over(mut self, base: &Self) -> Self {
         if let (Some(At { value: own, .. }), Some(base)) = (&mut self.ssh, &base.ssh) {
@@ -209,12 +313,15 @@ impl Settings {
             inherit!(own, base; user, plan_user, known_hosts, insecure_ignore_host_key);
         }
         if let (Some(own), Some(base)) = (&mut self.gate, &base.gate) {
-            inherit!(own, base; fail_on_skip, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan);
+            inherit!(own, base; fail_on_skip, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan, approvals);
         }
         if let (Some(own), Some(base)) = (&mut self.report, &base.report) {
             inherit!(own, base; diffs, hide, template, parts, author);
         }
-        inherit!(self, base; inventory, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
+        if self.inventory.is_none() && self.targets.is_none() && self.targets_from.is_none() {
+            inherit!(self, base; inventory, targets, targets_from);
+        }
+        inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
         inherit!(self, base; playbooks, tuning, scope, compare_base, gate, report);
         self.vars = base.vars.clone().into_iter().chain(self.vars).collect();
         self.secret_vars = base.secret_vars.clone().into_iter().chain(self.secret_vars).collect();

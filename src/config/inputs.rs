@@ -82,8 +82,19 @@ pub fn variable_for(input: &str) -> String {
     format!("PLAYGATE_INPUT_{}", input.to_uppercase())
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Person,
+    Payload,
+}
+
 /// Checks `supplied` against the declarations and reports every problem at once.
-pub fn resolve(id: &str, playbook: &Playbook, supplied: &IndexMap<String, String>) -> Result<Vec<Given>> {
+pub fn resolve(
+    id: &str,
+    playbook: &Playbook,
+    supplied: &IndexMap<String, String>,
+    source: Source,
+) -> Result<Vec<Given>> {
     let mut problems = Vec::new();
     for name in supplied.keys().filter(|name| !playbook.inputs.keys().any(|known| known.0 == **name)) {
         let next = match playbook.inputs.is_empty() {
@@ -104,6 +115,9 @@ pub fn resolve(id: &str, playbook: &Playbook, supplied: &IndexMap<String, String
             Some((text, Err(wanted))) => {
                 let got = if input.secret { String::new() } else { format!(", not `{text}`") };
                 problems.push(format!("input `{name}` of `{id}` must be {wanted}{got}."));
+            }
+            None if input.required && source == Source::Payload => {
+                problems.push(format!("`{id}` needs the input `{name}`. Put it in the payload."));
             }
             None if input.required => {
                 let variable = variable_for(name);

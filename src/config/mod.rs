@@ -1,18 +1,28 @@
 //! `playgate.yml`, parsed and checked, and the projects that it describes.
 
+pub mod bundle;
+pub mod data;
+pub mod discover;
+pub mod feed;
 pub mod file;
+pub mod freeze;
 pub mod inputs;
+pub mod rollout;
+mod rules;
+pub mod step;
+pub mod targets;
 pub mod values;
 pub mod yaml;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::{IndexMap, IndexSet};
 
 use crate::error::{Error, Result};
 use crate::words::suggestion;
 use file::{Gate, Playbook, Reporting, Settings, Ssh};
-use values::{At, Id, Secret};
+use targets::{Target, TargetsFrom};
+use values::{At, Id, List, Secret};
 
 pub const VERSION: u32 = 1;
 
@@ -22,7 +32,12 @@ pub struct Config {
     /// The folder that its paths are relative to, and in which Ansible runs.
     pub root: PathBuf,
     top: Settings,
+    /// The environments, each with what it inherits.
+    resolved: Vec<(Id, Settings)>,
 }
+
+/// Adds to the settings what only the files in this folder can tell. Returns problems, each with its line.
+pub type Discovery = fn(&Path, &mut Settings) -> Vec<(u64, String)>;
 
 /// The settings of one environment, or of the top level.
 #[derive(Debug, Clone)]
@@ -36,21 +51,43 @@ pub struct Project {
     pub report: Reporting,
 }
 
+/// Where a playbook's hosts come from.
+#[derive(Clone, Copy)]
+pub enum Hosts<'a> {
+    Inventory(&'a At<List>),
+    Targets(&'a At<Vec<Target>>),
+    TargetsFrom(&'a At<TargetsFrom>),
+}
+
 impl Config {
-    pub fn parse(name: &str, root: PathBuf, bytes: &[u8]) -> Result<Self> {
-        match Self::salvage(name, root, bytes) {
+    pub fn parse(name: &str, root: PathBuf, bytes: &[u8], discovery: Discovery) -> Result<Self> {
+        match Self::salvage(name, root, bytes, discovery) {
             (Some(config), problems) if problems.is_empty() => Ok(config),
             (_, problems) => Err(Error::usage(problems.join("\n"))),
         }
     }
 
     /// Every problem, and what is left of the config without the entries at fault.
-    pub fn salvage(name: &str, root: PathBuf, bytes: &[u8]) -> (Option<Self>, Vec<String>) {
-        let (top, mut problems) = yaml::salvage(name, bytes);
-        let config = top.map(|top| Self { name: name.into(), root, top });
+    pub fn salvage(
+        name: &str,
+        root: PathBuf,
+        bytes: &[u8],
+        discovery: Discovery,
+    ) -> (Option<Self>, Vec<String>) {
+        let (top, mut problems) = yaml::salvage::<Settings>(name, bytes);
+        let mut found = IndexSet::new();
+        let config = top.map(|mut top| {
+            let inherit = |(id, own): (&Id, &At<Settings>)| (id.clone(), own.value.clone().over(&top));
+            let mut resolved: Vec<_> = top.environments.iter().map(inherit).collect();
+            for settings in resolved.iter_mut().map(|(_, settings)| settings).chain([&mut top]) {
+                found.extend(discovery(&root, settings));
+            }
+            Self { name: name.into(), root, top, resolved }
+        });
+        problems.extend(found.iter().map(|(line, text)| format!("{name}:{line}: {text}")));
         if let Some(config) = config.as_ref().filter(|_| problems.is_empty()) {
             let between_fields: IndexSet<String> =
-                config.projects().iter().flat_map(Project::problems).collect();
+                config.projects().iter().flat_map(rules::problems).collect();
             problems.extend(config.own_problems().into_iter().chain(between_fields));
         }
         (config, problems)
@@ -75,15 +112,11 @@ impl Config {
     }
 
     fn project(&self, environment: Option<&Id>, settings: Settings) -> Project {
-        let site = || {
-            let path = At { value: "site.yml".into(), line: 0 };
-            IndexMap::from([(Id("site".into()), Playbook { path, converge: true, ..Playbook::default() })])
-        };
         Project {
             environment: environment.map(|id| id.0.clone()),
             config_name: self.name.clone(),
             root: self.root.clone(),
-            playbooks: settings.playbooks.clone().unwrap_or_else(site),
+            playbooks: settings.playbooks.clone().unwrap_or_else(Settings::default_playbooks),
             gate: settings.gate.clone().unwrap_or_default(),
             report: settings.report.clone().unwrap_or_default(),
             settings,
@@ -91,8 +124,7 @@ impl Config {
     }
 
     pub fn environments(&self) -> Vec<Project> {
-        let environments = self.top.environments.iter();
-        environments.map(|(id, own)| self.project(Some(id), own.value.clone().over(&self.top))).collect()
+        self.resolved.iter().map(|(id, settings)| self.project(Some(id), settings.clone())).collect()
     }
 
     /// The top level, unless an environment has the same inventory: then it only holds defaults.
@@ -139,7 +171,10 @@ impl Config {
     }
 
     fn has_top_inventory(&self, project: &Project) -> bool {
-        let inventory = |settings: &Settings| settings.inventory.as_ref().map(|list| list.to_vec());
+        let inventory = |settings: &Settings| {
+            let Settings { inventory, targets, targets_from, .. } = settings.clone();
+            (inventory.map(|at| at.value.0), targets.map(|at| at.value), targets_from.map(|at| at.value))
+        };
         inventory(&project.settings) == inventory(&self.top)
     }
 
@@ -193,8 +228,21 @@ impl Project {
         if line == 0 { self.config_name.clone() } else { format!("{}:{line}", self.config_name) }
     }
 
-    pub fn inventory<'a>(&'a self, playbook: &'a Playbook) -> &'a [String] {
-        playbook.inventory.as_ref().or(self.settings.inventory.as_ref()).map_or(&[], |list| list)
+    /// The playbook's own, or else the project's.
+    pub fn hosts<'a>(&'a self, playbook: &'a Playbook) -> Option<Hosts<'a>> {
+        let (own, shared) = (playbook, &self.settings);
+        let levels = [
+            (&own.inventory, &own.targets, &own.targets_from),
+            (&shared.inventory, &shared.targets, &shared.targets_from),
+        ];
+        levels.into_iter().find_map(|(inventory, targets, from)| {
+            let listed = targets.as_ref().map(Hosts::Targets).or(from.as_ref().map(Hosts::TargetsFrom));
+            inventory.as_ref().map(Hosts::Inventory).or(listed)
+        })
+    }
+
+    pub fn image<'a>(&'a self, playbook: &'a Playbook) -> Option<&'a str> {
+        playbook.image.as_ref().or(self.settings.image.as_ref()).map(|image| image.0.as_str())
     }
 
     pub fn resolve(&self, path: &str) -> PathBuf {
@@ -215,48 +263,58 @@ impl Project {
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let keys = self.ssh().into_iter().flat_map(|ssh| [&ssh.key, &ssh.plan_key]).flatten();
         let vault = self.settings.vault_password.iter().flat_map(|list| list.iter());
-        let own = self.playbooks.values().flat_map(|playbook| playbook.secret_vars.values());
+        let own = self.playbooks.values().flat_map(|playbook| {
+            let steps = playbook.steps.iter().flat_map(|steps| steps.iter());
+            let token = playbook.bundle.iter().flat_map(|bundle| &bundle.token);
+            playbook.secret_vars.values().chain(steps.flat_map(|step| step.secret_vars.values())).chain(token)
+        });
         keys.chain(vault).chain(self.settings.secret_vars.values()).chain(own)
     }
 
-    /// What is wrong between fields; each field has checked itself.
-    fn problems(&self) -> Vec<String> {
-        let mut problems = Vec::new();
-        let mut refuse = |line: u64, text: String| problems.push(format!("{}: {text}", self.place(line)));
-        if let Some(ssh) = &self.settings.ssh
-            && ssh.credentials.is_none()
-            && ssh.key.is_none()
-        {
-            refuse(
-                ssh.line,
-                "`ssh` names no key. Add `credentials: NAME`, for the variable NAME_SSH_KEY.".into(),
-            );
+    /// Every variable that a `needs_env` names.
+    pub fn credentials(&self) -> Vec<String> {
+        self.needs(self.playbooks.values())
+    }
+
+    /// The variables without which these playbooks cannot run.
+    pub fn needs<'a>(&'a self, playbooks: impl Iterator<Item = &'a Playbook>) -> Vec<String> {
+        let lists = self.settings.needs_env.iter().chain(playbooks.flat_map(|playbook| &playbook.needs_env));
+        let names: IndexSet<&String> = lists.flat_map(|list| list.iter()).map(|name| &name.0).collect();
+        names.into_iter().cloned().collect()
+    }
+
+    /// The window that holds `now`, and the end of the freeze as messages show it.
+    pub fn freeze(&self, now: jiff::Timestamp) -> Option<(&freeze::Window, String)> {
+        let (window, end) = freeze::active(self.settings.freeze.as_ref()?, now)?;
+        Some((window, end.strftime("%a %Y-%m-%d %H:%M %Q").to_string()))
+    }
+
+    /// The events that `trigger` knows.
+    pub fn events(&self) -> IndexSet<String> {
+        self.playbooks.values().flat_map(Playbook::events).filter(|event| !Hook::is_one(event)).collect()
+    }
+}
+
+/// The events that an apply fires by itself.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Hook {
+    BeforeApply,
+    AfterApply,
+    OnFailure,
+}
+
+impl Hook {
+    pub const ALL: [Self; 3] = [Self::BeforeApply, Self::AfterApply, Self::OnFailure];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::BeforeApply => "before_apply",
+            Self::AfterApply => "after_apply",
+            Self::OnFailure => "on_failure",
         }
-        for (Id(id), playbook) in &self.playbooks {
-            if let Some(groups) = playbook.groups.as_ref().filter(|groups| groups.words().is_empty()) {
-                refuse(
-                    groups.line,
-                    format!("`groups` of `{id}` is empty. Name a group, or remove it to mean all hosts."),
-                );
-            }
-            for (name, declared) in &playbook.inputs {
-                let (name, Some(input)) = (&name.0, &declared.value) else { continue };
-                for text in input.choices.iter().chain(&input.default) {
-                    if let Err(wanted) = input.parse(text) {
-                        refuse(
-                            declared.line,
-                            format!("`{text}` does not fit the input `{name}`. Make it {wanted}."),
-                        );
-                    }
-                }
-                if playbook.converge && input.required && input.default.is_none() {
-                    let text = format!(
-                        "nobody can give `{name}` to `{id}`, which is in the converge set. Add a `default`."
-                    );
-                    refuse(declared.line, text);
-                }
-            }
-        }
-        problems
+    }
+
+    pub fn is_one(event: &str) -> bool {
+        Self::ALL.iter().any(|hook| hook.name() == event)
     }
 }

@@ -265,6 +265,37 @@ pub fn is_identifier(text: &str) -> bool {
         && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }
 
+/// The name of an environment variable.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct EnvName(pub String);
+
+impl TryFrom<String> for EnvName {
+    type Error = &'static str;
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        let name = text.trim_start_matches('$').trim_matches(['{', '}']);
+        is_identifier(name)
+            .then(|| Self(name.into()))
+            .ok_or("this must be the name of a variable, not its value")
+    }
+}
+
+/// A container image, such as `registry.example.com/ee:2.19`.
+#[derive(Debug, Clone, Deserialize, JsonSchema)]
+#[serde(try_from = "String")]
+pub struct Image(pub String);
+
+impl TryFrom<String> for Image {
+    type Error = String;
+    fn try_from(text: String) -> Result<Self, String> {
+        let plain = text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./:@".contains(c));
+        if plain && text.starts_with(|c: char| c.is_ascii_alphanumeric()) && !text.contains("//") {
+            return Ok(Self(text));
+        }
+        Err(format!("`{text}` is no image. Write it out, as in `registry.example.com/ee:2.19`"))
+    }
+}
+
 /// The prefix of the variables that hold a key: `FLEET` means `FLEET_SSH_KEY`.
 #[derive(Debug, Clone, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -322,12 +353,7 @@ struct SecretFields {
 impl TryFrom<SecretFields> for Secret {
     type Error = &'static str;
     fn try_from(fields: SecretFields) -> Result<Self, Self::Error> {
-        let name = |text: &str| {
-            let name = text.trim_start_matches('$').trim_matches(['{', '}']);
-            is_identifier(name)
-                .then(|| name.to_owned())
-                .ok_or("this must be the name of a variable, not its value")
-        };
+        let name = |text: &str| EnvName::try_from(text.to_owned()).map(|name| name.0);
         let from = match (fields.env, fields.file, fields.age, fields.identity) {
             (Some(env), None, None, None) => SecretFrom::Env(name(&env)?),
             (None, Some(file), None, None) if file.starts_with('$') => SecretFrom::FileIn(name(&file)?),
@@ -342,6 +368,13 @@ impl TryFrom<SecretFields> for Secret {
 }
 
 impl Secret {
+    pub fn file_mut(&mut self) -> Option<&mut String> {
+        match &mut self.from {
+            SecretFrom::File(file) | SecretFrom::Age { file, .. } => Some(file),
+            SecretFrom::Env(_) | SecretFrom::FileIn(_) => None,
+        }
+    }
+
     /// The variable without which it cannot be read.
     pub fn variable(&self) -> Option<&str> {
         match &self.from {

@@ -5,9 +5,9 @@ use std::path::{Path, PathBuf};
 
 use crate::analysis::affected::{Texts, Tree};
 use crate::analysis::partition;
-use crate::analysis::preflight::{self, Surveyed, Targets};
+use crate::analysis::preflight::{self, Surveyed};
 use crate::model::report::{Report, Sample, Shard};
-use crate::schedule::{Changed, Focus, Schedule};
+use crate::schedule::{Changed, Focus, Schedule, Unit};
 use crate::words::{count, fingerprint};
 
 /// Larger files are data, which Ansible copies but does not evaluate.
@@ -23,17 +23,8 @@ pub fn why_empty(focus: &Focus) -> &'static str {
 
 pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) -> Schedule {
     let mut schedule = whole.clone();
-    let targets = |schedule: &Schedule| -> Vec<Targets> {
-        schedule
-            .units
-            .iter()
-            .zip(surveyed)
-            .map(|(unit, one)| preflight::targets(schedule, unit, one))
-            .collect()
-    };
-    let hosts = |schedule: &Schedule| -> BTreeSet<String> {
-        targets(schedule).iter().flat_map(Targets::hosts).cloned().collect()
-    };
+    let targets = |schedule: &Schedule| preflight::all_targets(schedule, surveyed);
+    let hosts = |schedule: &Schedule| preflight::all_hosts(schedule, surveyed);
     if whole.focus.is_whole() {
         return schedule;
     }
@@ -51,8 +42,9 @@ pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) ->
     if whole.focus.sample {
         let (of, before) = (hosts(&schedule).len(), targets(&schedule));
         for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
-            unit.only =
-                partition::sample(one, targets).filter(|hosts| !hosts.is_empty()).or(unit.only.take());
+            let sample =
+                partition::sample(one, targets).filter(|hosts| !hosts.is_empty() && !whole.is_chained(unit));
+            unit.only = sample.or(unit.only.take());
         }
         report.run.sample = Some(Sample { planned: hosts(&schedule).len(), of });
     }
@@ -61,13 +53,22 @@ pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) ->
         let own = partition::shard(&all.iter().collect(), index, total);
         for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
             // One with no host at all is left to the first shard, to fail or pass as it would whole.
-            if partition::is_indivisible(one) || targets.hosts().is_empty() {
+            if partition::is_indivisible(one) || whole.is_chained(unit) || targets.hosts().is_empty() {
                 unit.only = if index == 1 { unit.only.take() } else { Some(Vec::new()) };
             } else {
                 let targeted = targets.hosts();
                 unit.only = Some(own.iter().filter(|host| targeted.contains(host)).cloned().collect());
             }
-            if partition::is_indivisible(one) {
+            if !partition::is_indivisible(one) && reads_other_hosts(one) {
+                report.warn(format!(
+                    "`{}` reads `hostvars` or the play's hosts, and a shard has the facts of its own hosts only. If it needs the others', run it in one job.",
+                    unit.id
+                ));
+            }
+            if whole.is_chained(unit) {
+                report
+                    .warn(format!("`{}` is part of a chain, so the first shard runs all of it.", unit.owner));
+            } else if partition::is_indivisible(one) {
                 report.warn(format!(
                     "`{}` adds hosts or has a play on localhost, so the first shard runs all of it.",
                     unit.id
@@ -85,10 +86,36 @@ pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) ->
     schedule
 }
 
+fn reads_other_hosts(surveyed: &Surveyed) -> bool {
+    let mut texts = Texts::new();
+    for play in &surveyed.outline.plays {
+        let templates = play.files.iter().map(|file| file.with_file_name("templates"));
+        play.roles
+            .iter()
+            .chain(&play.files)
+            .cloned()
+            .chain(templates)
+            .for_each(|path| read(&path, &mut texts));
+    }
+    texts
+        .values()
+        .flatten()
+        .any(|text| ["hostvars", "play_hosts", "play_batch"].iter().any(|word| text.contains(word)))
+}
+
 fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Changed) -> Vec<String> {
+    // The survey cannot say what a bundle is made from, or what one playbook hands to the next.
+    let opaque = |unit: &&Unit| {
+        schedule.is_chained(unit)
+            || unit.playbook.bundle.is_some()
+            || unit.takes_from_elsewhere(&schedule.project)
+    };
+    if let Some(unit) = schedule.units.iter().filter(|_| !changed.files.is_empty()).find(opaque) {
+        return vec![format!("`{}` comes from a bundle, or is part of a chain", unit.owner)];
+    }
     let project = &schedule.project;
     let real = |path: &str| project.resolve(path).canonicalize().unwrap_or_default();
-    let planned = |id: &str| schedule.units.iter().any(|unit| unit.id == id);
+    let planned = |id: &str| schedule.units.iter().any(|unit| unit.owner == id);
     let roles: BTreeSet<&PathBuf> =
         surveyed.iter().flat_map(|one| &one.outline.plays).flat_map(|play| &play.roles).collect();
     let sources = surveyed.iter().flat_map(|one| &one.inventory.sources);
@@ -111,7 +138,7 @@ fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Chang
         others: project
             .playbooks
             .iter()
-            .filter(|(id, _)| !planned(&id.0))
+            .filter(|(id, playbook)| !planned(&id.0) && playbook.steps.is_none())
             .map(|(_, playbook)| real(&playbook.path))
             .collect(),
     };

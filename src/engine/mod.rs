@@ -1,26 +1,52 @@
-//! Runs a schedule into a report. Every command that touches a host comes through `run`.
+//! Runs a schedule into a report. Every command that touches a host comes through here.
 
 pub mod base;
+mod feeds;
+pub mod files;
 mod focus;
+pub mod git;
+pub mod hooks;
+pub mod markers;
 mod playbook;
+pub mod release;
+mod rollout;
+pub mod site;
 pub mod stages;
 
 use std::collections::BTreeSet;
-use std::time::Instant;
 
-use crate::analysis::preflight::{self, Emptied, Surveyed, Targets};
-use crate::analysis::tally::{Close, Tally};
-use crate::analysis::{gate, tuning};
-use crate::ansible::{Enquiry, Session};
-use crate::config::Project;
+use async_trait::async_trait;
+
+use crate::analysis::preflight::{self, Emptied, Surveyed};
+use crate::analysis::{gate, outputs, tuning, waves};
+use crate::ansible::{Enquiry, Session, Turn};
 use crate::error::{Error, Result};
-use crate::model::report::{Mode, Playbook, Report, Status, Totals};
+use crate::model::report::{Mode, Playbook, Report, Status, Totals, Tuned};
 use crate::process::machine;
-use crate::schedule::{Purpose, Schedule, Unit};
+use crate::schedule::{Chore, Purpose, Schedule, Unit};
+use feeds::Made;
+use playbook::{Ran, idle, not_started};
+
+/// Hears of each wave that a rollout has finished.
+#[async_trait(?Send)]
+pub trait Progress {
+    async fn tell(&self, _session: &Session, _so_far: Report) {}
+}
+
+impl Progress for () {}
+
+pub async fn run(session: &mut Session, schedule: &Schedule, report: &mut Report) -> Result<()> {
+    run_telling(session, schedule, report, &()).await
+}
 
 /// Adds each playbook to the report as it ends, so that a stop loses none, and then judges them.
-pub async fn run(session: &mut Session, schedule: &Schedule, report: &mut Report) -> Result<()> {
-    let outcome = run_all(session, schedule, report).await;
+pub async fn run_telling(
+    session: &mut Session,
+    schedule: &Schedule,
+    report: &mut Report,
+    progress: &dyn Progress,
+) -> Result<()> {
+    let outcome = async { Run::begin(session, schedule, report, progress).await?.all().await }.await;
     session.dismiss().await;
     report.totals = Totals::of(&report.playbooks);
     outcome?;
@@ -28,154 +54,238 @@ pub async fn run(session: &mut Session, schedule: &Schedule, report: &mut Report
     Ok(())
 }
 
-async fn run_all(session: &mut Session, schedule: &Schedule, report: &mut Report) -> Result<()> {
-    check_files(schedule)?;
-    session.install_requirements(&schedule.project).await?;
-    let surveyed = session.survey(schedule, Enquiry::BeforeRunning).await?;
-    if schedule.purpose != Purpose::Base {
-        preflight::check(schedule, &surveyed)?;
+/// What the schedule would target, and the schedule with its sites. No host is contacted.
+pub async fn look(
+    session: &mut Session,
+    schedule: &Schedule,
+    enquiry: Enquiry,
+) -> Result<(Schedule, Vec<Surveyed>)> {
+    let ready = site::ready(session, schedule).await?;
+    let surveyed = session.survey(&ready, enquiry).await?;
+    Ok((ready, surveyed))
+}
+
+/// Fails where `run` would fail before its first playbook.
+pub async fn rehearse(session: &mut Session, schedule: &Schedule) -> Result<()> {
+    let outcome = Run::begin(session, schedule, &mut Report::default(), &()).await.map(drop);
+    session.dismiss().await;
+    outcome
+}
+
+struct Run<'a> {
+    session: &'a mut Session,
+    report: &'a mut Report,
+    progress: &'a dyn Progress,
+    schedule: Schedule,
+    /// For each unit.
+    surveyed: Vec<Surveyed>,
+    machine: tuning::Size,
+    made: Made,
+}
+
+impl<'a> Run<'a> {
+    async fn begin(
+        session: &'a mut Session,
+        schedule: &Schedule,
+        report: &'a mut Report,
+        progress: &'a dyn Progress,
+    ) -> Result<Self> {
+        schedule.check()?;
+        let (schedule, surveyed) = look(session, schedule, Enquiry::BeforeRunning).await?;
+        if schedule.purpose != Purpose::Base {
+            preflight::check(&schedule, &surveyed)?;
+        }
+        let schedule = focus::narrowed(&schedule, &surveyed, report);
+        let run = Self {
+            session,
+            report,
+            progress,
+            schedule,
+            surveyed,
+            machine: machine::size(),
+            made: Made::default(),
+        };
+        // A missing Mitogen stops the run before its first playbook.
+        run.turns()
+            .filter(|at| run.schedule.units[*at].site.is_ready())
+            .try_for_each(|at| run.tuning(at, 0).map(drop))?;
+        Ok(run)
     }
-    let schedule = &focus::narrowed(schedule, &surveyed, report);
-    let targets: Vec<Targets> = schedule
-        .units
-        .iter()
-        .zip(&surveyed)
-        .map(|(unit, one)| preflight::targets(schedule, unit, one))
-        .collect();
-    let targeted = targets.iter().flat_map(Targets::hosts).collect::<BTreeSet<_>>().len();
 
-    let tune = |((unit, one), targets): ((&Unit, &Surveyed), &Targets)| {
-        tuning::choose(
-            &schedule.project,
-            &unit.playbook,
-            &one.inventory.settings,
-            targets.hosts().len(),
-            machine::size(),
-        )
-    };
-    let tunings = schedule.units.iter().zip(&surveyed).zip(&targets).map(tune).collect::<Result<Vec<_>>>()?;
+    fn turns(&self) -> impl Iterator<Item = usize> {
+        (0..self.schedule.units.len()).filter(|at| !self.schedule.units[*at].is_companion())
+    }
 
-    let (mut halt, mut stop, mut tags) = (None::<String>, None, BTreeSet::new());
-    for ((unit, targets), tuning) in schedule.units.iter().zip(&targets).zip(tunings) {
-        let mut playbook = match (&halt, &targets.emptied) {
-            _ if schedule.leaves_out(unit) => {
-                idle(Status::Skipped, "not planned, because it has `plan: skip`. It runs on apply.")
+    fn tuning(&self, at: usize, hosts: usize) -> Result<Vec<Tuned>> {
+        let (unit, ansible) = (&self.schedule.units[at], &self.surveyed[at].inventory.settings);
+        tuning::choose(&self.schedule.project, &unit.playbook, ansible, hosts, self.machine)
+    }
+
+    async fn all(mut self) -> Result<()> {
+        let (mut halt, mut stop, mut tags) = (None::<String>, None, BTreeSet::new());
+        for at in Vec::from_iter(self.turns()) {
+            let ran = match self.turn(at, halt.as_deref()).await {
+                Ok(ran) => ran,
+                Err(error) => Ran { stop: Some(error), ..self.held_back(at, "playgate could not start it") },
+            };
+            let (unit, applying) = (&self.schedule.units[at], self.schedule.mode == Mode::Apply);
+            outputs::add(self.report, &ran.outputs, &self.session.log.redactor);
+            self.made.add(unit, ran.outputs);
+            self.report.playbooks.push(playbook::labelled(&self.schedule, unit, ran.playbook));
+            self.report.playbooks.extend(ran.companions);
+            tags.extend(ran.tags);
+            stop = stop.or(ran.stop);
+            // A plan goes on after a failure, to show all that it can.
+            let blocked = || {
+                applying
+                    && gate::objection(&self.report.playbooks, &self.schedule.project.gate, self.targeted())
+                        .is_some()
+            };
+            if halt.is_none() && (stop.is_some() || blocked()) {
+                halt = Some(format!("the run stopped at `{}`", unit.id));
             }
-            (_, Some(Emptied::ByLimit)) => idle(Status::Skipped, focus::why_empty(&schedule.focus)),
-            (Some(why), _) => not_started(schedule.mode, targets, why),
-            (_, Some(Emptied::ByGroups)) => playbook::empty(unit, "no host is in its `groups`"),
-            (None, None) => match playbook::run(session, schedule, unit, targets, tuning, report).await {
-                Ok(ran) => {
-                    tags.extend(ran.tags);
-                    stop = ran.stop;
-                    ran.playbook
+        }
+        stop.map_or_else(|| self.check_narrowing(&tags), Err)
+    }
+
+    fn targeted(&self) -> usize {
+        preflight::all_hosts(&self.schedule, &self.surveyed).len()
+    }
+
+    fn held_back(&self, at: usize, why: &str) -> Ran {
+        let targets = preflight::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
+        match targets.emptied {
+            Some(Emptied::ByLimit) => idle(Status::Skipped, focus::why_empty(&self.schedule.focus)),
+            _ => not_started(targets.hosts(), why),
+        }
+        .into()
+    }
+
+    /// In an apply, a step that may fail without failing the run still ends its playbook.
+    fn failed_step(&self, unit: &Unit) -> Option<String> {
+        let earlier = self.report.playbooks.iter().filter(|_| self.schedule.mode == Mode::Apply);
+        let mut failed = earlier.filter(|one| *one.owner() == unit.owner && one.status == Status::Failed);
+        failed.find(|one| one.excused_by.is_some()).map(|step| format!("`{}` failed", step.id))
+    }
+
+    async fn turn(&mut self, at: usize, halt: Option<&str>) -> Result<Ran> {
+        let (unit, planning) = (&self.schedule.units[at], self.schedule.mode == Mode::Plan);
+        if self.schedule.leaves_out(unit) {
+            return Ok(
+                idle(Status::Skipped, "not planned, because it has `plan: skip`. It runs on apply.").into()
+            );
+        }
+        if let Some(why) = halt.map(Into::into).or_else(|| self.failed_step(unit)) {
+            return Ok(self.held_back(at, &why));
+        }
+        // Waves are made from the hosts as the earlier playbooks have left them.
+        let stale = unit.late || (!planning && at > 0 && unit.playbook.rolls_out());
+        if stale && unit.only.as_ref().is_none_or(|hosts| !hosts.is_empty()) {
+            match self.catch_up(at).await {
+                Ok(None) => {}
+                Ok(Some(lack)) if planning => return Ok(playbook::unknown(&lack).into()),
+                Ok(Some(lack)) => {
+                    return Ok(playbook::refused(&format!("{lack}. Check what was to make it.")).into());
                 }
-                Err(error) => {
-                    stop = Some(error);
-                    not_started(schedule.mode, targets, "playgate could not start it")
+                Err(error) if error.is_cancel() => return Err(error),
+                Err(error) => return Ok(playbook::refused(&error.message).into()),
+            }
+        }
+        let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
+        let targets = preflight::targets(schedule, unit, surveyed);
+        match targets.emptied {
+            Some(Emptied::ByLimit) => return Ok(self.held_back(at, "")),
+            Some(Emptied::ByGroups) => return Ok(playbook::empty(unit, "no host is in its `groups`").into()),
+            None if planning && unit.chore == Some(Chore::Wait) => {
+                let keys = if unit.accepts_new_host_keys { ", so it accepts no host key either" } else { "" };
+                return Ok(idle(Status::Skipped, &format!("a plan waits for no host{keys}.")).into());
+            }
+            None => {}
+        }
+        let tuning = self.tuning(at, targets.hosts().len())?;
+        let turn = Turn { schedule, unit, tuning: &tuning };
+        if planning {
+            let mut ran = playbook::run(self.session, turn, &targets, self.report).await?;
+            // The apply takes every host, whatever this plan left out.
+            let whole =
+                Unit { only: unit.only.clone().filter(|_| schedule.focus.is_whole()), ..unit.clone() };
+            ran.playbook.waves = waves::of(unit, surveyed, &preflight::targets(schedule, &whole, surveyed));
+            return Ok(ran);
+        }
+        let companions = schedule
+            .units
+            .iter()
+            .zip(&self.surveyed)
+            .filter(|(other, _)| other.is_companion() && other.owner == unit.owner);
+        let stage = rollout::Stage {
+            turn,
+            surveyed,
+            companions: companions.collect(),
+            targeted: self.targeted(),
+            progress: self.progress,
+        };
+        stage.apply(self.session, &targets, self.report).await
+    }
+
+    /// Gives a late unit, and its companions, what the run has made so far. Returns what is still lacking.
+    async fn catch_up(&mut self, at: usize) -> Result<Option<String>> {
+        let end = self.turns().find(|next| *next > at).unwrap_or(self.schedule.units.len());
+        let mut own = self.schedule.with(self.schedule.units[at..end].to_vec());
+        for unit in &mut own.units {
+            site::find_hosts(self.session, &own.project, unit)?;
+            let lack = feeds::feed(self.session, (own.mode, &own.project), unit, &self.made, self.report)?;
+            if let Some(lack) = unit.awaits.take().or(lack) {
+                if let Some(error) =
+                    self.surveyed[at].outline.error.as_ref().filter(|_| own.mode == Mode::Plan)
+                {
+                    self.report.warn(format!("`{}` does not load as things stand: {error}", unit.id));
                 }
-            },
+                return Ok(Some(lack));
+            }
+        }
+        let surveyed = self.session.survey(&own, Enquiry::BeforeRunning).await?;
+        if own.purpose != Purpose::Base {
+            preflight::check_units(&own, &Vec::from_iter(own.units.iter().zip(&surveyed)), Vec::new())?;
+        }
+        self.schedule.units.splice(at..end, own.units);
+        self.surveyed.splice(at..end, surveyed);
+        Ok(None)
+    }
+
+    /// A command line that selects nothing, or names a tag that no task turned out to have, is no success.
+    fn check_narrowing(&self, seen: &BTreeSet<String>) -> Result<()> {
+        let (schedule, playbooks) = (&self.schedule, &self.report.playbooks);
+        // Having waited for hosts is no work.
+        let waits = |playbook: &Playbook| {
+            schedule.units.iter().any(|unit| unit.id == playbook.id && unit.chore.is_some())
         };
-        (playbook.id, playbook.path) = (unit.id.clone(), unit.playbook.path.value.clone());
-        playbook.plan_skipped = unit.playbook.plan == Some(crate::config::file::PlanPolicy::Skip);
-        playbook.excused_by = playbook::excuse(schedule.mode, unit, &playbook);
-        report.playbooks.push(playbook);
-        // A plan goes on after a failure, to show all that it can.
-        let blocked = || {
-            schedule.mode == Mode::Apply
-                && gate::objection(&report.playbooks, &schedule.project.gate, targeted).is_some()
+        let with = |status| {
+            playbooks.iter().any(|one| one.status == status && (status == Status::Failed || !waits(one)))
         };
-        if halt.is_none() && (stop.is_some() || blocked()) {
-            halt = Some(format!("the run stopped at `{}`", unit.id));
+        // A change that reaches nothing is fine, and so is an empty shard; `merge` judges their sum.
+        let may_be_empty = schedule.focus.affected.is_some()
+            || schedule.focus.shard.is_some()
+            || playbooks.iter().any(|playbook| playbook.unknown_until_apply);
+        if schedule.purpose != Purpose::Main
+            || with(Status::Failed)
+            || (may_be_empty && !with(Status::Passed))
+        {
+            return Ok(());
+        }
+        if let Some(problem) =
+            preflight::mistyped_tag(&schedule.narrowing.tags, &Vec::from_iter(&self.surveyed), seen)
+        {
+            return Err(Error::failed(problem));
+        }
+        let expects_work = self
+            .turns()
+            .map(|at| &schedule.units[at])
+            .any(|unit| unit.chore.is_none() && !unit.playbook.allow_empty && !schedule.leaves_out(unit));
+        match expects_work && !with(Status::Passed) {
+            true => Err(Error::failed(
+                "no host or task matched the limit and tags given. Check them with `playgate list`.",
+            )),
+            false => Ok(()),
         }
     }
-    match stop {
-        Some(error) => Err(error),
-        None => check_narrowing(schedule, &surveyed, &tags, report),
-    }
-}
-
-/// A command line that selects nothing, or names a tag that no task turned out to have, is no success.
-fn check_narrowing(
-    schedule: &Schedule,
-    surveyed: &[Surveyed],
-    seen: &BTreeSet<String>,
-    report: &Report,
-) -> Result<()> {
-    let with = |status| report.playbooks.iter().any(|playbook| playbook.status == status);
-    // A change that reaches nothing is fine, and so is an empty shard; `merge` judges their sum.
-    let may_be_empty = schedule.focus.affected.is_some() || schedule.focus.shard.is_some();
-    if schedule.purpose != Purpose::Main || with(Status::Failed) || (may_be_empty && !with(Status::Passed)) {
-        return Ok(());
-    }
-    if let Some(problem) = preflight::mistyped_tag(&schedule.narrowing.tags, &Vec::from_iter(surveyed), seen)
-    {
-        return Err(Error::failed(problem));
-    }
-    let expects_work =
-        schedule.units.iter().any(|unit| !unit.playbook.allow_empty && !schedule.leaves_out(unit));
-    match expects_work && !with(Status::Passed) {
-        true => Err(Error::failed(
-            "no host or task matched the limit and tags given. Check them with `playgate list`.",
-        )),
-        false => Ok(()),
-    }
-}
-
-fn idle(status: Status, reason: &str) -> Playbook {
-    Playbook { status, reason: Some(reason.into()), ..Playbook::default() }
-}
-
-fn not_started(mode: Mode, targets: &Targets, why: &str) -> Playbook {
-    let (playbook, _) = Tally::new(mode, &targets.plays, Instant::now()).close(Close::Failed, 0.0);
-    Playbook { hosts: playbook.hosts, ..idle(Status::Skipped, &format!("not run, because {why}.")) }
-}
-
-fn check_files(schedule: &Schedule) -> Result<()> {
-    let missing: Vec<Error> =
-        schedule.units.iter().flat_map(|unit| missing_files(&schedule.project, unit)).collect();
-    let messages: indexmap::IndexSet<&str> = missing.iter().map(|error| error.message.as_str()).collect();
-    let message = Vec::from_iter(messages).join("\n");
-    missing.iter().map(|error| error.code).max().map_or(Ok(()), |code| Err(Error { code, message }))
-}
-
-pub fn missing_files(project: &Project, unit: &Unit) -> Vec<Error> {
-    let playbook = &unit.playbook;
-    let absent = |line: u64, what: &str, path: &str| {
-        let text = match line {
-            0 => format!(
-                "there is no `{path}`, and no {} names other playbooks. Run `playgate init`.",
-                project.config_name
-            ),
-            _ => format!(
-                "{}: the {what} `{path}` does not exist. Paths are relative to this file.",
-                project.place(line)
-            ),
-        };
-        (!project.resolve(path).exists()).then_some(text)
-    };
-    let path = &playbook.path;
-    let in_collection = !path.contains('/')
-        && path.matches('.').count() >= 2
-        && !path.ends_with(".yml")
-        && !path.ends_with(".yaml");
-    let mut errors =
-        Vec::from_iter(absent(path.line, "playbook", path).filter(|_| !in_collection).map(Error::usage));
-    for (what, files) in
-        [("variables file", &playbook.vars_files), ("requirements file", &project.settings.requirements)]
-    {
-        errors.extend(
-            files
-                .iter()
-                .flat_map(|files| files.iter().filter_map(|file| absent(files.line, what, file)))
-                .map(Error::usage),
-        );
-    }
-    if let Some(sources) = playbook.inventory.as_ref().or(project.settings.inventory.as_ref()) {
-        // With a comma, it is a list of hosts.
-        let paths = sources.iter().filter(|source| !source.contains(','));
-        errors
-            .extend(paths.filter_map(|source| absent(sources.line, "inventory", source)).map(Error::failed));
-    }
-    errors
 }

@@ -3,36 +3,45 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use super::idle;
 use crate::analysis::preflight::{Limit, Targets};
 use crate::analysis::ranges;
 use crate::analysis::tally::{Close, Tally, Work};
-use crate::ansible::{Attempt, Session};
+use crate::ansible::{Attempt, Session, Turn};
 use crate::colour::YELLOW;
-use crate::config::file::PlanPolicy;
+use crate::config::file::{Expectation, PlanPolicy};
 use crate::error::{Error, Result};
-use crate::model::report::{HostStatus, Mode, Playbook, Report, Status, Tuned};
+use crate::model::event::Output;
+use crate::model::report::{Host, HostStatus, Mode, Playbook, Report, Status};
 use crate::process::Exit;
 use crate::schedule::{Purpose, Schedule, Unit};
 use crate::words::{self, names};
 
+#[derive(Default)]
 pub struct Ran {
     pub playbook: Playbook,
+    /// A rollout's check and `rollback_playbook`, if they ran.
+    pub companions: Vec<Playbook>,
     /// The tags of the tasks that ran.
     pub tags: BTreeSet<String>,
+    pub outputs: Vec<Output>,
     pub stop: Option<Error>,
+}
+
+impl From<Playbook> for Ran {
+    fn from(playbook: Playbook) -> Self {
+        Self { playbook, ..Self::default() }
+    }
 }
 
 pub async fn run(
     session: &mut Session,
-    schedule: &Schedule,
-    unit: &Unit,
+    turn: Turn<'_>,
     targets: &Targets,
-    tuning: Vec<Tuned>,
     report: &mut Report,
 ) -> Result<Ran> {
+    let Turn { schedule, unit, tuning } = turn;
     let mut tally = Tally::new(schedule.mode, &targets.plays, Instant::now());
-    let mut attempt = logged(session, schedule, unit, &targets.limit, &tuning, &mut tally).await?;
+    let mut attempt = logged(session, turn, &targets.limit, &mut tally).await?;
     for retry in 0..unit.playbook.retries {
         let hosts = tally.retryable();
         if hosts.is_empty() || !matches!(attempt.exit, Exit::Code(_)) {
@@ -54,7 +63,7 @@ pub async fn run(
             ));
         }
         tally.begin_again();
-        attempt = logged(session, schedule, unit, &Limit::Hosts(hosts), &tuning, &mut tally).await?;
+        attempt = logged(session, turn, &Limit::Hosts(hosts), &mut tally).await?;
     }
 
     let close = match attempt.exit {
@@ -64,6 +73,8 @@ pub async fn run(
         _ => Close::Failed,
     };
     let (tags, unmatched) = (std::mem::take(&mut tally.tags), std::mem::take(&mut tally.unmatched));
+    let outputs = std::mem::take(&mut tally.outputs);
+    let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_companion();
     let (finished, work, seconds) =
         (tally.finished, (tally.work, tally.tagged), tally.began.elapsed().as_secs_f64());
     let (mut playbook, warnings) = tally.close(close, seconds);
@@ -78,11 +89,17 @@ pub async fn run(
                     Some(attempt.last_words).filter(|words| close != Close::TimedOut && !words.is_empty());
                 (Status::Failed, Some(reason))
             }
+            None if escapes_waves => {
+                (Status::Failed, Some("it uses `add_host`, whose hosts are in no wave. Find them in an earlier playbook, for `targets_from`.".into()))
+            }
             None if playbook.hosts.iter().any(|host| !host.status.converged()) => (Status::Failed, None),
             None => idleness(schedule, unit, &playbook, work, &unmatched)
                 .map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),
         };
-    (playbook.status, playbook.reason, playbook.tuning) = (status, reason, tuning);
+    (playbook.status, playbook.reason, playbook.tuning) = (status, reason, tuning.to_vec());
+    playbook.makes_hosts =
+        playbook.hosts.iter().any(|host| !host.status.converged() && !session.in_inventory(&host.name));
+    hold_to_expectation(unit, &mut playbook, report);
     // Where playgate chose the hosts, it took care that no play is dropped which has work to do.
     if unit.only.is_none()
         && !playbook.hosts.is_empty()
@@ -93,27 +110,36 @@ pub async fn run(
         report.warn(format!("in `{}`, the play for {} matched no host{within}.", unit.id, names(&unmatched)));
     }
     let stop = if let Exit::Cancelled(signal) = attempt.exit { Some(Error::cancelled(signal)) } else { None };
-    Ok(Ran { playbook, tags, stop })
+    Ok(Ran { playbook, companions: Vec::new(), tags, outputs, stop })
 }
 
-async fn logged(
-    session: &mut Session,
-    schedule: &Schedule,
-    unit: &Unit,
-    limit: &Limit,
-    tuning: &[Tuned],
-    tally: &mut Tally,
-) -> Result<Attempt> {
+/// `run` is how a person makes the changes, in order to commit them.
+fn hold_to_expectation(unit: &Unit, playbook: &mut Playbook, report: &mut Report) {
+    if unit.playbook.expect != Some(Expectation::NoChanges) || playbook.changes.is_empty() {
+        return;
+    }
+    let next = format!("Run `playgate run {}`, and commit the result.", unit.owner);
+    if report.is_plan() && playbook.status == Status::Passed {
+        (playbook.status, playbook.reason) =
+            (Status::Failed, Some(format!("it has `expect: no_changes`, and would make some. {next}")));
+    } else if !report.is_plan() && report.run.runbook.is_none() {
+        report.warn(format!("`{}` has `expect: no_changes`, and made some. {next}", unit.id));
+    }
+}
+
+async fn logged(session: &mut Session, turn: Turn<'_>, limit: &Limit, tally: &mut Tally) -> Result<Attempt> {
+    let Turn { schedule, unit, .. } = turn;
     let verb = match (schedule.purpose, schedule.mode) {
-        (Purpose::Main, Mode::Plan) => "Plan",
-        (Purpose::Main, Mode::Apply) => "Apply",
         (Purpose::Guard, _) => "Plan before applying",
         (Purpose::Base, _) => "Plan the merge base of",
         (Purpose::Verify, _) => "Verify",
+        (Purpose::Hook, _) => "Run the hook",
+        (_, Mode::Plan) => "Plan",
+        (_, Mode::Apply) => "Apply",
     };
     let section = format!("{verb} {}", unit.id).to_lowercase();
     session.log.open_section(&section, &format!("{verb} {} ({})", unit.id, unit.playbook.path.value));
-    let attempt = session.play(schedule, unit, limit, tuning, tally).await;
+    let attempt = session.play(turn, limit, true, tally).await;
     session.log.close_section(&section);
     attempt
 }
@@ -184,13 +210,58 @@ pub fn empty(unit: &Unit, what: &str) -> Playbook {
     }
 }
 
+pub fn idle(status: Status, reason: &str) -> Playbook {
+    Playbook { status, reason: Some(reason.into()), ..Playbook::default() }
+}
+
+pub fn not_started(hosts: BTreeSet<&String>, why: &str) -> Playbook {
+    let hosts = hosts.into_iter().map(|name| Host { name: name.clone(), ..Host::default() }).collect();
+    Playbook { hosts, ..idle(Status::Skipped, &format!("not run, because {why}.")) }
+}
+
+pub fn unknown(lack: &str) -> Playbook {
+    Playbook {
+        unknown_until_apply: true,
+        ..idle(Status::Skipped, &format!("unknown until apply, because {lack}."))
+    }
+}
+
+/// It could not be started, in a run that has begun.
+pub fn refused(why: &str) -> Playbook {
+    let (reason, error) =
+        why.split_once('\n').map_or((why, None), |(first, rest)| (first, Some(rest.into())));
+    Playbook { error, ..idle(Status::Failed, reason) }
+}
+
+/// With what the schedule knows of it.
+pub fn labelled(schedule: &Schedule, unit: &Unit, playbook: Playbook) -> Playbook {
+    Playbook {
+        id: unit.id.clone(),
+        path: unit.playbook.path.value.clone(),
+        part_of: (unit.id != unit.owner).then(|| unit.owner.clone()),
+        plan_skipped: unit.playbook.plan == Some(PlanPolicy::Skip) || unit.is_companion(),
+        excused_by: excuse(schedule.mode, unit, &playbook),
+        vars_from: unit.playbook.providers(),
+        makes_hosts: playbook.makes_hosts || unit.is_step() || unit.awaits.is_some(),
+        image: unit.site.image.clone(),
+        bundle: unit.site.bundle.clone(),
+        ..playbook
+    }
+}
+
 /// The setting under which this failure only warns.
-pub fn excuse(mode: Mode, unit: &Unit, playbook: &Playbook) -> Option<String> {
+fn excuse(mode: Mode, unit: &Unit, playbook: &Playbook) -> Option<String> {
     // Check mode can explain a failed task, but not a dead host or a broken playbook.
     let only_tasks =
         playbook.reason.is_none() && playbook.hosts.iter().all(|host| host.status != HostStatus::Unreachable);
     match playbook.status {
         Status::Failed if unit.playbook.required == Some(false) => Some("required: false".into()),
+        // Held back by an earlier step, whose failure is excused.
+        Status::Skipped
+            if unit.is_step() && unit.playbook.required == Some(false) && !playbook.hosts.is_empty() =>
+        {
+            Some("required: false".into())
+        }
         Status::Failed
             if mode == Mode::Plan && unit.playbook.plan == Some(PlanPolicy::Warn) && only_tasks =>
         {

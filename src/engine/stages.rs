@@ -1,6 +1,7 @@
 //! The further runs around a plan or an apply. Each is one more schedule for the same engine.
 
-use super::base::{self, Base};
+use super::base;
+use super::git::Base;
 use crate::analysis::digest::{self, Digest};
 use crate::analysis::{gate, origin, preview};
 use crate::ansible::{Enquiry, Session};
@@ -56,9 +57,9 @@ pub async fn guard(
         review.not_applied.clear();
         report.review = Some(review);
     }
-    for playbook in
-        fresh.playbooks.iter().filter(|playbook| playbook.plan_skipped || playbook.excused_by.is_some())
-    {
+    for playbook in fresh.playbooks.iter().filter(|playbook| {
+        playbook.plan_skipped || playbook.unknown_until_apply || playbook.excused_by.is_some()
+    }) {
         report.warn(format!(
             "`{}` cannot be planned to its end, so the gate did not see all of its changes beforehand.",
             playbook.id
@@ -105,7 +106,11 @@ pub async fn compare_with_base(
         return Ok(());
     }
     let mut old = base::schedule(session, schedule, base).await?;
+    let whole = old.clone();
     old.units.retain_mut(|unit| {
+        if whole.is_chained(unit) && !unit.is_companion() {
+            return true;
+        }
         let Some(playbook) = report.playbooks.iter().find(|playbook| playbook.id == unit.id) else {
             return false;
         };
@@ -131,14 +136,12 @@ pub async fn compare_with_base(
 
 /// What a merge request can show without the key.
 pub async fn preview(session: &mut Session, schedule: &Schedule, base: Option<&Base>) -> Result<Preview> {
-    super::check_files(schedule)?;
-    session.install_requirements(&schedule.project).await?;
-    let surveyed = session.survey(schedule, Enquiry::Look).await?;
+    let (ready, surveyed) = super::look(session, &schedule.as_plan(Purpose::Look), Enquiry::Look).await?;
     let mut inventory = None;
     if let Some(base) = base {
         let before = async {
             let old = base::schedule(session, schedule, base).await?;
-            session.survey(&old, Enquiry::Look).await
+            Ok::<_, Error>(super::look(session, &old.as_plan(Purpose::Look), Enquiry::Look).await?.1)
         };
         inventory = match before.await {
             Ok(before) if !before.is_empty() => Some(preview::memberships(&before, &surveyed)),
@@ -146,5 +149,5 @@ pub async fn preview(session: &mut Session, schedule: &Schedule, base: Option<&B
             _ => None,
         };
     }
-    Ok(Preview { playbooks: preview::playbooks(schedule, &surveyed), inventory })
+    Ok(Preview { playbooks: preview::playbooks(&ready, &surveyed), inventory })
 }

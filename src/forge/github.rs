@@ -166,4 +166,29 @@ impl Api for Github {
             Some(Merged { number: pull["number"].as_u64()?, head: text(&pull["head"]["sha"]).ok() })
         }))
     }
+
+    async fn approvers(&self, number: u64) -> Answer<Vec<String>> {
+        // Oldest first. A mere comment leaves an earlier verdict standing.
+        let mut verdicts = indexmap::IndexMap::new();
+        for review in self.all(&format!("pulls/{number}/reviews"), "").await? {
+            if let Ok(login) = text(&review["user"]["login"])
+                && !["COMMENTED", "PENDING"].iter().any(|state| review["state"] == *state)
+            {
+                verdicts.insert(login, review["state"] == "APPROVED");
+            }
+        }
+        let mut approvers = Vec::new();
+        for (login, _) in verdicts.into_iter().filter(|(_, approves)| *approves) {
+            // Anyone who can read a repository can approve in it.
+            let path = format!("collaborators/{}/permission", utf8_percent_encode(&login, IN_URL));
+            let access = match self.call(Method::GET, &path, None).await {
+                Err(fault) if fault.status.is_some_and(|status| status == 404) => continue,
+                access => access?,
+            };
+            approvers.extend(
+                ["admin", "write"].iter().any(|level| access["permission"] == *level).then_some(login),
+            );
+        }
+        Ok(approvers)
+    }
 }

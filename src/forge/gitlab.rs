@@ -3,8 +3,10 @@
 
 use async_trait::async_trait;
 use gitlab::api::Endpoint;
+use gitlab::api::common::NameOrId;
 use gitlab::api::projects::issues::{CreateIssue, EditIssue, IssueState, IssueStateEvent, Issues};
 use gitlab::api::projects::merge_requests::MergeRequest;
+use gitlab::api::projects::merge_requests::approvals::MergeRequestApprovals;
 use gitlab::api::projects::merge_requests::notes::{
     CreateMergeRequestNote, EditMergeRequestNote, MergeRequestNotes,
 };
@@ -218,5 +220,42 @@ impl Api for Gitlab {
         Ok(merged.and_then(|request| {
             Some(Merged { number: request["iid"].as_u64()?, head: text(&request["sha"]).ok() })
         }))
+    }
+
+    async fn approvers(&self, number: u64) -> Answer<Vec<String>> {
+        let project = self.project.as_str();
+        let request =
+            self.call(MergeRequest::builder().project(project).merge_request(number).build()).await?;
+        let approvals = self
+            .call(MergeRequestApprovals::builder().project(project).merge_request(number).build())
+            .await?;
+        let given =
+            approvals["approved_by"].as_array().ok_or_else(|| Fault::local("the answer lacked a field"))?;
+        let people = given
+            .iter()
+            .map(|one| &one["user"]["username"])
+            .filter(|name| **name != request["author"]["username"]);
+        people.map(text).collect()
+    }
+
+    async fn freeze_ends(&self) -> Answer<Vec<String>> {
+        let periods = self.all(Ok::<_, Fault>(FreezePeriods(&self.project))).await?;
+        periods
+            .iter()
+            .map(|one| Ok(format!("{} {}", text(&one["freeze_end"])?, text(&one["cron_timezone"])?)))
+            .collect()
+    }
+}
+
+/// The gitlab crate has no such endpoint.
+struct FreezePeriods<'a>(&'a str);
+
+impl Endpoint for FreezePeriods<'_> {
+    fn method(&self) -> http::Method {
+        http::Method::GET
+    }
+
+    fn endpoint(&self) -> std::borrow::Cow<'static, str> {
+        format!("projects/{}/freeze_periods", NameOrId::from(self.0)).into()
     }
 }

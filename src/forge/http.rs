@@ -4,18 +4,16 @@ use std::fmt;
 use std::time::Duration;
 
 use http::{HeaderMap, Method, StatusCode};
-use reqwest::Certificate;
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Answer;
 use crate::env::Env;
+use crate::web;
 
 const TRIES: u32 = 4;
 /// Ends a list that a broken server pages without end: five times GitLab's most comments.
 pub const MAX_PAGES: usize = 250;
-const SYSTEM_STORES: [&str; 3] =
-    ["/etc/ssl/certs/ca-certificates.crt", "/etc/pki/tls/certs/ca-bundle.crt", "/etc/ssl/cert.pem"];
 
 #[derive(Debug)]
 pub struct Fault {
@@ -35,14 +33,7 @@ impl Fault {
     }
 
     pub fn transport(error: &dyn std::error::Error) -> Self {
-        let root =
-            std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
-        let advice = if root.contains("certificate") {
-            "; for a private CA, name its file in `SSL_CERT_FILE`"
-        } else {
-            ""
-        };
-        Self { uncertain: true, ..Self::local(format!("no answer ({root}{advice})")) }
+        Self { uncertain: true, ..Self::local(web::no_answer(error)) }
     }
 
     /// The token may not do this, or the thing is gone; forges do not tell the two apart.
@@ -116,24 +107,8 @@ pub struct Transport {
 }
 
 impl Transport {
-    /// Proxies come from the usual variables, which reqwest reads itself.
     pub fn new(env: &Env, patience: Duration) -> Answer<Self> {
-        // Built in, because a job image may have no store at all.
-        let mut roots: Vec<Certificate> = webpki_root_certs::TLS_SERVER_ROOT_CERTS
-            .iter()
-            .filter_map(|der| Certificate::from_der(der).ok())
-            .collect();
-        let named = ["SSL_CERT_FILE", "CI_SERVER_TLS_CA_FILE"].into_iter().filter_map(|name| env.get(name));
-        for pem in named.chain(SYSTEM_STORES).filter_map(|file| std::fs::read(file).ok()) {
-            roots.extend(Certificate::from_pem_bundle(&pem).unwrap_or_default());
-        }
-        let client = reqwest::Client::builder()
-            .tls_certs_only(roots)
-            .user_agent(concat!("playgate/", env!("CARGO_PKG_VERSION")))
-            // A redirect would turn a write into a read, or carry the token to another host.
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(patience / 4)
-            .build();
+        let client = web::client(env).timeout(patience / 4).build();
         Ok(Self {
             client: client.map_err(|cause| Fault::transport(&cause))?,
             patience,

@@ -50,6 +50,12 @@ pub trait Api {
     async fn branch_head(&self, branch: &str) -> Answer<String>;
     /// The request whose merge brought `commit` into `branch`; none for a direct push.
     async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>>;
+    /// The people, other than its author, whose approval of a request stands and counts.
+    async fn approvers(&self, number: u64) -> Answer<Vec<String>>;
+    /// When each of the project's deploy freezes ends, in the forge's own notation.
+    async fn freeze_ends(&self) -> Answer<Vec<String>> {
+        Ok(Vec::new())
+    }
 }
 
 /// The variables that may hold the token, in the order in which they are tried.

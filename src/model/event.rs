@@ -36,10 +36,27 @@ pub enum Event {
     Diff(Diff),
     Result(TaskResult),
     BatchEnd(BatchEnd),
+    /// One value of run-wide `set_stats` data.
+    Output(Output),
+    /// What a host's release marker holds; none if it has no marker.
+    Marker {
+        host: String,
+        text: Option<String>,
+    },
     /// The final event of a run that Ansible saw through.
     Stats {
         recap: BTreeMap<String, Counters>,
     },
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct Output {
+    pub name: String,
+    pub value: serde_json::Value,
+    /// It was set under `no_log`.
+    pub hidden: bool,
+    /// Ansible added up one value for each host.
+    pub glued: bool,
 }
 
 #[derive(Debug, Deserialize)]
@@ -133,6 +150,9 @@ pub enum Ending {
 /// The inventory and the playbooks as Ansible reads them, without running anything.
 #[derive(Debug, Clone, Default, Deserialize)]
 pub struct Survey {
+    /// Which of the surveys that run side by side this is.
+    #[serde(default)]
+    pub number: usize,
     pub hosts: Vec<String>,
     pub groups: IndexMap<String, Vec<String>>,
     /// The inventory's files and folders.
@@ -170,6 +190,8 @@ pub struct PlayOutline {
     /// It does so outside any role, and so could include anything.
     pub includes_outside_roles: bool,
     pub adds_hosts: bool,
+    #[serde(default)]
+    pub becomes: bool,
     /// It has `serial` or `run_once`, which mean something else on a part of the hosts.
     pub counts_hosts: bool,
     pub roles: Vec<PathBuf>,

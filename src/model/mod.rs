@@ -1,4 +1,5 @@
 //! The vocabulary: what Ansible tells playgate, and what playgate tells everyone else.
 
 pub mod event;
+pub mod release;
 pub mod report;

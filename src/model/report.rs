@@ -20,8 +20,18 @@ pub struct Report {
     pub reason: String,
     pub totals: Totals,
     pub playbooks: Vec<Playbook>,
+    /// Run-wide `set_stats` data.
     #[serde(default)]
     pub outputs: BTreeMap<String, serde_json::Value>,
+    /// The outputs that are left out, because they hold a secret.
+    #[serde(default)]
+    pub withheld_outputs: Vec<String>,
+    /// Host keys that a step trusted on first use, as lines for a known_hosts file.
+    #[serde(default)]
+    pub accepted_host_keys: Vec<String>,
+    /// A rollout is going on. Only a comment is ever made of such a report.
+    #[serde(skip)]
+    pub under_way: bool,
     #[serde(default)]
     pub exit_code: u8,
     #[serde(default)]
@@ -91,10 +101,18 @@ pub struct Run {
     pub drift: bool,
     /// The playbook that `run` was given.
     pub runbook: Option<String>,
-    /// Its inputs, with secret ones masked.
+    /// The event that `trigger` ran the playbooks of.
+    pub event: Option<String>,
+    /// The run went back to an earlier release; `release` says which.
+    pub rollback: bool,
+    /// What was planned or applied.
+    pub release: Option<Release>,
+    /// Its inputs or its event's payload, with secrets masked.
     pub inputs: BTreeMap<String, String>,
     /// The arguments that narrowed the run, such as `--limit web`.
     pub scope: Option<String>,
+    /// Those of them that choose by tags, each as a word.
+    pub tag_arguments: Vec<String>,
     /// What `--affected` left out, or why it left out nothing.
     pub affected: Option<String>,
     /// Set for `--sample`, which plans one host of each class and is never a reviewed plan.
@@ -108,11 +126,57 @@ pub struct Run {
     pub queued: bool,
     pub forge: Option<Forge>,
     pub commit: Option<String>,
+    pub branch: Option<String>,
+    /// Who started the job; outside CI, the user's login.
     pub actor: Option<String>,
+    /// playgate's command, such as `ci` or `rollback`.
+    pub command: Option<String>,
+    /// The forge's word for what started the job.
+    pub trigger: Option<String>,
+    /// The name of the machine that playgate ran on.
+    pub machine: Option<String>,
+    /// The reason given for applying during a freeze.
+    pub freeze_override: Option<String>,
+    /// Who approved the merged request, where `gate.approvals` asked.
+    pub approved_by: Vec<String>,
     pub job_url: Option<String>,
     pub report_url: Option<String>,
     /// With a task's `file` appended, its address at this commit.
     pub source_url: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Release {
+    pub version: String,
+    pub commit: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Image {
+    pub reference: String,
+    pub id: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Bundle {
+    /// Its path, or its URL without credentials or query.
+    pub source: String,
+    pub sha256: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Wave {
+    /// As the config has it, such as `25%`.
+    pub name: String,
+    pub hosts: Vec<String>,
+    /// How many batches `max_unavailable` makes of it.
+    pub batches: usize,
+    /// Null in a plan, and while it waits for its turn; `skipped` if the rollout halted before it.
+    pub status: Option<Status>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
@@ -164,6 +228,19 @@ pub struct Playbook {
     pub excused_by: Option<String>,
     /// It has `plan: skip`, so no plan shows what it does.
     pub plan_skipped: bool,
+    /// A plan could not look at it, because it needs what an earlier step makes.
+    pub unknown_until_apply: bool,
+    /// For a step or a rollout's check: the playbook of the config that it belongs to.
+    pub part_of: Option<String>,
+    /// `before_apply`, `after_apply`, `on_failure` or `rollback_playbook`. Its hosts are not in the totals.
+    pub hook: Option<String>,
+    /// The playbooks whose outputs it takes.
+    pub vars_from: Vec<String>,
+    /// Some of its hosts may be made by the run itself, so a rerun cannot be limited to them.
+    pub makes_hosts: bool,
+    pub image: Option<Image>,
+    pub bundle: Option<Bundle>,
+    pub waves: Vec<Wave>,
     pub attempts: u32,
     pub seconds: f64,
     pub tuning: Vec<Tuned>,
@@ -351,6 +428,25 @@ impl HostStatus {
     }
 }
 
+/// Seconds, as precise as a report keeps them.
+pub fn milliseconds(seconds: f64) -> f64 {
+    (seconds * 1000.0).round() / 1000.0
+}
+
+impl Counters {
+    pub fn plus(self, more: Self) -> Self {
+        Self {
+            ok: self.ok + more.ok,
+            changed: self.changed + more.changed,
+            unreachable: self.unreachable + more.unreachable,
+            failed: self.failed + more.failed,
+            skipped: self.skipped + more.skipped,
+            rescued: self.rescued + more.rescued,
+            ignored: self.ignored + more.ignored,
+        }
+    }
+}
+
 impl Mode {
     pub fn name(self) -> &'static str {
         match self {
@@ -376,10 +472,33 @@ impl Status {
     }
 }
 
+impl Run {
+    /// The converge set or a part of it, and not a runbook or an event's playbooks.
+    pub fn converges(&self) -> bool {
+        self.runbook.is_none() && self.event.is_none()
+    }
+}
+
+impl Playbook {
+    /// One playbook can be several hooks of the same run.
+    pub fn title(&self) -> String {
+        self.hook
+            .as_ref()
+            .filter(|_| self.part_of.is_none())
+            .map_or_else(|| self.id.clone(), |hook| format!("{} on {hook}", self.id))
+    }
+
+    /// Its name in the config.
+    pub fn owner(&self) -> &String {
+        self.part_of.as_ref().unwrap_or(&self.id)
+    }
+}
+
 impl Totals {
     pub fn of<'a>(playbooks: impl IntoIterator<Item = &'a Playbook>) -> Self {
         let mut hosts: HashMap<&str, (HostStatus, bool)> = HashMap::new();
-        for host in playbooks.into_iter().flat_map(|playbook| &playbook.hosts) {
+        let own = playbooks.into_iter().filter(|playbook| playbook.hook.is_none());
+        for host in own.flat_map(|playbook| &playbook.hosts) {
             let (worst, changed) = hosts.entry(&host.name).or_insert((host.status, false));
             *worst = host.status.min(*worst);
             *changed |= host.counters.changed > 0 || host.status == HostStatus::Changed;

@@ -3,8 +3,10 @@
 pub mod machine;
 mod signals;
 mod spec;
+mod stop;
 mod tree;
 
+use std::collections::HashMap;
 use std::fs::{File, Permissions};
 use std::io::{ErrorKind, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
@@ -21,19 +23,30 @@ use tokio::time::Instant;
 use crate::env::Env;
 use crate::error::{Doing, Error, Result};
 pub use signals::Signals;
-pub use spec::{Spec, replace_with};
-
-/// Between the polite signal and the kill. CI runners allow under 10 s for everything.
-const GRACE: Duration = Duration::from_secs(3);
+pub use spec::{Spec, outlast, replace_with};
 
 /// Outlives playgate, even its SIGKILL. Each line it reads lists the process groups then running;
-/// at the end of its input it ends them and the SSH masters, and removes the private folder.
+/// at the end of its input it ends them, the SSH masters and the containers, and removes the private folder.
 const KEEPER: &str = r#"
 while read -r line; do groups=$line; done
 for group in $groups; do kill -s TERM -- "-$group"; done
 for socket in "$1"/c/*; do [ -S "$socket" ] && ssh -F /dev/null -O exit -S "$socket" master; done
+for note in "$1"/containers/*; do [ -f "$note" ] && "$(cat "$note")" rm --force "${note##*/}"; done
 rm -rf -- "$1"
 "#;
+
+pub fn channel(private: &Path) -> PathBuf {
+    private.join("events")
+}
+
+pub fn container_name(private: &Path, relay: Pid) -> String {
+    format!("{}-{}", private.file_name().unwrap_or_default().to_string_lossy(), relay.as_raw_pid())
+}
+
+/// While this file names an engine, the container has not ended well, and is the keeper's to remove.
+pub fn container_note(private: &Path, relay: Pid) -> PathBuf {
+    private.join("containers").join(container_name(private, relay))
+}
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Exit {
@@ -59,7 +72,7 @@ impl Watcher for Vec<u8> {
     }
 }
 
-/// A running process. Nothing else may be started until it has been watched to its end.
+/// A running process, which must be watched to its end.
 pub struct Child {
     pid: Pid,
     output: Receiver,
@@ -74,6 +87,10 @@ pub struct Supervisor {
     channel: Receiver,
     keeper: (Pid, ChildStdin),
     services: Vec<Pid>,
+    /// Each child that has not been watched to its end, and how it ended if it has.
+    children: HashMap<Pid, Option<WaitStatus>>,
+    /// Those of them that stand for a container.
+    relays: Vec<Pid>,
     /// Set once descendants have been told to stop: when those still there get killed.
     kill_at: Option<Instant>,
 }
@@ -87,29 +104,42 @@ impl Supervisor {
         let mut builder = tempfile::Builder::new();
         builder.prefix("playgate-").permissions(Permissions::from_mode(0o700));
         let dir = builder.tempdir_in(parent).doing(format_args!("create a private folder in {parent}"))?;
+        Self::at(dir.path().into(), env, signals).inspect(|_| drop(dir.keep()))
+    }
 
-        let fifo = dir.path().join("events");
+    /// With a private folder that is already there.
+    pub fn at(dir: PathBuf, env: &Env, signals: &Signals) -> Result<Self> {
+        let fifo = channel(&dir);
         rustix::fs::mknodat(CWD, &fifo, FileType::Fifo, Mode::RUSR | Mode::WUSR, 0)
             .doing("create the event channel")?;
         // Open for writing too, so that it does not read as ended between two writers.
         let channel = File::options().read(true).write(true).open(&fifo).and_then(Receiver::from_file);
         let channel = channel.doing("open the event channel")?;
-        std::fs::create_dir(dir.path().join("c")).doing("create the folder for SSH sockets")?;
+        for folder in ["c", "containers", "ssh"] {
+            std::fs::create_dir_all(dir.join(folder)).doing("fill the private folder")?;
+        }
         // Orphans, such as workers in their own sessions and SSH masters, become our children.
         rustix::process::set_child_subreaper(Some(rustix::process::getpid())).doing("adopt orphans")?;
 
-        let path = format!("{}:/usr/bin:/bin", env.get("PATH").unwrap_or("/bin"));
-        let args = ["-c".as_ref(), KEEPER.as_ref(), "playgate-keeper".as_ref(), dir.path().as_os_str()];
-        let spec = Spec::new("/bin/sh", args, &Env::from_iter([("PATH", path)]));
+        // With what a container engine needs to find its containers.
+        let mut own = env.clone();
+        own.retain(|name| {
+            ["HOME", "XDG_", "DOCKER_", "CONTAINER", "STORAGE_"].iter().any(|start| name.starts_with(start))
+        });
+        own.set("PATH", format!("{}:/usr/bin:/bin", env.get("PATH").unwrap_or("/bin")));
+        let args = ["-c".as_ref(), KEEPER.as_ref(), "playgate-keeper".as_ref(), dir.as_os_str()];
+        let spec = Spec::new("/bin/sh", args, &own);
         let mut keeper = spec.spawn(spec.command().stdin(Stdio::piped()))?;
         let input = keeper.stdin.take().ok_or("no pipe").doing("start the keeper")?;
         let keeper = (Pid::from_child(&keeper), input);
         Ok(Self {
-            dir: dir.keep(),
+            dir,
             signals: signals.clone(),
             channel,
             keeper,
             services: Vec::new(),
+            children: HashMap::new(),
+            relays: Vec::new(),
             kill_at: None,
         })
     }
@@ -119,11 +149,11 @@ impl Supervisor {
         &self.dir
     }
 
-    pub fn channel(&self) -> PathBuf {
-        self.dir.join("events")
+    pub fn signals(&self) -> &Signals {
+        &self.signals
     }
 
-    pub fn write_private(&self, name: &str, content: impl AsRef<[u8]>) -> Result<PathBuf> {
+    pub fn write_private(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) -> Result<PathBuf> {
         let path = self.dir.join(name);
         let write = || {
             std::fs::create_dir_all(path.parent().unwrap_or(&self.dir))?;
@@ -142,13 +172,17 @@ impl Supervisor {
     /// Starts a program that stays until `finish`. Its arguments must name the private folder.
     pub fn serve(&mut self, spec: &Spec) -> Result<()> {
         self.services.push(Pid::from_child(&spec.spawn(&mut spec.command())?));
-        self.tell_keeper(None);
+        self.tell_keeper();
         Ok(())
     }
 
-    fn tell_keeper(&mut self, child: Option<Pid>) {
-        let groups: Vec<String> =
-            self.services.iter().chain(&child).map(|pid| pid.as_raw_pid().to_string()).collect();
+    fn tell_keeper(&mut self) {
+        let groups: Vec<String> = self
+            .services
+            .iter()
+            .chain(self.children.keys())
+            .map(|pid| pid.as_raw_pid().to_string())
+            .collect();
         let _ = writeln!(self.keeper.1, "{}", groups.join(" "));
     }
 
@@ -184,7 +218,9 @@ impl Supervisor {
         let mut child = spec.spawn(command.stdout(writer).stdin(Stdio::piped()))?;
         let _ = child.stdin.take().map(|mut stdin| stdin.write_all(&spec.stdin));
         let pid = Pid::from_child(&child);
-        self.tell_keeper(Some(pid));
+        self.children.insert(pid, None);
+        self.relays.extend(spec.is_relay.then_some(pid));
+        self.tell_keeper();
         Ok(Child { pid, output, exits, _command: command })
     }
 
@@ -204,9 +240,12 @@ impl Supervisor {
             tokio::select! {
                 biased;
                 signal = self.signals.nth(0) => break Exit::Cancelled(signal),
-                _ = exits.recv() => if let Some(status) = reap(*pid) {
-                    break exit_of(status);
-                },
+                _ = exits.recv() => {
+                    reap(&mut self.children);
+                    if let Some(Some(status)) = self.children.get(pid) {
+                        break exit_of(*status);
+                    }
+                }
                 _ = ticks.tick() => match timeout {
                     Some(limit) if deadline.is_some_and(|at| Instant::now() >= at) => break Exit::TimedOut(limit),
                     _ => watcher.tick(),
@@ -222,8 +261,7 @@ impl Supervisor {
             tokio::task::yield_now().await;
         };
         if !matches!(exit, Exit::Code(_)) {
-            self.signal(Signal::TERM, &tree::descendants());
-            self.kill_at = Some(Instant::now() + GRACE);
+            self.begin_stop(&tree::descendants());
         }
         // Bounded, because a process left behind may hold the pipe and go on writing.
         for _ in 0..16 {
@@ -232,7 +270,9 @@ impl Supervisor {
             }
         }
         if self.kill_at.is_none() {
-            self.tell_keeper(None);
+            self.children.remove(pid);
+            self.relays.retain(|relay| relay != pid);
+            self.tell_keeper();
         }
         Some(exit)
     }
@@ -256,56 +296,12 @@ impl Supervisor {
 
     /// Waits, unless a signal comes first.
     pub async fn pause(&self, time: Duration) -> Result<()> {
-        tokio::select! {
-            signal = self.signals.nth(0) => Err(Error::cancelled(signal)),
-            () = tokio::time::sleep(time) => Ok(()),
-        }
-    }
-
-    /// Returns whether there was anyone to signal.
-    fn signal(&self, signal: Signal, processes: &[Pid]) -> bool {
-        let spared = |pid: &&Pid| **pid == self.keeper.0 || self.services.contains(pid);
-        let victims: Vec<&Pid> = processes.iter().filter(|pid| !spared(pid)).collect();
-        victims.iter().for_each(|pid| _ = rustix::process::kill_process(**pid, signal));
-        !victims.is_empty()
-    }
-
-    /// Sees through the stop that a time-out or signal began.
-    async fn settle(&mut self) {
-        if let Some(kill_at) = self.kill_at.take() {
-            self.wait_out(kill_at, tree::descendants).await;
-            self.tell_keeper(None);
-            self.relay_events(&mut Vec::new());
-        }
-    }
-
-    async fn wait_out(&self, kill_at: Instant, find: impl Fn() -> Vec<Pid>) {
-        // A process in uninterruptible sleep outlasts even SIGKILL.
-        while Instant::now() < kill_at + Duration::from_secs(1) {
-            let hurry = Instant::now() >= kill_at || self.signals.count() > 1;
-            reap(self.keeper.0);
-            if !self.signal(if hurry { Signal::KILL } else { Signal::CONT }, &find()) {
-                break;
-            }
-            tokio::time::sleep(Duration::from_millis(5)).await;
-        }
-    }
-
-    /// Ends the agent and the SSH masters. After a stop, nothing else is left either; otherwise a
-    /// daemon that a local task started on purpose stays, as it would with bare Ansible.
-    pub async fn finish(mut self) {
-        let stopped = self.signals.first().is_some();
-        let ours = |dir: &Path| if stopped { tree::descendants() } else { tree::naming(dir) };
-        self.services.clear();
-        self.signal(Signal::TERM, &ours(&self.dir));
-        let kill_at = self.kill_at.unwrap_or_else(|| Instant::now() + GRACE);
-        self.settle().await;
-        self.wait_out(kill_at.max(Instant::now()), || ours(&self.dir)).await;
-        self.tell_keeper(None);
-        let (keeper, input) = self.keeper;
-        drop(input);
-        let _ = rustix::process::waitpid(Some(keeper), WaitOptions::empty());
-        let _ = std::fs::remove_dir_all(&self.dir);
+        self.signals
+            .unless_stopped(async {
+                tokio::time::sleep(time).await;
+                Ok(())
+            })
+            .await
     }
 }
 
@@ -314,10 +310,10 @@ fn while_ready(pipe: &Receiver, read: impl FnOnce() -> bool) {
     let _ = pipe.try_io(|| read().then_some(()).ok_or(ErrorKind::WouldBlock.into()));
 }
 
-/// Collects every child that has ended, adopted ones too, and returns how `wanted` did.
-fn reap(wanted: Pid) -> Option<WaitStatus> {
+/// Collects every child that has ended, adopted ones too, and notes how ours did.
+fn reap(ours: &mut HashMap<Pid, Option<WaitStatus>>) {
     let ended = std::iter::from_fn(|| rustix::process::wait(WaitOptions::NOHANG).ok().flatten());
-    ended.filter(|(pid, _)| *pid == wanted).last().map(|(_, status)| status)
+    ended.for_each(|(pid, status)| _ = ours.entry(pid).and_modify(|ending| *ending = Some(status)));
 }
 
 fn exit_of(status: WaitStatus) -> Exit {

@@ -4,7 +4,7 @@ use rustix::process::Signal;
 use tokio::signal::unix::{SignalKind, signal};
 use tokio::sync::watch;
 
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 
 #[derive(Clone)]
 pub struct Signals(watch::Receiver<Vec<i32>>);
@@ -33,6 +33,14 @@ impl Signals {
 
     pub fn count(&self) -> usize {
         self.0.borrow().len()
+    }
+
+    /// Gives way to a signal.
+    pub async fn unless_stopped<T>(&self, work: impl Future<Output = Result<T>>) -> Result<T> {
+        tokio::select! {
+            signal = self.nth(0) => Err(Error::cancelled(signal)),
+            outcome = work => outcome,
+        }
     }
 
     /// Waits until more than `n` have arrived.

@@ -4,11 +4,14 @@ use std::ffi::OsString;
 use std::io::ErrorKind;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::Duration;
 
+use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitOptions, wait};
+
 use crate::env::Env;
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 
 #[derive(Default)]
 pub struct Spec {
@@ -16,10 +19,12 @@ pub struct Spec {
     pub args: Vec<OsString>,
     pub env: Env,
     pub cwd: Option<PathBuf>,
-    /// At most a pipe's worth.
+    /// At most a pipe's worth, unless the program reads it all first.
     pub stdin: Vec<u8>,
     pub timeout: Option<Duration>,
     pub drop_stderr: bool,
+    /// It stands for a container, which it stops itself when told to.
+    pub is_relay: bool,
 }
 
 impl Spec {
@@ -43,11 +48,24 @@ impl Spec {
         command
     }
 
-    pub(super) fn spawn(&self, command: &mut Command) -> Result<std::process::Child> {
+    /// For a relay's one child, which it must `outlast`. What that child leaves behind stays below
+    /// the relay, as podman's monitor with the whole container does.
+    pub fn piped(&self) -> Result<(Child, ChildStdin, ChildStdout)> {
+        rustix::process::set_child_subreaper(Some(rustix::process::getpid())).doing("adopt orphans")?;
+        let mut command = Command::new(&self.program);
+        command.args(&self.args).env_clear().envs(self.env.all());
+        let mut child = self.spawn(command.stdin(Stdio::piped()).stdout(Stdio::piped()))?;
+        let (stdin, stdout) =
+            child.stdin.take().zip(child.stdout.take()).ok_or("no pipe").doing("start a program")?;
+        Ok((child, stdin, stdout))
+    }
+
+    pub(super) fn spawn(&self, command: &mut Command) -> Result<Child> {
         let program = self.program.to_string_lossy();
         command.spawn().map_err(|cause| match cause.kind() {
             ErrorKind::NotFound => {
                 let package = match &program[..] {
+                    "ansible-lint" => "ansible-lint (`pip install ansible-lint`)",
                     name if name.starts_with("ansible") => "ansible-core (`pip install ansible-core`)",
                     name if name.starts_with("ssh") => "the OpenSSH client",
                     name => name,
@@ -57,6 +75,13 @@ impl Spec {
             _ => Error::cannot_run(format!("could not start `{program}`: {cause}")),
         })
     }
+}
+
+/// Waits for a `piped` child, and returns whether it succeeded. Orphans are collected too, since it
+/// may be waiting for one to be gone.
+pub fn outlast(child: &Child) -> bool {
+    let mut ended = std::iter::from_fn(|| retry_on_intr(|| wait(WaitOptions::empty())).ok().flatten());
+    ended.find(|(pid, _)| *pid == Pid::from_child(child)).is_some_and(|(_, end)| end.exit_status() == Some(0))
 }
 
 /// Replaces this process, for the programs that playgate stands in for.

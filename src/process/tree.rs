@@ -6,6 +6,13 @@ use std::path::Path;
 use rustix::process::Pid;
 
 pub fn descendants() -> Vec<Pid> {
+    below(&[rustix::process::getpid()])
+}
+
+pub fn below(roots: &[Pid]) -> Vec<Pid> {
+    if roots.is_empty() {
+        return Vec::new();
+    }
     let mut children: HashMap<i32, Vec<i32>> = HashMap::new();
     for entry in std::fs::read_dir("/proc").into_iter().flatten().flatten() {
         let Some(pid) = entry.file_name().to_str().and_then(|name| name.parse().ok()) else { continue };
@@ -13,13 +20,13 @@ pub fn descendants() -> Vec<Pid> {
             children.entry(parent).or_default().push(pid);
         }
     }
-    let mut found = vec![rustix::process::getpid().as_raw_pid()];
+    let mut found: Vec<i32> = roots.iter().map(|root| root.as_raw_pid()).collect();
     let mut next = 0;
     while let Some(pid) = found.get(next) {
         found.extend(children.remove(pid).unwrap_or_default());
         next += 1;
     }
-    found.into_iter().skip(1).filter_map(Pid::from_raw).collect()
+    found.into_iter().skip(roots.len()).filter_map(Pid::from_raw).collect()
 }
 
 /// The descendants whose command line names something in `dir`.

@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use aho_corasick::{AhoCorasick, AhoCorasickKind};
 
-pub use shape::is_secret_name;
+pub use shape::{is_secret_name, names_a_secret};
 
 pub const MASK: &str = "***";
 /// Bounds the matcher's memory. Past it, secrets go unlearned and diffs are withheld.
@@ -107,6 +107,14 @@ impl Redactor {
     /// Secrets are found in all of `line` and only then is it cut, so none is left half shown.
     fn line(&self, line: &str, limit: usize, in_key: &mut bool) -> String {
         mask(line, [shape::spans(line, in_key), self.known_spans(line)].concat(), limit)
+    }
+
+    /// Whether `text` would mask any of it.
+    pub fn finds_secret(&self, text: &str) -> bool {
+        let mut in_key = false;
+        text.lines().any(|line| {
+            !shape::spans(line, &mut in_key).is_empty() || in_key || !self.known_spans(line).is_empty()
+        })
     }
 
     /// Masks known secrets only, for text that is ours or has been through `text` already.

@@ -68,6 +68,16 @@ fn is_setting(value: &str) -> bool {
         || (is_common(value) && value.ends_with("abled"))
 }
 
+/// The same for a key in data, where `ssh_key` or `cache_key` is as likely to be public.
+/// `below` are the keys that lead from the variable `name` to a value. Any one of them is enough.
+pub fn names_a_secret(name: &str, below: &[&str]) -> bool {
+    below
+        .iter()
+        .chain([&name])
+        .flat_map(|&key| [key, key.strip_suffix(['s', 'S']).unwrap_or(key)])
+        .any(|key| !spans(&format!("{key}: value"), &mut false).is_empty())
+}
+
 /// Whether an environment variable's name says that it holds a secret, and not the path to one.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();

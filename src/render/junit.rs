@@ -18,7 +18,7 @@ pub fn render(report: &Report) -> String {
         report
             .playbooks
             .iter()
-            .map(|playbook| suite(&format!("{prefix}{}", playbook.id), playbook, report.is_plan())),
+            .map(|playbook| suite(&format!("{prefix}{}", playbook.title()), playbook, report.is_plan())),
     );
 
     let name = format!("{prefix}playgate");

@@ -68,7 +68,10 @@ impl Marker {
 pub fn is_reviewable(report: &Report) -> bool {
     // That a change reaches no host is a plan too.
     let planned = report.run.affected.is_some()
-        || report.playbooks.iter().any(|playbook| playbook.status != Status::Skipped);
+        || report
+            .playbooks
+            .iter()
+            .any(|playbook| playbook.status != Status::Skipped || playbook.unknown_until_apply);
     let whole = report.run.sample.is_none() && report.run.shard.is_none();
     let complete = whole && !matches!(report.status, Status::Error | Status::Cancelled);
     report.is_plan()
@@ -76,7 +79,8 @@ pub fn is_reviewable(report: &Report) -> bool {
         && complete
         && !report.run.drift
         && !report.run.queued
-        && report.run.runbook.is_none()
+        && report.run.converges()
+        && !report.run.rollback
 }
 
 pub fn lines(report: &Report) -> String {

@@ -6,7 +6,9 @@ use indexmap::IndexMap;
 
 use crate::analysis::ranges;
 use crate::error::exit;
-use crate::model::report::{Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Sample, Status};
+use crate::model::report::{
+    Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Wave,
+};
 use crate::words::count;
 
 /// Up to this many hosts each get a row of their own.
@@ -19,6 +21,7 @@ pub enum Tone {
     Doubtful,
     Bad,
     Skipped,
+    UnderWay,
 }
 
 pub fn tone(report: &Report) -> Tone {
@@ -30,6 +33,7 @@ pub fn tone(report: &Report) -> Tone {
         .any(|target| target.syntax_error.is_some());
     match report.status {
         Status::Failed | Status::Error | Status::Cancelled => Tone::Bad,
+        _ if report.under_way => Tone::UnderWay,
         Status::Skipped if syntax_error => Tone::Doubtful,
         Status::Skipped => Tone::Skipped,
         _ if surprising
@@ -39,6 +43,7 @@ pub fn tone(report: &Report) -> Tone {
         {
             Tone::Doubtful
         }
+        _ if report.playbooks.iter().any(|playbook| playbook.unknown_until_apply) => Tone::Changes,
         _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
             Tone::Changes
         }
@@ -49,14 +54,24 @@ pub fn tone(report: &Report) -> Tone {
 pub fn headline(report: &Report) -> String {
     let place = report.environment.as_ref().map_or(String::new(), |name| format!(" for `{name}`"));
     let never_ran = report.playbooks.iter().all(|playbook| playbook.status == Status::Skipped);
-    let title = match (&report.run.runbook, report.mode) {
+    let run = &report.run;
+    let subject = match (&run.runbook, &run.event, &run.release) {
+        (Some(id), ..) => Some(format!("runbook `{id}`")),
+        (_, Some(event), _) => Some(format!("event `{event}`")),
+        // Until it has found where to go, the release is today's.
+        (.., Some(release)) if run.rollback && !report.playbooks.is_empty() => {
+            Some(format!("rollback to `{}`", release.version))
+        }
+        _ => run.rollback.then(|| "rollback".into()),
+    };
+    let title = match (subject, report.mode) {
         (None, Some(Mode::Plan)) if never_ran && !report.run.drift => "Not planned".into(),
         (None, Some(Mode::Plan)) if report.run.sample.is_some() => "Sample plan".into(),
         (None, Some(Mode::Apply)) if never_ran => "Not applied".into(),
         (None, Some(Mode::Plan)) => if report.run.drift { "Drift check" } else { "Plan" }.into(),
         (None, Some(Mode::Apply)) => "Apply".into(),
-        (Some(id), Some(Mode::Plan)) => format!("Plan of the runbook `{id}`"),
-        (Some(id), _) => format!("Runbook `{id}`"),
+        (Some(subject), Some(Mode::Plan)) => format!("Plan of the {subject}"),
+        (Some(subject), _) => subject[..1].to_uppercase() + &subject[1..],
         (None, None) => if report.status == Status::Skipped { "Nothing to do" } else { "Error" }.into(),
     };
     let place = report
@@ -79,7 +94,22 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         .iter()
         .find(|playbook| playbook.status == Status::Failed && playbook.reason.is_some());
     parts.extend(broken.map(|playbook| format!("`{}` failed", playbook.id)));
+    if let Some(waves) =
+        report.playbooks.iter().rev().map(|playbook| &playbook.waves).find(|waves| !waves.is_empty())
+    {
+        let done = waves.iter().filter(|wave| wave.status == Some(Status::Passed)).count();
+        if report.under_way {
+            return vec![format!("under way, {done} of {} done", count(waves.len(), "wave"))];
+        }
+        parts.extend(
+            (!report.is_plan() && done < waves.len())
+                .then(|| format!("halted at wave {} of {}", done + 1, waves.len())),
+        );
+    }
+    let unknown = report.playbooks.iter().filter(|playbook| playbook.unknown_until_apply).count();
+    let unknown = (unknown > 0).then(|| format!("{} unknown until apply", count(unknown, "step")));
     if never_ran {
+        parts.extend(unknown);
         let errors = report
             .preview
             .iter()
@@ -130,6 +160,12 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
                 .map(|(n, noun, what)| format!("{} {what}", count(*n, noun))),
         );
     }
+    parts.extend(unknown);
+    let undone = report
+        .playbooks
+        .iter()
+        .filter(|one| one.hook.as_deref() == Some("rollback_playbook") && one.status == Status::Passed);
+    parts.extend(undone.map(|one| format!("undone by `{}`", one.path)));
     if let Some(review) = report.review.as_ref().filter(|_| report.status == Status::Passed) {
         parts.push(
             if review.unplanned.is_empty() && review.not_applied.is_empty() {
@@ -149,6 +185,56 @@ pub fn coverage(report: &Report) -> Vec<String> {
         format!("This is a sample: {planned} of {}, one for each set with the same groups and variables. It does not count as a reviewed plan.", count(*of, "host"))
     });
     report.run.affected.iter().cloned().chain(sample).collect()
+}
+
+/// How a wave stands.
+pub fn wave_result(wave: &Wave, report: &Report) -> &'static str {
+    match wave.status {
+        None if report.is_plan() => "",
+        None => "waiting",
+        Some(Status::Passed) => "done",
+        Some(Status::Skipped) => "not reached",
+        Some(_) => "halted",
+    }
+}
+
+/// Titled lists of what a run was made of and what it gave, for the formats that have room for them.
+pub fn particulars(report: &Report) -> Vec<(String, Vec<String>)> {
+    let mut lists = Vec::new();
+    for playbook in &report.playbooks {
+        let wave = |(at, wave): (usize, &Wave)| {
+            let batches =
+                if wave.batches > 1 { format!(", in {} batches", wave.batches) } else { String::new() };
+            let result = Some(wave_result(wave, report))
+                .filter(|word| !word.is_empty())
+                .map_or(String::new(), |word| format!(": {word}"));
+            format!("{}. {}{batches}{result}", at + 1, ranges::summary(&wave.hosts))
+        };
+        lists.push((
+            format!("Waves of {}", playbook.id),
+            playbook.waves.iter().enumerate().map(wave).collect(),
+        ));
+    }
+    let images = report
+        .playbooks
+        .iter()
+        .flat_map(|one| &one.image)
+        .map(|image| format!("{} ({})", image.reference, image.id));
+    let bundles = report
+        .playbooks
+        .iter()
+        .flat_map(|one| &one.bundle)
+        .map(|bundle| format!("{} (sha256:{})", bundle.source, bundle.sha256));
+    lists.push(("Ran from".into(), Vec::from_iter(images.chain(bundles).collect::<BTreeSet<_>>())));
+    let output = |(name, value)| {
+        format!(
+            "{name} = {}",
+            crate::config::data::text(value).replace('\n', " ").chars().take(200).collect::<String>()
+        )
+    };
+    lists.push(("Outputs".into(), report.outputs.iter().map(output).collect()));
+    lists.retain(|(_, items): &(String, Vec<String>)| !items.is_empty());
+    lists
 }
 
 /// The reason, where the headline and the lists below it do not already say it.

@@ -14,12 +14,16 @@ pub type Lines = Vec<(String, Option<&'static str>)>;
 pub fn render(report: &Report) -> Lines {
     let mut out = Lines::new();
     for playbook in &report.playbooks {
-        out.push((format!("\n{} ({})", playbook.id, playbook.path), Some(BOLD)));
+        out.push((format!("\n{} ({})", playbook.title(), playbook.path), Some(BOLD)));
         table(playbook, report.is_plan(), &mut out);
         details(playbook, report.is_plan(), &mut out);
     }
     for (title, findings) in phrases::comparisons(report) {
         list(title, findings.iter().map(phrases::finding).collect(), Some(YELLOW), &mut out);
+    }
+    for (title, items) in phrases::particulars(report) {
+        out.push((format!("\n{title}"), Some(BOLD)));
+        out.extend(items.iter().map(|item| (indent(item), None)));
     }
     for target in report.preview.iter().flat_map(|preview| &preview.playbooks) {
         out.push(match &target.syntax_error {
@@ -38,7 +42,7 @@ pub fn render(report: &Report) -> Lines {
     );
     let colour = match phrases::tone(report) {
         Tone::Good => "1;32",
-        Tone::Changes | Tone::Doubtful | Tone::Skipped => "1;33",
+        Tone::Changes | Tone::Doubtful | Tone::Skipped | Tone::UnderWay => "1;33",
         Tone::Bad => RED,
     };
     out.push((
@@ -108,7 +112,9 @@ fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
             origin(change.origin)
         )
     });
-    list(if planning { "Would change" } else { "Changed" }, changes.collect(), None, out);
+    // A file's content and its attributes are two changes that read the same here.
+    let changes = Vec::from_iter(changes.collect::<indexmap::IndexSet<_>>());
+    list(if planning { "Would change" } else { "Changed" }, changes, None, out);
     let notes = [
         ("Handlers that would run", &playbook.handlers),
         ("Not previewed", &playbook.not_previewed),

@@ -1,6 +1,6 @@
 //! Holds the key in a private `ssh-agent`, so that it is never in a file or an argument.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use secrecy::ExposeSecret;
@@ -11,9 +11,13 @@ use crate::error::{Error, Result};
 use crate::process::{Spec, Supervisor};
 use crate::shim;
 
-/// Returns the agent's socket. A key that the agent accepts is one that ssh can use.
-pub async fn start(supervisor: &mut Supervisor, key: &PrivateKey, job: &Env) -> Result<PathBuf> {
-    let socket = supervisor.dir().join("agent");
+pub fn socket(private: &Path) -> PathBuf {
+    private.join("agent")
+}
+
+/// A key that the agent accepts is one that ssh can use.
+pub async fn start(supervisor: &mut Supervisor, key: &PrivateKey, job: &Env) -> Result<()> {
+    let socket = socket(supervisor.dir());
     let mut env = job.clone();
     env.retain(|name| name == "PATH");
     supervisor.serve(&Spec::new("ssh-agent", ["-D".as_ref(), "-a".as_ref(), socket.as_os_str()], &env))?;
@@ -31,7 +35,7 @@ pub async fn start(supervisor: &mut Supervisor, key: &PrivateKey, job: &Env) -> 
     add.timeout = Some(Duration::from_secs(60));
     let (added, output) = supervisor.capture(add).await?;
     if added {
-        return Ok(socket);
+        return Ok(());
     }
     let source = &key.source;
     Err(Error::cannot_run(

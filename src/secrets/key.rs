@@ -5,6 +5,7 @@ use std::path::Path;
 use base64::Engine;
 use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use secrecy::{ExposeSecret, SecretString};
+use serde::{Deserialize, Serialize};
 
 use crate::decision::{Key, KeyFrom};
 use crate::env::Env;
@@ -13,12 +14,30 @@ use crate::error::{Error, Result};
 /// Far above a 16,384-bit RSA key, and below what a pipe takes without a reader.
 const MAX_BYTES: usize = 32 * 1024;
 
+/// Serialised only onto the stdin of a container.
+#[derive(Clone, Serialize, Deserialize)]
+#[serde(from = "Exposed", into = "Exposed")]
 pub struct PrivateKey {
     /// Where it came from, for messages.
     pub source: String,
     pub pem: SecretString,
     pub passphrase: Option<SecretString>,
     pub passphrase_variable: Option<String>,
+}
+
+type Exposed = (String, String, Option<String>, Option<String>);
+
+impl From<Exposed> for PrivateKey {
+    fn from((source, pem, passphrase, passphrase_variable): Exposed) -> Self {
+        Self { source, pem: pem.into(), passphrase: passphrase.map(Into::into), passphrase_variable }
+    }
+}
+
+impl From<PrivateKey> for Exposed {
+    fn from(key: PrivateKey) -> Self {
+        let passphrase = key.passphrase.map(|text| text.expose_secret().into());
+        (key.source, key.pem.expose_secret().into(), passphrase, key.passphrase_variable)
+    }
 }
 
 pub fn load(key: &Key, root: &Path, env: &Env) -> Result<PrivateKey> {

@@ -8,10 +8,11 @@ use std::path::Path;
 
 use secrecy::SecretString;
 
+use crate::config::data::{self, Variables};
 use crate::config::values::{AGE_KEY, Secret, SecretFrom};
 use crate::env::Env;
 use crate::error::{Error, Result};
-use crate::redact::{Redactor, is_secret_name};
+use crate::redact::{Redactor, is_secret_name, names_a_secret};
 
 /// Withheld from Ansible whatever the config says, like the variables that it names.
 pub const OWN_VARIABLES: &[&str] = &[
@@ -38,6 +39,19 @@ pub fn redactor(env: &Env, named: &[String]) -> Redactor {
         }
     }
     redactor
+}
+
+/// Every string and number in it.
+pub fn learn_whole(redactor: &mut Redactor, value: &serde_json::Value) {
+    data::leaves(value).iter().for_each(|(_, text)| redactor.learn(text));
+}
+
+/// The values, at any depth, whose names say that they are secret.
+pub fn learn_by_name(redactor: &mut Redactor, variables: &Variables) {
+    for (name, value) in variables {
+        let secret = data::leaves(value).into_iter().filter(|(keys, _)| names_a_secret(name, keys));
+        secret.for_each(|(_, text)| redactor.learn(&text));
+    }
 }
 
 /// `what` names the secret in messages, such as "the vault password".

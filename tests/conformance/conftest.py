@@ -29,6 +29,12 @@ playbooks:
   site: {path: site.yml, converge: true}
   note: {path: note.yml, inputs: {text: {required: true}}}
 """
+WITH_EXTRAS = """
+inventory: hosts.ini
+playbooks:
+  site: {path: site.yml, converge: true, release_marker: true, release_marker_dir: "{{ state }}/markers"}
+  note: {path: note.yml, on: noted}
+"""
 
 
 def pytest_sessionstart():

@@ -11,13 +11,14 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BINARY, CACHE, ROOT
+from conftest import BINARY, CACHE, CONFIG, ROOT, SITE, WITH_EXTRAS
 
 REPOSITORY = {"repository": {"default_branch": "main", "private": True}}
 
 
 @pytest.fixture
-def act(project):
+def act(project, request):
+    project.write("playgate.yml", getattr(request, "param", CONFIG))
     project.playgate("init", "--forge", "github")
     for path in (project.dir / ".github/workflows").iterdir():
         workflow = yaml.safe_load(path.read_text())
@@ -60,6 +61,18 @@ def test_a_runbooks_inputs_reach_no_shell(project, act):
     assert (project.state / "a").read_text() == text + "\n"
     assert not (project.state / "pwned").exists()
     act("workflow_dispatch", "playgate-runbook", {"inputs": {**inputs, "inputs": ""}}, code=1)
+
+
+@pytest.mark.parametrize("act", [WITH_EXTRAS], indirect=True, ids=["extras"])
+def test_an_event_with_outputs_and_a_rollback(project, act):
+    project.write("note.yml", SITE + '    - {set_stats: {data: {lines: "one\\ntwo"}}, run_once: true}\n')
+    log = act(
+        "repository_dispatch", "playgate-events", {"action": "noted", "client_payload": {"text": "by event"}}
+    )
+    assert (project.state / "a").read_text() == "by event\n"
+    assert json.dumps(json.dumps({"lines": "one\ntwo"}, separators=(",", ":"))) in log
+    act("workflow_dispatch", "playgate-rollback", {"inputs": {"to": "HEAD", "plan": False}})
+    assert (project.state / "a").read_text() == "one\n"
 
 
 def test_setup_verifies_its_release_and_installs_ansible(project, serve):

@@ -71,10 +71,11 @@ def test_every_request_fits_the_openapi_description(project, serve):
         "ci", **project.github("push", {"repository": {"default_branch": "master"}}, **main)
     )
     assert "no longer the head" in log and "comment: created" in log
-    project.playgate("apply")
+    project.write("playgate.yml", CONFIG + "gate: {approvals: 1}")
+    project.playgate("apply", **project.github("push", {}, **main))
     assert "drift issue: closed" in schedule(0)
     assert faults == []
-    assert len(used) == 10, used
+    assert len(used) == 12, used
 
 
 def test_every_webhook_example_is_decided_safely(project):

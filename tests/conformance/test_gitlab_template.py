@@ -6,13 +6,14 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, CACHE, CONFIG, ROOT
+from conftest import BINARY, CACHE, CONFIG, ROOT, WITH_EXTRAS
 
 REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_BRANCH": ""}
 
 
 @pytest.fixture
-def pipeline(project):
+def pipeline(project, request):
+    project.write("playgate.yml", getattr(request, "param", CONFIG))
     project.playgate("init", "--forge", "gitlab")
     # For a job with an image, gitlab-ci-local names the container's folder, even on its shell executor.
     relocate = "default:\n  before_script: [export CI_PROJECT_DIR=$PWD]\n"
@@ -94,3 +95,12 @@ def test_shards_are_planned_apart_and_gated_once(project, pipeline):
     log = pipeline(code=1, **REQUEST)
     assert "shard 2/3: 1 host would change" in log
     assert "Plan: blocked by `gate.max_changed`, 2 hosts would change" in log
+
+
+@pytest.mark.parametrize("pipeline", [WITH_EXTRAS], indirect=True, ids=["extras"])
+def test_an_event_and_a_rollback(project, pipeline):
+    pipeline(CI_PIPELINE_SOURCE="trigger", PLAYGATE_EVENT="noted", PLAYGATE_PAYLOAD='{"text": "by event"}')
+    assert (project.state / "a").read_text() == "by event\n"
+    job = ("--manual", "playgate-rollback", "playgate-rollback")
+    assert "Rollback to" in pipeline(*job, CI_JOB_MANUAL="true", PLAYGATE_JOB_ARGS="--to HEAD")
+    assert (project.state / "a").read_text() == "one\n"

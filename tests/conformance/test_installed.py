@@ -1,6 +1,7 @@
 """The binary away from its checkout, on a bare system, and with sops."""
 
 import os
+import shutil
 import subprocess
 import tarfile
 import zipfile
@@ -53,12 +54,16 @@ def test_a_system_with_no_ca_store_still_comments(project, serve):
     assert sent[-1] == "POST"
 
 
-def test_what_sops_decrypts_is_masked(project):
+def add_sops_collection(project):
     with zipfile.ZipFile(next((CACHE / "wheels").glob("ansible-[0-9]*.whl"))) as wheel:
         members = [
             name for name in wheel.namelist() if name.startswith("ansible_collections/community/sops/")
         ]
         wheel.extractall(project.dir / "collections", members)
+
+
+def test_what_sops_decrypts_is_masked(project):
+    add_sops_collection(project)
     identity = project.playgate("secret", "keygen").split()
     recipient = next(word for word in identity if word.startswith("age1"))
     for name in ("group_vars/all.sops.yml", "looked-up.sops.yml", "loaded.sops.yml"):
@@ -83,3 +88,40 @@ def test_what_sops_decrypts_is_masked(project):
     assert "got *** *** ***" in log and (project.state / "a").read_text() == "planted-grou"
     files = [path.read_text() for path in (project.dir / "playgate-out").iterdir()]
     assert "planted" not in log + "".join(files)
+
+
+def test_the_conductor_example(project):
+    shutil.copytree(ROOT / "examples/conductor", project.scratch / "example")
+    project.dir, state = project.scratch / "example/repository", project.scratch / "example/state"
+    add_sops_collection(project)
+    key = {"SOPS_AGE_KEY": (project.dir / "../example-identity.txt").read_text()}
+    assert "nothing in `SOPS_AGE_KEY`" in project.playgate("plan")
+
+    project.playgate("run", "stage", "-e", "target=edge", "--tags", "provision", **key)
+    assert sorted(path.name for path in state.rglob("*")) == ["edge1", "edge2"]
+    log = project.playgate("apply", **key)
+    assert "+login ***" in log and "made-up" not in log
+    assert (state / "core1/config").read_text() == "login made-up-for-the-example\n"
+
+    project.write(
+        "../inventory/hosts.yml", (project.dir / "../inventory/hosts.yml").read_text() + "    edge3:\n"
+    )
+    assert "expect: no_changes" in project.playgate("plan", "generated", code=1, **key)
+    assert "+edge3" in (project.dir / "playgate-out/comment.md").read_text()
+    project.playgate("run", "generated", **key)
+    project.playgate("plan", "generated", **key)
+
+
+def test_targets_and_variables_from_real_opentofu(project):
+    shutil.copytree(ROOT / "examples/rollout/infra", project.dir / "infra")
+    project.write("infra/secret.tf", 'output "login" {\n  value = "planted-login"\n  sensitive = true\n}\n')
+    project.run("tofu", "-chdir=infra", "apply", "-auto-approve", "-var=port=2222")
+    project.write("all.json", project.run("tofu", "-chdir=infra", "output", "-json"))
+    project.write("one.json", project.run("tofu", "-chdir=infra", "output", "-json", "hosts"))
+    task = "{debug: {msg: '{{ inventory_hostname }}:{{ ansible_port }} {{ login }}'}}"
+    project.write("site.yml", f"- {{hosts: region_us_1, gather_facts: false, tasks: [{task}]}}")
+    for source in ("{file: all.json, key: hosts}", "{file: one.json}"):
+        site = "{path: site.yml, converge: true, vars_from: {file: all.json}}"
+        project.write("playgate.yml", f"targets_from: {source}\nplaybooks: {{site: {site}}}")
+        log = project.playgate("plan")
+        assert "web4:2222 ***" in log and "no changes on 3 hosts" in log

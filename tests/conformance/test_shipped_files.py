@@ -69,7 +69,11 @@ def test_gitlab_files(project):
 
 
 def test_configs_and_reports_fit_our_schemas(project):
-    configs = [*ROOT.glob("examples/*/playgate.yml"), ROOT / "tests/fixtures/v1/every-key.yml"]
+    configs = [
+        *ROOT.glob("examples/*/playgate.yml"),
+        ROOT / "examples/conductor/repository/playgate.yml",
+        *ROOT.glob("tests/fixtures/v1/*-key*.yml"),
+    ]
     project.run("check-jsonschema", "--schemafile", ROOT / "schemas/config.schema.json", *configs)
     project.playgate("plan")
     reports = ["playgate-out/report.json", ROOT / "tests/fixtures/v1/report.json"]

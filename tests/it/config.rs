@@ -16,7 +16,7 @@ fn a_mistake_is_named_with_its_place_and_the_way_out() {
             "playbooks:\n  site:\n    path: a.yml\n    convrege: true",
             "playgate.yml:4:5: unknown key `convrege`. Did you mean `converge`?",
         ),
-        ("playbooks:\n  site:\n    converge: true", "`path` is missing"),
+        ("playbooks:\n  site:\n    converge: true", "`site` has no `path`"),
         ("playbooks:\n  site: site.yml", "playgate.yml:2:9: "),
         ("\ntimeout: 30", "playgate.yml:2:10: `30` is not a time"),
         ("gate:\n  max_failed: 110%", "playgate.yml:2:15: `110%` is neither"),

@@ -84,3 +84,25 @@ fn a_version_1_comment_is_still_ours_and_its_digest_still_matches() {
         .exits(1)
         .says("comment: updated");
 }
+
+#[test]
+fn a_version_1_bundle_runs_and_its_marker_joins_the_history() {
+    let project = Project::copy_of("tests/fixtures/v1");
+    project.playgate("explain --config rollout-keys.yml --env staging").exits(0).says("Environment  staging");
+    let stored: Value = serde_json::from_str(&project.read("markers/app.json")).unwrap();
+    let settings = "groups: web, release_marker: true, release_marker_dir: '{{ inventory_dir }}/markers'";
+    project.config(&format!(
+        "playbooks:\n  app: {{path: site.yml, converge: true, bundle: {{path: bundle.tar.gz}}, {settings}}}"
+    ));
+    project
+        .playgate("status --limit a")
+        .exits(0)
+        .says("a (1)  2.0 (bundle 2222222), applied 2026-12-02 10:00 UTC by deployer");
+    project.playgate("apply --limit a").exits(0).says("packed with format 1");
+    let history = &serde_json::from_str::<Value>(&project.read("markers/app.json")).unwrap()["history"];
+    assert_eq!([&history[0], &history[1]], [&stored["current"], &stored["history"][0]]);
+
+    let report =
+        project.playgate("report rollout-report.json").exits(1).says("halted at wave 1 of 2").report();
+    assert!(keeps(&serde_json::from_str(&project.read("rollout-report.json")).unwrap(), &report));
+}

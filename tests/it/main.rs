@@ -3,20 +3,27 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "that is how a test fails")]
 
+mod bundles;
+mod chains;
 mod comments;
 mod config;
 mod decisions;
 mod environments;
+mod events;
 mod forges;
 mod formats;
+mod images;
 mod init;
 mod keys;
 mod library;
+mod permits;
 mod processes;
 mod review;
+mod rollouts;
 mod secrets;
 mod speed;
 mod ssh;
+mod steps;
 mod story;
 mod support;
 mod verdicts;

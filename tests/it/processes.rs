@@ -146,7 +146,15 @@ fn a_report_that_does_not_fit_is_absent_not_half_written() {
         .collect();
     assert_eq!(
         names,
-        ["ansible.log", "comment.md", "junit.xml", "outputs.env", "report.json", "unfinished-hosts.txt"]
+        [
+            "accepted-host-keys.txt",
+            "ansible.log",
+            "comment.md",
+            "junit.xml",
+            "outputs.env",
+            "report.json",
+            "unfinished-hosts.txt"
+        ]
     );
 }
 

@@ -293,3 +293,69 @@ fn shards_warn_of_what_changes_meaning_and_a_matrix_is_no_shard() {
     project.playgate("plan --shard 3/2").exits(2).says("counting from 1");
     project.config("gate: {max_changed: 1}").playgate("apply --shard 1/2").exits(2).says("cannot be sharded");
 }
+
+#[test]
+fn modules_come_with_their_bytecode_where_the_host_has_our_python() {
+    let project = Project::with(
+        "- hosts: a\n  gather_subset: ['!all', '!min', python]\n  tasks: [{where: {}, register: it}, {debug: {var: it.file}}]",
+    );
+    let module = "from ansible.module_utils import basic\nbasic.AnsibleModule({}, supports_check_mode=True).exit_json(file=basic.__file__)\n";
+    project.write("library/where.py", format!("#!/usr/bin/python\n{module}"));
+    project.playgate("plan").exits(0).says("module_utils/basic.pyc\"");
+    project.config("tuning: 'off'").playgate("plan").exits(0).says("module_utils/basic.py\"");
+}
+
+#[test]
+fn inventories_are_read_side_by_side() {
+    let project = Project::with(&play("all", "", HELLO));
+    // Each answers only once the other has been started.
+    for (own, other) in [("one", "two"), ("two", "one")] {
+        let answer = format!(r#"{{"all": ["{own}"], "_meta": {{"hostvars": {{}}}}}}"#);
+        project.script(own, &format!("#!/bin/sh\ntouch {own}.began\nuntil [ -e {other}.began ]; do sleep 0.1; done\necho '{answer}'\n"));
+    }
+    project.config("timeout: 2m\nplaybooks:\n  a: {path: site.yml, converge: true, inventory: one}\n  b: {path: site.yml, converge: true, inventory: two}");
+    project.playgate("plan").exits(0).hosts("one=ok | two=ok");
+}
+
+#[test]
+fn a_merge_needs_the_gate_of_the_shards_environment() {
+    let project = Project::with(&play("web", "", HELLO));
+    project.config("environments: {live: {gate: {max_changed: 0}}}");
+    project.playgate("plan --shard 1/1 --out shard").exits(0);
+    project.config("").playgate("merge shard").exits(2).says("has no environment `live`");
+}
+
+#[test]
+fn a_merge_keeps_the_tags_and_the_warnings_of_its_shards() {
+    let project = Project::with(&play("web", "", "- {fail: {msg: '{{ hostvars | length }}'}, tags: t}"));
+    project.playgate("plan --shard 1/1 --out shard --tags t").exits(1);
+    project
+        .playgate("merge shard")
+        .exits(1)
+        .says("plan site --tags t --limit a,b")
+        .says("the facts of its own hosts only");
+}
+
+#[test]
+fn an_affected_plan_widens_for_what_only_a_run_can_connect() {
+    let cases = [
+        ("- group_by: {key: db}", "roles/late/tasks/main.yml"),
+        ("- debug: {msg: \"{{ lookup('template', 'notice.j2') }}\"}", "NOTICE.md"),
+        (
+            "- {include_vars: 'roles/{{ item }}/defaults/main.yml', loop: [late]}",
+            "roles/late/defaults/main.yml",
+        ),
+    ];
+    for (task, file) in cases {
+        let project =
+            Project::with(&(play("a", "", task) + "- {hosts: db, gather_facts: false, roles: [late]}"));
+        project.write("roles/late/tasks/main.yml", HELLO).write("roles/late/defaults/main.yml", "x: 1");
+        project
+            .write("NOTICE.md", "")
+            .write("templates/notice.j2", "{{ lookup('file', 'NOTICE.md') }}")
+            .commit();
+        project.write(file, project.read(file) + "\n# edited\n");
+        let outcome = project.playgate("plan --affected --base HEAD").exits(0);
+        assert_eq!(outcome.list("hosts")[0]["name"], "a", "{file}");
+    }
+}

@@ -75,7 +75,7 @@ spec:
   cache:
     # Protected branches have a cache of their own, so a request cannot plant a role in an apply.
     key: playgate-requirements
-    paths: [.playgate/requirements]
+    paths: [.playgate/requirements, .playgate/bundles]
   artifacts:
     when: always
     expire_in: 30 days

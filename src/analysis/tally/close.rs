@@ -6,7 +6,7 @@ use super::{Close, HostState, Tally};
 use crate::analysis::fold::{Folder, Item, changed_lines};
 use crate::analysis::ranges;
 use crate::model::event::Mark;
-use crate::model::report::{Change, Failure, Host, HostStatus, Note, Playbook, Task};
+use crate::model::report::{Change, Failure, Host, HostStatus, Note, Playbook, Task, milliseconds};
 
 impl Tally {
     /// The playbook's hosts, tasks and changes, and the warnings that they call for.
@@ -128,8 +128,4 @@ impl Tally {
         };
         items.into_iter().map(failure).collect()
     }
-}
-
-fn milliseconds(seconds: f64) -> f64 {
-    (seconds * 1000.0).round() / 1000.0
 }

@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use super::fold::{Folder, changed_lines};
 use super::{hints, ranges};
-use crate::model::event::{BatchEnd, Diff, Ending, Event, Mark, Outcome, Play, TaskResult};
+use crate::model::event::{BatchEnd, Diff, Ending, Event, Mark, Outcome, Output, Play, TaskResult};
 use crate::model::report::{Counters, HostStatus, Mode, Source};
 
 /// A grid cell keeps the first of these that a task's runs on a host produced.
@@ -37,6 +37,10 @@ pub struct Tally {
     pub tagged: bool,
     /// Hosts of later batches, which `end_play` excused.
     passed_over: Vec<String>,
+    pub added_hosts: bool,
+    pub outputs: Vec<Output>,
+    /// By host, for a reading of release markers.
+    pub markers: BTreeMap<String, Option<String>>,
 }
 
 /// The most that any task amounted to.
@@ -123,6 +127,9 @@ impl Tally {
             work: Work::Nothing,
             tagged: false,
             passed_over: Vec::new(),
+            added_hosts: false,
+            outputs: Vec::new(),
+            markers: BTreeMap::new(),
         }
     }
 
@@ -144,6 +151,7 @@ impl Tally {
                     // It gives no result.
                     self.work = self.work.max(work);
                 }
+                self.added_hosts |= task.action == "add_host";
                 self.tags.extend(task.tags);
                 let entry = self.tasks.entry((
                     self.play,
@@ -174,6 +182,8 @@ impl Tally {
                 self.take_recap(recap);
                 self.finished = true;
             }
+            Event::Output(output) => self.outputs.push(output),
+            Event::Marker { host, text } => _ = self.markers.insert(host, text),
             Event::Hello { .. } | Event::Secret { .. } | Event::Sealed { .. } | Event::Survey(_) => {}
         }
     }

@@ -99,7 +99,28 @@ ssh:
 impl Wiring<'_> {
     fn runbooks(&self) -> indexmap::IndexSet<&str> {
         let playbooks = self.projects.iter().flat_map(|project| &project.playbooks);
-        playbooks.filter(|(_, playbook)| !playbook.converge).map(|(id, _)| id.as_ref()).collect()
+        playbooks
+            .filter(|(_, playbook)| !playbook.converge && playbook.on.is_none())
+            .map(|(id, _)| id.as_ref())
+            .collect()
+    }
+
+    /// The further templates that the config calls for: a name, GitLab's and GitHub's.
+    fn extras(&self) -> impl Iterator<Item = (&'static str, &'static str, &'static str)> {
+        let has_events = self.projects.iter().any(|project| !project.events().is_empty());
+        let has_markers =
+            self.projects.iter().flat_map(|project| project.playbooks.values()).any(|one| one.is_marked());
+        let events = (
+            "playgate-events",
+            shipped!("ci-templates/gitlab/playgate-events.yml"),
+            shipped!("ci-templates/github/playgate-events.yml"),
+        );
+        let rollback = (
+            "playgate-rollback",
+            shipped!("ci-templates/gitlab/playgate-rollback.yml"),
+            shipped!("ci-templates/github/playgate-rollback.yml"),
+        );
+        has_events.then_some(events).into_iter().chain(has_markers.then_some(rollback))
     }
 
     fn branches(&self) -> indexmap::IndexSet<&str> {
@@ -136,9 +157,12 @@ impl Wiring<'_> {
             ("playgate", shipped!("ci-templates/gitlab/playgate.yml")),
             ("playgate-runbook", shipped!("ci-templates/gitlab/playgate-runbook.yml")),
         ];
+        let files = files.into_iter().chain(self.extras().map(|(name, text, _)| (name, text)));
+        let extras: String =
+            self.extras().map(|(name, ..)| format!("  - local: .gitlab/{name}.yml\n")).collect();
         (
-            files.map(|(name, text)| (format!(".gitlab/{name}.yml"), text.into())).into(),
-            format!("include:\n{}{runbooks}", entry("playgate", &inputs)),
+            files.map(|(name, text)| (format!(".gitlab/{name}.yml"), text.into())).collect(),
+            format!("include:\n{}{runbooks}{extras}", entry("playgate", &inputs)),
         )
     }
 
@@ -193,6 +217,9 @@ impl Wiring<'_> {
                 fill(shipped!("ci-templates/github/playgate-runbook.yml")),
             )
         }));
+        files.extend(
+            self.extras().map(|(name, _, text)| (format!(".github/workflows/{name}.yml"), fill(text))),
+        );
         if self.options.action.is_none() {
             let action = [
                 ("action.yml", shipped!("action.yml")),

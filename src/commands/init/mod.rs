@@ -36,6 +36,7 @@ pub async fn run(job: &Job, options: &InitOptions) -> Result<u8> {
     // Read back, so that a config that was already there shapes the CI files too.
     let config = job.config()?;
     let (projects, secrets) = (config.projects(), config.secret_variables());
+    let secrets = [secrets, projects.iter().flat_map(Project::credentials).collect()].concat();
     let directory = job.cwd.strip_prefix(repository).unwrap_or(Path::new("")).to_string_lossy();
     let wiring = Wiring {
         options,
@@ -129,7 +130,7 @@ async fn scan_host_keys(job: &Job, config: &Config, projects: &[Project]) -> Res
     for project in projects {
         let mut session = job.session(config, project)?;
         let scanned = async {
-            let surveyed = job.look(&mut session, &Schedule::everything(project), true).await?;
+            let (_, surveyed) = job.look(&mut session, &Schedule::everything(project), true).await?;
             for (address, _) in known_hosts::addresses(&mut session, &surveyed, &project.root).await? {
                 let mut spec = session.spec("ssh-keyscan", address.scan_arguments(), &project.root);
                 spec.drop_stderr = true;

@@ -19,6 +19,7 @@ const PARTS: &[(&str, &str)] = parts![
     "policy",
     "review",
     "recap",
+    "waves",
     "failures",
     "changes",
     "blind_spots",

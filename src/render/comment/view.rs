@@ -21,6 +21,7 @@ const LISTS: &[(&str, &str)] = &[
     ("changes", "change"),
     ("memberships", "inventory change"),
     ("handlers", "handler"),
+    ("waves", "wave"),
     ("rows", "recap row"),
     ("ran_for_real", "task that ran for real"),
     ("not_previewed", "task that was not previewed"),
@@ -117,6 +118,7 @@ fn fixed(report: &Report) -> Value {
         Tone::Doubtful => "⚠️",
         Tone::Bad => "❌",
         Tone::Skipped => "⏭️",
+        Tone::UnderWay => "⏳",
     };
     let explanation = phrases::explanation(report).map(|text| shorten(text, 6000));
     let (reason, detail) =
@@ -153,6 +155,7 @@ fn fixed(report: &Report) -> Value {
         "commit": report.run.commit.as_deref().map(words::short_commit),
         "duration": words::seconds(report.run.seconds),
         "actor": report.run.actor,
+        "version": report.run.release.as_ref().map(|release| &release.version),
         "job_url": report.run.job_url.as_deref().and_then(markdown::url),
         "report_url": report.run.report_url.as_deref().and_then(markdown::url),
     })
@@ -177,10 +180,15 @@ fn add_playbook(report: &Report, playbook: &Playbook, add: &mut impl FnMut(&'sta
             HostStatus::Changed | HostStatus::Ok => "✅",
         };
         let mut item = json!(row.counters);
-        item["playbook"] = playbook.id.as_str().into();
+        item["playbook"] = playbook.title().into();
         (item["icon"], item["result"]) = (icon.into(), phrases::result(row.status, report.is_plan()).into());
         item["attempts"] = (row.attempts > 1).then_some(row.attempts).into();
         add("rows", with_hosts(item, &row.hosts));
+    }
+    for (at, wave) in playbook.waves.iter().enumerate() {
+        let result = phrases::wave_result(wave, report);
+        let item = json!({"playbook": playbook.id, "number": at + 1, "name": wave.name, "batches": wave.batches, "result": result});
+        add("waves", with_hosts(item, &wave.hosts));
     }
     match (&playbook.reason, playbook.status) {
         (Some(reason), Status::Skipped) => add("skipped", json!({"playbook": playbook.id, "reason": reason})),

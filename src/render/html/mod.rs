@@ -17,19 +17,19 @@ struct Data<'a> {
     headline: String,
     explanation: Option<&'a str>,
     coverage: Vec<String>,
-    comparisons: Vec<(&'static str, Vec<String>)>,
+    comparisons: Vec<(String, Vec<String>)>,
 }
 
 pub fn render(report: &Report) -> String {
     let comparisons = phrases::comparisons(report)
         .into_iter()
-        .map(|(title, all)| (title, all.iter().map(phrases::finding).collect()));
+        .map(|(title, all)| (title.into(), all.iter().map(phrases::finding).collect()));
     let data = Data {
         report,
         headline: phrases::headline(report),
         explanation: phrases::explanation(report),
         coverage: phrases::coverage(report),
-        comparisons: comparisons.collect(),
+        comparisons: comparisons.chain(phrases::particulars(report)).collect(),
     };
     // With no `<` in it, nothing in the data can end its element.
     let data = serde_json::to_string(&data).unwrap_or_default().replace('<', r"\u003c");

@@ -1,6 +1,6 @@
 //! Stateful stand-ins for the GitLab and GitHub APIs, both served under a sub-path.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
@@ -57,6 +57,8 @@ pub struct State {
     pub merge_commit: String,
     /// The login of GitHub's token, which is refused `GET /user`.
     pub app: String,
+    /// Of request 7, oldest first: who, and GitHub's word for it. `author` wrote it, and `stranger` may only read.
+    pub reviews: Vec<(&'static str, &'static str)>,
     next_id: u64,
 }
 
@@ -202,7 +204,28 @@ impl State {
             _ => return message(404, "Not Found"),
         };
         match (kind, method, rest) {
-            (Kind::Gitlab, "GET", ["merge_requests", "7"]) => ok(json!({"sha": self.request_head})),
+            (Kind::Gitlab, "GET", ["merge_requests", "7"]) => {
+                ok(json!({"sha": self.request_head, "author": {"username": "author"}}))
+            }
+            (Kind::Gitlab, "GET", ["merge_requests", "7", "approvals"]) => {
+                let verdicts: BTreeMap<_, _> =
+                    self.reviews.iter().filter(|(_, state)| *state != "COMMENTED").copied().collect();
+                let standing = verdicts.iter().filter(|(_, state)| **state == "APPROVED");
+                ok(
+                    json!({"approved_by": Vec::from_iter(standing.map(|(who, _)| json!({"user": {"username": who}})))}),
+                )
+            }
+            (Kind::Github, "GET", ["pulls", "7", "reviews"]) => ok(self
+                .reviews
+                .iter()
+                .map(|(who, state)| json!({"user": {"login": who}, "state": state}))
+                .collect()),
+            (Kind::Github, "GET", ["collaborators", who, "permission"]) => {
+                ok(json!({"permission": if *who == "stranger" { "read" } else { "write" }}))
+            }
+            (Kind::Gitlab, "GET", ["freeze_periods"]) => {
+                ok(json!([{"freeze_end": "0 8 * * 1", "cron_timezone": "UTC"}]))
+            }
             (Kind::Github, "GET", ["pulls", "7"]) => ok(json!({"head": {"sha": self.request_head}})),
             (Kind::Gitlab, "GET", ["repository", "branches"]) => {
                 ok(json!([{"name": "main-old", "commit": {"id": "0"}}, branch]))

@@ -1,5 +1,6 @@
 mod ci;
 mod forge;
+mod podman;
 mod run;
 mod sshd;
 
@@ -10,7 +11,8 @@ use std::time::{Duration, Instant};
 
 pub use ci::{Ci, Kind};
 pub use forge::{BOT, Fault, Forge, Post, TOKEN};
-pub use run::{Outcome, Run};
+pub use podman::{IMAGE, Podman};
+pub use run::{Outcome, Run, Running};
 pub use sshd::{Sshd, keygen};
 
 /// Four hosts that need no SSH, and one on which nothing listens.

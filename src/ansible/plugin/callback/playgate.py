@@ -3,7 +3,7 @@
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from playgate_plugin import batches, channel, diffs, results, stdout
+from playgate_plugin import batches, channel, diffs, outputs, results, stdout
 
 from ansible import context
 
@@ -129,6 +129,9 @@ class CallbackModule(CallbackBase):
         if status == "ok" and data.get("changed"):
             status = "changed"
         hidden = "censored" in data
+        outputs.after_task(hidden)
+        if task.action == "playgate_marker" and "playgate_marker" in data:
+            channel.emit("marker", host=host, text=data["playgate_marker"])
         of_items = self.item_failures.pop((host, task._uuid), [])
         channel.emit(
             "result",
@@ -156,4 +159,5 @@ class CallbackModule(CallbackBase):
         self.report(result, "unreachable", bool(parts(result)[1].ignore_unreachable))
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
+        outputs.send(stats)
         channel.emit("stats", recap=batches.recap(stats, stats.processed))

@@ -38,7 +38,7 @@ def restore_inventory_plugins(displaced: dict[str, str]) -> None:
     constants.INVENTORY_ANY_UNPARSED_IS_FAILED = True
 
 
-def add_requirements(folder: str) -> None:
+def add_library(folder: str) -> None:
     # After the roles that the project holds itself, and before any that the machine happens to have.
     paths, project = constants.DEFAULT_ROLES_PATH, os.getcwd() + os.sep
     own = [at + 1 for at, path in enumerate(paths) if path.startswith(project)]
@@ -49,22 +49,28 @@ def add_requirements(folder: str) -> None:
 
 
 def start(job: dict[str, Any]) -> None:
-    if job["requirements"]:
-        add_requirements(job["requirements"])
+    for folder in job["libraries"]:
+        add_library(folder)
     sys.path.insert(0, ROOT)
     from ansible.release import __version__
-    from playgate_plugin import batches, channel, orders, secrets, ssh, stdout
+    from playgate_plugin import batches, channel, orders, outputs, secrets, ssh, stdout
 
     sys.path.remove(ROOT)
     channel.connect(job["channel"])
     channel.emit("hello", format=1, ansible=__version__, learns_secrets=secrets.install())
     orders.install(job["survey"], job["orders"])
+    if job["beside"]:
+        orders.stand_beside(job["beside"])
     batches.install()
+    outputs.install()
     ssh.install(job["shims"])
     stdout.install(job["diff_mark"])
     callback_loader.add_directory(os.path.join(ROOT, "callback"))
     # Last: if anything above fails, Ansible has no inventory plugin and stops.
     restore_inventory_plugins(job["displaced"])
+    if job["own_inventory"]:
+        # Next after this one, since `ini` would make a host of each line.
+        constants.INVENTORY_ENABLED.insert(1, "yaml")
 
 
 # Popped, so that an Ansible started by a task is an ordinary one.

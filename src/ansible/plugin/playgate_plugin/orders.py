@@ -10,13 +10,14 @@ import time
 from typing import Any
 
 from ansible.executor.playbook_executor import PlaybookExecutor
+from ansible.playbook import Playbook
 
 from ansible import context
 
 from . import survey, tuning
 
 
-def install(request: dict[str, Any] | None, orders_file: str) -> None:
+def install(request: dict[str, Any] | None, orders_file: str | None) -> None:
     run = PlaybookExecutor.run
     # playgate passes a limit that matches nothing, so that without this plugin nothing runs.
     context.CLIARGS._store["subset"] = None
@@ -24,13 +25,13 @@ def install(request: dict[str, Any] | None, orders_file: str) -> None:
     def ordered(executor: Any) -> Any:
         if request is not None and not _survey_apart(executor, request):
             return 1
-        while not os.path.exists(orders_file):
-            time.sleep(0.002)
-        with open(orders_file, encoding="utf-8") as source:
-            orders = json.load(source)
-        if orders is None:
+        if orders_file is None or (orders := _await(orders_file)) is None:
             return 0
-        if limit := orders["limit"]:
+        if isinstance(limit := orders["limit"], list):
+            with open(f"{orders_file}.limit", "w", encoding="utf-8") as hosts:
+                hosts.write("\n".join(limit))
+            limit = f"@{hosts.name}"
+        if limit:
             executor._inventory.subset(limit)
             context.CLIARGS._store["subset"] = executor._variable_manager._options_vars["ansible_limit"] = (
                 limit
@@ -39,6 +40,26 @@ def install(request: dict[str, Any] | None, orders_file: str) -> None:
         return run(executor)
 
     PlaybookExecutor.run = ordered
+
+
+def stand_beside(folder: str) -> None:
+    """One of playgate's own playbooks sees the `group_vars` and `host_vars` of the project's."""
+    load = Playbook.load
+
+    def moved(*args: Any, **kwargs: Any) -> Any:
+        playbook = load(*args, **kwargs)
+        if os.path.dirname(os.path.dirname(__file__)) in playbook._basedir:
+            playbook._basedir = folder
+        return playbook
+
+    Playbook.load = staticmethod(moved)
+
+
+def _await(orders_file: str) -> Any:
+    while not os.path.exists(orders_file):
+        time.sleep(0.002)
+    with open(orders_file, encoding="utf-8") as source:
+        return json.load(source)
 
 
 def _survey_apart(executor: Any, request: dict[str, Any]) -> bool:

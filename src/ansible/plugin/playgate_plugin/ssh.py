@@ -4,8 +4,10 @@ import contextlib
 import hashlib
 import os
 import shlex
+import subprocess
 from typing import Any
 
+from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.connection import ConnectionBase
 
 
@@ -21,6 +23,24 @@ def install(shims: str) -> None:
         return value
 
     ConnectionBase.get_option = routed
+    ConnectionBase.__init_subclass__ = classmethod(_let_ssh_say_why)
+
+
+def _let_ssh_say_why(connection: Any) -> None:
+    """With pipelining, Ansible gives a failing ssh a millisecond to end, and then reports a broken pipe."""
+    if (send := vars(connection).get("_send_initial_data")) is None:
+        return
+
+    def patient(self: Any, pipe: Any, data: bytes, process: Any) -> None:
+        try:
+            send(self, pipe, data, process)
+        except AnsibleConnectionFailure:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(5)
+            if not process.returncode:
+                raise
+
+    connection._send_initial_data = patient
 
 
 def _shim_for(shims: str, program: str) -> str:

@@ -33,6 +33,7 @@ def send(executor: Any, request: dict[str, Any]) -> None:
     AnsibleCollectionConfig.playbook_paths = known + folders
     channel.emit(
         "survey",
+        number=request["number"],
         hosts=_names(inventory.get_hosts("all")),
         groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
         sources=[os.path.realpath(source) for source in inventory._sources],
@@ -113,6 +114,7 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
         "tags": sorted({str(tag) for task in tasks for tag in task.tags} | set(map(str, play.tags))),
         "dynamic": any(results.action(task) in DYNAMIC or "{{" in str(task.tags) for task in tasks),
         "adds_hosts": any(results.action(task) == "add_host" for task in tasks),
+        "becomes": play.become is True,
         "counts_hosts": bool(play.serial) or any(task.run_once for task in tasks),
         "includes_outside_roles": any(results.action(task) in DYNAMIC and not task._role for task in tasks),
         **reach.parts(play, tasks + list(_tasks(play.handlers + play.compile_roles_handlers()))),

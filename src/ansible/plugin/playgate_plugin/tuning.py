@@ -11,7 +11,7 @@ from ansible.plugins.loader import strategy_loader
 
 from ansible import constants
 
-from . import controller
+from . import bytecode, controller
 
 SSH = {"plugin_type": "connection", "plugin_name": "ssh"}
 SETTINGS = {
@@ -55,3 +55,5 @@ def apply(executor: Any, settings: dict[str, str]) -> None:
         controller.poll_every(float(settings["internal_poll_interval"]))
     if "warm_workers" in settings:
         controller.warm_workers()
+    if "bytecode" in settings:
+        bytecode.install()

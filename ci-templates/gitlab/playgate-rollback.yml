@@ -1,0 +1,13 @@
+# A manual job that goes back to the previous release. Include it after playgate.yml.
+# For another release, start it with the variable PLAYGATE_JOB_ARGS set to `--to RELEASE`.
+spec:
+  inputs:
+    name:
+      description: The same as in playgate.yml's include.
+      default: playgate
+---
+"$[[ inputs.name ]]-rollback":
+  extends: ".$[[ inputs.name ]]-runbook"
+  variables:
+    PLAYGATE_JOB_COMMAND: rollback
+    GIT_DEPTH: "0"

@@ -1,0 +1,5 @@
+- name: Install its page
+  ansible.builtin.copy:
+    src: index.html
+    dest: "{{ state }}/"
+    mode: "0644"

@@ -1,0 +1,4 @@
+- name: Install the application
+  hosts: all
+  gather_facts: false
+  roles: [app]

@@ -1,0 +1,7 @@
+core:
+  hosts:
+    core1:
+edge:
+  hosts:
+    edge1:
+    edge2:

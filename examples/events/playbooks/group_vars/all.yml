@@ -1,0 +1,1 @@
+state: "{{ playbook_dir | dirname }}/state"

@@ -1,0 +1,1 @@
+app_dir: /srv/app/{{ inventory_hostname }}

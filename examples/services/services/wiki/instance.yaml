@@ -1,0 +1,2 @@
+machines: [wiki-1]
+port: 2202

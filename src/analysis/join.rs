@@ -1,0 +1,131 @@
+//! Joins the runs of one playbook on several sets of hosts, be they shards or batches.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use indexmap::IndexMap;
+
+use super::fold::{Folder, Item, changed_lines};
+use crate::model::report::{Change, Failure, Host, Note, Playbook, Source, Status, Task, milliseconds};
+
+/// For runs that came one after the other.
+pub fn in_turn(parts: &[Playbook]) -> Playbook {
+    let mut seconds = 0.0;
+    let later = |part: &Playbook| {
+        let mut part = part.clone();
+        part.tasks.iter_mut().for_each(|task| task.start += seconds);
+        seconds += part.seconds;
+        part
+    };
+    let parts: Vec<Playbook> = parts.iter().map(later).collect();
+    Playbook { seconds: milliseconds(seconds), ..playbook(&Vec::from_iter(&parts)) }
+}
+
+/// The control node is in every batch.
+fn hosts(parts: &[&Playbook]) -> Vec<Host> {
+    let mut all: BTreeMap<&String, Host> = BTreeMap::new();
+    for host in parts.iter().flat_map(|part| &part.hosts) {
+        let again = |known: &mut Host| {
+            (known.status, known.counters) =
+                (known.status.min(host.status), known.counters.plus(host.counters))
+        };
+        all.entry(&host.name).and_modify(again).or_insert_with(|| host.clone());
+    }
+    all.into_values().collect()
+}
+
+pub fn playbook(parts: &[&Playbook]) -> Playbook {
+    // A failure that nothing excuses comes first, and a shard that ran before one that was empty.
+    let badness = |part: &&&Playbook| {
+        let rank = [Status::Skipped, Status::Passed, Status::Failed, Status::Error, Status::Cancelled]
+            .iter()
+            .position(|status| *status == part.status);
+        (rank, part.excused_by.is_none(), part.reason.is_some(), !part.hosts.is_empty())
+    };
+    let worst = parts.iter().rev().max_by_key(badness).unwrap_or(&parts[0]);
+    let hosts = hosts(parts);
+    let index: HashMap<&String, usize> =
+        hosts.iter().enumerate().map(|(at, host)| (&host.name, at)).collect();
+    let named = |indices: &BTreeSet<usize>| indices.iter().map(|&at| hosts[at].name.clone()).collect();
+
+    // Folded anew, from each host's own text: a host that stood alone in its shard may not now.
+    let own = |text: &str, among: &[String], at: usize| match among.len() {
+        1 => text.to_owned(),
+        _ => text
+            .replace("{host}", &hosts[at].name)
+            .replace("{address}", hosts[at].address.as_deref().unwrap_or("{address}")),
+    };
+    let (mut changes, mut failures) = (Folder::new(changed_lines), Folder::new(str::to_owned));
+    for change in parts.iter().flat_map(|part| &part.changes) {
+        for &at in change.hosts.iter().filter_map(|name| index.get(name)) {
+            let (path, diff) = (
+                change.path.as_ref().map(|path| own(path, &change.hosts, at)),
+                change.diff.as_deref().unwrap_or_default(),
+            );
+            changes.add(
+                (change.source.clone(), change.note.clone(), change.origin),
+                path,
+                own(diff, &change.hosts, at),
+                at,
+            );
+        }
+    }
+    for failure in parts.iter().flat_map(|part| &part.failures) {
+        for &at in failure.hosts.iter().filter_map(|name| index.get(name)) {
+            let key = (failure.source.clone(), failure.status, failure.hint.clone(), failure.origin);
+            failures.add(key, None, own(&failure.message, &failure.hosts, at), at);
+        }
+    }
+    let change = |Item { key: (source, note, origin), path, text, hosts, .. }| Change {
+        source,
+        path,
+        diff: Some(text).filter(|text: &String| !text.is_empty()),
+        note,
+        hosts: named(&hosts),
+        origin,
+    };
+    let failure = |Item { key: (source, status, hint, origin), text, hosts, .. }| Failure {
+        source,
+        status,
+        message: text,
+        hint,
+        hosts: named(&hosts),
+        origin,
+    };
+    Playbook {
+        changes: changes.finish(&hosts).into_iter().map(change).collect(),
+        failures: failures.finish(&hosts).into_iter().map(failure).collect(),
+        not_previewed: notes(parts.iter().flat_map(|part| &part.not_previewed)),
+        ran_for_real: notes(parts.iter().flat_map(|part| &part.ran_for_real)),
+        handlers: notes(parts.iter().flat_map(|part| &part.handlers)),
+        tasks: tasks(parts, &index),
+        seconds: parts.iter().map(|part| part.seconds).fold(0.0, f64::max),
+        attempts: parts.iter().map(|part| part.attempts).max().unwrap_or(0),
+        ignored_unreachable: parts.iter().flat_map(|part| part.ignored_unreachable.clone()).collect(),
+        hosts: hosts.clone(),
+        ..(*worst).clone()
+    }
+}
+
+fn notes<'a>(all: impl Iterator<Item = &'a Note>) -> Vec<Note> {
+    let mut joined: IndexMap<&Source, BTreeSet<&String>> = IndexMap::new();
+    all.for_each(|note| joined.entry(&note.source).or_default().extend(&note.hosts));
+    joined
+        .into_iter()
+        .map(|(source, hosts)| Note { source: source.clone(), hosts: hosts.into_iter().cloned().collect() })
+        .collect()
+}
+
+fn tasks(parts: &[&Playbook], index: &HashMap<&String, usize>) -> Vec<Task> {
+    let mut joined: IndexMap<&Source, (Task, Vec<char>)> = IndexMap::new();
+    let width = index.values().max().map_or(0, |last| last + 1);
+    for (part, task) in parts.iter().flat_map(|part| part.tasks.iter().map(move |task| (part, task))) {
+        let (first, cells) = joined.entry(&task.source).or_insert_with(|| (task.clone(), vec!['-'; width]));
+        first.seconds = first.seconds.max(task.seconds);
+        part.hosts
+            .iter()
+            .zip(task.results.chars())
+            .filter(|(_, cell)| *cell != '-')
+            .for_each(|(host, cell)| cells[index[&host.name]] = cell);
+    }
+    joined.into_values().map(|(task, cells)| Task { results: cells.into_iter().collect(), ..task }).collect()
+}

@@ -1,0 +1,130 @@
+//! The SSH key, and the rules for host keys.
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+
+use secrecy::ExposeSecret;
+
+use super::Session;
+use crate::config::Project;
+use crate::decision::Key;
+use crate::error::{Error, Result};
+use crate::schedule::Schedule;
+use crate::secrets::key::PrivateKey;
+use crate::{secrets, shim};
+
+const ACCEPTED: &str = "accepted";
+
+#[derive(Default)]
+pub struct Access {
+    pub user: Option<String>,
+    pub key: Option<PrivateKey>,
+    /// What the shim puts before the project's own.
+    pub options: Vec<String>,
+}
+
+impl Session {
+    /// Loads the key, if there is one, and sets the rules for host keys.
+    pub fn connect_with(&mut self, project: &Project, key: Option<&Key>) -> Result<()> {
+        let mut options = Vec::new();
+        if let Some(key) = key {
+            let private = secrets::key::load(key, &project.root, &self.job)?;
+            [&private.pem]
+                .into_iter()
+                .chain(&private.passphrase)
+                .for_each(|text| self.log.redactor.learn(text.expose_secret()));
+            let socket = secrets::agent::socket(self.supervisor.dir());
+            options.extend(["IdentitiesOnly=no".into(), format!("IdentityAgent={}", socket.display())]);
+            self.own.set("SSH_AUTH_SOCK", socket);
+            self.access.key = Some(private);
+        } else if let Some(own) = self.job.get("SSH_AUTH_SOCK") {
+            self.inherited.set("SSH_AUTH_SOCK", own);
+        }
+        if let Some(ssh) = project.ssh() {
+            let plan_user = ssh.plan_user.as_ref().filter(|_| key.is_some_and(|key| key.for_plans));
+            self.access.user = plan_user.or(ssh.user.as_ref()).cloned();
+            if ssh.insecure_ignore_host_key == Some(true) {
+                options.extend(
+                    ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "LogLevel=ERROR"]
+                        .map(Into::into),
+                );
+                self.log.warn("host keys are not checked, because `ssh.insecure_ignore_host_key` is set.");
+            } else {
+                options.extend(
+                    ["StrictHostKeyChecking=yes", "NoHostAuthenticationForLocalhost=no"].map(Into::into),
+                );
+                if let Some(file) = self.known_hosts(project)? {
+                    options.extend([
+                        format!("UserKnownHostsFile={}", file.display()),
+                        "GlobalKnownHostsFile=/dev/null".into(),
+                    ]);
+                }
+            }
+        }
+        shim::impose(&mut self.own, self.supervisor.dir(), &options);
+        self.access.options = options;
+        Ok(())
+    }
+
+    /// Once, and only for what runs in the job itself: each container has its own.
+    pub async fn start_agent(&mut self) -> Result<()> {
+        match self.access.key.as_ref().filter(|_| !secrets::agent::socket(self.supervisor.dir()).exists()) {
+            Some(key) => secrets::agent::start(&mut self.supervisor, key, &self.job).await,
+            None => Ok(()),
+        }
+    }
+
+    /// A private copy, which ssh can neither change nor misread for its path or line ends.
+    pub fn known_hosts(&self, project: &Project) -> Result<Option<PathBuf>> {
+        let Some(file) = project.ssh().and_then(|ssh| ssh.known_hosts.as_ref()) else { return Ok(None) };
+        let text = std::fs::read_to_string(project.resolve(file)).map_err(|cause| {
+            let place = project.place(file.line);
+            Error::usage(format!(
+                "{place}: could not read `{}`: {cause}. Create it with `ssh-keyscan`, and verify the keys.",
+                file.value
+            ))
+        })?;
+        let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
+        self.supervisor.write_private(self.record("known_hosts"), lines.join("\n") + "\n").map(Some)
+    }
+
+    fn record(&self, name: &str) -> PathBuf {
+        shim::records(self.supervisor.dir()).join(name)
+    }
+
+    /// Keys that one step accepts go to a file of their own, which the rest of the run trusts.
+    pub(super) fn ssh_options(&self, schedule: &Schedule, accepts_new: bool) -> Vec<String> {
+        let ssh = schedule.project.ssh().cloned().unwrap_or_default();
+        let in_use = accepts_new || self.record(ACCEPTED).exists();
+        if !in_use || ssh.insecure_ignore_host_key == Some(true) {
+            return self.access.options.clone();
+        }
+        let trusted = ssh.known_hosts.map_or("~/.ssh/known_hosts".into(), |_| self.record("known_hosts"));
+        let files = format!("UserKnownHostsFile={} {}", self.record(ACCEPTED).display(), trusted.display());
+        let accepting =
+            ["StrictHostKeyChecking=accept-new", "HashKnownHosts=no"].into_iter().filter(|_| accepts_new);
+        accepting.map(Into::into).chain([files]).chain(self.access.options.clone()).collect()
+    }
+
+    pub(super) fn accepted_host_keys(&self) -> Vec<String> {
+        let text = std::fs::read_to_string(self.record(ACCEPTED)).unwrap_or_default();
+        Vec::from_iter(text.lines().map(Into::into).collect::<BTreeSet<_>>())
+    }
+
+    /// What the project's own SSH settings did, as far as it matters to trust.
+    pub(super) fn ssh_warnings(&self, project: &Project) -> Vec<&'static str> {
+        let saw = |seen: shim::Seen| seen.file(self.supervisor.dir()).exists();
+        let checking_off = match project.ssh().map(|ssh| ssh.insecure_ignore_host_key) {
+            None => Some(
+                "the project's own settings switch host-key checking off. Add an `ssh` block with `known_hosts` to enforce it.",
+            ),
+            Some(Some(true)) => None,
+            Some(_) => Some(
+                "the project's own settings switch host-key checking off; playgate checked host keys all the same. Remove the setting.",
+            ),
+        };
+        let own_key = "the project's own settings name an SSH key file, which ssh may use in place of playgate's key. Remove `private_key_file` or `ansible_ssh_private_key_file`.";
+        let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(shim::Seen::OwnKey));
+        checking_off.filter(|_| saw(shim::Seen::CheckingOff)).into_iter().chain(own_key).collect()
+    }
+}

@@ -1,0 +1,55 @@
+"""Sends run-wide `set_stats` data, with what only the run can tell about each value."""
+
+import contextlib
+import json
+from typing import Any
+
+from ansible.executor.stats import AggregateStats
+
+from . import channel
+
+_added: dict[str, list[Any]] = {}
+_just_set: set[str] = set()
+_hidden: set[str] = set()
+
+
+def install() -> None:
+    update, assign = AggregateStats.update_custom_stats, AggregateStats.set_custom_stats
+
+    def updated(self: Any, which: str, what: Any, host: str | None = None) -> Any:
+        if host is None:
+            _added.setdefault(which, []).append(_plain(what))
+            _just_set.add(which)
+        return update(self, which, what, host)
+
+    def assigned(self: Any, which: str, what: Any, host: str | None = None) -> Any:
+        if host is None:
+            _added[which] = [_plain(what)]
+            _just_set.add(which)
+        return assign(self, which, what, host)
+
+    AggregateStats.update_custom_stats, AggregateStats.set_custom_stats = updated, assigned
+
+
+def after_task(hidden: bool) -> None:
+    """Ansible takes in a task's data just before it reports the result."""
+    _hidden.update(_just_set if hidden else ())
+    _just_set.clear()
+
+
+def _plain(value: Any) -> Any:
+    with contextlib.suppress(Exception):
+        return json.loads(json.dumps(value, default=str), parse_constant=str)
+    return str(value)
+
+
+def _glued(parts: list[Any]) -> bool:
+    """Different numbers and lists are added up on purpose, and maps are merged."""
+    same = all(part == parts[0] for part in parts)
+    return len(parts) > 1 and not isinstance(parts[0], dict) and (same or isinstance(parts[0], str))
+
+
+def send(stats: Any) -> None:
+    for name, value in stats.custom.get("_run", {}).items():
+        glued = _glued(_added.get(name, []))
+        channel.emit("output", name=str(name), value=_plain(value), hidden=name in _hidden, glued=glued)

@@ -1,0 +1,57 @@
+//! A playbook's extra variables. Values never travel in arguments.
+
+use secrecy::ExposeSecret;
+use serde_json::json;
+
+use super::Session;
+use crate::config::data::{self, Variables};
+use crate::error::{Doing, Error, Result};
+use crate::schedule::{Schedule, Unit};
+use crate::{bundle, secrets};
+
+impl Session {
+    /// Their files, weakest first.
+    pub fn variable_files(
+        &mut self,
+        schedule: &Schedule,
+        unit: &Unit,
+        with_secrets: bool,
+    ) -> Result<Vec<String>> {
+        let (project, release) = (&schedule.project, &schedule.release);
+        let mut given = unit.data.clone();
+        for (name, secret) in project.secret_vars(&unit.playbook).filter(|_| with_secrets) {
+            let value =
+                secrets::read(secret, &format!("the secret variable `{name}`"), &project.root, &self.job)?;
+            self.log.redactor.learn(value.expose_secret());
+            given.insert(name.into(), value.expose_secret().into());
+        }
+        for input in &unit.inputs {
+            if input.secret {
+                self.log.redactor.learn(&input.text);
+            }
+            given.insert(input.name.clone(), input.value.clone());
+        }
+        let about_the_run = [
+            ("playgate_mode", schedule.mode.name()),
+            ("playgate_environment", project.environment.as_deref().unwrap_or_default()),
+            ("playgate_commit", release.commit.as_deref().unwrap_or_default()),
+            ("playgate_version", &release.version),
+            ("playgate_run_id", &release.run),
+        ];
+        given.extend(about_the_run.map(|(name, text)| (name.into(), json!(text))));
+
+        let declared = project.settings.vars.iter().chain(&unit.playbook.vars);
+        let mut variables: Variables =
+            declared.map(|(name, value)| (name.0.clone(), value.clone())).collect();
+        for (name, value) in &given {
+            variables.insert(name.clone(), data::literal(value).map_err(Error::usage)?);
+        }
+        let content = serde_json::to_vec(&variables).doing("write variables")?;
+        let own = self
+            .supervisor
+            .write_private(format!("vars/{}.json", crate::words::fingerprint([&unit.id])), content)?;
+        let declared = unit.playbook.vars_files.iter().flat_map(|files| files.iter());
+        let files = declared.chain(&unit.vars_files).map(|file| bundle::find(project, &unit.site, file));
+        Ok(files.chain([own]).map(|file| file.to_string_lossy().into()).collect())
+    }
+}

@@ -1,0 +1,147 @@
+//! `playgate bundle`: packs a project and its requirements.
+
+use std::path::{Path, PathBuf};
+
+use super::job::Job;
+use crate::ansible::Session;
+use crate::bundle::pack::{self, Files};
+use crate::config::values::SecretFrom;
+use crate::config::{Config, Project};
+use crate::console;
+use crate::engine::git::Git;
+use crate::error::{Doing, Error, Result};
+use crate::schedule::Site;
+use crate::walk;
+use crate::words::names;
+
+/// They differ between two installs or two runs, and Ansible does not need them.
+const VOLATILE: [&str; 5] = [".git", ".playgate", "playgate-out", "__pycache__", ".galaxy_install_info"];
+
+fn is_volatile(path: &Path) -> bool {
+    VOLATILE.iter().any(|name| path.ends_with(name))
+}
+
+pub async fn run(job: &Job, output: &Path) -> Result<u8> {
+    let config = job.config()?;
+    let project = job.projects(&config)?.swap_remove(0);
+    let mut session = job.session(&config, &project)?;
+    session.log.quiet = true;
+    let (output, packed) = (job.cwd.join(output), gather(job, &mut session, &config, &project).await);
+    session.supervisor.finish().await;
+    let mut files = packed?;
+    files.retain(|_, path| *path != output && !pack::is_ours(path));
+    console::print(&format!("{}\n", pack::write(&files, &output)?));
+    Ok(0)
+}
+
+async fn gather(job: &Job, session: &mut Session, config: &Config, project: &Project) -> Result<Files> {
+    session.prepare(project).await?;
+    let mut site = Site { root: project.root.clone(), ..Site::default() };
+    if let Some(image) = &project.settings.image {
+        site.image = Some(session.image(&image.0).await?);
+    }
+    let mut files = Files::new();
+    let left_out = [secret_files(config), vec![job.out(), session.cache.clone()]].concat();
+    let wanted = |path: &Path| !left_out.iter().any(|other| other == path) && !is_volatile(path);
+    for path in own_files(session, &project.root, &wanted).await? {
+        add(&mut files, path.strip_prefix(&project.root).unwrap_or(&path), &path, 0)?;
+    }
+    if files.is_empty() {
+        return Err(Error::usage(
+            "there is no file here to pack. Run this in the project's folder, or pass `-C DIR`.",
+        ));
+    }
+    let Some(installed) = session.install_requirements(project, &site).await? else { return Ok(files) };
+    // The project's own role or collection wins whole, as it does in a run.
+    let own: Vec<PathBuf> = files.keys().cloned().collect();
+    let lasting =
+        |path: &Path| wanted(path) && !(path.is_dir() && path.extension().is_some_and(|end| end == "info"));
+    for path in walk::files(&installed, &lasting).doing("read the requirements")? {
+        let name = path.strip_prefix(&installed).unwrap_or(&path);
+        let package: PathBuf = name.iter().take(if name.starts_with("roles") { 2 } else { 4 }).collect();
+        if !own
+            .get(own.partition_point(|file| *file < package))
+            .is_some_and(|file| file.starts_with(&package))
+        {
+            add(&mut files, name, &path, 0)?;
+        }
+    }
+    Ok(files)
+}
+
+/// Those of every environment, and the vault password's that `ansible.cfg` names.
+fn secret_files(config: &Config) -> Vec<PathBuf> {
+    let projects = config.projects();
+    let own = projects.iter().flat_map(Project::secrets);
+    let own =
+        own.filter_map(|secret| if let SecretFrom::File(file) = &secret.from { Some(&**file) } else { None });
+    let settings = std::fs::read_to_string(config.root.join("ansible.cfg")).unwrap_or_default();
+    let vault = settings
+        .lines()
+        .filter_map(|line| line.split_once(['=', ':']))
+        .filter(|(key, _)| key.trim() == "vault_password_file");
+    own.chain(vault.map(|(_, file)| file.trim())).map(|file| config.root.join(file)).collect()
+}
+
+/// In a git checkout, only what git tracks: the rest may be anyone's keys or state.
+async fn own_files(
+    session: &mut Session,
+    root: &Path,
+    wanted: &dyn Fn(&Path) -> bool,
+) -> Result<Vec<PathBuf>> {
+    let Ok(mut git) = Git::of(session) else {
+        console::eprint(
+            "warning: this is no git checkout, so every file is packed, whatever .gitignore says.\n",
+        );
+        return walk::files(root, wanted).doing("read the project");
+    };
+    let top = git.dir.clone();
+    let here = |names: Vec<String>| {
+        let paths = names
+            .into_iter()
+            .map(|name| top.join(name))
+            .filter(|path| path.starts_with(root) && path.symlink_metadata().is_ok());
+        paths
+            .filter(|path| path.ancestors().take_while(|above| *above != root).all(wanted))
+            .collect::<Vec<_>>()
+    };
+    let tracked = here(git.list(&["ls-files", "-z", "--recurse-submodules"]).await?);
+    let untracked = here(git.list(&["ls-files", "-z", "--others", "--exclude-standard"]).await?);
+    let untracked: Vec<_> = untracked
+        .iter()
+        .filter(|path| !pack::is_ours(path))
+        .filter_map(|path| path.strip_prefix(root).ok()?.to_str())
+        .collect();
+    if !untracked.is_empty() {
+        console::eprint(&console::inert(&format!(
+            "warning: left out, because git does not track them: {}",
+            names(untracked)
+        )));
+        console::eprint("\n");
+    }
+    Ok(tracked)
+}
+
+/// A link is packed as what it leads to, since that may lie outside the project.
+fn add(files: &mut Files, name: &Path, path: &Path, depth: usize) -> Result<()> {
+    if depth > 8 || !path.exists() {
+        return Err(Error::usage(format!(
+            "the link `{}` leads nowhere, or in a circle. Remove it.",
+            name.display()
+        )));
+    }
+    if !path.is_dir() {
+        files.insert(name.into(), path.into());
+        return Ok(());
+    }
+    if path.canonicalize().is_ok_and(|real| {
+        path.parent().and_then(|own| own.canonicalize().ok()).is_some_and(|own| own.starts_with(real))
+    }) {
+        // Roles link to themselves for their own tests.
+        return Ok(());
+    }
+    let inside = walk::files(path, &|path| !is_volatile(path)).doing("read the project")?;
+    inside
+        .iter()
+        .try_for_each(|file| add(files, &name.join(file.strip_prefix(path).unwrap_or(file)), file, depth + 1))
+}

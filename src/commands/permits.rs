@@ -1,0 +1,142 @@
+//! What the calendar and the forge must say before an apply may begin.
+
+use super::job::Job;
+use crate::analysis::digest::Digest;
+use crate::config::Project;
+use crate::error::{Error, Result};
+use crate::forge::{Api, sticky};
+use crate::model::report::{Report, Run, Violation};
+use crate::render::marker;
+use crate::schedule::Schedule;
+use crate::stored;
+use crate::words::{count, names, short_commit};
+
+const OVERRIDE: &str = "PLAYGATE_OVERRIDE_FREEZE";
+
+/// The plan that was reviewed, and its commit; or why there is none.
+pub type Reviewed = std::result::Result<(Digest, Option<String>), String>;
+
+pub async fn thaw(job: &Job, schedule: &Schedule, report: &mut Report) -> Result<()> {
+    let reason = job.flags.override_freeze.clone().or(job.env.owned(OVERRIDE));
+    if reason.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+        return Err(Error::usage("`--override-freeze` is empty. Give the reason, for the record."));
+    }
+    let Some(freeze) = frozen(job, schedule, &report.run).await else { return Ok(()) };
+    let Some(reason) = reason else {
+        return Err(Error::cannot_run(format!(
+            "refused: {freeze}. Run it again then, or now with `--override-freeze \"reason\"` or `{OVERRIDE}`."
+        )));
+    };
+    let reason = crate::secrets::redactor(&job.env, &[]).text(reason.trim(), 500).replace('\n', " ");
+    report.warn(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
+    report.run.freeze_override = Some(reason);
+    Ok(())
+}
+
+async fn frozen(job: &Job, schedule: &Schedule, run: &Run) -> Option<String> {
+    let project = &schedule.project;
+    if let Some((window, end)) = project.freeze(jiff::Timestamp::now()) {
+        let reason = window.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
+        return Some(format!("{} has a freeze{reason} until {end}", project.config_name));
+    }
+    // GitLab's freeze is about deployments, which a plain runbook is not.
+    let deploys = run.runbook.is_none()
+        || schedule
+            .units
+            .iter()
+            .any(|unit| unit.playbook.converge || unit.playbook.rolls_out() || unit.playbook.is_marked());
+    let forge = job.forge(Some(project)).filter(|forge| forge.ci.frozen && deploys)?;
+    let ends = match forge.ask(async |api| api.freeze_ends().await).await {
+        Ok(ends) if !ends.is_empty() => format!("which ends by the schedule {}", names(ends)),
+        _ => "whose end is under Settings > CI/CD > Deploy freezes".into(),
+    };
+    Some(format!("GitLab has a deploy freeze (`CI_DEPLOY_FREEZE`), {ends}"))
+}
+
+/// For an apply that no person started. What cannot be verified is refused.
+pub async fn approvals(job: &Job, project: &Project, report: &mut Report) {
+    let Some(needed) = project.gate.approvals.filter(|needed| *needed > 0) else { return };
+    let Some(forge) = job.forge(Some(project)).filter(|forge| !forge.ci.manual) else { return };
+    let errand = async |api: &dyn Api| {
+        let Some((branch, commit)) = forge.ci.branch_and_commit() else {
+            return Ok(None);
+        };
+        match api.merged_request(commit, branch).await? {
+            Some(merged) => api.approvers(merged.number).await.map(Some),
+            None => Ok(None),
+        }
+    };
+    let problem = match forge.ask(errand).await {
+        Ok(Some(people)) => {
+            report.run.approved_by = people;
+            let had = report.run.approved_by.len();
+            (had < needed)
+                .then(|| format!("the merged request had {}, and needs {needed}", count(had, "approval")))
+        }
+        Ok(None) => Some("this commit came from no merged request".into()),
+        Err(fault) => {
+            Some(format!("the forge could not be asked for the approvals: {}", forge.explain(&fault)))
+        }
+    };
+    let message =
+        problem.map(|problem| format!("{problem}. Merge an approved request, or start the apply by hand."));
+    report.violations.extend(message.map(|message| Violation { rule: "gate.approvals".into(), message }));
+}
+
+/// Pipelines can finish out of order, and an older commit must not undo a newer one.
+pub async fn superseded(job: &Job, project: &Project, report: &mut Report) -> Option<String> {
+    let forge = job.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
+    let (branch, commit) = forge.ci.branch_and_commit()?;
+    match forge.ask(async |api| api.branch_head(branch).await).await {
+        Ok(head) => (head != commit).then(|| {
+            let (commit, head) = (short_commit(commit), short_commit(&head));
+            format!("`{commit}` is no longer the head of `{branch}`. The pipeline of `{head}` applies it; if that has none, start one by hand.")
+        }),
+        Err(fault) => {
+            report.warn(format!("applied without knowing that this is still the head of `{branch}`: {}.", forge.explain(&fault)));
+            None
+        }
+    }
+}
+
+/// `file` is that of `--reviewed`.
+pub async fn reviewed(job: &Job, project: &Project, file: Option<&std::path::Path>) -> Result<Reviewed> {
+    let environment = &project.environment;
+    if let Some(path) = file {
+        let plan = stored::report(path)?;
+        if !marker::is_reviewable(&plan) || plan.environment != *environment {
+            let path = path.display();
+            return Err(Error::usage(format!(
+                "{path} is not a finished, whole plan of this environment. Give the report.json of `playgate plan`."
+            )));
+        }
+        return Ok(Ok((Digest::of(&plan), plan.run.commit)));
+    }
+    let Some(forge) = job.forge(Some(project)) else {
+        return Ok(Err("this is not a CI job".into()));
+    };
+    if job.flags.no_comment && project.gate.match_plan != Some(true) {
+        return Ok(Err("it was not looked for".into()));
+    }
+    let Some((branch, commit)) = forge.ci.branch_and_commit() else {
+        return Ok(Err("this job is not on a branch".into()));
+    };
+    let errand = async |api: &dyn Api| {
+        let Some(merged) = api.merged_request(commit, branch).await? else {
+            return Ok(Err("this commit came from no merged request".into()));
+        };
+        let head = match merged.head {
+            Some(head) => head,
+            None => api.request_head(merged.number).await?,
+        };
+        let digest =
+            sticky::reviewed(api, merged.number, &head, environment.as_deref().unwrap_or_default()).await?;
+        let none =
+            format!("the request has no plan comment of ours for its last commit, `{}`", short_commit(&head));
+        Ok(digest.map(|digest| (digest, Some(head))).ok_or(none))
+    };
+    Ok(forge
+        .ask(errand)
+        .await
+        .unwrap_or_else(|fault| Err(format!("the forge could not be asked ({})", forge.explain(&fault)))))
+}

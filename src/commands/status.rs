@@ -1,0 +1,150 @@
+//! `playgate status`: which release is where.
+
+use indexmap::IndexMap;
+use serde::Serialize;
+
+use super::job::Job;
+use crate::analysis::ranges;
+use crate::analysis::releases::{self, Readings};
+use crate::colour::{BOLD, GREEN, RED};
+use crate::config::Project;
+use crate::config::file::Playbook;
+use crate::config::values::Id;
+use crate::decision::{self, Asked, Decision};
+use crate::engine::markers;
+use crate::error::{Error, Result, exit};
+use crate::model::release::{Entry, Marker};
+use crate::model::report::Mode;
+use crate::schedule::{self, Schedule};
+use crate::words::names;
+
+/// `--json`. Scripts read it: add fields, never rename or remove one.
+#[derive(Serialize)]
+struct Status<'a> {
+    schema: u32,
+    environment: Option<&'a String>,
+    agree: bool,
+    playbooks: Vec<Fleet<'a>>,
+}
+
+#[derive(Serialize)]
+struct Fleet<'a> {
+    id: &'a String,
+    agree: bool,
+    hosts: Vec<Host<'a>>,
+}
+
+#[derive(Serialize)]
+struct Host<'a> {
+    name: &'a String,
+    current: Option<&'a Entry>,
+    unfinished: Option<&'a Entry>,
+    history: &'a [Entry],
+    error: Option<&'a String>,
+}
+
+/// The named playbooks, or those that keep markers. Without `all`, runbooks only where there are no others.
+pub fn marked(job: &Job, project: &Project, ids: &[String], mode: Mode, all: bool) -> Result<Schedule> {
+    ids.iter().try_for_each(|id| schedule::find(project, id).map(drop))?;
+    let mut schedule = Schedule { mode, narrowing: job.narrowing()?, ..Schedule::everything(project) };
+    let any_converge = project.playbooks.values().any(|playbook| playbook.converge && playbook.is_marked());
+    let chosen = |id: &String, playbook: &Playbook| match ids {
+        [] => playbook.is_marked() && (playbook.converge || !any_converge || all),
+        ids => ids.contains(id),
+    };
+    schedule.units.retain(|unit| !unit.is_companion() && chosen(&unit.owner, &unit.playbook));
+    if !schedule.units.iter().any(|unit| unit.playbook.is_marked()) {
+        let marked =
+            project.playbooks.iter().filter(|(_, playbook)| playbook.is_marked()).map(|(Id(id), _)| id);
+        return Err(Error::usage(format!(
+            "only a playbook with `release_marker: true` records its releases, and those in {} are: {}. Set it, and apply once.",
+            project.config_name,
+            names(marked)
+        )));
+    }
+    Ok(schedule)
+}
+
+pub async fn run(job: &Job, ids: &[String], json: bool) -> Result<u8> {
+    let (config, asked) = (job.config()?, Asked::Rollback(Mode::Plan));
+    let projects = decision::projects(&config, job.flags.env.as_deref(), asked, job.ci.as_ref())?;
+    let project = projects.first().ok_or_else(|| Error::usage(decision::no_environment(&config)))?;
+    let schedule = marked(job, project, ids, Mode::Plan, true)?;
+    let key = match decision::decide(asked, ids, project, job.ci.as_ref(), &job.env, job.flags.local_ssh)? {
+        Decision::Run { key, .. } => key,
+        Decision::Skip { why, .. } | Decision::Keyless { why, .. } => return Err(Error::cannot_run(why)),
+    };
+    let mut session = job.session(&config, project)?;
+    session.log.quiet = true;
+    let read = async {
+        job.connect(&mut session, &schedule, key.as_ref()).await?;
+        markers::read(&mut session, &schedule).await
+    };
+    let read = read.await;
+    session.supervisor.finish().await;
+    let (all, _) = read?;
+    let agree = all.iter().all(Readings::agree);
+    if json {
+        let playbooks = all.iter().map(fleet).collect();
+        super::print_json(&Status {
+            schema: 1,
+            environment: project.environment.as_ref(),
+            agree,
+            playbooks,
+        })?;
+    } else {
+        all.iter().for_each(|one| show(job, one));
+    }
+    Ok(if agree { 0 } else { exit::FAILED })
+}
+
+fn fleet<'a>(readings: &'a Readings) -> Fleet<'a> {
+    let host = |(name, marker): (&'a String, &'a std::result::Result<Marker, String>)| {
+        let known = marker.as_ref().ok();
+        Host {
+            name,
+            current: known.and_then(|marker| marker.current.as_ref()),
+            unfinished: known.and_then(|marker| marker.unfinished.as_ref()),
+            history: known.map_or(&[], |marker| &marker.history),
+            error: marker.as_ref().err(),
+        }
+    };
+    Fleet {
+        id: &readings.playbook,
+        agree: readings.agree(),
+        hosts: readings.hosts.iter().map(host).collect(),
+    }
+}
+
+fn show(job: &Job, readings: &Readings) {
+    let applied = |entry: &Entry| {
+        let (actor, link) =
+            (entry.actor.as_deref().unwrap_or("someone"), entry.job_url.as_deref().unwrap_or_default());
+        let verb = if entry.rollback { "rolled back to" } else { "applied" };
+        let minute: String = entry.time.replace('T', " ").chars().take(16).collect();
+        format!("{}, {verb} {minute} UTC by {actor} {link}", releases::name(entry)).trim_end().to_owned()
+    };
+    let mut rows: IndexMap<String, Vec<&String>> = IndexMap::new();
+    for (host, marker) in &readings.hosts {
+        let text = match marker {
+            Err(why) => format!("unknown: {why}"),
+            Ok(Marker { unfinished: Some(begun), current, .. }) => {
+                let before = current.as_ref().map_or("no release".into(), releases::name);
+                format!("{} was begun and NOT FINISHED, on top of {before}", releases::name(begun))
+            }
+            Ok(marker) => marker.current.as_ref().map_or("no release".into(), applied),
+        };
+        rows.entry(text).or_default().push(host);
+    }
+    job.console.say(&readings.playbook, Some(BOLD));
+    let rows: Vec<(String, String)> = rows
+        .into_iter()
+        .map(|(text, hosts)| (format!("{} ({})", ranges::summary(&hosts), hosts.len()), text))
+        .collect();
+    let width = rows.iter().map(|(hosts, _)| hosts.chars().count()).max().unwrap_or(0);
+    rows.iter().for_each(|(hosts, text)| job.console.say(&format!("  {hosts:width$}  {text}"), None));
+    match readings.agree() {
+        true => job.console.say("  The hosts agree.", Some(GREEN)),
+        false => job.console.say("  The hosts do not agree on a release.", Some(RED)),
+    }
+}

@@ -1,0 +1,164 @@
+//! Writes and reads the release markers on the hosts, in runs of their own that no recap counts.
+
+use std::collections::{BTreeMap, HashSet};
+use std::time::Instant;
+
+use serde_json::json;
+
+use crate::analysis::preflight::{self, Limit, Surveyed};
+use crate::analysis::releases::{self, Readings};
+use crate::analysis::tally::{Close, Tally};
+use crate::analysis::{ranges, tuning, waves};
+use crate::ansible::{Enquiry, Session, Turn};
+use crate::config::values::Variable;
+use crate::error::{Error, Result};
+use crate::model::release::Entry;
+use crate::model::report::{Report, Tuned};
+use crate::process::{Exit, machine};
+use crate::schedule::{Chore, Schedule};
+
+const DIR: &str = "/var/lib/playgate";
+
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Read,
+    /// Before the playbook, so that a host that it leaves half done says so, even after a cancel.
+    Begin,
+    Finish,
+    /// `rollback_playbook` has undone this run.
+    Revert,
+}
+
+/// By host: the marker's text where it was read and there is one, or what went wrong.
+type Answers = BTreeMap<String, std::result::Result<Option<String>, String>>;
+
+/// A marker that cannot be written is a warning: the release itself is on the host all the same.
+pub async fn write(
+    session: &mut Session,
+    turn: Turn<'_>,
+    surveyed: &Surveyed,
+    verb: Verb,
+    hosts: &[String],
+    report: &mut Report,
+) -> Result<()> {
+    let (id, typed) = (&turn.unit.id, &turn.schedule.narrowing);
+    if !turn.unit.playbook.is_marked() || hosts.is_empty() {
+        return Ok(());
+    }
+    if !typed.tag_arguments().is_empty() {
+        report.warn(format!(
+            "`{id}` ran only in part, because of the tags given, so its release markers are as they were."
+        ));
+        return Ok(());
+    }
+    let mut by_cause: BTreeMap<String, Vec<String>> = BTreeMap::new();
+    for (host, answer) in ask(session, turn, surveyed, verb, hosts).await? {
+        // The playbook may be what makes the host ready for a marker.
+        if let Some(cause) = answer.err().filter(|_| verb != Verb::Begin) {
+            by_cause.entry(cause).or_default().push(host);
+        }
+    }
+    for (cause, hosts) in by_cause {
+        report.warn(format!(
+            "the release marker of `{id}` was not written on `{}`, so `status` and `rollback` will be wrong there. Check `release_marker_dir` and `become`. The cause: {cause}",
+            ranges::summary(&hosts)
+        ));
+    }
+    Ok(())
+}
+
+/// For each playbook of the schedule that keeps markers. Also returns the survey.
+pub async fn read(session: &mut Session, schedule: &Schedule) -> Result<(Vec<Readings>, Vec<Surveyed>)> {
+    let (schedule, surveyed) = super::look(session, schedule, Enquiry::Look).await?;
+    let mut all = Vec::new();
+    for (unit, one) in schedule.units.iter().zip(&surveyed).filter(|(unit, _)| unit.playbook.is_marked()) {
+        let targets = preflight::targets(&schedule, unit, one);
+        // A playbook that no longer loads is a reason to roll back, and must not prevent it.
+        let hosts = match (&one.outline.error, &targets.limit) {
+            (None, _) => waves::members(one, &targets),
+            (Some(_), Limit::Hosts(hosts)) => hosts.clone(),
+            (Some(_), _) => {
+                one.inventory.limit.as_ref().map_or(&one.inventory.hosts, |limit| &limit.hosts).clone()
+            }
+        };
+        if let Some(lack) = &unit.awaits {
+            return Err(Error::cannot_run(format!("the hosts of `{}` are not known: {lack}.", unit.id)));
+        }
+        if hosts.is_empty() {
+            continue;
+        }
+        let tuning = tuning::choose(
+            &schedule.project,
+            &unit.playbook,
+            &one.inventory.settings,
+            hosts.len(),
+            machine::size(),
+        )?;
+        let answers =
+            ask(session, Turn { schedule: &schedule, unit, tuning: &tuning }, one, Verb::Read, &hosts)
+                .await?;
+        let parse = |text: Option<String>| releases::parse(text.as_deref(), &session.log.redactor);
+        let hosts = answers.into_iter().map(|(host, answer)| (host, answer.and_then(parse))).collect();
+        let here = unit
+            .site
+            .bundle
+            .as_ref()
+            .map(|bundle| &bundle.sha256)
+            .or(schedule.release.commit.as_ref())
+            .cloned();
+        all.push(Readings { playbook: unit.id.clone(), here, hosts });
+    }
+    if all.is_empty() {
+        return Err(Error::failed(
+            "no host matched. Check the limit and the inventory with `playgate list`.",
+        ));
+    }
+    Ok((all, surveyed))
+}
+
+async fn ask(
+    session: &mut Session,
+    turn: Turn<'_>,
+    surveyed: &Surveyed,
+    verb: Verb,
+    hosts: &[String],
+) -> Result<Answers> {
+    let mut unit = turn.unit.clone();
+    let release = Entry {
+        bundle: unit.site.bundle.as_ref().map(|bundle| bundle.sha256.clone()),
+        ..turn.schedule.release.clone()
+    };
+    let data = [("verb", json!(verb)), ("name", json!(unit.owner)), ("release", json!(release))];
+    unit.data.extend(data.map(|(name, value)| (format!("playgate_marker_{name}"), value)));
+    let dir = unit.playbook.release_marker_dir.clone().unwrap_or(DIR.into());
+    // Anyone may read a marker, but `~` must mean the same folder as when it was written.
+    if (verb != Verb::Read || !dir.starts_with('/')) && surveyed.outline.plays.iter().any(|play| play.becomes)
+    {
+        unit.playbook.escalate = Some(true);
+    }
+    unit.playbook.vars.insert(Variable("playgate_marker_dir".into()), dir.into());
+    unit.chore = Some(Chore::Marker);
+
+    // For one task, Mitogen's start costs more than it saves.
+    let tuning: Vec<Tuned> = turn.tuning.iter().filter(|one| one.setting != "strategy").cloned().collect();
+    let mut tally = Tally::new(turn.schedule.mode, &[hosts.to_vec()], Instant::now());
+    let turn = Turn { unit: &unit, tuning: &tuning, ..turn };
+    let attempt = session.play(turn, &Limit::Hosts(hosts.to_vec()), false, &mut tally).await?;
+    if let Exit::Cancelled(signal) = attempt.exit {
+        return Err(Error::cancelled(signal));
+    }
+    let mut texts = std::mem::take(&mut tally.markers);
+    let (outcome, _) = tally.close(Close::Failed, 0.0);
+    let through: HashSet<&String> =
+        outcome.hosts.iter().filter(|host| host.status.converged()).map(|host| &host.name).collect();
+    let answer = |host: &String| {
+        let failure = outcome.failures.iter().find(|failure| failure.hosts.contains(host));
+        match (through.contains(host), texts.remove(host)) {
+            (true, Some(text)) => Ok(text),
+            (true, None) if verb != Verb::Read => Ok(None),
+            _ => Err(failure.map_or(&attempt.last_words, |failure| &failure.message).replace('\n', " ")),
+        }
+    };
+    Ok(hosts.iter().cloned().zip(hosts.iter().map(answer)).collect())
+}

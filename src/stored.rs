@@ -1,0 +1,57 @@
+//! Reads the JSON files that other runs and other programs leave for playgate.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::error::{Error, Result};
+use crate::model::report::{Report, SCHEMA};
+
+pub const MAX_JSON: u64 = 16 << 20;
+
+/// `name` is what messages call it.
+pub fn json(path: &Path, name: &str) -> Result<Value> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)
+        .and_then(|file| file.take(MAX_JSON + 1).read_to_end(&mut bytes))
+        .map_err(|cause| Error::usage(format!("could not read `{name}`: {cause}. Check the path.")))?;
+    parse(&bytes, name)
+}
+
+pub fn parse(bytes: &[u8], name: &str) -> Result<Value> {
+    if bytes.len() as u64 > MAX_JSON {
+        return Err(Error::usage(format!(
+            "`{name}` is larger than 16 MiB. Leave out what Ansible does not need."
+        )));
+    }
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(bytes);
+    if malformed {
+        return Err(Error::usage(format!("`{name}` is not UTF-8. Save it as UTF-8.")));
+    }
+    serde_json::from_str(&text)
+        .map_err(|cause| Error::usage(format!("`{name}` is not JSON: {cause}. Correct it there.")))
+}
+
+pub fn report(path: &Path) -> Result<Report> {
+    #[derive(serde::Deserialize)]
+    struct Versioned {
+        schema: u32,
+    }
+    let name = path.display();
+    let text = std::fs::read_to_string(path).map_err(|cause| {
+        Error::usage(format!("could not read {name}: {cause}. Give the path of a report.json."))
+    })?;
+    let text = text.trim_start_matches('\u{feff}');
+    let invalid = |cause: serde_json::Error| {
+        Error::usage(format!(
+            "{name} is not a playgate report: {cause}. Give the report.json of a run, unchanged."
+        ))
+    };
+    match serde_json::from_str::<Versioned>(text).map_err(invalid)?.schema {
+        SCHEMA => serde_json::from_str(text).map_err(invalid),
+        other => Err(Error::usage(format!(
+            "{name} has schema {other}, and this playgate reads {SCHEMA}. Upgrade playgate."
+        ))),
+    }
+}

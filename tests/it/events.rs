@@ -1,0 +1,135 @@
+//! Events from outside, the events of an apply, and credentials other than the key.
+
+use serde_json::json;
+
+use crate::support::*;
+
+#[test]
+fn an_event_runs_its_playbooks_in_order_with_its_payload_as_data() {
+    let project = Project::copy_of("examples/events");
+    let trigger =
+        |line: &str| project.playgate(&format!("trigger {line}")).env("MONITORING_TOKEN", "planted-token");
+    let payload = json!({
+        "server": "{{ 6 * 7 }}", "address": "192.0.2.1", "labels": {"rack": "{{ lookup('pipe', 'id') }}", "api_token": "planted-2"}, "x-id": 1,
+        "secrets": {"db": {"new": "planted-3"}}, "pin": {"token": 9988776655u64}, "inventory_hostname": "elsewhere"
+    });
+    project.write(
+        "playbooks/register-dns.yml",
+        project.read("playbooks/register-dns.yml")
+            + "    - debug: {msg: '{{ secrets.db.new }} {{ pin.token }}'}\n",
+    );
+    project.write("odd.json", format!("\u{feff}{payload}"));
+    let outcome = trigger("serverRegistered --payload odd.json").exits(0);
+    outcome
+        .hosts("localhost=changed | localhost=changed")
+        .says("Event `serverRegistered`")
+        .says("`x-id`, `inventory_hostname` cannot be a variable's name");
+    assert_eq!(project.read("state/zone"), "{{ 6 * 7 }} A 192.0.2.1\n");
+    has(&project.read("state/monitoring"), "rack={{ lookup('pipe', 'id') }} token=planted-token");
+    assert_eq!(outcome.report()["run"]["inputs"]["address"], "192.0.2.1");
+    tree(&outcome.out)
+        .iter()
+        .for_each(|(_, content)| ["planted", "998877"].iter().for_each(|secret| lacks(content, secret)));
+    assert!(!project.dir.join("state/journal").exists(), "an event fired the hooks of an apply");
+
+    let refusals = [
+        (r#"{"ansible_python_interpreter": "x"}"#, "`ansible_python_interpreter` is refused"),
+        (r#"{"playgate_mode": "plan"}"#, "`playgate_mode` is refused"),
+        (r#"{"a": [{"{{ 1 }}": 1}]}"#, "would evaluate the key"),
+        (r#"{"a": {"__ansible_vault": "x"}}"#, "would evaluate the key"),
+        (r#"{"server": "a", "address": "b", "monitoring_token": "mine"}"#, "is a secret variable"),
+        (r#"{"server": "a"}"#, "needs the input `address`. Put it in the payload"),
+        ("[1]", "no JSON object"),
+        ("{\n\"a\": 1,}", "is not JSON: trailing comma at line 2"),
+    ];
+    for (payload, refusal) in refusals {
+        project.write("bad.json", payload);
+        trigger("serverRegistered --payload bad.json").exits(2).is("error").says(refusal);
+    }
+    trigger("serverRemoved").exits(2).says("The known events are: `serverRegistered`.");
+    trigger("after_apply").exits(2).says("only an apply fires");
+    trigger("serverRegistered").ci(&Kind::Gitlab.request()).exits(3).says("may only plan");
+}
+
+#[test]
+fn ci_answers_a_trigger_pipeline_and_a_repository_dispatch() {
+    for kind in Kind::BOTH {
+        let project = Project::copy_of("examples/events");
+        project.edit(
+            "playgate.yml",
+            "on: [serverRegistered]\n    secret_vars",
+            "on: [other]\n    secret_vars",
+        );
+        let ci = |event: &str, branch| {
+            let body =
+                json!({"server": "web9", "address": "192.0.2.9", "id": "42", "ref": branch, "variables": {}});
+            project.write("../trigger.json", body.to_string());
+            let mut ci = kind.event("trigger", "repository_dispatch", branch);
+            (ci.payload["action"], ci.payload["client_payload"]) =
+                (event.into(), json!({"server": "web9", "address": "192.0.2.9"}));
+            let ci = ci.set("TRIGGER_PAYLOAD", project.outside("trigger.json").to_str().unwrap());
+            project.playgate("ci").ci(&ci.set(kind.pick("PLAYGATE_EVENT", "UNUSED"), event))
+        };
+        ci("unknown", "main")
+            .exits(0)
+            .is("skipped")
+            .says("The known events are: `serverRegistered`, `other`");
+        ci("after_apply", "main").exits(0).is("skipped");
+        ci("serverRegistered", "feature").exits(0).is("skipped").says("only `main` is applied");
+        let report = ci("serverRegistered", "main").exits(0).hosts("localhost=changed").report();
+        assert_eq!(report["run"]["inputs"], json!({"server": "web9", "address": "192.0.2.9"}));
+        assert_eq!(project.read("state/zone"), "web9 A 192.0.2.9\n");
+    }
+}
+
+#[test]
+fn an_apply_fires_its_own_events_and_a_plan_none() {
+    let project = Project::copy_of("examples/events");
+    let job = |line, release| project.playgate(line).env("PLAYGATE_RELEASE", release);
+    job("plan", "v0").exits(0).hosts("web1=changed web2=changed");
+    let outcome = job("apply --limit web1", "v1").exits(0);
+    outcome.hosts("localhost=changed | web1=changed | localhost=changed").says("Apply: 1 host changed");
+
+    project.write("playbooks/host_vars/web2.yml", "motto: '{{ 1 / 0 }}'");
+    job("apply", "v2")
+        .exits(1)
+        .hosts("localhost=changed | web1=ok web2=failed | localhost=changed")
+        .says("playgate apply site --limit web2\n");
+    assert_eq!(
+        project.read("state/journal"),
+        "before_apply v1 \nafter_apply v1 \nbefore_apply v2 \non_failure v2 web2\n"
+    );
+
+    project.write(
+        "playbooks/announce.yml",
+        play("localhost", "", "- {fail: {}, when: playgate_event == 'before_apply'}"),
+    );
+    job("apply", "v3")
+        .exits(1)
+        .hosts("localhost=failed | localhost=ok")
+        .says("`before_apply` failed, so nothing was applied");
+    project.edit("playbooks/announce.yml", "before_apply", "after_apply");
+    has(&job("apply --limit web1", "v4").exits(1).comment(), "### ❌ Apply: `announce` failed");
+    job("apply --limit typo", "v5").exits(1).hosts("localhost=ok").says("announce on on_failure");
+    job("apply --shard 1/2", "v5").exits(2).says("Apply in one job");
+    project.edit("playgate.yml", "on_failure]", "on_failure]\n    needs_env: CHAT_URL");
+    job("apply", "v6").exits(3).says("`CHAT_URL`, which a hook's `needs_env` names");
+    project.edit("playgate.yml", "needs_env: CHAT_URL", "secret_vars: {url: {env: CHAT_URL}}");
+    job("apply", "v6").exits(3).never_says("PLAY [");
+}
+
+#[test]
+fn needs_env_skips_like_the_key_and_is_passed_and_masked() {
+    let project =
+        Project::with(&play("a", "", "- debug: {msg: 'got {{ lookup(\"env\", \"CLOUD_LOGIN\") }}'}"));
+    project.config("isolate: true\ngate: {fail_on_skip: apply}\nplaybooks:\n  site: {path: site.yml, converge: true, needs_env: CLOUD_LOGIN}");
+    project
+        .playgate("plan")
+        .env("CLOUD_LOGIN", " ")
+        .exits(0)
+        .is("skipped")
+        .says("nothing in `CLOUD_LOGIN`, which `needs_env` names");
+    project.playgate("apply").exits(1).says("gate.fail_on_skip");
+    project.playgate("run site").exits(3);
+    project.playgate("plan").env("CLOUD_LOGIN", "planted-login").exits(0).says("got ***");
+}

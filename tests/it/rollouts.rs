@@ -1,0 +1,253 @@
+//! Waves, release markers and the way back.
+
+use serde_json::{Value, json};
+
+use crate::support::*;
+
+fn status(run: Run, code: i32) -> String {
+    let listed: Value = serde_json::from_str(&run.arg("--json").exits(code).log).unwrap();
+    let host = |host: &Value| {
+        let releases =
+            [&host["unfinished"], &host["current"]].into_iter().chain(host["history"].as_array().unwrap());
+        releases.map(|entry| entry["version"].as_str().unwrap_or("-")).collect::<Vec<_>>().join(",")
+    };
+    listed["playbooks"][0]["hosts"].as_array().unwrap().iter().map(host).collect::<Vec<_>>().join(" ")
+}
+
+fn release(project: &Project, tag: &str) -> String {
+    let commit = project.commit();
+    project.git(&["tag", tag]);
+    commit
+}
+
+#[test]
+fn six_hosts_take_a_release_survive_a_bad_one_and_go_back() {
+    let project = Project::copy_of("examples/rollout");
+    let (sshd, forge) = (Sshd::start(project.outside("sshd")), Forge::start(Kind::Gitlab));
+    let host =
+        |n| (format!("web{n}"), json!({"host": "127.0.0.1", "port": sshd.port, "labels": {"role": "web"}}));
+    let hosts: serde_json::Map<_, _> = (1..=6).map(host).collect();
+    project
+        .write("hosts.json", json!({"hosts": {"sensitive": false, "type": [], "value": hosts}}).to_string());
+    project.write("known_hosts", sshd.known_hosts()).edit(
+        "group_vars/all.yml",
+        "/srv/app",
+        sshd.state("").to_str().unwrap(),
+    );
+    let job = |line: &str| project.playgate(line).env("DEPLOY_SSH_KEY", &sshd.key);
+    let merged = |commit: &str, order| {
+        forge.merge("aaaaaaa1", commit);
+        job("ci").ci(&Kind::Gitlab
+            .push("main")
+            .commit(commit, order)
+            .set("GITLAB_USER_LOGIN", "deployer")
+            .on(&forge))
+    };
+    let conf = |n| std::fs::read_to_string(sshd.state(&format!("web{n}/app.conf"))).unwrap();
+
+    let first = merged(&release(&project, "v1"), 1).exits(0);
+    first.says("Apply: 6 hosts changed").says("Wave 3 of 3: web[4:6]").says("Pausing for 1 s");
+    assert_eq!(first.list("hosts")[5]["ok"], 1, "the markers are in the recap");
+    has(&first.file("outputs.env"), "PLAYGATE_OUTPUT_DEPLOYED=v1\n");
+    let posts: Vec<String> = forge
+        .state()
+        .requests
+        .iter()
+        .filter(|(_, body)| !body.is_empty())
+        .map(|(_, body)| body.clone())
+        .collect();
+    assert_eq!(posts.iter().map(|body| body.contains("under+way")).collect::<Vec<_>>(), [true, true, false]);
+    assert_eq!(forge.comments(), [first.comment().trim()]);
+    job("status").exits(0).says("web[1:6] (6)  v1 (").says("by deployer https://forge.test/o/r/-/jobs/1");
+
+    project.write("files/app.conf", "status: broken\n");
+    let second = merged(&release(&project, "v2"), 2).exits(1);
+    second.hosts("web1=changed web2=not_reached web3=not_reached web4=not_reached web5=not_reached web6=not_reached | web1=failed");
+    has(&forge.comments()[0], "halted at wave 1 of 3, 1 host failed, 5 not reached");
+    has(&forge.comments()[0], "| 2 (`50%`) | `web2, web3` (2) | 1 | not reached |");
+    assert_eq!(
+        Vec::from_iter((1..=6).map(|n| conf(n).contains("healthy"))),
+        [false, true, true, true, true, true]
+    );
+    job("status").exits(1).says("was begun and NOT FINISHED, on top of v1").says("do not agree");
+
+    let work_tree = || {
+        (
+            project.git(&["status", "--porcelain"]),
+            project.git(&["rev-parse", "HEAD"]),
+            project.read("files/app.conf"),
+        )
+    };
+    let before = work_tree();
+    let plan = job("rollback --plan")
+        .exits(0)
+        .says("Plan of the rollback to `v1`: 1 of 6 hosts would change")
+        .comment();
+    has(&plan, "| 1 (`1`) | `web1` | 1 |\n| 2 (`50%`) | `web2, web3` (2) | 1 |");
+    has(&conf(1), "broken");
+    job("rollback").exits(0).says("Rollback to `v1`: 1 of 6 hosts changed").says("Wave 3 of 3");
+    has(&conf(1), "healthy");
+    assert_eq!(work_tree(), before);
+    assert_eq!(status(job("status"), 0), ["-,v1"; 6].join(" "));
+}
+
+#[test]
+fn batches_halt_at_a_failure_are_undone_and_resume() {
+    let note = |what: &str| {
+        format!(
+            "- {{shell: 'echo {what} {{{{ playgate_batch | join }}}} >>{{{{ w }}}}/log', run_once: true}}"
+        )
+    };
+    let work = format!("{}\n- {{fail: {{}}, when: inventory_hostname in broken}}", note("deploy"));
+    let project = Project::with(&(play("localhost", "", HELLO) + &play("live", "", &work)));
+    project.write("undo.yml", play("all", "", &note("undo")));
+    let rollout = "rollback_playbook: undo.yml, rollout: {waves: [db], max_unavailable: 1}";
+    project.site(&format!("{rollout}, vars: {{broken: [d]}}"));
+    let outcome = project.playgate("apply").exits(1);
+    outcome.hosts("a=not_reached b=not_reached c=changed d=failed localhost=ok | c=changed d=ok");
+    outcome.says("playgate apply site --limit a,b,c,d,localhost\n").says("1. c, d, in 2 batches: halted");
+    assert_eq!(project.read("../work/log"), "deploy c\ndeploy d\nundo cd\n");
+
+    // The gate tolerates a failure, but not a batch that fails whole.
+    project.config("gate: {max_failed: 2}\nplaybooks:\n  site: {path: site.yml, converge: true, rollout: {waves: [2, 3]}, vars: {broken: [b, c]}}");
+    let outcome = project.playgate("apply").exits(1);
+    outcome
+        .hosts("a=changed b=failed c=failed d=not_reached localhost=ok")
+        .says("no host of the batch `c` came through");
+    let rerun = "apply --limit @playgate-out/unfinished-hosts.txt";
+    project.edit("playgate.yml", "[b, c]", "[]").playgate(rerun).exits(0).says("Wave 2 of 2: d");
+
+    // A check from the control node fails its whole batch, which the rerun must not pass over.
+    project
+        .write("site.yml", play("web", "", HELLO))
+        .write("check.yml", play("localhost", "", "- {fail: {}, when: \"'b' in playgate_batch\"}"));
+    project
+        .site("rollout: {waves: [1], check: check.yml}")
+        .playgate("apply")
+        .exits(1)
+        .says("--limit b,localhost\n");
+    project.write("check.yml", play("b", "", HELLO)).playgate("apply").exits(0).says("has no play for `a`");
+    project
+        .write("check.yml", play("localhost", "", HELLO) + &play("wbe", "", HELLO))
+        .playgate("plan")
+        .exits(2)
+        .says("no host matches `wbe`");
+
+    // Waves must not hide that there is nothing to roll out to.
+    project
+        .site("rollout: {waves: [1]}")
+        .write("site.yml", play("localhost", "", HELLO) + &play("nobody", "", HELLO));
+    project.playgate("apply").exits(1).says("no host matched `nobody`");
+    project.write("site.yml", "- hosts: [").playgate("apply").exits(1).says("it does not load");
+    project
+        .write("add.yml", "- add_host: {name: new}")
+        .write("site.yml", play("a", "", "- include_tasks: add.yml"));
+    project.playgate("apply").exits(1).says("whose hosts are in no wave");
+
+    project.write("site.yml", play("live", "", HELLO));
+    project.playgate("apply --shard 1/2").exits(2).says("rolls out in waves");
+    project.write("check.yml", play("dead", "", HELLO)).site("rollout: {waves: [wbe], check: check.yml}");
+    project.playgate("plan").exits(2).says("no group `wbe` for a wave").says("checks none of the hosts");
+    project.site("rollout: {waves: [0]}").playgate("plan").exits(2).says("`0` is no share of the hosts");
+}
+
+#[test]
+fn markers_keep_a_history_and_name_only_what_the_branch_has_had() {
+    let project =
+        Project::with(&play("a", "", "- copy: {content: '{{ playgate_version }}', dest: '{{ w }}/app'}"));
+    // A rollback runs in another folder.
+    project.edit("hosts.ini", "{{ inventory_dir }}", project.dir.to_str().unwrap());
+    project.site("release_marker: true, release_marker_dir: '{{ w }}/{{ inventory_hostname }}'");
+    let (marker, app) = ("../work/a/site.json", || project.read("../work/app"));
+    let commits = ["v1", "v2", "v3"].map(|tag| {
+        let commit = release(&project, tag);
+        project.playgate("apply").exits(0);
+        commit
+    });
+    let stored = project.read(marker);
+    project.playgate("apply").exits(0);
+    assert_eq!(project.read(marker), stored);
+    project.git(&["checkout", "-qb", "feature"]);
+    let unreviewed = release(&project, "evil");
+    project.playgate("plan").exits(0);
+    assert_eq!(project.read(marker), stored);
+
+    for (forged, refusal) in [
+        (&*unreviewed, "is not in the history of the default branch"),
+        ("--output=x", "no host has a release marker"),
+    ] {
+        project
+            .write(marker, stored.replace(&commits[1], forged))
+            .playgate("rollback")
+            .exits(3)
+            .says(refusal);
+    }
+    project
+        .write(marker, &stored)
+        .playgate("rollback")
+        .exits(3)
+        .says("no host has the release of this checkout");
+    project.write(marker, stored.replace("\"v2\"", "\"$(reboot)\""));
+    project.playgate("rollback --plan --to").arg("$(reboot)").exits(0).says("+v2");
+    project
+        .write(marker, &stored)
+        .playgate("rollback --to nothing")
+        .exits(2)
+        .says("The hosts know: `v3`, `v2`, `v1`");
+    project.playgate("rollback").ci(&Kind::Github.request()).exits(3).says("may only plan");
+
+    // In a shallow clone, as CI has one, with a playbook that no longer loads.
+    project.git(&["checkout", "-q", "main"]);
+    project.git(&["clone", "-q", "--depth=1", &format!("file://{}", project.dir.display()), "../clone"]);
+    project
+        .write("../clone/site.yml", "- hosts: [")
+        .playgate("rollback -C ../clone --limit a")
+        .ci(&Kind::Gitlab.by_hand().commit(&commits[2], 1))
+        .exits(0);
+    assert_eq!(app(), "v2");
+    project.playgate("rollback").exits(0);
+    assert_eq!((app(), status(project.playgate("status"), 0)), ("v1".into(), "-,v1".into()));
+
+    project.write(marker, "{").playgate("status").exits(1).says("its marker is damaged");
+    project.playgate("rollback --to v3").exits(0);
+    assert_eq!((app(), project.read("../work/a/site.json.unreadable")), ("v3".into(), "{".into()));
+    project.site("release_marker: true, release_marker_dir: '{{ w }}/app/below'");
+    project.playgate("apply").exits(0).says("the release marker of `site` was not written on `a`");
+}
+
+#[test]
+fn a_bundle_goes_back_to_one_that_was_applied_and_to_no_other() {
+    let project = Project::copy_of("examples/bundle");
+    project.edit(
+        "playgate.yml",
+        "    converge: true",
+        "    converge: true\n    release_marker: true\n    release_marker_dir: '{{ state }}'",
+    );
+    let pack = |text: &str| {
+        project.write("app/roles/app/files/index.html", text);
+        project.playgate("bundle -C app -o ../app.tar.gz").exits(0).log.lines().last().unwrap().to_owned()
+    };
+    let [first, _] = ["one", "two"].map(|text| (pack(text), project.playgate("apply").exits(0)).0);
+    let only_planned = pack("three");
+    project.playgate("plan").exits(0);
+    pack("two");
+    let stored = project.read("state/app.json");
+    project.write("state/app.json", stored.replace(&first, &only_planned));
+    project.playgate("rollback").exits(3).says("nor the cache of applied bundles");
+    project.write("state/app.json", stored).playgate("rollback").exits(0);
+    assert_eq!(project.read("state/index.html"), "one");
+}
+
+#[test]
+fn waves_take_the_hosts_that_an_earlier_playbook_added() {
+    let project = Project::with(&play("all", "", HELLO));
+    project
+        .write("few.ini", "a")
+        .write("grow.yml", play("localhost", "", "- copy: {content: \"a\\nb\", dest: few.ini}"));
+    let site = "{path: site.yml, converge: true, rollout: {waves: [1]}}";
+    project.write(
+        "playgate.yml",
+        format!("inventory: few.ini\nplaybooks:\n  grow: {{path: grow.yml, converge: true}}\n  site: {site}"),
+    );
+    project.playgate("apply").exits(0).hosts("localhost=changed | a=ok b=ok").says("Wave 2 of 2: b");
+}
