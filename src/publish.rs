@@ -17,8 +17,8 @@ use crate::render::comment::{self, Templates};
 use crate::render::marker::Marker;
 use crate::render::{github, html, junit, outputs, terminal};
 use crate::secrets;
+use crate::stored::{EARLIER_REPORT, REPORT};
 
-pub const REPORT: &str = "report.json";
 pub const LOG: &str = "ansible.log";
 pub const UNFINISHED: &str = "unfinished-hosts.txt";
 /// GitHub drops a step's summary whole above this.
@@ -72,7 +72,8 @@ impl Publisher {
 
     /// Removes an earlier run's files, which must never pass for this one's, and opens the log.
     pub fn clear(&self) -> Result<std::fs::File> {
-        // The list of hosts may be this run's `--limit`.
+        // The report may be this run's `--reviewed` or `vars_from`, and the list of hosts its `--limit`.
+        let _ = std::fs::rename(self.out.join(REPORT), self.out.join(EARLIER_REPORT));
         let stale = FILES.iter().filter(|(name, _)| *name != UNFINISHED);
         stale.for_each(|(name, _)| drop(std::fs::remove_file(self.out.join(name))));
         let log = std::fs::create_dir_all(&self.out).and_then(|()| std::fs::File::create(self.out.join(LOG)));

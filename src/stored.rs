@@ -1,7 +1,7 @@
 //! Reads the JSON files that other runs and other programs leave for playgate.
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -9,6 +9,17 @@ use crate::error::{Error, Result};
 use crate::model::report::{Report, SCHEMA};
 
 pub const MAX_JSON: u64 = 16 << 20;
+pub const REPORT: &str = "report.json";
+/// What a run renames the report to that it finds in its `--out`.
+pub const EARLIER_REPORT: &str = "earlier-report.json";
+
+/// CI puts an earlier job's report just where this run, which writes to `out`, has moved it from.
+pub fn as_before_the_run(path: &Path, out: &Path) -> PathBuf {
+    let folders = path.parent().and_then(|folder| folder.canonicalize().ok()).zip(out.canonicalize().ok());
+    let earlier = path.with_file_name(EARLIER_REPORT);
+    let moved = path.ends_with(REPORT) && !path.exists() && earlier.exists();
+    if moved && folders.is_some_and(|(folder, out)| folder.starts_with(out)) { earlier } else { path.into() }
+}
 
 /// `name` is what messages call it.
 pub fn json(path: &Path, name: &str) -> Result<Value> {

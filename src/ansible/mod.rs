@@ -73,7 +73,7 @@ pub struct Session {
     vaults: Vec<(String, PathBuf)>,
     /// Where requirements and bundles are kept, whichever tree they are for.
     pub cache: PathBuf,
-    out: PathBuf,
+    pub out: PathBuf,
     images: Images,
     waiting: Option<survey::Waiting>,
 }

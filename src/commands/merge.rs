@@ -8,7 +8,7 @@ use crate::analysis::merge;
 use crate::decision::Asked;
 use crate::error::Result;
 use crate::model::report::Report;
-use crate::publish::{self, Publisher};
+use crate::publish::Publisher;
 use crate::stored;
 
 pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
@@ -52,7 +52,7 @@ fn reports_in(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = std::fs::read_dir(path) else { return vec![path.into()] };
     let folders = entries.flatten().map(|entry| entry.path()).chain([path.into()]);
     let mut found: Vec<PathBuf> =
-        folders.map(|folder| folder.join(publish::REPORT)).filter(|file| file.is_file()).collect();
+        folders.map(|folder| folder.join(stored::REPORT)).filter(|file| file.is_file()).collect();
     found.sort();
     found
 }

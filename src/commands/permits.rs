@@ -2,14 +2,14 @@
 
 use super::job::Job;
 use crate::analysis::digest::Digest;
-use crate::config::Project;
+use crate::config::{Project, freeze};
 use crate::error::{Error, Result};
 use crate::forge::{Api, sticky};
 use crate::model::report::{Report, Run, Violation};
 use crate::render::marker;
 use crate::schedule::Schedule;
 use crate::stored;
-use crate::words::{count, names, short_commit};
+use crate::words::{count, short_commit};
 
 const OVERRIDE: &str = "PLAYGATE_OVERRIDE_FREEZE";
 
@@ -34,8 +34,8 @@ pub async fn thaw(job: &Job, schedule: &Schedule, report: &mut Report) -> Result
 }
 
 async fn frozen(job: &Job, schedule: &Schedule, run: &Run) -> Option<String> {
-    let project = &schedule.project;
-    if let Some((window, end)) = project.freeze(jiff::Timestamp::now()) {
+    let (project, now) = (&schedule.project, jiff::Timestamp::now());
+    if let Some((window, end)) = project.freeze(now) {
         let reason = window.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
         return Some(format!("{} has a freeze{reason} until {end}", project.config_name));
     }
@@ -46,11 +46,10 @@ async fn frozen(job: &Job, schedule: &Schedule, run: &Run) -> Option<String> {
             .iter()
             .any(|unit| unit.playbook.converge || unit.playbook.rolls_out() || unit.playbook.is_marked());
     let forge = job.forge(Some(project)).filter(|forge| forge.ci.frozen && deploys)?;
-    let ends = match forge.ask(async |api| api.freeze_ends().await).await {
-        Ok(ends) if !ends.is_empty() => format!("which ends by the schedule {}", names(ends)),
-        _ => "whose end is under Settings > CI/CD > Deploy freezes".into(),
-    };
-    Some(format!("GitLab has a deploy freeze (`CI_DEPLOY_FREEZE`), {ends}"))
+    let windows = forge.ask(async |api| api.freezes().await).await.unwrap_or_default();
+    let end = freeze::active(&windows, now)
+        .map_or("the time set under Settings > CI/CD > Deploy freezes".into(), |(_, end)| end);
+    Some(format!("GitLab has a deploy freeze (`CI_DEPLOY_FREEZE`) until {end}"))
 }
 
 /// For an apply that no person started. What cannot be verified is refused.
@@ -103,7 +102,7 @@ pub async fn superseded(job: &Job, project: &Project, report: &mut Report) -> Op
 pub async fn reviewed(job: &Job, project: &Project, file: Option<&std::path::Path>) -> Result<Reviewed> {
     let environment = &project.environment;
     if let Some(path) = file {
-        let plan = stored::report(path)?;
+        let plan = stored::report(&stored::as_before_the_run(path, &job.out()))?;
         if !marker::is_reviewable(&plan) || plan.environment != *environment {
             let path = path.display();
             return Err(Error::usage(format!(

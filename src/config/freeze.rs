@@ -1,5 +1,6 @@
 //! The times at which nothing may be applied.
 
+use croner::Cron;
 use jiff::civil::{Date, DateTime, Time};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
@@ -17,11 +18,13 @@ pub struct Window {
     pub reason: Option<String>,
 }
 
-#[derive(Debug, Clone, Copy)]
+#[derive(Debug, Clone)]
 enum Span {
     Once(DateTime, DateTime),
     /// Each a day, from 0 for Monday, and a time.
     Weekly((i8, Time), (i8, Time)),
+    /// GitLab's: from the latest match of the first until the next match of the second.
+    Cron(Box<[Cron; 2]>),
 }
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,12 +62,18 @@ fn moment(text: &str, end: bool) -> Result<(Day, Time), String> {
         };
         let day = match DAYS.iter().position(|name| day.len() >= 3 && name.starts_with(day)) {
             Some(at) => Day::OfWeek((at as i8 + i8::from(next)) % 7),
-            None => Day::Date(Date::strptime("%Y-%m-%d", day).ok()?.checked_add(i8::from(next).days()).ok()?),
+            None => {
+                // A year of two digits would be long past, and the last one has no end.
+                let date = Date::strptime("%Y-%m-%d", day)
+                    .ok()
+                    .filter(|date| (2000..3000).contains(&date.year()))?;
+                Day::Date(date.checked_add(i8::from(next).days()).ok()?)
+            }
         };
         Some((day, time))
     };
     parse().ok_or_else(|| {
-        format!("`{text}` is no date or day of the week. Write it as `2030-12-24`, `2030-12-24 18:00` or `Fri 16:00`")
+        format!("`{text}` is no day of the week, or date in the years 2000 to 2999. Write it as `2030-12-24`, `2030-12-24 18:00` or `Fri 16:00`")
     })
 }
 
@@ -90,6 +99,11 @@ impl TryFrom<Fields> for Window {
 }
 
 impl Window {
+    pub fn cron(from: &str, until: &str, zone: &str) -> Option<Self> {
+        let span = Span::Cron(Box::new([from.parse().ok()?, until.parse().ok()?]));
+        Some(Self { span, zone: TimeZone::get(zone).ok()?, reason: None })
+    }
+
     /// When it ends, if it holds `now`.
     fn end(&self, now: Timestamp) -> Option<ZonedDateTime> {
         let local = self.zone.to_datetime(now);
@@ -103,21 +117,25 @@ impl Window {
                 let first = local.date().checked_sub(since.days()).ok()?;
                 (first.to_datetime(from.1), first.checked_add(lasts.days()).ok()?.to_datetime(until.1))
             }
+            Span::Cron(ref both) => {
+                let from = both[0].find_previous_occurrence(&local, true).ok()?;
+                (from, both[1].find_next_occurrence(&from, false).ok()?)
+            }
         };
         let end = self.zone.to_ambiguous_zoned_datetime(until).later().ok()?;
         (from <= local && now < end.timestamp()).then_some(end)
     }
 }
 
-/// The window that holds `now`, and when it and those that follow without a gap have ended.
-pub fn active(windows: &[Window], now: Timestamp) -> Option<(&Window, ZonedDateTime)> {
+/// The window that holds `now`, and in words when it and those that follow without a gap have ended.
+pub fn active(windows: &[Window], now: Timestamp) -> Option<(&Window, String)> {
     let last = |now| {
         windows.iter().filter_map(|one| Some((one, one.end(now)?))).max_by_key(|(_, end)| end.timestamp())
     };
     let (window, end) = last(now)?;
     // Bounded, because weekly windows can cover the whole week.
     let ends = std::iter::successors(Some(end), |end| last(end.timestamp()).map(|(_, end)| end));
-    Some((window, ends.take(100).last()?))
+    Some((window, ends.take(100).last()?.strftime("%a %Y-%m-%d %H:%M %Q").to_string()))
 }
 
 #[cfg(test)]
@@ -130,15 +148,15 @@ mod tests {
             Window::try_from(Fields { from, until, timezone: "Europe/Berlin".into(), reason: None }).unwrap()
         };
         let windows: Vec<Window> = windows.iter().map(window).collect();
-        active(&windows, now.parse().unwrap()).map(|(_, end)| end.strftime("%F %R %Z").to_string())
+        active(&windows, now.parse().unwrap()).map(|(_, end)| end)
     }
 
     #[test]
     fn a_weekly_window_follows_its_zone_across_a_change_of_the_clocks() {
         let weekend = [("Fri 16:00", "monday 8:00")];
         assert_eq!(ends(&weekend, "2030-03-29T14:59Z"), None);
-        assert_eq!(ends(&weekend, "2030-03-29T15:00Z").unwrap(), "2030-04-01 08:00 CEST");
-        assert_eq!(ends(&weekend, "2030-04-01T05:59Z").unwrap(), "2030-04-01 08:00 CEST");
+        assert_eq!(ends(&weekend, "2030-03-29T15:00Z").unwrap(), "Mon 2030-04-01 08:00 Europe/Berlin");
+        assert_eq!(ends(&weekend, "2030-04-01T05:59Z").unwrap(), "Mon 2030-04-01 08:00 Europe/Berlin");
         assert_eq!(ends(&weekend, "2030-04-01T06:00Z"), None);
     }
 
@@ -146,7 +164,27 @@ mod tests {
     fn a_last_day_is_included_and_windows_that_touch_end_together() {
         let holidays = ("2030-12-24T18:00", "2030-12-27");
         assert_eq!(ends(&[holidays], "2030-12-24T16:59Z"), None);
-        assert_eq!(ends(&[holidays], "2030-12-27T22:59Z").unwrap(), "2030-12-28 00:00 CET");
-        assert_eq!(ends(&[("Sat", "Sun"), holidays], "2030-12-25T12:00Z").unwrap(), "2030-12-30 00:00 CET");
+        assert_eq!(ends(&[holidays], "2030-12-27T22:59Z").unwrap(), "Sat 2030-12-28 00:00 Europe/Berlin");
+        assert_eq!(
+            ends(&[("Sat", "Sun"), holidays], "2030-12-25T12:00Z").unwrap(),
+            "Mon 2030-12-30 00:00 Europe/Berlin"
+        );
+    }
+
+    #[test]
+    fn a_year_that_would_never_hold_is_refused() {
+        assert!(moment("2999-12-31", true).is_ok());
+        assert!(["30-12-24", "9999-12-30"].iter().all(|date| moment(date, true).is_err()));
+    }
+
+    #[test]
+    fn of_gitlabs_periods_only_those_under_way_give_the_end() {
+        let periods = [("0 23 * * FRI", "0 7 * * 1"), ("0 0 20 12 *", "0 6 2 1 *")]
+            .map(|(from, until)| Window::cron(from, until, "Europe/Berlin").unwrap());
+        let end = |now: &str| active(&periods, now.parse().unwrap()).map(|(_, end)| end);
+        assert_eq!(end("2030-03-29T21:59:59.5Z"), None);
+        assert_eq!(end("2030-03-29T22:00:00.5Z").unwrap(), "Mon 2030-04-01 07:00 Europe/Berlin");
+        assert_eq!(end("2030-04-01T05:00Z"), None);
+        assert_eq!(end("2030-12-21T12:00Z").unwrap(), "Thu 2031-01-02 06:00 Europe/Berlin");
     }
 }

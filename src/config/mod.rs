@@ -285,8 +285,7 @@ impl Project {
 
     /// The window that holds `now`, and the end of the freeze as messages show it.
     pub fn freeze(&self, now: jiff::Timestamp) -> Option<(&freeze::Window, String)> {
-        let (window, end) = freeze::active(self.settings.freeze.as_ref()?, now)?;
-        Some((window, end.strftime("%a %Y-%m-%d %H:%M %Q").to_string()))
+        freeze::active(self.settings.freeze.as_ref()?, now)
     }
 
     /// The events that `trigger` knows.

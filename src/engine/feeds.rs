@@ -44,14 +44,25 @@ pub fn feed(
     let mut sources: Vec<(String, Variables)> = Vec::new();
     for feed in unit.playbook.vars_from.iter().flat_map(|feeds| feeds.iter()) {
         let (Feed::Playbook(name) | Feed::Report(name) | Feed::File(name)) = feed;
-        let path = bundle::find(project, &unit.site, name);
+        let path = stored::as_before_the_run(&bundle::find(project, &unit.site, name), &session.out);
         let values = match feed {
             Feed::Playbook(_) => match made.0.get(name).filter(|outputs| !outputs.is_empty()) {
                 Some(outputs) => outputs.clone(),
                 None => return without_outputs(name, mode, report).map(Some),
             },
             _ if !path.exists() => return Ok(Some(format!("`{name}` does not exist yet"))),
-            Feed::Report(_) => of_report(name, stored::report(&path)?, mode)?,
+            Feed::Report(_) => {
+                let stored = stored::report(&path)?;
+                if path.ends_with(stored::EARLIER_REPORT)
+                    && stored.playbooks.iter().any(|one| *one.owner() == unit.owner)
+                {
+                    return Err(Error::failed(format!(
+                        "the report `{name}` is that of `{}` itself, which has replaced the one it reads. Make that again, with an `--out` of its own.",
+                        unit.owner
+                    )));
+                }
+                of_report(name, stored, mode)?
+            }
             Feed::File(_) => of_file(name, stored::json(&path, name)?, session)?,
         };
         sources.push((name.clone(), values));

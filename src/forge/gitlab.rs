@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use super::http::{MAX_PAGES, Reply, Transport, text};
 use super::{Answer, Api, Fault, Merged, Place, Post};
+use crate::config::freeze::Window;
 
 const JOB_TOKEN: &str = "JOB-TOKEN";
 
@@ -238,12 +239,13 @@ impl Api for Gitlab {
         people.map(text).collect()
     }
 
-    async fn freeze_ends(&self) -> Answer<Vec<String>> {
+    async fn freezes(&self) -> Answer<Vec<Window>> {
         let periods = self.all(Ok::<_, Fault>(FreezePeriods(&self.project))).await?;
-        periods
-            .iter()
-            .map(|one| Ok(format!("{} {}", text(&one["freeze_end"])?, text(&one["cron_timezone"])?)))
-            .collect()
+        let window = |one: &Value| {
+            let field = |name| one[name].as_str();
+            Window::cron(field("freeze_start")?, field("freeze_end")?, field("cron_timezone")?)
+        };
+        Ok(periods.iter().filter_map(window).collect())
     }
 }
 

@@ -10,6 +10,7 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use crate::ci::Context;
+use crate::config::freeze::Window;
 use crate::env::Env;
 use crate::model::report::Forge;
 pub use http::Fault;
@@ -52,8 +53,8 @@ pub trait Api {
     async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>>;
     /// The people, other than its author, whose approval of a request stands and counts.
     async fn approvers(&self, number: u64) -> Answer<Vec<String>>;
-    /// When each of the project's deploy freezes ends, in the forge's own notation.
-    async fn freeze_ends(&self) -> Answer<Vec<String>> {
+    /// The project's deploy freezes, less those in a notation that we cannot read.
+    async fn freezes(&self) -> Answer<Vec<Window>> {
         Ok(Vec::new())
     }
 }

@@ -52,7 +52,7 @@ fn gitlabs_deploy_freeze_holds_for_deployments() {
         .playgate("ci")
         .ci(&frozen.clone().on(&forge))
         .exits(3)
-        .says("ends by the schedule `0 8 * * 1 UTC`");
+        .says("-12-31 23:59 Asia/Tokyo. Run it again then");
     project.playgate("run site").ci(&frozen).exits(3).says("Deploy freezes");
     project.playgate("run restart").ci(&frozen).exits(0);
     let run = &project.playgate("ci").ci(&frozen).env("PLAYGATE_OVERRIDE_FREEZE", "outage").exits(0).report()

@@ -224,7 +224,11 @@ impl State {
                 ok(json!({"permission": if *who == "stranger" { "read" } else { "write" }}))
             }
             (Kind::Gitlab, "GET", ["freeze_periods"]) => {
-                ok(json!([{"freeze_end": "0 8 * * 1", "cron_timezone": "UTC"}]))
+                // The second is under way for all of the year but its last second.
+                ok(json!([
+                    {"freeze_start": "every friday", "freeze_end": "0 8 * * 1", "cron_timezone": "UTC"},
+                    {"freeze_start": "0 0 1 1 *", "freeze_end": "59 59 23 31 12 *", "cron_timezone": "Asia/Tokyo"},
+                ]))
             }
             (Kind::Github, "GET", ["pulls", "7"]) => ok(json!({"head": {"sha": self.request_head}})),
             (Kind::Gitlab, "GET", ["repository", "branches"]) => {
