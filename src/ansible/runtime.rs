@@ -1,6 +1,5 @@
 //! Where a command of Ansible's runs: in the job itself, or in an image.
 
-use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
@@ -65,14 +64,7 @@ impl Session {
         cargo.returned.extend(inventory_files(site).chain([site.root.clone(), shim::records(private)]));
         cargo.left_out.extend([self.cache.clone(), self.out.clone()]);
         cargo.never = site.root.join(".git");
-        // `..` and links must lead to the same place in there.
-        let linked = cargo.link_targets(&self.log.repository);
-        cargo.sent.extend(linked);
-        for paths in [&mut cargo.sent, &mut cargo.returned] {
-            let real: Vec<PathBuf> = paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
-            paths.retain(|path| path.exists() && !path.iter().any(|part| part == ".."));
-            *paths = Vec::from_iter(paths.drain(..).chain(real).collect::<BTreeSet<_>>());
-        }
+        cargo.follow_links(&self.log.repository);
         self.images.wrap(spec, image, cargo, self.access.key.clone(), private, &self.job)
     }
 }

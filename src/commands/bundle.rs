@@ -1,5 +1,6 @@
 //! `playgate bundle`: packs a project and its requirements.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::job::Job;
@@ -16,6 +17,14 @@ use crate::words::names;
 
 /// They differ between two installs or two runs, and Ansible does not need them.
 const VOLATILE: [&str; 5] = [".git", ".playgate", "playgate-out", "__pycache__", ".galaxy_install_info"];
+
+const SECRET_SETTINGS: [&str; 5] = [
+    "vault_password_file",
+    "vault_identity_list",
+    "become_password_file",
+    "connection_password_file",
+    "private_key_file",
+];
 
 fn is_volatile(path: &Path) -> bool {
     VOLATILE.iter().any(|name| path.ends_with(name))
@@ -43,9 +52,10 @@ async fn gather(job: &Job, session: &mut Session, config: &Config, project: &Pro
     let mut files = Files::new();
     let left_out = [secret_files(config), vec![job.out(), session.cache.clone()]].concat();
     let wanted = |path: &Path| !left_out.iter().any(|other| other == path) && !is_volatile(path);
-    for path in own_files(session, &project.root, &wanted).await? {
-        add(&mut files, path.strip_prefix(&project.root).unwrap_or(&path), &path, 0)?;
-    }
+    add_own(&mut files, session, &project.root, &wanted).await?;
+    // A link must not bring in a secret either.
+    let secrets = Vec::from_iter(secret_files(config).iter().filter_map(|file| file.canonicalize().ok()));
+    files.retain(|_, path| path.canonicalize().is_ok_and(|real| !secrets.contains(&real)));
     if files.is_empty() {
         return Err(Error::usage(
             "there is no file here to pack. Run this in the project's folder, or pass `-C DIR`.",
@@ -69,49 +79,64 @@ async fn gather(job: &Job, session: &mut Session, config: &Config, project: &Pro
     Ok(files)
 }
 
-/// Those of every environment, and the vault password's that `ansible.cfg` names.
+/// Those of every environment, and the passwords and key that `ansible.cfg` names.
 fn secret_files(config: &Config) -> Vec<PathBuf> {
     let projects = config.projects();
     let own = projects.iter().flat_map(Project::secrets);
     let own =
         own.filter_map(|secret| if let SecretFrom::File(file) = &secret.from { Some(&**file) } else { None });
     let settings = std::fs::read_to_string(config.root.join("ansible.cfg")).unwrap_or_default();
-    let vault = settings
+    let named = settings
         .lines()
         .filter_map(|line| line.split_once(['=', ':']))
-        .filter(|(key, _)| key.trim() == "vault_password_file");
-    own.chain(vault.map(|(_, file)| file.trim())).map(|file| config.root.join(file)).collect()
+        .filter(|(key, _)| SECRET_SETTINGS.contains(&key.trim().to_lowercase().as_str()))
+        .flat_map(|(_, value)| value.split(" ;").take(1).flat_map(|value| value.split(',')))
+        .flat_map(|item| [item, item.split_once('@').map_or(item, |(_, file)| file)]);
+    own.chain(named.map(|file| file.trim().trim_matches(['"', '\''])))
+        .map(|file| config.root.join(file))
+        .collect()
 }
 
 /// In a git checkout, only what git tracks: the rest may be anyone's keys or state.
-async fn own_files(
+async fn add_own(
+    files: &mut Files,
     session: &mut Session,
     root: &Path,
     wanted: &dyn Fn(&Path) -> bool,
-) -> Result<Vec<PathBuf>> {
+) -> Result<()> {
+    let mut add_all = |paths: Vec<PathBuf>| {
+        paths.iter().try_for_each(|path| add(files, path.strip_prefix(root).unwrap_or(path), path, 0))
+    };
     let Ok(mut git) = Git::of(session) else {
         console::eprint(
             "warning: this is no git checkout, so every file is packed, whatever .gitignore says.\n",
         );
-        return walk::files(root, wanted).doing("read the project");
+        return add_all(walk::files(root, wanted).doing("read the project")?);
     };
     let top = git.dir.clone();
-    let here = |names: Vec<String>| {
+    let here = |names: &[String]| {
         let paths = names
-            .into_iter()
+            .iter()
             .map(|name| top.join(name))
             .filter(|path| path.starts_with(root) && path.symlink_metadata().is_ok());
         paths
             .filter(|path| path.ancestors().take_while(|above| *above != root).all(wanted))
             .collect::<Vec<_>>()
     };
-    let tracked = here(git.list(&["ls-files", "-z", "--recurse-submodules"]).await?);
-    let untracked = here(git.list(&["ls-files", "-z", "--others", "--exclude-standard"]).await?);
-    let untracked: Vec<_> = untracked
-        .iter()
-        .filter(|path| !pack::is_ours(path))
-        .filter_map(|path| path.strip_prefix(root).ok()?.to_str())
-        .collect();
+    let tracked = git.list(&["ls-files", "-z", "--recurse-submodules"]).await?;
+    add_all(here(&tracked))?;
+    let others = here(&git.list(&["ls-files", "-z", "--others", "--directory"]).await?);
+    let others =
+        others.iter().filter(|path| !pack::is_ours(path)).filter_map(|path| path.strip_prefix(root).ok());
+    let mut untracked = Vec::from_iter(others.map(|path| path.to_string_lossy().into_owned()));
+    // The same goes for what links lead to.
+    let top = top.canonicalize().doing("find the repository")?;
+    let tracked: HashSet<PathBuf> = tracked.iter().map(|name| top.join(name)).collect();
+    files.retain(|name, path| {
+        let known = path.canonicalize().is_ok_and(|real| tracked.contains(&real));
+        untracked.extend((!known).then(|| name.to_string_lossy().into()));
+        known
+    });
     if !untracked.is_empty() {
         console::eprint(&console::inert(&format!(
             "warning: left out, because git does not track them: {}",
@@ -119,7 +144,7 @@ async fn own_files(
         )));
         console::eprint("\n");
     }
-    Ok(tracked)
+    Ok(())
 }
 
 /// A link is packed as what it leads to, since that may lie outside the project.

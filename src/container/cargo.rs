@@ -17,6 +17,8 @@ pub struct Cargo {
     pub sent: Vec<PathBuf>,
     /// Those whose changes come back.
     pub returned: Vec<PathBuf>,
+    /// Links on the way to those, which go in as links.
+    pub links: BTreeSet<PathBuf>,
     /// Folders within those that go in empty.
     pub left_out: Vec<PathBuf>,
     /// One that goes neither way.
@@ -33,6 +35,7 @@ impl Cargo {
     pub fn mounts<'a>(&'a self, private: &'a Path) -> Vec<&'a Path> {
         let paths = self.sent.iter().chain(&self.returned).filter(|path| path.exists());
         let folders = paths.filter_map(|path| if path.is_dir() { Some(&**path) } else { path.parent() });
+        let folders = folders.chain(self.links.iter().filter_map(|link| link.parent()));
         let mut folders = Vec::from_iter(folders.chain([private]).collect::<BTreeSet<_>>());
         folders.dedup_by(|inner, outer| inner.starts_with(outer));
         folders
@@ -53,24 +56,55 @@ impl Cargo {
         Ok(each.collect::<io::Result<Vec<_>>>()?.into_iter().flatten().collect())
     }
 
-    /// Where its links lead, if that is in the repository. Ansible passes over a dangling link among
-    /// variables without a word, so those are followed anywhere. Others may lead into this machine's system.
-    pub fn link_targets(&self, repository: &Path) -> Vec<PathBuf> {
-        let links =
-            self.outbound().unwrap_or_default().into_iter().filter(|(_, metadata)| metadata.is_symlink());
-        let among_variables =
-            |link: &Path| link.iter().any(|part| part == "group_vars" || part == "host_vars");
-        let wanted = |(link, _): (PathBuf, _)| {
-            link.canonicalize().ok().filter(|real| real.starts_with(repository) || among_variables(&link))
+    /// Makes `..` and links lead to the same places in there as here.
+    pub fn follow_links(&mut self, repository: &Path) {
+        let given =
+            Vec::from_iter(self.sent.iter().chain(&self.returned).filter(|path| path.exists()).cloned());
+        self.add_link_targets(&given, repository);
+        given.iter().for_each(|path| links_on_the_way(path, &mut self.links));
+        // What lies behind a link that goes in cannot also be unpacked through it.
+        let behind_a_link = |path: &Path| {
+            let goes_in = |link: &Path| given.iter().any(|folder| link != folder && link.starts_with(folder));
+            path.ancestors().any(|part| part.is_symlink() && goes_in(part))
         };
-        links.filter_map(wanted).filter(|real| !self.left_out.contains(real)).collect()
+        for paths in [&mut self.sent, &mut self.returned] {
+            let real: Vec<PathBuf> = paths.iter().filter_map(|path| path.canonicalize().ok()).collect();
+            paths.retain(|path| {
+                path.exists() && !path.iter().any(|part| part == "..") && !behind_a_link(path)
+            });
+            *paths = Vec::from_iter(paths.drain(..).chain(real).collect::<BTreeSet<_>>());
+        }
+        self.links.retain(|link| !self.sent.iter().chain(&self.returned).any(|path| path.starts_with(link)));
+    }
+
+    /// Those in the repository. Ansible passes over a dangling link among variables without a word,
+    /// so those are followed anywhere. Others may lead into this machine's system.
+    fn add_link_targets(&mut self, given: &[PathBuf], repository: &Path) {
+        let mut due = Vec::from_iter(given.iter().map(|path| (path.clone(), false)));
+        let mut seen = BTreeSet::from_iter(due.clone());
+        while let Some((path, variables)) = due.pop() {
+            let inside = self.at(&path, true).unwrap_or_default();
+            for (link, _) in inside.into_iter().filter(|(_, metadata)| metadata.is_symlink()) {
+                let variables =
+                    variables || link.iter().any(|part| part == "group_vars" || part == "host_vars");
+                let wanted = |real: &PathBuf| {
+                    (variables || real.starts_with(repository)) && !self.left_out.contains(real)
+                };
+                let Some(real) = link.canonicalize().ok().filter(wanted) else { continue };
+                links_on_the_way(&link, &mut self.links);
+                if seen.insert((real.clone(), variables)) {
+                    self.sent.push(real.clone());
+                    due.push((real, variables));
+                }
+            }
+        }
     }
 
     pub fn send(&self, private: &Path, to: &mut impl Write) -> io::Result<()> {
         // An empty folder must be there too, unless it is a mount, which the container's user does not own.
         let folders =
             self.returned.iter().filter(|path| path.is_dir() && !self.mounts(private).contains(&&***path));
-        pack(BTreeSet::from_iter(self.outbound()?.keys().chain(folders)), to)
+        pack(BTreeSet::from_iter(self.outbound()?.keys().chain(folders).chain(&self.links)), to)
     }
 
     /// Readies the container's side, and returns what it starts from.
@@ -134,6 +168,18 @@ impl Cargo {
         (plain && (given || self.returned.iter().any(|file| file == path && !file.is_dir())))
             .then_some(())
             .ok_or_else(|| io::Error::other(format!("{} is outside the project", path.display())))
+    }
+}
+
+/// Each under its own real folder.
+fn links_on_the_way(path: &Path, found: &mut BTreeSet<PathBuf>) {
+    for part in path.ancestors() {
+        if let (Ok(target), Some(name)) = (part.read_link(), part.file_name())
+            && let Some(folder) = part.parent().and_then(|folder| folder.canonicalize().ok())
+            && found.insert(folder.join(name))
+        {
+            links_on_the_way(&folder.join(target), found);
+        }
     }
 }
 

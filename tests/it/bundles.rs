@@ -220,3 +220,28 @@ fn what_a_step_wrote_in_its_bundle_wins_over_the_projects_file() {
         .config(&format!("playbooks:\n  site: {{converge: true, bundle: {{path: b.zip}}, steps: {steps}}}"));
     project.playgate("apply").exits(0).hosts("localhost=changed | new=ok | a=ok b=ok");
 }
+
+#[test]
+fn no_link_packs_what_is_untracked_or_secret() {
+    let project = Project::empty();
+    project
+        .write("app/site.yml", "[]")
+        .write("shared/tracked", "")
+        .write("app/token", "")
+        .write("app/pw", "");
+    project.write("app/playgate.yml", "secret_vars: {t: {file: token}}");
+    project.write("app/ansible.cfg", "[defaults]\nvault_identity_list = a@other, live@pw ; ours");
+    for (link, target) in [("app/shared", "../shared"), ("app/alias", "token")] {
+        std::os::unix::fs::symlink(target, project.dir.join(link)).unwrap();
+    }
+    project.commit();
+    project.write(".gitignore", ".env\ndist").write("shared/.env", "").write("app/dist/built", "");
+    project
+        .playgate("bundle -C app -o ../app.tar.gz")
+        .exits(0)
+        .says("does not track them: `dist`, `shared/.env`");
+    assert_eq!(
+        output(project.tool("tar").args(["-tzf", "app.tar.gz"])),
+        "playgate-bundle.json\nansible.cfg\nplaygate.yml\nshared/tracked\nsite.yml\n"
+    );
+}

@@ -191,3 +191,27 @@ fn a_stop_brings_the_files_back_or_says_that_it_did_not() {
     running.exits(Some(130)).is("cancelled").says(LOST);
     assert_eq!(podman.containers(), "");
 }
+
+#[test]
+fn links_lead_to_the_same_files_in_an_image() {
+    let project = Project::with(&play("a", "roles: [linked]", "[]"));
+    let podman = Podman::of(&project);
+    podman.ask(Podman::importing());
+    project.write("live/hosts.ini", "a").write("../vars/v2.yml", "tier: chained");
+    project.write("../common/tasks.yml", "- debug: {msg: 'got {{ tier }}'}");
+    for (link, target) in [
+        ("inventory", "live"),
+        ("live/group_vars", "../shared"),
+        ("shared/all.yml", "../../hop/current.yml"),
+        ("../hop/current.yml", "../vars/v2.yml"),
+        ("roles/linked", "../../role"),
+        ("../role/tasks/main.yml", "../../common/tasks.yml"),
+    ] {
+        let link = project.dir.join(link);
+        std::fs::create_dir_all(link.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, link).unwrap();
+    }
+    project.git(&["init", "-q", ".."]);
+    project.write("playgate.yml", format!("inventory: inventory/hosts.ini\nimage: '{IMAGE}'"));
+    podman.job(project.playgate("plan")).exits(0).says("got chained");
+}
