@@ -74,12 +74,19 @@ impl Readings {
         tops.max_by_key(|entry| &entry.time)
     }
 
+    /// The bundles that the hosts have had from this commit.
+    pub fn bundles_of(&self, commit: &String) -> BTreeSet<&String> {
+        let own = self.entries().filter(|entry| entry.commit.as_ref() == Some(commit));
+        own.filter_map(|entry| entry.bundle.as_ref()).collect()
+    }
+
+    /// A host that does not answer may be the one that the rollback missed.
     fn is_going_back(&self, latest: &Entry) -> bool {
         let arrived = |marker: &Marker| {
             marker.unfinished.is_none()
                 && marker.current.iter().all(|entry| entry.identity() == latest.identity())
         };
-        latest.rollback && !self.markers().all(|(_, marker)| arrived(marker))
+        latest.rollback && !self.hosts.values().all(|marker| marker.as_ref().is_ok_and(arrived))
     }
 
     /// The release before `latest` or, if that is not everywhere, the one that the other hosts still run.
@@ -205,6 +212,7 @@ mod tests {
     use super::*;
 
     /// Each host as its releases, newest first: `3?` was begun, `3!` came by rollback, and `-` is none.
+    /// A host that is `down` gives no answer.
     fn readings(hosts: &[&str]) -> Readings {
         let entry = |word: &str| {
             let (version, rollback) = (word[..1].to_owned(), word.contains('!'));
@@ -213,6 +221,9 @@ mod tests {
             Entry { run: time.clone(), time, version, rollback, undoes, ..Entry::default() }
         };
         let marker = |text: &&str| {
+            if *text == "down" {
+                return Err("unreachable".into());
+            }
             let (begun, mut done): (Vec<&str>, Vec<&str>) =
                 text.split(' ').filter(|word| *word != "-").partition(|word| word.contains('?'));
             let current = (!done.is_empty()).then(|| entry(done.remove(0)));
@@ -250,6 +261,7 @@ mod tests {
     fn a_half_finished_rollback_goes_on_and_a_finished_one_goes_further() {
         assert_eq!(back(&[&["2! 1", "2?! 3 2 1", "3 2 1"]]), "2");
         assert_eq!(back(&[&["2! 1", "2! 1"]]), "1");
+        assert_eq!(back(&[&["2! 1", "down"]]), "2");
         assert_eq!(back(&[&["2! 1"], &["2?! 3 2 1"], &["3 2 1"]]), "22");
         assert_eq!(back(&[&["2! 1"], &["3 2 1"]]), "2");
     }

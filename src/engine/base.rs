@@ -7,7 +7,7 @@ use super::git::{Base, Git};
 use crate::ansible::Session;
 use crate::config::{Config, Project};
 use crate::discovery;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::model::report::Mode;
 use crate::schedule::{Changed, Narrowing, Purpose, Schedule, Unit};
 
@@ -28,8 +28,8 @@ pub async fn changed(session: &mut Session, base: &Base) -> Result<Changed> {
 /// The same playbooks at the base, under the base's own config. Those that it lacks are left out.
 pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) -> Result<Schedule> {
     let commit = Git::of(session)?.resolve(base).await?;
-    let project =
-        project(session, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
+    let Earlier { project, .. } =
+        earlier(session, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
     let old = |family: &[Unit]| {
         let Unit { owner, inputs, vars_files, .. } = &family[0];
         let units = Unit::all_of(owner, project.playbooks.get(owner.as_str())?, inputs.clone());
@@ -44,19 +44,36 @@ pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) ->
     Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
 }
 
+pub struct Earlier {
+    pub project: Project,
+    /// Why the current config stands in for that commit's own, if it does.
+    pub stand_in: Option<StandIn>,
+    /// What git does not track, and so is as it is today.
+    pub untracked: Vec<PathBuf>,
+}
+
+pub enum StandIn {
+    NoConfig,
+    Unusable(Error),
+}
+
 /// Checks the commit out into the private folder `name`. `local`: files that are merely not
 /// committed yet belong to the work tree alone.
-pub async fn project(
+pub async fn earlier(
     session: &mut Session,
     current: &Project,
     commit: &str,
     name: &str,
     local: bool,
-) -> Result<Project> {
+) -> Result<Earlier> {
     let (repository, tree) = (session.log.repository.clone(), session.supervisor.dir().join(name));
-    Git::of(session)?.check_out(commit, &tree, local).await?;
+    let untracked = Git::of(session)?.check_out(commit, &tree, local).await?;
     let inside = current.root.strip_prefix(&repository).doing("find the project in its repository")?;
-    let mut project = project_at(current, tree.join(inside).components().collect());
+    let root: PathBuf = tree.join(inside).components().collect();
+    let (mut project, stand_in) = match project_at(current, &root) {
+        Ok(project) => (project, None),
+        Err(why) => (Project { root, ..current.clone() }, Some(why)),
+    };
 
     // A path that leaves the repository means the same place from both trees.
     let own = project.playbooks.values_mut().map(|playbook| &mut playbook.inventory);
@@ -67,16 +84,14 @@ pub async fn project(
             *source = current.resolve(source).to_string_lossy().into();
         }
     }
-    Ok(project)
+    Ok(Earlier { project, stand_in, untracked })
 }
 
-/// That commit may be from before the config was added or repaired; then the current one stands in.
-fn project_at(current: &Project, root: PathBuf) -> Project {
+/// That commit may be from before the config was added or repaired.
+fn project_at(current: &Project, root: &Path) -> std::result::Result<Project, StandIn> {
     let file = Path::new(&current.config_name).file_name().unwrap_or_default();
-    let config = std::fs::read(root.join(file))
-        .ok()
-        .and_then(|bytes| Config::parse(&current.config_name, root.clone(), &bytes, discovery::expand).ok());
-    config
-        .and_then(|config| config.select(current.environment.as_deref()).ok())
-        .unwrap_or_else(|| Project { root, ..current.clone() })
+    let bytes = std::fs::read(root.join(file)).map_err(|_| StandIn::NoConfig)?;
+    Config::parse(&current.config_name, root.into(), &bytes, discovery::expand)
+        .and_then(|config| config.select(current.environment.as_deref()))
+        .map_err(StandIn::Unusable)
 }

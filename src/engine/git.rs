@@ -147,7 +147,8 @@ impl<'a> Git<'a> {
         Ok(entries.iter().filter_map(|entry| entry.strip_prefix("160000 commit ")).map(Into::into).collect())
     }
 
-    pub async fn check_out(&mut self, commit: &str, into: &Path, local: bool) -> Result<()> {
+    /// Returns the work tree's files that are not in git, and that the checkout shares with it.
+    pub async fn check_out(&mut self, commit: &str, into: &Path, local: bool) -> Result<Vec<PathBuf>> {
         let prefix = format!("--prefix={}/", into.display());
         for args in [&["read-tree", commit][..], &["checkout-index", "--all", "--force", &prefix]] {
             let mut spec = self.spec(args);
@@ -168,14 +169,11 @@ impl<'a> Git<'a> {
         let ignored_only: &[&str] = if local { &["--ignored", "--exclude-standard"] } else { &[] };
         let untracked =
             self.list(&[&["ls-files", "-z", "--others", "--directory"], ignored_only].concat()).await?;
-        let shared = submodules
-            .iter()
-            .filter_map(|entry| Some(entry.split_once('\t')?.1))
-            .chain(untracked.iter().map(|path| path.trim_end_matches('/')));
-        for path in shared {
+        let share = |path: &&str| {
             let _ = std::fs::remove_dir(into.join(path));
-            let _ = std::os::unix::fs::symlink(self.dir.join(path), into.join(path));
-        }
-        Ok(())
+            std::os::unix::fs::symlink(self.dir.join(path), into.join(path)).is_ok()
+        };
+        submodules.iter().filter_map(|entry| entry.split_once('\t')).for_each(|(_, path)| _ = share(&path));
+        Ok(untracked.iter().map(|path| path.trim_end_matches('/')).filter(share).map(Into::into).collect())
     }
 }

@@ -9,6 +9,7 @@ pub mod hooks;
 pub mod markers;
 mod playbook;
 pub mod release;
+pub mod rollback;
 mod rollout;
 pub mod site;
 pub mod stages;
@@ -156,7 +157,10 @@ impl<'a> Run<'a> {
         let targets = preflight::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         match targets.emptied {
             Some(Emptied::ByLimit) => idle(Status::Skipped, focus::why_empty(&self.schedule.focus)),
-            _ => not_started(targets.hosts(), why),
+            _ => Playbook {
+                makes_hosts: self.surveyed[at].finds_hosts_late(),
+                ..not_started(targets.hosts(), why)
+            },
         }
         .into()
     }

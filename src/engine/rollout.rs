@@ -55,6 +55,16 @@ impl Stage<'_> {
         if waves.is_empty() {
             self.mark(session, Verb::Begin, &hosts, report).await?;
             let mut ran = playbook::run(session, self.turn, targets, report).await?;
+            let surveyed = targets.hosts();
+            let added =
+                ran.playbook.hosts.iter().map(|host| &host.name).filter(|host| !surveyed.contains(host));
+            if let added @ [_, ..] = &Vec::from_iter(added.filter(|_| unit.playbook.is_marked()))[..] {
+                report.warn(format!(
+                    "`{}` got no release marker, because only the run of `{}` finds them. `status` and `rollback` need them in the inventory.",
+                    ranges::summary(added),
+                    unit.id
+                ));
+            }
             if ran.stop.is_none() {
                 ran.stop =
                     self.mark(session, Verb::Finish, &through(&ran.playbook, &hosts), report).await.err();
@@ -243,7 +253,9 @@ impl Stage<'_> {
         hosts: &[String],
         report: &mut Report,
     ) -> Result<Option<Playbook>> {
-        let touched = among(failed, hosts, |host| host.counters.ok + host.counters.failed > 0);
+        let touched = among(failed, hosts, |host| {
+            host.counters.ok + host.counters.failed > 0 || host.status == HostStatus::Interrupted
+        });
         // Undoing a rollback would bring back the release that it is fleeing.
         let wanted = !touched.is_empty() && !self.turn.schedule.release.rollback;
         let Some(undo) = self.companion(Part::Undo).filter(|_| wanted) else { return Ok(None) };

@@ -154,9 +154,7 @@ fn batches_halt_at_a_failure_are_undone_and_resume() {
 #[test]
 fn markers_keep_a_history_and_name_only_what_the_branch_has_had() {
     let project =
-        Project::with(&play("a", "", "- copy: {content: '{{ playgate_version }}', dest: '{{ w }}/app'}"));
-    // A rollback runs in another folder.
-    project.edit("hosts.ini", "{{ inventory_dir }}", project.dir.to_str().unwrap());
+        anchored(&play("a", "", "- copy: {content: '{{ playgate_version }}', dest: '{{ w }}/app'}"));
     project.site("release_marker: true, release_marker_dir: '{{ w }}/{{ inventory_hostname }}'");
     let (marker, app) = ("../work/a/site.json", || project.read("../work/app"));
     let commits = ["v1", "v2", "v3"].map(|tag| {
@@ -250,4 +248,73 @@ fn waves_take_the_hosts_that_an_earlier_playbook_added() {
         format!("inventory: few.ini\nplaybooks:\n  grow: {{path: grow.yml, converge: true}}\n  site: {site}"),
     );
     project.playgate("apply").exits(0).hosts("localhost=changed | a=ok b=ok").says("Wave 2 of 2: b");
+}
+
+/// Writes the marker of a release that was applied, which is far quicker than applying it.
+fn mark(project: &Project, file: &str, releases: &[Value]) {
+    let marker = json!({"format": 1, "current": releases[0], "history": releases[1..]});
+    project.write(&format!("../work/{file}"), marker.to_string());
+}
+
+/// A rollback runs in another folder, so `w` must not depend on it.
+fn anchored(site: &str) -> Project {
+    let project = Project::with(site);
+    project.edit("hosts.ini", "{{ inventory_dir }}", project.dir.to_str().unwrap());
+    project
+}
+
+const MARKED: &str = "converge: true, release_marker: true, release_marker_dir: '{{ w }}'";
+
+#[test]
+fn a_rollback_to_a_commit_takes_every_playbook_and_never_todays_bundle() {
+    let say = |text: &str| play("a", "", &format!("- debug: {{msg: {text}}}"));
+    let project = anchored(&say("base-one"));
+    let pack = |text: &str| {
+        project.write("../app/site.yml", say(text));
+        let log = project.playgate("bundle -C ../app -o ../project/app.tar.gz").exits(0).log;
+        log.lines().last().unwrap().to_owned()
+    };
+    let app = format!("app: {{path: site.yml, bundle: {{path: app.tar.gz}}, {MARKED}}}");
+    project.config(&format!("playbooks:\n  base: {{path: site.yml, {MARKED}}}\n  {app}"));
+    project.git(&["init", "-q"]);
+    project.write(".git/info/exclude", "app.tar.gz\ndist\n");
+    let (good, first) = (pack("app-good"), release(&project, "v1"));
+    project.playgate("apply app").exits(0);
+    let second = release(project.write("site.yml", say("base-two")), "v2");
+    let (bad, third) = (pack("app-bad"), release(&project, "v3"));
+    let entry = |version, commit: &str, bundle: Option<&str>| json!({"version": version, "commit": commit, "bundle": bundle});
+    mark(&project, "base.json", &[entry("v3", &third, None), entry("v2", &second, None)]);
+    mark(&project, "app.json", &[entry("v3", &third, Some(&bad)), entry("v1", &first, Some(&good))]);
+
+    // The second release left the bundle as it was, so no marker ties the two together.
+    project.playgate("rollback --plan --to v2").exits(3).says("`app.tar.gz` is not in git");
+    let outcome = project.write("dist/built", "").playgate("rollback --plan --to").arg(&first).exits(0);
+    outcome.says("base-one").says("app-good").says("git does not track `dist`, so the rollback has today's");
+}
+
+#[test]
+fn a_rollback_uses_neither_an_old_address_nor_todays_config() {
+    let project = anchored(&play("a,gone", "", HELLO));
+    let playbooks = format!("playbooks: {{site: {{path: site.yml, {MARKED}}}}}");
+    release(project.config(&playbooks), "v1");
+    release(project.edit("hosts.ini", "127.0.0.1", "127.0.0.2"), "v2");
+    project.playgate("rollback --plan --to v1").exits(0).hosts("a=ok").says("`gone` had another address");
+    release(project.config(&format!("environments: {{live: {{}}}}\n{playbooks}")), "v3");
+    project.playgate("rollback --to v2 --limit a").exits(3).says("whose playgate.yml does not serve");
+}
+
+#[test]
+fn a_host_that_hangs_in_its_first_task_is_undone() {
+    let project = Project::with(&play("web", "", "- pause: {minutes: 10}"));
+    project.write("undo.yml", play("all", "", HELLO));
+    let outcome =
+        project.site("timeout: 15s, rollout: {waves: [1]}, rollback_playbook: undo.yml").playgate("apply");
+    outcome.exits(1).hosts("a=interrupted b=not_reached | a=ok");
+}
+
+#[test]
+fn hosts_that_only_a_run_finds_are_said_to_have_no_marker() {
+    let project = Project::with(&(play("a", "", "- add_host: {name: new}") + &play("new", "", HELLO)));
+    project.site("release_marker: true, release_marker_dir: '{{ w }}'");
+    project.playgate("apply").exits(0).says("`new` got no release marker");
 }
