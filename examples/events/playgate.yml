@@ -1,4 +1,4 @@
-# playgate trigger serverRegistered --payload payload.json
+# MONITORING_TOKEN=made-up playgate trigger serverRegistered --payload payload.json
 version: 1
 inventory: inventory.ini
 

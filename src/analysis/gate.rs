@@ -32,6 +32,15 @@ fn counts(playbook: &&Playbook) -> bool {
     playbook.excused_by.is_none()
 }
 
+/// An allowance is for a few hosts of many. The control node works for them all, and later steps need each step.
+fn failed_for_all(playbook: &Playbook) -> bool {
+    let mut failed = playbook.hosts.iter().filter(|host| !host.status.converged());
+    let is_step = playbook.part_of.is_some() && playbook.makes_hosts;
+    playbook.status == Status::Failed
+        && ((is_step && failed.clone().count() == playbook.hosts.len())
+            || failed.any(|host| host.name == "localhost"))
+}
+
 /// Why these playbooks fail the gate, given how many hosts the whole run targets.
 pub fn objection(playbooks: &[Playbook], gate: &Gate, targeted: usize) -> Option<String> {
     let mut broken = playbooks.iter().filter(counts).filter(|playbook| playbook.status == Status::Failed);
@@ -44,7 +53,8 @@ pub fn objection(playbooks: &[Playbook], gate: &Gate, targeted: usize) -> Option
     };
     let tolerated = within(gate.max_failed, totals.failed)
         && within(gate.max_unreachable, totals.unreachable)
-        && totals.not_reached + totals.interrupted == 0;
+        && totals.not_reached + totals.interrupted == 0
+        && !playbooks.iter().filter(counts).any(failed_for_all);
     trouble(&totals).filter(|_| !tolerated)
 }
 
@@ -154,7 +164,10 @@ pub fn judge(report: &mut Report, gate: &Gate) {
         .collect();
     excuses.into_iter().for_each(|excuse| report.warn(excuse));
 
-    let objection = objection(&report.playbooks, gate, total);
+    // A shard's few hosts may all be among those that the gate allows for; `merge` judges the sum.
+    let in_vain = !report.is_plan() && report.run.shard.is_none() && counted.converged == 0;
+    let objection =
+        objection(&report.playbooks, gate, total).or_else(|| trouble(&counted).filter(|_| in_vain));
     if let Some(Violation { rule, message }) = report.violations.first().cloned() {
         report.conclude(Status::Failed, exit::FAILED, format!("`{rule}`: {message}"));
     } else if let Some(objection) = objection {

@@ -238,15 +238,12 @@ impl<'a> Stream<'a> {
                 result.message.iter_mut().for_each(|message| clean(message, MAX_MESSAGE));
                 result.path.iter_mut().chain(&mut result.delegate).for_each(name);
             }
-            // Later playbooks may be given it, and must not show it either.
-            Event::Output(output) if output.hidden => {
-                secrets::learn_whole(&mut self.log.redactor, &output.value);
-            }
-            Event::Output(_)
-            | Event::Marker { .. }
-            | Event::Start { .. }
-            | Event::BatchEnd(_)
-            | Event::Stats { .. } => {}
+            // Later tasks and playbooks may be given it, and must not show it either.
+            Event::Stat(output) | Event::Output(output) => match output.hidden {
+                true => secrets::learn_whole(&mut self.log.redactor, &output.value),
+                false => secrets::learn_by_name(&mut self.log.redactor, [(&output.name, &output.value)]),
+            },
+            Event::Marker { .. } | Event::Start { .. } | Event::BatchEnd(_) | Event::Stats { .. } => {}
         }
         if let Some(tally) = &mut self.tally {
             let now = tally.began.elapsed().as_secs_f64();

@@ -49,7 +49,7 @@ pub fn command(job: &Job, report: &Report, out: &Path, payload: Option<&Path>) -
     words.extend(flags.local_ssh.then(|| "--local-ssh".into()));
     words.extend(run.tag_arguments.clone());
     // A host that the run made exists only if what made it runs again, so the limit cannot be narrowed.
-    let limit = match playbooks.iter().any(|playbook| playbook.makes_hosts) {
+    let limit = match report.hooks_need_hosts || playbooks.iter().any(|playbook| playbook.makes_hosts) {
         true => flags.limit.clone(),
         false if hosts.len() > MOST_NAMED => Some(format!("@{}", out.join(publish::UNFINISHED).display())),
         false => Some(hosts.join(",")),

@@ -2,7 +2,6 @@
 
 use std::collections::HashSet;
 
-use super::Project;
 use super::bundle::Bundle;
 use super::feed::Feed;
 use super::file::Playbook;
@@ -10,6 +9,7 @@ use super::rollout::Share;
 use super::step::Step;
 use super::targets::{self, Target, TargetsFrom};
 use super::values::{At, Id, List};
+use super::{Hook, Project};
 use crate::words::suggestion;
 
 /// Each a line, and what is wrong there.
@@ -40,6 +40,17 @@ pub fn problems(project: &Project) -> Vec<String> {
                 let next = suggestion(name, earlier());
                 let text = format!(
                     "no playbook before `{id}` is called `{name}`. {next} A file is `{{file: PATH}}`."
+                );
+                found.push((feeds.line, text));
+            } else if let Feed::Playbook(name) = provider
+                && let Some(other) = project.playbooks.get(name.as_str())
+                && let Some(hook) = Hook::ALL
+                    .iter()
+                    .map(|hook| hook.name())
+                    .find(|hook| playbook.answers(hook) && !other.answers(hook))
+            {
+                let text = format!(
+                    "`{id}` runs on `{hook}`, and `{name}` does not. Use the variable `playgate_outputs` for the apply's outputs."
                 );
                 found.push((feeds.line, text));
             }

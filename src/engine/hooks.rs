@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{playbook, site};
 use crate::analysis::gate;
-use crate::ansible::Session;
+use crate::ansible::{Enquiry, Session};
 use crate::config::{Hook, Project};
 use crate::error::{Error, Result, exit};
 use crate::model::report::{Playbook, Report, Status, Totals};
@@ -58,7 +58,21 @@ pub async fn around(
             report.playbooks.extend(playbooks);
         }
     }
+    if report.status == Status::Failed && report.totals.converged < report.totals.total {
+        // Not `on_failure`, which has had its turn.
+        for hook in hooks.iter().take(2).filter(|hook| !hook.units.is_empty()) {
+            report.hooks_need_hosts |= leaves_the_control_node(session, hook).await;
+        }
+    }
     Ok(())
+}
+
+async fn leaves_the_control_node(session: &mut Session, hook: &Schedule) -> bool {
+    let Ok((_, surveyed)) = super::look(session, hook, Enquiry::Look).await else { return true };
+    surveyed.iter().any(|one| {
+        let mut hosts = one.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten());
+        one.finds_hosts_late() || hosts.any(|host| !one.is_control_node(host))
+    })
 }
 
 /// A failure becomes the report's verdict, unless that is a failure already.
@@ -92,6 +106,17 @@ async fn fire(session: &mut Session, apply: &Schedule, hook: Hook, report: &mut 
         Ok(()) => {}
     }
     own.warnings.iter().for_each(|warning| report.warn(warning));
+    let limited = |one: &&Playbook| {
+        apply.narrowing.limit.is_some() && one.status == Status::Skipped && one.hosts.is_empty()
+    };
+    for idle in own.playbooks.iter().filter(limited) {
+        report.warn(format!(
+            "`{}` did not run on `{}`: {}",
+            idle.id,
+            hook.name(),
+            idle.reason.as_deref().unwrap_or_default()
+        ));
+    }
     if own.exit_code != 0 && report.exit_code == 0 {
         let effect =
             if hook == Hook::BeforeApply { "so nothing was applied" } else { "after an apply that passed" };

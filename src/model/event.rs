@@ -38,6 +38,8 @@ pub enum Event {
     BatchEnd(BatchEnd),
     /// One value of run-wide `set_stats` data.
     Output(Output),
+    /// One task's part of an output, sent at once in case it is a secret.
+    Stat(Output),
     /// What a host's release marker holds; none if it has no marker.
     Marker {
         host: String,

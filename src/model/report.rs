@@ -32,6 +32,9 @@ pub struct Report {
     /// A rollout is going on. Only a comment is ever made of such a report.
     #[serde(skip)]
     pub under_way: bool,
+    /// A hook of the apply has hosts of its own, which a narrower rerun would keep it from.
+    #[serde(skip)]
+    pub hooks_need_hosts: bool,
     #[serde(default)]
     pub exit_code: u8,
     #[serde(default)]

@@ -8,7 +8,7 @@ use std::path::Path;
 
 use secrecy::SecretString;
 
-use crate::config::data::{self, Variables};
+use crate::config::data;
 use crate::config::values::{AGE_KEY, Secret, SecretFrom};
 use crate::env::Env;
 use crate::error::{Error, Result};
@@ -47,7 +47,10 @@ pub fn learn_whole(redactor: &mut Redactor, value: &serde_json::Value) {
 }
 
 /// The values, at any depth, whose names say that they are secret.
-pub fn learn_by_name(redactor: &mut Redactor, variables: &Variables) {
+pub fn learn_by_name<'a>(
+    redactor: &mut Redactor,
+    variables: impl IntoIterator<Item = (&'a String, &'a serde_json::Value)>,
+) {
     for (name, value) in variables {
         let secret = data::leaves(value).into_iter().filter(|(keys, _)| names_a_secret(name, keys));
         secret.for_each(|(_, text)| redactor.learn(&text));

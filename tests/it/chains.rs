@@ -50,12 +50,13 @@ fn targets_become_hosts_and_their_labels_groups_and_data() {
 
 #[test]
 fn outputs_are_published_within_limits_and_secret_ones_withheld() {
-    let once = "{url: 'https://a.test/?x=1', ports: [80, 443], cert: \"one\\ntwo\", status: mine, db_password: hunter2hunter2, dsn: 'db://{{ s }}/x', \
+    let once = "{url: 'https://a.test/?x=1', ports: [80, 443], cert: \"one\\ntwo\", status: mine, db_password: hunter2hunter2, dsn: 'db://{{ s }}/x', login: 'me:hunter2hunter2', \
                 run: '{{ [playgate_mode, playgate_environment, playgate_commit, playgate_version] | join(\"|\") }}', id: '{{ playgate_run_id }}'}";
     let plays = [
         stats("web", once, "run_once: true"),
         stats("web", "{dir: /srv}", ""),
         stats("a", "{quiet: hush-hush}", "no_log: true"),
+        play("a", "", "- debug: {msg: 'later hush-hush'}"),
     ];
     let project = Project::with(&plays.concat());
     project.config("secret_vars: {s: {env: S}}\nenvironments: {live: {}}");
@@ -65,7 +66,7 @@ fn outputs_are_published_within_limits_and_secret_ones_withheld() {
     assert_eq!(report["outputs"]["ports"], json!([80, 443]));
     assert_eq!(report["outputs"]["run"], "plan|live|aaaaaaa1|aaaaaaa");
     assert_eq!(report["outputs"]["id"], report["run"]["id"]);
-    assert_eq!(report["withheld_outputs"], json!(["quiet", "db_password", "dsn"]));
+    assert_eq!(report["withheld_outputs"], json!(["quiet", "db_password", "dsn", "login"]));
     has(&dotenv, "PLAYGATE_OUTPUT_PORTS=[80,443]\n");
     has(&dotenv, "PLAYGATE_OUTPUT_URL=https://a.test/?x=1\n");
     outcome
@@ -137,4 +138,25 @@ fn infrastructure_configuration_and_application_chain() {
     project.write("site.yml", play("all", "", "- {fail: {}, when: inventory_hostname == 'new'}"));
     project.playgate("apply").exits(1).says("playgate apply infra site --limit localhost,new\n");
     project.site("vars_from: out.json").playgate("plan").exits(2).says("A file is `{file: PATH}`");
+}
+
+#[test]
+fn the_report_that_an_earlier_job_left_in_the_output_folder_can_be_read() {
+    let project = Project::with(&stats("a", "{x: handed-on}", ""));
+    project.write("app.yml", play("a", "", "- debug: {var: x}"));
+    let app = "app: {path: app.yml, vars_from: {report: playgate-out/report.json}}";
+    project.config(&format!("playbooks:\n  site: {{path: site.yml, converge: true}}\n  {app}"));
+    project.playgate("plan").exits(0);
+    project.playgate("apply --reviewed playgate-out/report.json").exits(0);
+    project.playgate("run app").exits(0).says("handed-on");
+    project.playgate("run app").exits(1).says("is that of `app` itself");
+}
+
+#[test]
+fn a_rerun_keeps_a_playbook_whose_hosts_were_never_known() {
+    let project = Project::with(&play("'{{ target }}'", "", HELLO));
+    project.write("infra.yml", play("localhost", "", "- fail: {}"));
+    let site = "site: {path: site.yml, converge: true, vars_from: infra}";
+    project.config(&format!("playbooks:\n  infra: {{path: infra.yml, converge: true}}\n  {site}"));
+    project.playgate("apply").exits(1).says("playgate apply infra site\n");
 }

@@ -133,3 +133,15 @@ fn needs_env_skips_like_the_key_and_is_passed_and_masked() {
     project.playgate("run site").exits(3);
     project.playgate("plan").env("CLOUD_LOGIN", "planted-login").exits(0).says("got ***");
 }
+
+#[test]
+fn a_limit_never_keeps_a_hook_from_its_hosts_in_silence() {
+    let project = Project::with(&play("web", "", "- {fail: {}, when: inventory_hostname == 'b'}"));
+    project.write("balancer.yml", play("c", "", HELLO));
+    let hook = "lb: {path: balancer.yml, on: after_apply}";
+    project.config(&format!("playbooks:\n  site: {{path: site.yml, converge: true}}\n  {hook}"));
+    project.playgate("apply").exits(1).says("playgate apply site\n");
+    project.playgate("apply --limit a").exits(0).says("`lb` did not run on `after_apply`");
+    project.edit("playgate.yml", "after_apply", "after_apply, vars_from: site");
+    project.playgate("validate").exits(2).says("`lb` runs on `after_apply`, and `site` does not");
+}

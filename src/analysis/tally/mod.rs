@@ -184,7 +184,11 @@ impl Tally {
             }
             Event::Output(output) => self.outputs.push(output),
             Event::Marker { host, text } => _ = self.markers.insert(host, text),
-            Event::Hello { .. } | Event::Secret { .. } | Event::Sealed { .. } | Event::Survey(_) => {}
+            Event::Hello { .. }
+            | Event::Secret { .. }
+            | Event::Sealed { .. }
+            | Event::Stat(_)
+            | Event::Survey(_) => {}
         }
     }
 

@@ -34,6 +34,8 @@ def install() -> None:
 def after_task(hidden: bool) -> None:
     """Ansible takes in a task's data just before it reports the result."""
     _hidden.update(_just_set if hidden else ())
+    for name in _just_set:
+        channel.emit("stat", name=str(name), value=_added[name][-1], hidden=hidden, glued=False)
     _just_set.clear()
 
 
