@@ -18,6 +18,9 @@ pub fn fleet(groups: &str) -> (Project, Sshd) {
 
 fn story(kind: Kind) {
     let (project, sshd) = fleet("[web]\nweb001\nweb002\n[db]\ndb001");
+    project.edit("playgate.yml", "gate:", kind.pick("gate:", "tuning: mitogen\ngate:"));
+    // Under Mitogen it also covers the start of Python, which a busy machine draws out.
+    project.write("ansible.cfg", "[defaults]\ntimeout = 120");
     let forge = Forge::start(kind);
     let plan_key = STANDARD.encode(sshd.authorise("plan", &[]));
     let request = |sha, pipeline| project.playgate("ci").ci(&kind.request().commit(sha, pipeline).on(&forge));
@@ -101,6 +104,6 @@ fn on_gitlab() {
 }
 
 #[test]
-fn on_github() {
+fn on_github_with_mitogen() {
     story(Kind::Github);
 }
