@@ -165,7 +165,9 @@ pub fn judge(report: &mut Report, gate: &Gate) {
     excuses.into_iter().for_each(|excuse| report.warn(excuse));
 
     // A shard's few hosts may all be among those that the gate allows for; `merge` judges the sum.
-    let in_vain = !report.is_plan() && report.run.shard.is_none() && counted.converged == 0;
+    let mut hosts = report.playbooks.iter().filter(counts).flat_map(|playbook| &playbook.hosts);
+    let control = usize::from(hosts.any(|host| host.name == "localhost"));
+    let in_vain = !report.is_plan() && report.run.shard.is_none() && counted.converged <= control;
     let objection =
         objection(&report.playbooks, gate, total).or_else(|| trouble(&counted).filter(|_| in_vain));
     if let Some(Violation { rule, message }) = report.violations.first().cloned() {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::ranges;
 use crate::model::release::{Entry, FORMAT, Marker};
@@ -80,6 +80,15 @@ impl Readings {
         own.filter_map(|entry| entry.bundle.as_ref()).collect()
     }
 
+    /// The commits of the releases that passed, newest first; none once a rollback has dropped some.
+    pub fn unbroken_history(&self) -> IndexSet<&String> {
+        let passed = self.markers().flat_map(|(_, marker)| marker.current.iter().chain(&marker.history));
+        let mut entries = Vec::from_iter(passed);
+        entries.sort_by_key(|entry| std::cmp::Reverse(&entry.time));
+        let unbroken = !entries.iter().any(|entry| entry.rollback);
+        entries.into_iter().filter(|_| unbroken).filter_map(|entry| entry.commit.as_ref()).collect()
+    }
+
     /// A host that does not answer may be the one that the rollback missed.
     fn is_going_back(&self, latest: &Entry) -> bool {
         let arrived = |marker: &Marker| {
@@ -140,10 +149,15 @@ fn left_behind(all: &[Readings]) -> Vec<(&Readings, &Entry)> {
     latest(all).filter(|(one, entry)| one.is_going_back(entry) || Some(entry.origin()) == undone).collect()
 }
 
+/// Whether a rollback has been begun and not finished.
+pub fn is_under_way(all: &[Readings]) -> bool {
+    !left_behind(all).is_empty()
+}
+
 /// The origin of the release that a rollback would leave.
 pub fn leaving(all: &[Readings]) -> Option<String> {
     let newest = newest(all)?;
-    if left_behind(all).is_empty() { Some(newest.origin().clone()) } else { newest.undoes.clone() }
+    if is_under_way(all) { newest.undoes.clone() } else { Some(newest.origin().clone()) }
 }
 
 /// Where each playbook goes back to. One that the latest release did not change is left out.
@@ -202,9 +216,7 @@ pub fn called<'a>(all: &'a [Readings], wanted: &str) -> Result<Vec<(&'a String, 
 }
 
 pub fn known(all: &[Readings]) -> String {
-    names(
-        all.iter().flat_map(Readings::entries).map(|entry| &entry.version).collect::<indexmap::IndexSet<_>>(),
-    )
+    names(all.iter().flat_map(Readings::entries).map(|entry| &entry.version).collect::<IndexSet<_>>())
 }
 
 #[cfg(test)]

@@ -241,7 +241,7 @@ impl<'a> Stream<'a> {
             // Later tasks and playbooks may be given it, and must not show it either.
             Event::Stat(output) | Event::Output(output) => match output.hidden {
                 true => secrets::learn_whole(&mut self.log.redactor, &output.value),
-                false => secrets::learn_by_name(&mut self.log.redactor, [(&output.name, &output.value)]),
+                false => secrets::learn_by_own_name(&mut self.log.redactor, &output.name, &output.value),
             },
             Event::Marker { .. } | Event::Start { .. } | Event::BatchEnd(_) | Event::Stats { .. } => {}
         }

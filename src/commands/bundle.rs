@@ -50,12 +50,14 @@ async fn gather(job: &Job, session: &mut Session, config: &Config, project: &Pro
         site.image = Some(session.image(&image.0).await?);
     }
     let mut files = Files::new();
-    let left_out = [secret_files(config), vec![job.out(), session.cache.clone()]].concat();
+    let left_out = [job.out(), session.cache.clone()];
     let wanted = |path: &Path| !left_out.iter().any(|other| other == path) && !is_volatile(path);
     add_own(&mut files, session, &project.root, &wanted).await?;
     // A link must not bring in a secret either.
     let secrets = Vec::from_iter(secret_files(config).iter().filter_map(|file| file.canonicalize().ok()));
-    files.retain(|_, path| path.canonicalize().is_ok_and(|real| !secrets.contains(&real)));
+    leave_out(&mut files, Vec::new(), "the config names them as secrets", |real| {
+        secrets.iter().any(|file| file == real)
+    });
     if files.is_empty() {
         return Err(Error::usage(
             "there is no file here to pack. Run this in the project's folder, or pass `-C DIR`.",
@@ -92,9 +94,11 @@ fn secret_files(config: &Config) -> Vec<PathBuf> {
         .filter(|(key, _)| SECRET_SETTINGS.contains(&key.trim().to_lowercase().as_str()))
         .flat_map(|(_, value)| value.split(" ;").take(1).flat_map(|value| value.split(',')))
         .flat_map(|item| [item, item.split_once('@').map_or(item, |(_, file)| file)]);
-    own.chain(named.map(|file| file.trim().trim_matches(['"', '\''])))
-        .map(|file| config.root.join(file))
-        .collect()
+    let named = named.map(|file| {
+        let file = file.trim().trim_matches(['"', '\'']);
+        ["{{CWD}}/", "$PWD/", "${PWD}/"].iter().find_map(|here| file.strip_prefix(here)).unwrap_or(file)
+    });
+    own.chain(named).map(|file| config.root.join(file)).collect()
 }
 
 /// In a git checkout, only what git tracks: the rest may be anyone's keys or state.
@@ -128,23 +132,27 @@ async fn add_own(
     let others = here(&git.list(&["ls-files", "-z", "--others", "--directory"]).await?);
     let others =
         others.iter().filter(|path| !pack::is_ours(path)).filter_map(|path| path.strip_prefix(root).ok());
-    let mut untracked = Vec::from_iter(others.map(|path| path.to_string_lossy().into_owned()));
+    let untracked = Vec::from_iter(others.map(|path| path.to_string_lossy().into_owned()));
     // The same goes for what links lead to.
     let top = top.canonicalize().doing("find the repository")?;
     let tracked: HashSet<PathBuf> = tracked.iter().map(|name| top.join(name)).collect();
-    files.retain(|name, path| {
-        let known = path.canonicalize().is_ok_and(|real| tracked.contains(&real));
-        untracked.extend((!known).then(|| name.to_string_lossy().into()));
-        known
-    });
-    if !untracked.is_empty() {
-        console::eprint(&console::inert(&format!(
-            "warning: left out, because git does not track them: {}",
-            names(untracked)
-        )));
-        console::eprint("\n");
-    }
+    leave_out(files, untracked, "git does not track them", |real| !tracked.contains(real));
     Ok(())
+}
+
+/// `unwanted` is asked of each file's real path. `named` are those left out already.
+fn leave_out(files: &mut Files, mut named: Vec<String>, why: &str, unwanted: impl Fn(&Path) -> bool) {
+    files.retain(|name, path| {
+        let kept = path.canonicalize().is_ok_and(|real| !unwanted(&real));
+        named.extend((!kept).then(|| name.to_string_lossy().into()));
+        kept
+    });
+    if !named.is_empty() {
+        console::eprint(
+            &(console::inert(&format!("warning: left out, because {why}: {}", names(named))).to_string()
+                + "\n"),
+        );
+    }
 }
 
 /// A link is packed as what it leads to, since that may lie outside the project.

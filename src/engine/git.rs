@@ -95,6 +95,10 @@ impl<'a> Git<'a> {
         Ok(())
     }
 
+    pub async fn is_ancestor(&mut self, commit: &str, of: &str) -> Result<bool> {
+        Ok(self.ask(&["merge-base", "--is-ancestor", commit, of]).await?.is_some())
+    }
+
     /// The whole ID of `commit`, if it is part of the apply branch.
     pub async fn in_history(&mut self, commit: &str, branch: Option<&str>) -> Result<String> {
         let names = branch.map_or(vec!["HEAD", "main", "master"], |branch| vec![branch]);
@@ -107,7 +111,7 @@ impl<'a> Git<'a> {
             for (whole, reference) in
                 whole.iter().flat_map(|whole| references.iter().map(move |name| (whole, name)))
             {
-                if self.ask(&["merge-base", "--is-ancestor", whole, reference]).await?.is_some() {
+                if self.is_ancestor(whole, reference).await? {
                     return Ok(whole.clone());
                 }
             }

@@ -38,6 +38,9 @@ impl Rollback<'_> {
     pub async fn schedule(&self, session: &mut Session, report: &mut Report) -> Result<Schedule> {
         let targets = self.targets(session).await?;
         let entry = &targets[0].1;
+        if self.wanted.is_none() && releases::is_under_way(self.readings) {
+            report.warn("the last rollback is not known to have reached every host, so this one goes on with it. To go further back, use `--to`.");
+        }
         if let Some((other, its)) = targets.iter().find(|(_, its)| its.commit != entry.commit) {
             return Err(Error::usage(format!(
                 "`{}` goes back to `{}`, and `{other}` to `{}`. Name the release with `--to`, or one playbook at a time, as in `playgate rollback {other}`.",
@@ -69,7 +72,7 @@ impl Rollback<'_> {
                 continue;
             };
             if let Some(target) = target {
-                let bundle = self.bundle(session, &old, &unit.owner, &playbook, target)?;
+                let bundle = self.bundle(session, &old, &unit.owner, &playbook, target).await?;
                 pin(session, &old, &unit.owner, &mut playbook, &Entry { bundle, ..target.clone() })?;
             }
             let own = &unit.playbook;
@@ -149,9 +152,9 @@ impl Rollback<'_> {
     }
 
     /// The digest to go back to, unless the commit holds the archive or its checksum.
-    fn bundle(
+    async fn bundle(
         &self,
-        session: &Session,
+        session: &mut Session,
         old: &Project,
         id: &str,
         playbook: &file::Playbook,
@@ -167,8 +170,17 @@ impl Rollback<'_> {
         else {
             return Ok(target.bundle.clone());
         };
-        let own = self.readings.iter().filter(|one| one.playbook == id);
-        match Vec::from_iter(own.flat_map(|one| one.bundles_of(commit)))[..] {
+        let mut digests = BTreeSet::new();
+        for readings in self.readings.iter().filter(|one| one.playbook == id) {
+            digests = readings.bundles_of(commit);
+            // A release that leaves the bundle as it was makes no entry, so the one before it counts.
+            for earlier in readings.unbroken_history() {
+                if digests.is_empty() && Git::of(session)?.is_ancestor(earlier, commit).await? {
+                    digests = readings.bundles_of(earlier);
+                }
+            }
+        }
+        match Vec::from_iter(digests)[..] {
             [digest] => Ok(Some(digest.clone())),
             _ => Err(Error::cannot_run(format!(
                 "cannot roll `{id}` back to `{}`: `{path}` is not in git, and the markers name no single bundle of that commit. Find the digest with `playgate status --json`, run `playgate rollback {id} --to DIGEST`, and name any other playbooks in a rollback of their own.",
@@ -192,18 +204,16 @@ impl Rollback<'_> {
         .await?;
         let today: BTreeSet<&String> = self.surveyed.iter().flat_map(|one| &one.inventory.hosts).collect();
         for ((unit, seen), one) in schedule.units.iter_mut().zip(&ready.units).zip(&surveyed) {
-            let Some(readings) =
-                self.readings.iter().find(|one| one.playbook == unit.id).filter(|_| seen.awaits.is_none())
-            else {
-                continue;
-            };
+            let now = self.today.units.iter().zip(self.surveyed).find(|(own, _)| own.id == unit.id);
+            let Some((_, now)) = now.filter(|_| seen.awaits.is_none()) else { continue };
             let targets = preflight::targets(&ready, seen, one);
             let hosts = waves::members(one, &targets);
             let gone: Vec<&String> =
                 hosts.iter().filter(|host| !today.contains(host) && !one.is_control_node(host)).collect();
-            let now = self.today.units.iter().zip(self.surveyed).find(|(own, _)| own.id == unit.id);
-            let moved = now.map_or(Vec::new(), |(_, now)| moved(&hosts, one, now));
-            let new: Vec<&String> = readings.hosts.keys().filter(|host| !hosts.contains(host)).collect();
+            let moved = moved(&hosts, one, now);
+            let marked =
+                self.readings.iter().filter(|one| one.playbook == unit.id).flat_map(|one| one.hosts.keys());
+            let new: Vec<&String> = marked.filter(|host| !hosts.contains(host)).collect();
             for (hosts, what) in [
                 (&gone, "has left the inventory since that release"),
                 (&moved, "had another address in that release"),
@@ -214,6 +224,12 @@ impl Rollback<'_> {
                 }
             }
             let spared: BTreeSet<&String> = gone.into_iter().chain(moved).collect();
+            if !spared.is_empty() && spared.len() == hosts.len() {
+                return Err(Error::cannot_run(format!(
+                    "cannot roll `{}` back: all the hosts that it had then have left or moved. Revert the change, keep today's inventory, and apply that.",
+                    unit.id
+                )));
+            }
             if !spared.is_empty() {
                 unit.only = Some(targets.hosts().difference(&spared).map(|host| (*host).clone()).collect());
             }
@@ -224,7 +240,7 @@ impl Rollback<'_> {
 
 fn moved<'a>(hosts: &'a [String], then: &Surveyed, now: &Surveyed) -> Vec<&'a String> {
     let [then, now] = [then, now].map(|one| {
-        let each = one.inventory.endpoints.iter().map(|endpoint| (&endpoint.host, endpoint.arguments.last()));
+        let each = one.inventory.endpoints.iter().map(|endpoint| (&endpoint.host, endpoint.place()));
         each.collect::<BTreeMap<_, _>>()
     });
     hosts

@@ -208,6 +208,14 @@ pub struct Endpoint {
     pub arguments: Vec<String>,
 }
 
+impl Endpoint {
+    /// Its address and port.
+    pub fn place(&self) -> (Option<&String>, &str) {
+        let port = self.arguments.iter().find_map(|word| word.strip_prefix("Port="));
+        (self.arguments.last(), port.unwrap_or("22"))
+    }
+}
+
 #[derive(Debug, Clone, Deserialize)]
 pub struct Limit {
     pub hosts: Vec<String>,

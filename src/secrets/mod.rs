@@ -8,7 +8,7 @@ use std::path::Path;
 
 use secrecy::SecretString;
 
-use crate::config::data;
+use crate::config::data::{self, Variables};
 use crate::config::values::{AGE_KEY, Secret, SecretFrom};
 use crate::env::Env;
 use crate::error::{Error, Result};
@@ -46,11 +46,14 @@ pub fn learn_whole(redactor: &mut Redactor, value: &serde_json::Value) {
     data::leaves(value).iter().for_each(|(_, text)| redactor.learn(text));
 }
 
+/// Only the values whose own key says so: not the `region` among `credentials`, which other outputs share.
+pub fn learn_by_own_name(redactor: &mut Redactor, name: &str, value: &serde_json::Value) {
+    let secret = |keys: &[&str]| names_a_secret(keys.last().unwrap_or(&name), &[]);
+    data::leaves(value).iter().filter(|(keys, _)| secret(keys)).for_each(|(_, text)| redactor.learn(text));
+}
+
 /// The values, at any depth, whose names say that they are secret.
-pub fn learn_by_name<'a>(
-    redactor: &mut Redactor,
-    variables: impl IntoIterator<Item = (&'a String, &'a serde_json::Value)>,
-) {
+pub fn learn_by_name(redactor: &mut Redactor, variables: &Variables) {
     for (name, value) in variables {
         let secret = data::leaves(value).into_iter().filter(|(keys, _)| names_a_secret(name, keys));
         secret.for_each(|(_, text)| redactor.learn(&text));

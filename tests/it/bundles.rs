@@ -91,7 +91,7 @@ fn the_example_is_packed_the_same_each_time_with_its_requirements() {
     let names = output(project.tool("tar").args(["-tzf", "app.tar.gz"]));
     assert!(!names.lines().any(|name| ["vault", "token"].contains(&name)), "{names}");
     project.write("app/ansible.cfg", "");
-    let digest = pack("app.tar.gz").log.trim().to_owned();
+    let digest = pack("app.tar.gz").log.lines().last().unwrap().to_owned();
 
     output(project.tool("rm").args(["-r", "app", "vendor"]));
     let outcome = project.playgate("apply").exits(0);
@@ -230,7 +230,7 @@ fn no_link_packs_what_is_untracked_or_secret() {
         .write("app/token", "")
         .write("app/pw", "");
     project.write("app/playgate.yml", "secret_vars: {t: {file: token}}");
-    project.write("app/ansible.cfg", "[defaults]\nvault_identity_list = a@other, live@pw ; ours");
+    project.write("app/ansible.cfg", "[defaults]\nvault_identity_list = a@other, live@{{CWD}}/pw ; ours");
     for (link, target) in [("app/shared", "../shared"), ("app/alias", "token")] {
         std::os::unix::fs::symlink(target, project.dir.join(link)).unwrap();
     }
@@ -239,7 +239,8 @@ fn no_link_packs_what_is_untracked_or_secret() {
     project
         .playgate("bundle -C app -o ../app.tar.gz")
         .exits(0)
-        .says("does not track them: `dist`, `shared/.env`");
+        .says("does not track them: `dist`, `shared/.env`")
+        .says("names them as secrets: `alias`, `pw`, `token`");
     assert_eq!(
         output(project.tool("tar").args(["-tzf", "app.tar.gz"])),
         "playgate-bundle.json\nansible.cfg\nplaygate.yml\nshared/tracked\nsite.yml\n"

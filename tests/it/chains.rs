@@ -55,7 +55,8 @@ fn outputs_are_published_within_limits_and_secret_ones_withheld() {
     let plays = [
         stats("web", once, "run_once: true"),
         stats("web", "{dir: /srv}", ""),
-        stats("a", "{quiet: hush-hush}", "no_log: true"),
+        stats("a", "{quiet: ['{{ item }}']}", "no_log: true, loop: [hush-hush, hush-again]"),
+        stats("a", "{cloud_credentials: {region: eu-west-1}, region: eu-west-1}", ""),
         play("a", "", "- debug: {msg: 'later hush-hush'}"),
     ];
     let project = Project::with(&plays.concat());
@@ -66,7 +67,11 @@ fn outputs_are_published_within_limits_and_secret_ones_withheld() {
     assert_eq!(report["outputs"]["ports"], json!([80, 443]));
     assert_eq!(report["outputs"]["run"], "plan|live|aaaaaaa1|aaaaaaa");
     assert_eq!(report["outputs"]["id"], report["run"]["id"]);
-    assert_eq!(report["withheld_outputs"], json!(["quiet", "db_password", "dsn", "login"]));
+    assert_eq!(
+        report["withheld_outputs"],
+        json!(["quiet", "cloud_credentials", "db_password", "dsn", "login"])
+    );
+    assert_eq!(report["outputs"]["region"], "eu-west-1");
     has(&dotenv, "PLAYGATE_OUTPUT_PORTS=[80,443]\n");
     has(&dotenv, "PLAYGATE_OUTPUT_URL=https://a.test/?x=1\n");
     outcome

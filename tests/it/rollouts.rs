@@ -286,10 +286,11 @@ fn a_rollback_to_a_commit_takes_every_playbook_and_never_todays_bundle() {
     mark(&project, "base.json", &[entry("v3", &third, None), entry("v2", &second, None)]);
     mark(&project, "app.json", &[entry("v3", &third, Some(&bad)), entry("v1", &first, Some(&good))]);
 
-    // The second release left the bundle as it was, so no marker ties the two together.
-    project.playgate("rollback --plan --to v2").exits(3).says("`app.tar.gz` is not in git");
-    let outcome = project.write("dist/built", "").playgate("rollback --plan --to").arg(&first).exits(0);
-    outcome.says("base-one").says("app-good").says("git does not track `dist`, so the rollback has today's");
+    // The second release left the bundle as it was, so it has no entry of its own.
+    let outcome = project.write("dist/built", "").playgate("rollback --plan --to v2").exits(0);
+    outcome.says("base-two").says("app-good").says("git does not track `dist`, so the rollback has today's");
+    mark(&project, "app.json", &[entry("v3", &third, Some(&bad))]);
+    project.playgate("rollback --plan --to").arg(&first).exits(3).says("`app.tar.gz` is not in git");
 }
 
 #[test]
@@ -299,6 +300,8 @@ fn a_rollback_uses_neither_an_old_address_nor_todays_config() {
     release(project.config(&playbooks), "v1");
     release(project.edit("hosts.ini", "127.0.0.1", "127.0.0.2"), "v2");
     project.playgate("rollback --plan --to v1").exits(0).hosts("a=ok").says("`gone` had another address");
+    project.edit("hosts.ini", "ansible_port=1", "ansible_port=2");
+    project.playgate("rollback --to v2 --limit gone").exits(3).says("have left or moved");
     release(project.config(&format!("environments: {{live: {{}}}}\n{playbooks}")), "v3");
     project.playgate("rollback --to v2 --limit a").exits(3).says("whose playgate.yml does not serve");
 }

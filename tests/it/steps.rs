@@ -132,15 +132,16 @@ fn what_a_plan_could_not_know_is_no_surprise_in_the_apply() {
 fn an_allowance_covers_no_control_node_no_whole_step_and_no_whole_run() {
     let project = Project::with(&play("web", "", HELLO));
     project.write("one.yml", play("c", "", "- fail: {}"));
+    project.write("vain.yml", play("localhost", "", HELLO) + &project.read("one.yml"));
     project.write(
         "control.yml",
         play("web,localhost", "", "- {fail: {}, when: inventory_hostname == 'localhost'}"),
     );
     project.config(
-        "gate: {max_failed: 1}\nplaybooks:\n  one: {path: one.yml}\n  control: {path: control.yml}\n  \
+        "gate: {max_failed: 1}\nplaybooks:\n  vain: {path: vain.yml}\n  control: {path: control.yml}\n  \
          steps: {steps: [{path: one.yml}, {path: site.yml}]}",
     );
-    project.playgate("run one").exits(1).says("1 host failed");
+    project.playgate("run vain").exits(1).says("1 host failed");
     project.playgate("run control").exits(1).hosts("a=ok b=ok localhost=failed");
     project.playgate("run steps").exits(1).hosts("c=failed | a=not_reached b=not_reached");
 }

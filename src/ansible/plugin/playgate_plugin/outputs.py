@@ -9,7 +9,7 @@ from ansible.executor.stats import AggregateStats
 from . import channel
 
 _added: dict[str, list[Any]] = {}
-_just_set: set[str] = set()
+_just_set: list[tuple[str, Any]] = []
 _hidden: set[str] = set()
 
 
@@ -19,13 +19,13 @@ def install() -> None:
     def updated(self: Any, which: str, what: Any, host: str | None = None) -> Any:
         if host is None:
             _added.setdefault(which, []).append(_plain(what))
-            _just_set.add(which)
+            _just_set.append((which, _plain(what)))
         return update(self, which, what, host)
 
     def assigned(self: Any, which: str, what: Any, host: str | None = None) -> Any:
         if host is None:
             _added[which] = [_plain(what)]
-            _just_set.add(which)
+            _just_set.append((which, _plain(what)))
         return assign(self, which, what, host)
 
     AggregateStats.update_custom_stats, AggregateStats.set_custom_stats = updated, assigned
@@ -33,9 +33,10 @@ def install() -> None:
 
 def after_task(hidden: bool) -> None:
     """Ansible takes in a task's data just before it reports the result."""
-    _hidden.update(_just_set if hidden else ())
-    for name in _just_set:
-        channel.emit("stat", name=str(name), value=_added[name][-1], hidden=hidden, glued=False)
+    for name, value in _just_set:
+        if hidden:
+            _hidden.add(name)
+        channel.emit("stat", name=str(name), value=value, hidden=hidden, glued=False)
     _just_set.clear()
 
 
