@@ -150,6 +150,7 @@ fn a_report_that_does_not_fit_is_absent_not_half_written() {
             "accepted-host-keys.txt",
             "ansible.log",
             "comment.md",
+            "earlier-report.json",
             "junit.xml",
             "outputs.env",
             "report.json",
