@@ -8,7 +8,7 @@ use super::job::Job;
 use super::{Request, event, inputs, permits, status};
 use crate::analysis::digest::Digest;
 use crate::analysis::{gate, ranges};
-use crate::ansible::Session;
+use crate::ansible::{Enquiry, Session};
 use crate::config::file::Scope;
 use crate::config::{Config, Project};
 use crate::decision::{self, Action, Asked, Decision, Key};
@@ -293,7 +293,7 @@ impl Run<'_> {
                 "a rollback must hear from every host, so it cannot be sharded. Run it in one job.",
             ));
         }
-        let (readings, surveyed) = markers::read(session, today).await?;
+        let (readings, surveyed) = markers::read(session, today, Enquiry::LookAtEndpoints).await?;
         for one in &readings {
             let silent: Vec<&String> =
                 one.hosts.iter().filter(|(_, marker)| marker.is_err()).map(|(host, _)| host).collect();

@@ -6,6 +6,7 @@ use serde::Serialize;
 use super::job::Job;
 use crate::analysis::ranges;
 use crate::analysis::releases::{self, Readings};
+use crate::ansible::Enquiry;
 use crate::colour::{BOLD, GREEN, RED};
 use crate::config::Project;
 use crate::config::file::Playbook;
@@ -78,7 +79,7 @@ pub async fn run(job: &Job, ids: &[String], json: bool) -> Result<u8> {
     session.log.quiet = true;
     let read = async {
         job.connect(&mut session, &schedule, key.as_ref()).await?;
-        markers::read(&mut session, &schedule).await
+        markers::read(&mut session, &schedule, Enquiry::Look).await
     };
     let read = read.await;
     session.supervisor.finish().await;

@@ -3,7 +3,6 @@
 use std::collections::HashSet;
 
 use super::bundle::Bundle;
-use super::feed::Feed;
 use super::file::Playbook;
 use super::rollout::Share;
 use super::step::Step;
@@ -30,33 +29,31 @@ pub fn problems(project: &Project) -> Vec<String> {
         inputs(id, playbook, &mut found);
         playbook.steps.iter().for_each(|all| steps(id, all, &mut found));
         playbook.bundle.iter().for_each(|own| found.extend(bundle(own).map(|text| (own.line, text.into()))));
-        let earlier = || project.playbooks.keys().take(at);
-        for (feeds, provider) in
-            playbook.vars_from.iter().flat_map(|all| all.iter().map(move |feed| (all, feed)))
-        {
-            if let Feed::Playbook(name) = provider
-                && !earlier().any(|Id(known)| known == name)
-            {
-                let next = suggestion(name, earlier());
-                let text = format!(
-                    "no playbook before `{id}` is called `{name}`. {next} A file is `{{file: PATH}}`."
-                );
-                found.push((feeds.line, text));
-            } else if let Feed::Playbook(name) = provider
-                && let Some(other) = project.playbooks.get(name.as_str())
-                && let Some(hook) = Hook::ALL
-                    .iter()
-                    .map(|hook| hook.name())
-                    .find(|hook| playbook.answers(hook) && !other.answers(hook))
-            {
-                let text = format!(
-                    "`{id}` runs on `{hook}`, and `{name}` does not. Use the variable `playgate_outputs` for the apply's outputs."
-                );
-                found.push((feeds.line, text));
-            }
-        }
+        feeds(project, (at, id), playbook, &mut found);
     }
     found.into_iter().map(|(line, text)| format!("{}: {text}", project.place(line))).collect()
+}
+
+/// `at` is the playbook's place among the project's.
+fn feeds(project: &Project, (at, id): (usize, &str), playbook: &Playbook, found: &mut Problems) {
+    let Some(line) = playbook.vars_from.as_ref().map(|feeds| feeds.line) else { return };
+    let earlier = || project.playbooks.iter().take(at);
+    for name in playbook.providers() {
+        let Some((_, provider)) = earlier().find(|(Id(known), _)| *known == name) else {
+            let next = suggestion(&name, earlier().map(|(known, _)| known));
+            let text =
+                format!("no playbook before `{id}` is called `{name}`. {next} A file is `{{file: PATH}}`.");
+            found.push((line, text));
+            continue;
+        };
+        let mut hooks = Hook::ALL.iter().map(|hook| hook.name());
+        if let Some(hook) = hooks.find(|hook| playbook.answers(hook) && !provider.answers(hook)) {
+            let text = format!(
+                "`{id}` runs on `{hook}`, and `{name}` does not. Use the variable `playgate_outputs` for the apply's outputs."
+            );
+            found.push((line, text));
+        }
+    }
 }
 
 fn shape(id: &str, playbook: &Playbook, found: &mut Problems) {

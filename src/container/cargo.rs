@@ -102,8 +102,8 @@ impl Cargo {
 
     pub fn send(&self, private: &Path, to: &mut impl Write) -> io::Result<()> {
         // An empty folder must be there too, unless it is a mount, which the container's user does not own.
-        let folders =
-            self.returned.iter().filter(|path| path.is_dir() && !self.mounts(private).contains(&&***path));
+        let mounts = self.mounts(private);
+        let folders = self.returned.iter().filter(|path| path.is_dir() && !mounts.contains(&path.as_path()));
         pack(BTreeSet::from_iter(self.outbound()?.keys().chain(folders).chain(&self.links)), to)
     }
 

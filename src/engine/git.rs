@@ -63,14 +63,13 @@ impl<'a> Git<'a> {
         Ok(self.ask(&["rev-parse", "--is-shallow-repository"]).await?.is_some_and(|answer| answer == "true"))
     }
 
-    /// The commit and a name for it. Without `known` it is the work tree's, which may be dirty.
-    pub async fn describe(&mut self, known: Option<&str>) -> Result<(Option<String>, Option<String>)> {
-        let name = self
-            .ask(&["describe", "--tags", "--always", "--end-of-options", known.unwrap_or("HEAD")])
-            .await?;
-        if known.is_some() {
-            return Ok((None, name));
-        }
+    pub async fn name(&mut self, commit: &str) -> Result<Option<String>> {
+        self.ask(&["describe", "--tags", "--always", "--end-of-options", commit]).await
+    }
+
+    /// The work tree's commit and a name for it, which says if it is dirty.
+    pub async fn head(&mut self) -> Result<(Option<String>, Option<String>)> {
+        let name = self.name("HEAD").await?;
         let changes =
             self.ask(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]).await?;
         let suffix = if changes.is_some_and(|listed| !listed.is_empty()) { "-dirty" } else { "" };
@@ -79,9 +78,10 @@ impl<'a> Git<'a> {
 
     /// A tag or commit, looked for in the history of `branch` too if the clone is shallow.
     pub async fn find(&mut self, name: &str, branch: Option<&str>) -> Result<Option<String>> {
-        if self.commit(name).await?.is_none() {
-            self.deepen(branch).await?;
+        if let Some(found) = self.commit(name).await? {
+            return Ok(Some(found));
         }
+        self.deepen(branch).await?;
         self.commit(name).await
     }
 

@@ -69,8 +69,12 @@ pub async fn write(
 }
 
 /// For each playbook of the schedule that keeps markers. Also returns the survey.
-pub async fn read(session: &mut Session, schedule: &Schedule) -> Result<(Vec<Readings>, Vec<Surveyed>)> {
-    let (schedule, surveyed) = super::look(session, schedule, Enquiry::LookAtEndpoints).await?;
+pub async fn read(
+    session: &mut Session,
+    schedule: &Schedule,
+    enquiry: Enquiry,
+) -> Result<(Vec<Readings>, Vec<Surveyed>)> {
+    let (schedule, surveyed) = super::look(session, schedule, enquiry).await?;
     let mut all = Vec::new();
     for (unit, one) in schedule.units.iter().zip(&surveyed).filter(|(unit, _)| unit.playbook.is_marked()) {
         let targets = preflight::targets(&schedule, unit, one);

@@ -14,8 +14,12 @@ pub async fn identify(session: &mut Session, report: &mut Report) -> Result<Entr
     let (named, run) = (session.job().owned(VERSION), &mut report.run);
     let mut described = None;
     if let Ok(mut git) = Git::of(session) {
-        match git.describe(run.commit.as_deref()).await {
-            Ok(found) => (run.commit, described) = (run.commit.take().or(found.0), found.1),
+        let found = match run.commit.clone() {
+            Some(commit) => git.name(&commit).await.map(|name| (Some(commit), name)),
+            None => git.head().await,
+        };
+        match found {
+            Ok(found) => (run.commit, described) = found,
             Err(error) if error.is_cancel() => return Err(error),
             Err(_) => {}
         }

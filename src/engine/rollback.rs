@@ -93,7 +93,7 @@ impl Rollback<'_> {
         }
         let version = match (releases::version(self.readings, entry), &commit) {
             (Some(version), _) => Some(version.clone()),
-            (None, Some(commit)) => Git::of(session)?.describe(Some(commit)).await?.1,
+            (None, Some(commit)) => Git::of(session)?.name(commit).await?,
             (None, None) => None,
         };
         let version = version.unwrap_or_else(|| short_commit(entry.identity()).into());
@@ -132,7 +132,7 @@ impl Rollback<'_> {
             let named = named.and_then(|(_, entry)| entry.commit.clone());
             if let Some(commit) = git.find(wanted, self.branch).await?.or(named) {
                 found.retain(|(_, entry)| entry.commit.as_ref() == Some(&commit));
-                let version = git.describe(Some(&commit)).await?.1.unwrap_or_else(|| wanted.into());
+                let version = git.name(&commit).await?.unwrap_or_else(|| wanted.into());
                 let entry = Entry { version, commit: Some(commit), ..Entry::default() };
                 // A release that did not change a playbook's bundle is not in its markers.
                 for one in self.readings {

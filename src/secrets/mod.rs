@@ -41,22 +41,24 @@ pub fn redactor(env: &Env, named: &[String]) -> Redactor {
     redactor
 }
 
-/// Every string and number in it.
+/// Those of its strings and numbers that `secret` picks, by the keys that lead to them.
+fn learn_leaves(redactor: &mut Redactor, value: &serde_json::Value, secret: impl Fn(&[&str]) -> bool) {
+    data::leaves(value).iter().filter(|(keys, _)| secret(keys)).for_each(|(_, text)| redactor.learn(text));
+}
+
 pub fn learn_whole(redactor: &mut Redactor, value: &serde_json::Value) {
-    data::leaves(value).iter().for_each(|(_, text)| redactor.learn(text));
+    learn_leaves(redactor, value, |_| true);
 }
 
 /// Only the values whose own key says so: not the `region` among `credentials`, which other outputs share.
 pub fn learn_by_own_name(redactor: &mut Redactor, name: &str, value: &serde_json::Value) {
-    let secret = |keys: &[&str]| names_a_secret(keys.last().unwrap_or(&name), &[]);
-    data::leaves(value).iter().filter(|(keys, _)| secret(keys)).for_each(|(_, text)| redactor.learn(text));
+    learn_leaves(redactor, value, |keys| names_a_secret(keys.last().unwrap_or(&name), &[]));
 }
 
 /// The values, at any depth, whose names say that they are secret.
 pub fn learn_by_name(redactor: &mut Redactor, variables: &Variables) {
     for (name, value) in variables {
-        let secret = data::leaves(value).into_iter().filter(|(keys, _)| names_a_secret(name, keys));
-        secret.for_each(|(_, text)| redactor.learn(&text));
+        learn_leaves(redactor, value, |keys| names_a_secret(name, keys));
     }
 }
 

@@ -19,13 +19,13 @@ def install() -> None:
     def updated(self: Any, which: str, what: Any, host: str | None = None) -> Any:
         if host is None:
             _added.setdefault(which, []).append(_plain(what))
-            _just_set.append((which, _plain(what)))
+            _just_set.append((which, _added[which][-1]))
         return update(self, which, what, host)
 
     def assigned(self: Any, which: str, what: Any, host: str | None = None) -> Any:
         if host is None:
             _added[which] = [_plain(what)]
-            _just_set.append((which, _plain(what)))
+            _just_set.append((which, _added[which][-1]))
         return assign(self, which, what, host)
 
     AggregateStats.update_custom_stats, AggregateStats.set_custom_stats = updated, assigned
