@@ -35,7 +35,9 @@ need_rust() {
 }
 
 need_sshd() {
-  need sshd:openssh-server ssh:openssh-client
+  need sshd:openssh-server ssh:openssh-client sudo:sudo unshare:util-linux openssl:openssl setfacl:acl
+  [ -x /usr/bin/python3 ] || install_packages python3
+  [ "$(id -u)" = 0 ] || need newuidmap:uidmap
   # The package leaves this folder to its service, which a container never starts. Only root's sshd needs it.
   [ "$(id -u)" != 0 ] || mkdir -p /run/sshd
 }
@@ -85,12 +87,12 @@ ansible() {
   case $1 in
     oldest) version=2.16.20 ;;
     pinned) version=2.19.15 ;;
-    newest) version=2.21.6 ;;
+    newest) version=2.22.0 ;;
     *) die "there is no Ansible called $1. Choose oldest, pinned or newest." ;;
   esac
   $python -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "this needs Python 3.11 or later."
   if [ "$1" = newest ]; then
-    conda python python=3.12 pip
+    conda python python=3.13 pip
     python=$cache/python/bin/python
   fi
   venv "ansible-$1" "$python" "ansible-core==$version" mitogen==0.3.54

@@ -23,7 +23,7 @@ mod redact;
 mod render;
 mod schedule;
 mod secrets;
-mod shim;
+mod ssh_wrapper;
 mod stored;
 mod walk;
 mod web;
@@ -35,7 +35,7 @@ use error::Doing;
 
 fn main() -> ExitCode {
     let (argv, env): (Vec<_>, env::Env) = (std::env::args_os().collect(), std::env::vars_os().collect());
-    if let Some(code) = shim::dispatch(&argv, &env) {
+    if let Some(code) = ssh_wrapper::dispatch(&argv, &env) {
         return code.into();
     }
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start");

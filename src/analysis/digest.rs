@@ -11,7 +11,7 @@ use base64::engine::general_purpose::STANDARD;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::fold::{changed_lines, identity};
+use super::fold::identity;
 use crate::model::report::{Change, Finding, Host, Playbook, Report, Review};
 use crate::words::fingerprint;
 
@@ -55,10 +55,7 @@ pub fn instances(report: &Report) -> Vec<Instance<'_>> {
     for playbook in report.playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
         let hosts: HashMap<&String, &Host> = playbook.hosts.iter().map(|host| (&host.name, host)).collect();
         for change in &playbook.changes {
-            let (task, essence) = (
-                task_hash(playbook, &change.source.task),
-                changed_lines(change.diff.as_deref().unwrap_or_default()),
-            );
+            let (task, essence) = (task_hash(playbook, &change.source.task), change.essence());
             for host in change.hosts.iter().filter_map(|name| hosts.get(name)) {
                 let identity = identity(change.path.as_deref(), &essence, host);
                 all.push(Instance { playbook, change, host, task: task.clone(), identity });
@@ -68,26 +65,31 @@ pub fn instances(report: &Report) -> Vec<Instance<'_>> {
     all
 }
 
-/// Gathers hosts under each playbook, task and path.
-pub fn findings<'a>(
-    found: impl Iterator<Item = (&'a str, &'a str, Option<&'a str>, &'a str)>,
-) -> Vec<Finding> {
+/// A playbook, a task, a path and an item; and a host that has them.
+type Found<'a> = ((&'a str, &'a str, Option<&'a str>, Option<&'a str>), &'a str);
+
+/// Gathers the hosts of each.
+pub fn findings<'a>(found: impl Iterator<Item = Found<'a>>) -> Vec<Finding> {
     let mut grouped: IndexMap<_, BTreeSet<&str>> = IndexMap::new();
-    found.for_each(|(playbook, task, path, host)| {
-        _ = grouped.entry((playbook, task, path)).or_default().insert(host)
-    });
-    let finding = |((playbook, task, path), hosts): ((&str, &str, Option<&str>), BTreeSet<&str>)| Finding {
+    found.for_each(|(what, host)| _ = grouped.entry(what).or_default().insert(host));
+    let findings = grouped.into_iter().map(|((playbook, task, path, item), hosts)| Finding {
         playbook: playbook.into(),
         task: task.into(),
         path: path.map(Into::into),
+        item: item.map(Into::into),
         hosts: hosts.into_iter().map(Into::into).collect(),
-    };
-    grouped.into_iter().map(finding).collect()
+    });
+    findings.collect()
 }
 
 impl<'a> Instance<'a> {
-    pub fn found(&self) -> (&'a str, &'a str, Option<&'a str>, &'a str) {
-        (&self.playbook.id, &self.change.source.task, self.change.path.as_deref(), &self.host.name)
+    pub fn found(&self) -> Found<'a> {
+        let Change { source, path, item, .. } = self.change;
+        ((&self.playbook.id, &source.task, path.as_deref(), item.as_deref()), &self.host.name)
+    }
+
+    fn is_bare_item(&self) -> bool {
+        self.change.item.is_some() && self.change.diff.is_none() && self.change.note.is_none()
     }
 }
 
@@ -154,18 +156,27 @@ impl Digest {
         self.0.get(&(task.into(), change.into())).is_some_and(|hosts| hosts.contains(host))
     }
 
-    /// Holds an apply, or a fresh plan, against this reviewed plan.
-    pub fn review(&self, report: &Report) -> Review {
-        let promised = self.0.iter().filter(|((_, change), _)| change != NOT_PREVIEWED);
-        let promised: BTreeSet<(&str, &str)> =
-            promised.flat_map(|((task, _), hosts)| hosts.iter().map(|host| (&**task, &**host))).collect();
-        let actual = instances(report);
+    /// Each task and host with a change.
+    fn changed(&self) -> BTreeSet<(&str, &str)> {
+        let changes = self.0.iter().filter(|((_, change), _)| change != NOT_PREVIEWED);
+        changes.flat_map(|((task, _), hosts)| hosts.iter().map(|host| (&**task, &**host))).collect()
+    }
+
+    /// Holds an apply, or a fresh plan, against this reviewed plan. `earlier` is what the apply's
+    /// earlier attempts have changed.
+    pub fn review(&self, report: &Report, earlier: &Self) -> Review {
+        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), instances(report));
         let planned = |one: &&Instance| {
+            let has = |identity: &str| self.has(&one.task, identity, &one.host.name);
             // Only a real run can say which attributes a new file lacked, or what became of a package.
-            let detail =
-                !report.is_plan() && !one.change.diff.as_ref().is_some_and(|diff| diff.starts_with("@@"));
-            self.has(&one.task, &one.identity, &one.host.name)
+            let detail = !report.is_plan()
+                && !one.is_bare_item()
+                && !one.change.diff.as_ref().is_some_and(|diff| diff.starts_with("@@"));
+            // The first release made one change of a loop without diffs.
+            let whole_loop = [None, one.change.path.as_deref()].map(|path| identity(path, "", one.host));
+            has(&one.identity)
                 || (detail && promised.contains(&(&*one.task, &*one.host.name)))
+                || (one.is_bare_item() && whole_loop.iter().any(|identity| has(identity)))
         };
         let left_out_of_plans = |one: &Instance| {
             one.playbook.plan_skipped || self.has(&task_hash(one.playbook, ALL), NOT_PREVIEWED, ALL)
@@ -186,10 +197,15 @@ impl Digest {
         let own: HashSet<&str> =
             report.playbooks.iter().flat_map(|playbook| &playbook.hosts).map(|host| &*host.name).collect();
         let promised = promised.iter().filter(|(_, host)| report.run.shard.is_none() || own.contains(host));
-        let missing = promised.filter(|promise| !made.contains(promise)).map(|(task, host)| {
-            let (playbook, name) = named.get(*task).copied().unwrap_or(("", "a task that did not run"));
-            (playbook, name, None, *host)
-        });
+        let (done, missing): (Vec<_>, Vec<_>) = promised
+            .filter(|promise| !made.contains(promise))
+            .partition(|promise| made_earlier.contains(promise));
+        let of_promises = |promises: Vec<&(&str, &str)>| {
+            findings(promises.into_iter().map(|(task, host)| {
+                let (playbook, name) = named.get(*task).copied().unwrap_or(("", "a task that did not run"));
+                ((playbook, name, None, None), *host)
+            }))
+        };
         // In a fresh plan, a task that cannot be previewed is news too, unless the review had it.
         let unseen = report
             .playbooks
@@ -198,16 +214,17 @@ impl Digest {
         let unseen = unseen.flat_map(|(playbook, note)| {
             let task = task_hash(playbook, &note.source.task);
             let new = note.hosts.iter().filter(move |host| !self.has(&task, NOT_PREVIEWED, host));
-            new.map(|host| (&*playbook.id, &*note.source.task, None, &**host))
+            new.map(|host| ((&*playbook.id, &*note.source.task, None, None), &**host))
         });
         Review {
             commit: None,
             uncompared: findings(
-                actual.iter().filter(|one| planned(one) && one.change.note.is_some()).map(Instance::found),
+                actual.iter().filter(|one| planned(one) && one.change.is_opaque()).map(Instance::found),
             ),
             unplanned: findings(unplanned.iter().map(|one| one.found()).chain(unseen)),
             unpredictable: findings(unpredictable.iter().map(|one| one.found())),
-            not_applied: findings(missing),
+            not_applied: of_promises(missing),
+            applied_earlier: of_promises(done),
         }
     }
 }

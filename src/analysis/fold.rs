@@ -5,17 +5,37 @@ use std::hash::Hash;
 
 use indexmap::IndexMap;
 
-use crate::model::report::Host;
+use crate::model::report::{Change, Host};
+use crate::redact::MASK;
 use crate::words::fingerprint;
 
 /// Bounds memory when thousands of hosts each have a large diff of their own.
 const MAX_KEPT_BYTES: usize = 32 << 20;
 
-/// `K` is what must be equal besides the path and the text, such as the task.
+/// What a change is to.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Subject {
+    pub path: Option<String>,
+    pub item: Option<String>,
+    pub wanted: Option<String>,
+}
+
+impl Subject {
+    pub fn of(change: &Change) -> Self {
+        Self { path: change.path.clone(), item: change.item.clone(), wanted: change.wanted.clone() }
+    }
+
+    pub fn map(&self, edit: impl Fn(&str) -> String) -> Self {
+        let edited = |text: &Option<String>| text.as_deref().map(&edit);
+        Self { path: edited(&self.path), item: edited(&self.item), wanted: edited(&self.wanted) }
+    }
+}
+
+/// `K` is what must be equal besides the subject and the text, such as the task.
 #[derive(Debug, Clone)]
 pub struct Item<K> {
     pub key: K,
-    pub path: Option<String>,
+    pub subject: Subject,
     pub text: String,
     pub hosts: BTreeSet<usize>,
     /// Its text was dropped to save memory.
@@ -23,7 +43,7 @@ pub struct Item<K> {
 }
 
 pub struct Folder<K> {
-    items: IndexMap<(K, Option<String>, String), Item<K>>,
+    items: IndexMap<(K, Subject, String), Item<K>>,
     /// The part of a text that must be equal.
     essence: fn(&str) -> String,
     kept_bytes: usize,
@@ -62,9 +82,26 @@ pub fn anonymise(text: &str, host: &Host) -> String {
     })
 }
 
-/// Stands for what a change or failure is on one host, however it was folded.
+/// Stands for what a change is on one host, however it was folded. Stored in plan digests.
 pub fn identity(path: Option<&str>, essence: &str, host: &Host) -> String {
     fingerprint([anonymise(path.unwrap_or_default(), host), anonymise(essence, host)])
+}
+
+impl Change {
+    /// What tells it from another change to the same path: its diff or, lacking one, its item.
+    pub fn essence(&self) -> String {
+        match (&self.diff, &self.item) {
+            (Some(diff), _) => changed_lines(diff),
+            (None, item) => item.clone().filter(|_| self.note.is_none()).unwrap_or_default(),
+        }
+    }
+
+    /// Part of it is hidden, so it may differ from a change that reads the same.
+    pub fn is_opaque(&self) -> bool {
+        self.note.is_some()
+            || self.essence().contains(MASK)
+            || self.path.iter().any(|path| path.contains(MASK))
+    }
 }
 
 impl<K: Clone + Eq + Hash> Folder<K> {
@@ -72,14 +109,14 @@ impl<K: Clone + Eq + Hash> Folder<K> {
         Self { items: IndexMap::new(), essence, kept_bytes: 0 }
     }
 
-    pub fn add(&mut self, key: K, path: Option<String>, text: String, host: usize) {
-        let equal = (key.clone(), path.clone(), fingerprint([(self.essence)(&text)]));
+    pub fn add(&mut self, key: K, subject: Subject, text: String, host: usize) {
+        let equal = (key.clone(), subject.clone(), fingerprint([(self.essence)(&text)]));
         let item = self.items.entry(equal).or_insert_with(|| {
             self.kept_bytes += text.len();
             let dropped = self.kept_bytes > MAX_KEPT_BYTES && !text.is_empty();
             Item {
                 key,
-                path,
+                subject,
                 text: if dropped { String::new() } else { text },
                 hosts: BTreeSet::new(),
                 dropped,
@@ -92,7 +129,7 @@ impl<K: Clone + Eq + Hash> Folder<K> {
     /// host's name: a file that lists `db1` is the same change on `db1` as on `db2`.
     pub fn finish(self, hosts: &[Host]) -> Vec<Item<K>> {
         let mut items: Vec<Item<K>> = self.items.into_values().collect();
-        for (in_path, in_text) in [(true, false), (false, true), (true, true)] {
+        for (in_subject, in_text) in [(true, false), (false, true), (true, true)] {
             let mut groups: IndexMap<_, Item<K>> = IndexMap::new();
             for (at, item) in items.into_iter().enumerate() {
                 let alone = item
@@ -106,13 +143,13 @@ impl<K: Clone + Eq + Hash> Folder<K> {
                 };
                 let general =
                     |text: &str, wanted: bool| if wanted { anonymise(text, host) } else { text.into() };
-                let path = item.path.as_deref().map(|path| general(path, in_path));
+                let subject = item.subject.map(|text| general(text, in_subject));
                 let essence = fingerprint([general(&(self.essence)(&item.text), in_text)]);
-                match groups.entry(Ok((item.key.clone(), path.clone(), essence))) {
+                match groups.entry(Ok((item.key.clone(), subject.clone(), essence))) {
                     indexmap::map::Entry::Vacant(slot) => _ = slot.insert(item),
                     indexmap::map::Entry::Occupied(mut slot) => {
                         let group = slot.get_mut();
-                        (group.path, group.text) = (path, general(&item.text, in_text));
+                        (group.subject, group.text) = (subject, general(&item.text, in_text));
                         group.hosts.extend(item.hosts);
                     }
                 }

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::ranges;
-use crate::config::file::Gate;
+use crate::config::file::{Deny, Gate};
 use crate::config::values::Allowance;
 use crate::error::exit;
-use crate::model::report::{Playbook, Report, Status, Totals, Violation};
+use crate::model::report::{Certainty, Denial, Playbook, Report, Status, Totals, Violation};
 use crate::words::{count, names};
 
 const TOLERATED: &str = ", which the gate allows.";
@@ -72,34 +72,29 @@ pub fn change_violations(report: &Report, gate: &Gate) -> Vec<Violation> {
         if report.is_plan() { "would change" } else { "changed" },
     ));
     let Some(deny) = &gate.deny else { return found };
-    for playbook in report.playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
-        let changes =
-            playbook.changes.iter().map(|change| (&change.source.task, change.path.as_ref(), &change.hosts));
-        // A denied task that check mode skips would still run on apply.
-        let unseen = playbook.not_previewed.iter().map(|note| (&note.source.task, None, &note.hosts));
-        for (task, path, hosts) in changes.chain(unseen) {
-            let bare = task.split_once(" : ").map_or(task.as_str(), |(_, name)| name);
-            let by_task = deny.tasks.iter().find(|pattern| pattern.matches(task) || pattern.matches(bare));
-            let own_paths =
-                |path: &'_ String| hosts.iter().map(|host| path.replace("{host}", host)).collect::<Vec<_>>();
-            let by_path = deny
-                .paths
-                .iter()
-                .find(|pattern| path.into_iter().flat_map(own_paths).any(|path| pattern.matches_path(&path)));
-            if let Some(pattern) = by_task.or(by_path) {
-                let what = path.map_or("runs".into(), |path| format!("changes `{path}`"));
-                let message = format!(
-                    "`{task}` {what} on `{}`, and `{}` is denied",
-                    ranges::summary(hosts),
-                    pattern.text()
-                );
-                if !found.iter().any(|known| known.message == message) {
-                    found.push(Violation { rule: "gate.deny".into(), message });
-                }
+    for denial in denials(report, deny) {
+        let (task, pattern, hosts) = (&denial.source.task, &denial.pattern, ranges::summary(&denial.hosts));
+        let message = match (denial.certainty, &denial.path) {
+            (Certainty::Unchecked, _) => continue,
+            (Certainty::Certain, None) => format!("`{task}` runs on `{hosts}`, and `{pattern}` is denied"),
+            (Certainty::Certain, Some(path)) => {
+                format!("`{task}` changes `{path}` on `{hosts}`, and `{pattern}` is denied")
             }
+            (Certainty::Possible, path) => format!(
+                "`{task}` changes files{} on `{hosts}` that cannot be told, and `{pattern}` may deny one. Start the pattern at a folder that the task leaves alone, or make the change with `playgate run`",
+                path.as_ref().map_or(String::new(), |path| format!(" in `{path}`"))
+            ),
+        };
+        if !found.iter().any(|known| known.message == message) {
+            found.push(Violation { rule: "gate.deny".into(), message });
         }
     }
     found
+}
+
+fn denials(report: &Report, deny: &Deny) -> Vec<Denial> {
+    let own = report.playbooks.iter().filter(|playbook| playbook.hook.is_none());
+    own.flat_map(|playbook| playbook.denied.clone().unwrap_or_else(|| deny.in_stored(playbook))).collect()
 }
 
 fn exceeded(
@@ -136,18 +131,12 @@ pub fn judge(report: &mut Report, gate: &Gate) {
     // A runbook is how a person makes a forbidden change on purpose, and drift is nobody's request.
     if report.run.converges() && !report.run.drift {
         report.violations.extend(change_violations(report, gate));
-        let changes = report
-            .playbooks
-            .iter()
-            .flat_map(|playbook| &playbook.changes)
-            .filter(|_| gate.deny.as_ref().is_some_and(|deny| !deny.paths.is_empty()));
-        // Under `no_log` the path is hidden, and the copy of a folder names none of its files.
-        let unknown = changes
-            .filter(|change| change.path.as_ref().map_or(change.note.is_some(), |path| path.ends_with('/')));
-        let tasks: BTreeSet<String> = unknown.map(|change| change.source.task.clone()).collect();
+        let unchecked = gate.deny.iter().flat_map(|deny| denials(report, deny));
+        let unchecked = unchecked.filter(|denial| denial.certainty == Certainty::Unchecked);
+        let tasks: BTreeSet<String> = unchecked.map(|denial| denial.source.task).collect();
         if !tasks.is_empty() {
             report.warn(format!(
-                "`gate.deny.paths` could not be checked for {}, which name no single file.",
+                "`gate.deny.paths` could not be checked for {}, whose files are not known beforehand.",
                 names(&tasks)
             ));
         }

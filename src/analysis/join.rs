@@ -4,8 +4,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use indexmap::IndexMap;
 
-use super::fold::{Folder, Item, changed_lines};
-use crate::model::report::{Change, Failure, Host, Note, Playbook, Source, Status, Task, milliseconds};
+use super::fold::{Folder, Item, Subject, changed_lines};
+use crate::model::report::{
+    Change, Denial, Failure, Host, Note, Playbook, Source, Status, Task, milliseconds,
+};
 
 /// For runs that came one after the other.
 pub fn in_turn(parts: &[Playbook]) -> Playbook {
@@ -57,13 +59,10 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
     let (mut changes, mut failures) = (Folder::new(changed_lines), Folder::new(str::to_owned));
     for change in parts.iter().flat_map(|part| &part.changes) {
         for &at in change.hosts.iter().filter_map(|name| index.get(name)) {
-            let (path, diff) = (
-                change.path.as_ref().map(|path| own(path, &change.hosts, at)),
-                change.diff.as_deref().unwrap_or_default(),
-            );
+            let diff = change.diff.as_deref().unwrap_or_default();
             changes.add(
                 (change.source.clone(), change.note.clone(), change.origin),
-                path,
+                Subject::of(change).map(|text| own(text, &change.hosts, at)),
                 own(diff, &change.hosts, at),
                 at,
             );
@@ -72,12 +71,14 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
     for failure in parts.iter().flat_map(|part| &part.failures) {
         for &at in failure.hosts.iter().filter_map(|name| index.get(name)) {
             let key = (failure.source.clone(), failure.status, failure.hint.clone(), failure.origin);
-            failures.add(key, None, own(&failure.message, &failure.hosts, at), at);
+            failures.add(key, Subject::default(), own(&failure.message, &failure.hosts, at), at);
         }
     }
-    let change = |Item { key: (source, note, origin), path, text, hosts, .. }| Change {
+    let change = |Item { key: (source, note, origin), subject, text, hosts, .. }| Change {
         source,
-        path,
+        path: subject.path,
+        item: subject.item,
+        wanted: subject.wanted,
         diff: Some(text).filter(|text: &String| !text.is_empty()),
         note,
         hosts: named(&hosts),
@@ -94,6 +95,7 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
     Playbook {
         changes: changes.finish(&hosts).into_iter().map(change).collect(),
         failures: failures.finish(&hosts).into_iter().map(failure).collect(),
+        denied: denials(parts),
         not_previewed: notes(parts.iter().flat_map(|part| &part.not_previewed)),
         ran_for_real: notes(parts.iter().flat_map(|part| &part.ran_for_real)),
         handlers: notes(parts.iter().flat_map(|part| &part.handlers)),
@@ -104,6 +106,26 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
         hosts: hosts.clone(),
         ..(*worst).clone()
     }
+}
+
+/// Nothing if a part did something that no rule was held against.
+fn denials(parts: &[&Playbook]) -> Option<Vec<Denial>> {
+    let idle =
+        |part: &&&Playbook| part.denied.is_none() && part.changes.is_empty() && part.not_previewed.is_empty();
+    let mut joined: Option<Vec<Denial>> = None;
+    for part in parts.iter().filter(|part| !idle(part)) {
+        let all = joined.get_or_insert_default();
+        for denial in part.denied.as_ref()? {
+            match all
+                .iter_mut()
+                .find(|known| Denial { hosts: known.hosts.clone(), ..denial.clone() } == **known)
+            {
+                Some(known) => known.hosts.extend(denial.hosts.iter().cloned()),
+                None => all.push(denial.clone()),
+            }
+        }
+    }
+    joined
 }
 
 fn notes<'a>(all: impl Iterator<Item = &'a Note>) -> Vec<Note> {

@@ -8,7 +8,7 @@ use super::{gate, join};
 use crate::config::file::Gate;
 use crate::error::{Error, Result, exit};
 use crate::model::report::{Playbook, Report, Review, Status, Totals};
-use crate::words::names;
+use crate::words::{fingerprint, names};
 
 /// `shards` are the reports, each with its file's name.
 pub fn merge(mut shards: Vec<(String, Report)>, rules: &Gate) -> Result<Report> {
@@ -24,10 +24,13 @@ pub fn merge(mut shards: Vec<(String, Report)>, rules: &Gate) -> Result<Report> 
         ..shards[0].clone()
     };
     whole.run.shard = None;
+    // Running any one shard again makes it another attempt.
+    whole.run.id = fingerprint(shards.iter().map(|shard| &shard.run.id));
     for review in shards.iter().filter_map(|shard| shard.review.clone()) {
         let all = whole.review.get_or_insert_with(|| Review { commit: review.commit, ..Review::default() });
         all.unplanned.extend(review.unplanned);
         all.not_applied.extend(review.not_applied);
+        all.applied_earlier.extend(review.applied_earlier);
         all.unpredictable.extend(review.unpredictable);
         all.uncompared.extend(review.uncompared);
     }

@@ -1,6 +1,7 @@
 //! Pure reasoning: from events to a report, and from reports to verdicts.
 
 pub mod affected;
+mod deny;
 pub mod digest;
 pub mod exposure;
 pub mod fold;

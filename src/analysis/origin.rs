@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::digest::instances;
-use super::fold::{anonymise, changed_lines, identity};
-use crate::model::report::{Host, HostStatus, Origin, Playbook, Report};
+use super::fold::{anonymise, identity};
+use crate::model::report::{Change, Host, HostStatus, Origin, Playbook, Report};
 
 /// The hosts that the base needs planning for.
 pub fn hosts_to_compare(playbook: &Playbook) -> Vec<String> {
@@ -17,8 +17,8 @@ pub fn label(plan: &mut Report, base: &Report) {
     // By content and not by task, so that renaming a task does not make old drift the request's.
     let (mut same, mut touched) = (HashSet::new(), HashSet::new());
     for one in instances(base) {
-        let subject = subject(one.change.path.as_deref(), &one.change.source.task, one.host);
-        same.insert((&one.host.name, subject.clone(), one.identity));
+        let subject = subject(one.change, one.host);
+        same.insert((&one.host.name, subject.clone(), content(one.change, one.host)));
         touched.insert((&one.host.name, subject));
     }
     for playbook in &mut plan.playbooks {
@@ -34,13 +34,12 @@ pub fn label(plan: &mut Report, base: &Report) {
         let broken_base = before.is_some_and(|before| before.error.is_some());
 
         for change in std::mem::take(&mut playbook.changes) {
-            let essence = changed_lines(change.diff.as_deref().unwrap_or_default());
             let origin = |name: &String| {
                 let host = hosts.get(name)?;
-                let subject = subject(change.path.as_deref(), &change.source.task, host);
-                if same.contains(&(name, subject.clone(), identity(change.path.as_deref(), &essence, host))) {
+                let subject = subject(&change, host);
+                if same.contains(&(name, subject.clone(), content(&change, host))) {
                     // With the diff hidden, the request may well have changed it further.
-                    Some(if change.note.is_some() { Origin::Both } else { Origin::Existing })
+                    Some(if change.is_opaque() { Origin::Both } else { Origin::Existing })
                 } else if touched.contains(&(name, subject)) {
                     Some(Origin::Both)
                 } else {
@@ -48,7 +47,7 @@ pub fn label(plan: &mut Report, base: &Report) {
                 }
             };
             for (origin, hosts) in split(&change.hosts, origin) {
-                playbook.changes.push(crate::model::report::Change { origin, hosts, ..change.clone() });
+                playbook.changes.push(Change { origin, hosts, ..change.clone() });
             }
         }
         for failure in std::mem::take(&mut playbook.failures) {
@@ -68,9 +67,14 @@ pub fn label(plan: &mut Report, base: &Report) {
     }
 }
 
-/// What a change is to: its path or, where it has none, its task.
-fn subject(path: Option<&str>, task: &str, host: &Host) -> String {
-    anonymise(path.unwrap_or(task), host)
+/// What a change is to: its path or, where it has none, its task and item.
+fn subject(change: &Change, host: &Host) -> String {
+    let by_task = || format!("{} {}", change.source.task, change.item.as_deref().unwrap_or_default());
+    anonymise(&change.path.clone().unwrap_or_else(by_task), host)
+}
+
+fn content(change: &Change, host: &Host) -> String {
+    identity(change.wanted.as_deref(), &change.essence(), host)
 }
 
 fn split(

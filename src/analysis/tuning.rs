@@ -10,8 +10,9 @@ const ANSIBLES_FORKS: usize = 5;
 /// A worker mostly waits for its host.
 const FORKS_PER_CORE: usize = 10;
 const BYTES_PER_FORK: u64 = 100 << 20;
-/// Each connection that is kept open is a process.
-const MOST_KEPT_OPEN: usize = 200;
+/// Ansible's own, less the compression. An idle connection that outlived Ansible's 60 s could be one
+/// that a NAT or a reboot has ended in silence.
+const SSH_ARGS: &str = "-o ControlMaster=auto -o ControlPersist=60s";
 
 #[derive(Clone, Copy)]
 pub struct Size {
@@ -44,7 +45,7 @@ pub fn choose(
     let wanted = [
         ("pipelining", Some("true".into())),
         ("forks", Some(forks(hosts, machine).to_string())),
-        ("ssh_args", (hosts <= MOST_KEPT_OPEN).then(|| "-o ControlMaster=auto -o ControlPersist=30m".into())),
+        ("ssh_args", Some(SSH_ARGS.into())),
         ("internal_poll_interval", Some("0.005".into())),
         ("warm_workers", Some("true".into())),
         ("bytecode", (tuning == Tuning::Safe).then(|| "true".into())),

@@ -11,7 +11,7 @@ use crate::decision::Key;
 use crate::error::{Error, Result};
 use crate::schedule::Schedule;
 use crate::secrets::key::PrivateKey;
-use crate::{secrets, shim};
+use crate::{secrets, ssh_wrapper};
 
 const ACCEPTED: &str = "accepted";
 
@@ -19,7 +19,7 @@ const ACCEPTED: &str = "accepted";
 pub struct Access {
     pub user: Option<String>,
     pub key: Option<PrivateKey>,
-    /// What the shim puts before the project's own.
+    /// What the wrapper puts before the project's own.
     pub options: Vec<String>,
 }
 
@@ -61,7 +61,7 @@ impl Session {
                 }
             }
         }
-        shim::impose(&mut self.own, self.supervisor.dir(), &options);
+        ssh_wrapper::impose(&mut self.own, self.supervisor.dir(), &options);
         self.access.options = options;
         Ok(())
     }
@@ -89,7 +89,7 @@ impl Session {
     }
 
     fn record(&self, name: &str) -> PathBuf {
-        shim::records(self.supervisor.dir()).join(name)
+        ssh_wrapper::records(self.supervisor.dir()).join(name)
     }
 
     /// Keys that one step accepts go to a file of their own, which the rest of the run trusts.
@@ -113,7 +113,7 @@ impl Session {
 
     /// What the project's own SSH settings did, as far as it matters to trust.
     pub(super) fn ssh_warnings(&self, project: &Project) -> Vec<&'static str> {
-        let saw = |seen: shim::Seen| seen.file(self.supervisor.dir()).exists();
+        let saw = |seen: ssh_wrapper::Seen| seen.file(self.supervisor.dir()).exists();
         let checking_off = match project.ssh().map(|ssh| ssh.insecure_ignore_host_key) {
             None => Some(
                 "the project's own settings switch host-key checking off. Add an `ssh` block with `known_hosts` to enforce it.",
@@ -124,7 +124,7 @@ impl Session {
             ),
         };
         let own_key = "the project's own settings name an SSH key file, which ssh may use in place of playgate's key. Remove `private_key_file` or `ansible_ssh_private_key_file`.";
-        let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(shim::Seen::OwnKey));
-        checking_off.filter(|_| saw(shim::Seen::CheckingOff)).into_iter().chain(own_key).collect()
+        let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(ssh_wrapper::Seen::OwnKey));
+        checking_off.filter(|_| saw(ssh_wrapper::Seen::CheckingOff)).into_iter().chain(own_key).collect()
     }
 }

@@ -1,5 +1,7 @@
 //! Which of the job's variables Ansible gets.
 
+use std::path::Path;
+
 use crate::config::Project;
 use crate::env::Env;
 use crate::error::Result;
@@ -64,4 +66,23 @@ pub async fn settle_locale(supervisor: &mut Supervisor, env: &mut Env) -> Result
         }
     }
     Ok(())
+}
+
+/// Takes the entries that prompt out of `vault_identity_list`, where playgate has passwords of its own.
+/// Ansible asks before the plugin has started, so it must be done here.
+pub fn drop_vault_prompts(env: &mut Env, root: &Path, own: impl Iterator<Item = String>) {
+    const VARIABLE: &str = "ANSIBLE_VAULT_IDENTITY_LIST";
+    let config = env.get("ANSIBLE_CONFIG").and_then(|file| std::fs::read_to_string(root.join(file)).ok());
+    let in_config = config
+        .iter()
+        .flat_map(|text| text.lines())
+        .find_map(|line| line.strip_prefix("vault_identity_list")?.trim_start().strip_prefix(['=', ':']));
+    let listed =
+        env.get(VARIABLE).or(in_config).unwrap_or_default().split(',').map(|entry| entry.trim().to_owned());
+    let (prompts, mut kept): (Vec<_>, Vec<_>) =
+        listed.partition(|entry| entry.rsplit('@').next() == Some("prompt"));
+    kept.extend(own);
+    if !prompts.is_empty() && !kept.is_empty() {
+        env.set(VARIABLE, kept.join(","));
+    }
 }

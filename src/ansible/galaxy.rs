@@ -10,7 +10,7 @@ use crate::error::{Doing, Error, Result};
 use crate::process::Exit;
 use crate::schedule::Site;
 use crate::words::{fingerprint, shell_word};
-use crate::{bundle, shim, walk};
+use crate::{bundle, ssh_wrapper, walk};
 
 const USUAL: [&str; 3] = ["requirements", "roles/requirements", "collections/requirements"];
 
@@ -111,7 +111,7 @@ impl Session {
         spec.env.set("ANSIBLE_ROLES_PATH", into.join("roles"));
         spec.env.set("ANSIBLE_COLLECTIONS_PATH", into.join("collections"));
         if !spec.env.has("GIT_SSH_COMMAND") {
-            let ssh = shim::folder(self.supervisor.dir()).join("ssh");
+            let ssh = ssh_wrapper::folder(self.supervisor.dir()).join("ssh");
             spec.env.set("GIT_SSH_COMMAND", shell_word(&ssh.to_string_lossy()));
         }
         spec.timeout = project.settings.timeout.map(|limit| limit.0);

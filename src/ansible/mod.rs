@@ -22,7 +22,7 @@ use crate::error::Result;
 use crate::model::report::Report;
 use crate::process::Supervisor;
 use crate::words::count;
-use crate::{secrets, shim};
+use crate::{secrets, ssh_wrapper};
 pub use playbook::{Attempt, Turn};
 pub use stream::Log;
 pub use survey::Enquiry;
@@ -43,15 +43,25 @@ const PLUGIN: &[(&str, &str)] = embed![
     "playgate_plugin/bytecode.py",
     "playgate_plugin/channel.py",
     "playgate_plugin/controller.py",
+    "playgate_plugin/crowding.py",
+    "playgate_plugin/diff_faults.py",
     "playgate_plugin/diffs.py",
+    "playgate_plugin/effects.py",
+    "playgate_plugin/forced_diffs.py",
+    "playgate_plugin/items.py",
+    "playgate_plugin/native_masking.py",
     "playgate_plugin/orders.py",
     "playgate_plugin/outputs.py",
+    "playgate_plugin/patching.py",
+    "playgate_plugin/pipelining.py",
     "playgate_plugin/reach.py",
     "playgate_plugin/results.py",
     "playgate_plugin/secrets.py",
+    "playgate_plugin/sources.py",
     "playgate_plugin/ssh.py",
     "playgate_plugin/stdout.py",
     "playgate_plugin/survey.py",
+    "playgate_plugin/touched.py",
     "playgate_plugin/tuning.py",
 ];
 
@@ -108,7 +118,7 @@ impl Session {
             self.supervisor.write_private(format!("plugin/{name}"), source)?;
         }
         let private = self.supervisor.dir().to_owned();
-        shim::install(&private)?;
+        ssh_wrapper::install(&private)?;
         self.inherited = environment::inherited(&self.job, project, &self.withheld);
         self.confined = environment::confined(&self.job, project, &self.withheld);
         // Decrypted files pass through it, and only the private folder is not part of the container's layer.
@@ -126,7 +136,11 @@ impl Session {
         if self.log.console.colour && !self.inherited.has("ANSIBLE_NOCOLOR") {
             self.own.set("ANSIBLE_FORCE_COLOR", "1");
         }
-        self.own.set("ANSIBLE_SSH_CONTROL_PATH_DIR", private.join("c"));
+        self.own.set("ANSIBLE_SSH_CONTROL_PATH_DIR", private.join("unused"));
+        // An `ansible.cfg` may ask for them, for the sake of laptops. Here nobody can answer.
+        for prompt in ["ANSIBLE_ASK_VAULT_PASS", "ANSIBLE_ASK_PASS", "ANSIBLE_BECOME_ASK_PASS"] {
+            self.own.set(prompt, "false");
+        }
         self.cache = project.root.join(self.job.get("PLAYGATE_CACHE_DIR").unwrap_or(".playgate"));
         Ok(())
     }
@@ -169,6 +183,7 @@ impl Session {
         [&mut report.reason]
             .into_iter()
             .chain(&mut report.warnings)
+            .chain(report.violations.iter_mut().map(|broken| &mut broken.message))
             .chain(&mut report.rerun)
             .chain(&mut report.run.freeze_override)
             .chain(report.run.inputs.values_mut())
@@ -180,8 +195,14 @@ impl Session {
                 .chain(&mut playbook.reason)
                 .chain(playbook.failures.iter_mut().map(|failure| &mut failure.message))
                 .for_each(again);
+            for denial in playbook.denied.iter_mut().flatten() {
+                denial.path.iter_mut().chain([&mut denial.pattern]).for_each(again);
+            }
             for change in &mut playbook.changes {
-                change.path.iter_mut().for_each(again);
+                [&mut change.path, &mut change.item, &mut change.wanted]
+                    .into_iter()
+                    .flatten()
+                    .for_each(again);
                 change.diff = change.diff.as_deref().map(|diff| redactor.diff(diff));
             }
         }

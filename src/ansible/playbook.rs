@@ -14,7 +14,7 @@ use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Tuned};
 use crate::process::{self, Exit, Spec};
 use crate::schedule::{Chore, Schedule, Unit};
-use crate::shim;
+use crate::ssh_wrapper;
 
 const ORDERS: &str = "orders.json";
 
@@ -82,7 +82,7 @@ impl Session {
         for name in schedule.project.needs([playbook].into_iter()) {
             self.job.get(&name).into_iter().for_each(|value| spec.env.set(&name, value));
         }
-        shim::impose(&mut spec.env, private, &self.ssh_options(schedule, unit.accepts_new_host_keys));
+        ssh_wrapper::impose(&mut spec.env, private, &self.ssh_options(schedule, unit.accepts_new_host_keys));
 
         let orders =
             brief.waits.then(|| private.join(ORDERS)).inspect(|file| drop(std::fs::remove_file(file)));
@@ -97,7 +97,9 @@ impl Session {
         let job = json!({
             "channel": process::channel(private).to_string_lossy(),
             "orders": orders.as_ref().map(|file| file.to_string_lossy()),
-            "shims": shim::folder(private).to_string_lossy(),
+            "wrappers": ssh_wrapper::folder(private).to_string_lossy(),
+            "sockets": process::sockets(private).to_string_lossy(),
+            "stated_limit": unit.stated_limit(&schedule.narrowing),
             "libraries": Vec::from_iter(site.libraries.iter().map(|folder| folder.to_string_lossy())),
             "beside": beside.as_ref().map(|folder| folder.to_string_lossy()),
             "own_inventory": site.inventory.iter().any(|source| site.root.join(source).starts_with(private.join("targets"))),

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use super::Session;
+use super::{Session, environment};
 use crate::config::Project;
 use crate::container::Cargo;
 use crate::env::Env;
@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::model::report::Image;
 use crate::process::Spec;
 use crate::schedule::Site;
-use crate::shim;
+use crate::ssh_wrapper;
 
 impl Session {
     pub async fn image(&mut self, reference: &str) -> Result<Image> {
@@ -52,6 +52,8 @@ impl Session {
         if let Some(config) = config.filter(|_| !spec.env.has("ANSIBLE_CONFIG")) {
             spec.env.set("ANSIBLE_CONFIG", config);
         }
+        let own_vaults = self.vaults.iter().map(|(id, file)| format!("{id}@{}", file.display()));
+        environment::drop_vault_prompts(&mut spec.env, &site.root, own_vaults);
         spec
     }
 
@@ -61,7 +63,9 @@ impl Session {
         let private = self.supervisor.dir();
         cargo.sent.extend(site.libraries.iter().cloned());
         cargo.sent.extend(spec.env.get("ANSIBLE_CONFIG").map(|file| site.root.join(file)));
-        cargo.returned.extend(inventory_files(site).chain([site.root.clone(), shim::records(private)]));
+        cargo
+            .returned
+            .extend(inventory_files(site).chain([site.root.clone(), ssh_wrapper::records(private)]));
         cargo.left_out.extend([self.cache.clone(), self.out.clone()]);
         cargo.never = site.root.join(".git");
         cargo.follow_links(&self.log.repository);

@@ -10,7 +10,7 @@ use crate::analysis::exposure::Exposure;
 use crate::analysis::tally::Tally;
 use crate::colour;
 use crate::console::{self, Console};
-use crate::model::event::{self, Diff, Event, Survey};
+use crate::model::event::{self, Diff, Effect, Event, Survey};
 use crate::process::Watcher;
 use crate::redact::Redactor;
 use crate::redact::lines::{Line, Lines, Splitter};
@@ -21,7 +21,10 @@ const MAX_EVENT: usize = 64 << 20;
 const MAX_MESSAGE: usize = 4096;
 const MAX_NAME: usize = 500;
 const MAX_UNSHOWN: usize = 500;
+const MAX_LABEL: usize = 200;
 const QUOTED_LINES: usize = 20;
+
+type Coloured = Vec<(String, &'static str)>;
 
 /// The live log, its copy in `ansible.log`, and what a run has to say for itself.
 pub struct Log {
@@ -103,7 +106,9 @@ pub struct Stream<'a> {
     events: Splitter,
     sealed: HashSet<String>,
     /// Diffs whose place in the output has not come yet.
-    diffs: VecDeque<Vec<(String, &'static str)>>,
+    diffs: VecDeque<Coloured>,
+    /// By host, those of its current task that the stdout callback has not asked for yet.
+    unplaced: HashMap<String, VecDeque<Coloured>>,
     last_output: Instant,
     tail: VecDeque<String>,
     error: Vec<String>,
@@ -127,6 +132,7 @@ impl<'a> Stream<'a> {
             events: Splitter::new(MAX_EVENT),
             sealed: HashSet::new(),
             diffs: VecDeque::new(),
+            unplaced: HashMap::new(),
             last_output: Instant::now(),
             tail: VecDeque::new(),
             error: Vec::new(),
@@ -188,6 +194,7 @@ impl<'a> Stream<'a> {
     }
 
     fn event(&mut self, mut event: Event) {
+        self.tally.iter().for_each(|tally| tally.screen(&mut event));
         let redactor = &self.log.redactor;
         let clean = |text: &mut String, limit| *text = redactor.text(text, limit);
         let name = |text: &mut String| *text = redactor.text(text.trim(), MAX_NAME).replace('\n', " ");
@@ -224,7 +231,7 @@ impl<'a> Stream<'a> {
                 play.addresses.values_mut().for_each(name);
             }
             Event::Task(task) => {
-                name(&mut task.name);
+                task.denied_by.iter_mut().chain([&mut task.name]).for_each(name);
                 let inside = task
                     .file
                     .as_ref()
@@ -233,10 +240,15 @@ impl<'a> Stream<'a> {
                     .filter(|file| !file.starts_with(".playgate"))
                     .map(|file| file.to_string_lossy().into());
             }
-            Event::Diff(diff) => self.diff(diff),
+            Event::Effect(effect) => self.effect(effect),
+            Event::DiffPlace { host } => {
+                self.diffs
+                    .push_back(self.unplaced.get_mut(host).and_then(VecDeque::pop_front).unwrap_or_default());
+            }
             Event::Result(result) => {
                 result.message.iter_mut().for_each(|message| clean(message, MAX_MESSAGE));
-                result.path.iter_mut().chain(&mut result.delegate).for_each(name);
+                result.delegate.iter_mut().for_each(name);
+                self.unplaced.remove(&result.host);
             }
             // Later tasks and playbooks may be given it, and must not show it either.
             Event::Stat(output) | Event::Output(output) => match output.hidden {
@@ -251,27 +263,49 @@ impl<'a> Stream<'a> {
         }
     }
 
-    fn diff(&mut self, diff: &mut Diff) {
+    fn effect(&mut self, effect: &mut Effect) {
+        let Log { redactor, exposure, .. } = &*self.log;
+        let name = |text: &mut String, limit| *text = redactor.text(text.trim(), limit).replace('\n', " ");
         let sealed =
-            self.sealed.contains(&diff.task).then_some("hidden, because it comes from an encrypted file");
-        match self.log.exposure.hides(diff.names.iter().chain(&diff.path)).or(sealed) {
-            Some(why) => (diff.text, diff.note) = (String::new(), Some(why.into())),
-            None => diff.text = self.log.redactor.diff(&diff.text),
+            self.sealed.contains(&effect.task).then_some("hidden, because it comes from an encrypted file");
+        let mut any_hidden = false;
+        for diff in &mut effect.changes {
+            let hidden = exposure.hides(diff.names.iter().chain(&diff.path)).or(sealed);
+            any_hidden |= hidden.is_some();
+            match hidden.filter(|_| diff.is_something()) {
+                Some(why) => (diff.text, diff.note) = (String::new(), Some(why.into())),
+                None => diff.text = redactor.diff(&diff.text),
+            }
+            diff.path.iter_mut().for_each(|path| name(path, MAX_NAME));
         }
-        diff.path = diff.path.as_ref().map(|path| self.log.redactor.text(path, MAX_NAME).replace('\n', " "));
-        if diff.in_log {
-            let colour = |line: &str| match line.bytes().next() {
-                Some(b'+') => colour::GREEN,
-                Some(b'-') => "31",
-                Some(b'@') => colour::CYAN,
-                _ => "0",
-            };
-            let head = format!("--- {}", diff.path.as_deref().unwrap_or("diff"));
-            let lines = diff.text.lines().map(|line| (line.to_owned(), colour(line)));
-            let note = diff.note.iter().map(|note| (format!("({note})"), colour::CYAN));
-            self.diffs.push_back([(head, colour::BOLD)].into_iter().chain(lines).chain(note).collect());
+        if let Some(item) = &mut effect.item {
+            if any_hidden {
+                (item.label, item.wanted) = (item.label.take().filter(|_| item.is_name), String::new());
+            }
+            item.label.iter_mut().chain([&mut item.wanted]).for_each(|text| name(text, MAX_LABEL));
+        }
+        effect.touched = Default::default();
+        for hit in effect.hit.iter_mut() {
+            hit.path.iter_mut().chain([&mut hit.pattern]).for_each(|text| name(text, MAX_NAME));
+        }
+        if effect.has_diff && effect.changed {
+            let lines = effect.changes.iter().filter(|diff| diff.is_something()).flat_map(coloured).collect();
+            self.unplaced.entry(effect.host.clone()).or_default().push_back(lines);
         }
     }
+}
+
+fn coloured(diff: &Diff) -> Coloured {
+    let colour = |line: &str| match line.bytes().next() {
+        Some(b'+') => colour::GREEN,
+        Some(b'-') => "31",
+        Some(b'@') => colour::CYAN,
+        _ => "0",
+    };
+    let head = format!("--- {}", diff.path.as_deref().unwrap_or("diff"));
+    let lines = diff.text.lines().map(|line| (line.to_owned(), colour(line)));
+    let note = diff.note.iter().map(|note| (format!("({note})"), colour::CYAN));
+    [(head, colour::BOLD)].into_iter().chain(lines).chain(note).collect()
 }
 
 impl Watcher for Stream<'_> {

@@ -125,7 +125,7 @@ impl Session {
             let secrets = project.secret_vars(&unit.playbook).map(|(name, _)| name);
             let inputs = unit.playbook.inputs.keys().map(AsRef::as_ref).filter(|_| !running);
             let files = self.variable_files(schedule, unit, running && !schedule.leaves_out(unit))?;
-            playbooks.push(json!({"path": self.playbook_file(unit), "files": files, "supplied": secrets.chain(inputs).collect::<Vec<_>>()}));
+            playbooks.push(json!({"path": self.playbook_file(unit), "files": files, "supplied": secrets.chain(inputs).collect::<Vec<_>>(), "stated_limit": unit.stated_limit(&schedule.narrowing)}));
             // Ansible stops at a vaulted file that it cannot open, and a look may lack the password.
             own_files.get_or_insert(files[if running { 0 } else { files.len() - 1 }..].to_vec());
             reads.extend(

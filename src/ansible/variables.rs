@@ -28,6 +28,7 @@ impl Session {
         for input in &unit.inputs {
             if input.secret {
                 self.log.redactor.learn(&input.text);
+                secrets::learn_whole(&mut self.log.redactor, &input.value);
             }
             given.insert(input.name.clone(), input.value.clone());
         }

@@ -5,8 +5,8 @@ use std::fs::File;
 use async_trait::async_trait;
 
 use super::job::Job;
+use super::permits::ReviewedPlan;
 use super::{Request, event, inputs, permits, status};
-use crate::analysis::digest::Digest;
 use crate::analysis::{gate, ranges};
 use crate::ansible::{Enquiry, Session};
 use crate::config::file::Scope;
@@ -223,7 +223,7 @@ impl Run<'_> {
         &self,
         schedule: &Schedule,
         report: &mut Report,
-    ) -> Result<Option<Option<(Digest, Option<String>)>>> {
+    ) -> Result<Option<Option<ReviewedPlan>>> {
         let Self { job, request, project, .. } = *self;
         permits::thaw(job, schedule, report).await?;
         if !report.run.converges() || report.run.rollback {
@@ -262,16 +262,16 @@ impl Run<'_> {
         self,
         session: &mut Session,
         schedule: &Schedule,
-        reviewed: Option<(Digest, Option<String>)>,
+        reviewed: Option<ReviewedPlan>,
         report: &mut Report,
     ) -> Result<()> {
-        if !stages::guard(session, schedule, reviewed.as_ref().map(|(digest, _)| digest), report).await? {
+        if !stages::guard(session, schedule, reviewed.as_ref().map(|plan| &plan.digest), report).await? {
             return Ok(());
         }
         let main = async |session: &mut Session, report: &mut Report| {
             engine::run_telling(session, schedule, report, &self).await?;
-            if let Some((digest, commit)) = reviewed {
-                report.review = Some(Review { commit, ..digest.review(report) });
+            if let Some(ReviewedPlan { digest, commit, applied }) = reviewed {
+                report.review = Some(Review { commit, ..digest.review(report, &applied) });
             }
             if self.request.apply.verify && report.status == Status::Passed {
                 stages::verify(session, schedule, report).await?;

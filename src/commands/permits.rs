@@ -4,7 +4,8 @@ use super::job::Job;
 use crate::analysis::digest::Digest;
 use crate::config::{Project, freeze};
 use crate::error::{Error, Result};
-use crate::forge::{Api, sticky};
+use crate::forge::Api;
+use crate::forge::sticky::{self, Digests};
 use crate::model::report::{Report, Run, Violation};
 use crate::render::marker;
 use crate::schedule::Schedule;
@@ -13,8 +14,15 @@ use crate::words::{count, short_commit};
 
 const OVERRIDE: &str = "PLAYGATE_OVERRIDE_FREEZE";
 
-/// The plan that was reviewed, and its commit; or why there is none.
-pub type Reviewed = std::result::Result<(Digest, Option<String>), String>;
+pub struct ReviewedPlan {
+    pub digest: Digest,
+    pub commit: Option<String>,
+    /// What earlier attempts to apply it have changed.
+    pub applied: Digest,
+}
+
+/// The plan, or why there is none.
+pub type Reviewed = std::result::Result<ReviewedPlan, String>;
 
 pub async fn thaw(job: &Job, schedule: &Schedule, report: &mut Report) -> Result<()> {
     let reason = job.flags.override_freeze.clone().or(job.env.owned(OVERRIDE));
@@ -100,42 +108,45 @@ pub async fn superseded(job: &Job, project: &Project, report: &mut Report) -> Op
 
 /// `file` is that of `--reviewed`.
 pub async fn reviewed(job: &Job, project: &Project, file: Option<&std::path::Path>) -> Result<Reviewed> {
-    let environment = &project.environment;
-    if let Some(path) = file {
-        let plan = stored::report(&stored::as_before_the_run(path, &job.out()))?;
-        if !marker::is_reviewable(&plan) || plan.environment != *environment {
-            let path = path.display();
-            return Err(Error::usage(format!(
-                "{path} is not a finished, whole plan of this environment. Give the report.json of `playgate plan`."
-            )));
-        }
-        return Ok(Ok((Digest::of(&plan), plan.run.commit)));
-    }
-    let Some(forge) = job.forge(Some(project)) else {
-        return Ok(Err("this is not a CI job".into()));
+    let Some(path) = file else {
+        return Ok(on_the_forge(job, project).await.and_then(|(head, Digests { planned, applied })| {
+            let commit = short_commit(&head);
+            let digest = planned.ok_or_else(|| {
+                format!("the request has no plan comment of ours for its last commit, `{commit}`")
+            })?;
+            Ok(ReviewedPlan { digest, commit: Some(head), applied })
+        }));
     };
+    let plan = stored::report(&stored::as_before_the_run(path, &job.out()))?;
+    if !marker::is_reviewable(&plan) || plan.environment != project.environment {
+        let path = path.display();
+        return Err(Error::usage(format!(
+            "{path} is not a finished, whole plan of this environment. Give the report.json of `playgate plan`."
+        )));
+    }
+    let posted = if job.flags.no_comment { None } else { on_the_forge(job, project).await.ok() };
+    let applied = posted.map(|(_, digests)| digests.applied).unwrap_or_default();
+    Ok(Ok(ReviewedPlan { digest: Digest::of(&plan), commit: plan.run.commit, applied }))
+}
+
+/// The merged request's last commit, and what our comments on it hold; or why there is nothing.
+async fn on_the_forge(job: &Job, project: &Project) -> std::result::Result<(String, Digests), String> {
+    let forge = job.forge(Some(project)).ok_or("this is not a CI job")?;
     if job.flags.no_comment && project.gate.match_plan != Some(true) {
-        return Ok(Err("it was not looked for".into()));
+        return Err("it was not looked for".into());
     }
-    let Some((branch, commit)) = forge.ci.branch_and_commit() else {
-        return Ok(Err("this job is not on a branch".into()));
-    };
+    let (branch, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
     let errand = async |api: &dyn Api| {
-        let Some(merged) = api.merged_request(commit, branch).await? else {
-            return Ok(Err("this commit came from no merged request".into()));
-        };
+        let Some(merged) = api.merged_request(commit, branch).await? else { return Ok(None) };
         let head = match merged.head {
             Some(head) => head,
             None => api.request_head(merged.number).await?,
         };
-        let digest =
-            sticky::reviewed(api, merged.number, &head, environment.as_deref().unwrap_or_default()).await?;
-        let none =
-            format!("the request has no plan comment of ours for its last commit, `{}`", short_commit(&head));
-        Ok(digest.map(|digest| (digest, Some(head))).ok_or(none))
+        let environment = project.environment.as_deref().unwrap_or_default();
+        let digests = sticky::digests(api, merged.number, (&head, commit), environment).await?;
+        Ok(Some((head, digests)))
     };
-    Ok(forge
-        .ask(errand)
-        .await
-        .unwrap_or_else(|fault| Err(format!("the forge could not be asked ({})", forge.explain(&fault)))))
+    let found = forge.ask(errand).await;
+    let found = found.map_err(|fault| format!("the forge could not be asked ({})", forge.explain(&fault)))?;
+    found.ok_or("this commit came from no merged request".into())
 }

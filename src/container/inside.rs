@@ -9,7 +9,7 @@ use super::{EVENTS, EXIT, Errand, GREETING, OUTPUT};
 use crate::env::Env;
 use crate::error::{Doing, Result, exit};
 use crate::process::{Exit, Signals, Spec, Supervisor, Watcher};
-use crate::{secrets, shim};
+use crate::{secrets, ssh_wrapper};
 
 struct Frames;
 
@@ -58,7 +58,7 @@ pub async fn run(image: &Env) -> Result<u8> {
 }
 
 async fn command(errand: &Errand, env: &Env, supervisor: &mut Supervisor) -> Result<u8> {
-    shim::install(&errand.private)?;
+    ssh_wrapper::install(&errand.private)?;
     keep_out_of_the_layer(env, &errand.private);
     if let Some(key) = &errand.key {
         secrets::agent::start(supervisor, key, env).await?;

@@ -22,7 +22,7 @@ use crate::error::{Doing, Error, Result};
 use crate::model::report::Image;
 use crate::process::{Spec, Supervisor};
 use crate::secrets::key::PrivateKey;
-use crate::shim;
+use crate::ssh_wrapper;
 pub use cargo::Cargo;
 
 const ENGINE: &str = "PLAYGATE_CONTAINER_ENGINE";
@@ -146,7 +146,7 @@ impl Images {
             errand,
         };
         let stdin = serde_json::to_vec(&voyage).doing("describe the container")?;
-        let program = shim::folder(private).join(shim::RELAY).into();
+        let program = ssh_wrapper::folder(private).join(ssh_wrapper::RELAY).into();
         Ok(Spec {
             program,
             env: job.clone(),
@@ -161,7 +161,7 @@ impl Images {
 /// The exit code, if this process was started as the relay or the inside.
 pub async fn dispatch(argv: &[OsString], env: &Env) -> Option<u8> {
     let outcome = match Path::new(argv.first()?).file_name()?.to_str()? {
-        shim::RELAY => relay::run(env.clone()).await,
+        ssh_wrapper::RELAY => relay::run(env.clone()).await,
         INSIDE => inside::run(env).await,
         _ => return None,
     };

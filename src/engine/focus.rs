@@ -3,15 +3,13 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use crate::analysis::affected::{Texts, Tree};
+use super::texts;
+use crate::analysis::affected::{Content, Tree};
 use crate::analysis::partition;
 use crate::analysis::preflight::{self, Surveyed};
 use crate::model::report::{Report, Sample, Shard};
 use crate::schedule::{Changed, Focus, Schedule, Unit};
 use crate::words::{count, fingerprint};
-
-/// Larger files are data, which Ansible copies but does not evaluate.
-const MAX_SCANNED: u64 = 4 << 20;
 
 pub fn why_empty(focus: &Focus) -> &'static str {
     match focus {
@@ -87,20 +85,13 @@ pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) ->
 }
 
 fn reads_other_hosts(surveyed: &Surveyed) -> bool {
-    let mut texts = Texts::new();
-    for play in &surveyed.outline.plays {
+    let own = surveyed.outline.plays.iter().flat_map(|play| {
         let templates = play.files.iter().map(|file| file.with_file_name("templates"));
-        play.roles
-            .iter()
-            .chain(&play.files)
-            .cloned()
-            .chain(templates)
-            .for_each(|path| read(&path, &mut texts));
-    }
-    texts
-        .values()
-        .flatten()
-        .any(|text| ["hostvars", "play_hosts", "play_batch"].iter().any(|word| text.contains(word)))
+        play.roles.iter().chain(&play.files).cloned().chain(templates)
+    });
+    let words = ["hostvars", "play_hosts", "play_batch"];
+    let reads = |content: &Content| matches!(content, Content::Text(text) if words.iter().any(|word| text.contains(word)));
+    texts::read(own, &[]).values().any(reads)
 }
 
 fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Changed) -> Vec<String> {
@@ -119,16 +110,26 @@ fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Chang
     let roles: BTreeSet<&PathBuf> =
         surveyed.iter().flat_map(|one| &one.outline.plays).flat_map(|play| &play.roles).collect();
     let sources = surveyed.iter().flat_map(|one| &one.inventory.sources);
-    let own = changed
-        .tracked
-        .iter()
-        .filter(|path| path.starts_with(&project.root) && !is_hidden(path, &project.root));
-
-    let mut texts = Texts::new();
-    own.chain(roles).chain(sources).for_each(|path| read(path, &mut texts));
+    let playbooks = schedule.units.iter().map(|unit| real(&unit.playbook.path));
+    // Variables that the job has fetched or generated are read like any others.
+    let beside = |path: PathBuf| ["group_vars", "host_vars"].map(|folder| path.with_file_name(folder));
+    let variables = sources.clone().cloned().chain(playbooks).flat_map(beside);
+    let own = changed.tracked.iter().filter(|path| path.starts_with(&project.root));
+    let loaded = surveyed.iter().flat_map(|one| &one.outline.plays).flat_map(|play| &play.files);
+    let named =
+        schedule.units.iter().flat_map(|unit| unit.playbook.vars_files.iter().flat_map(|files| files.iter()));
+    let config = project.root.join(Path::new(&project.config_name).file_name().unwrap_or_default());
+    let extra_variables: Vec<PathBuf> = named.map(|file| real(file)).chain([config]).collect();
+    let plain_vaults: Vec<PathBuf> =
+        surveyed.iter().flat_map(|one| one.inventory.plain_vaults.clone()).collect();
+    let texts = texts::read(
+        own.chain(roles).chain(sources).chain(loaded).chain(&extra_variables).cloned().chain(variables),
+        &plain_vaults,
+    );
     let tree = Tree {
         root: &project.root,
         texts: &texts,
+        extra_variables,
         playbooks: schedule
             .units
             .iter()
@@ -147,31 +148,4 @@ fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Chang
         unit.only = hosts.map(Vec::from_iter);
     }
     reach.reasons
-}
-
-/// CI files and the like, which Ansible does not read. A change to one still widens the plan.
-fn is_hidden(path: &Path, root: &Path) -> bool {
-    path.strip_prefix(root).is_ok_and(|inside| inside.to_string_lossy().starts_with('.'))
-}
-
-fn read(path: &Path, texts: &mut Texts) {
-    let Ok(file) = path.symlink_metadata() else { return };
-    if file.is_dir() {
-        let entries = std::fs::read_dir(path).into_iter().flatten().flatten();
-        // A role's own tests are full of plays that are no part of it.
-        let foreign = |entry: &std::fs::DirEntry| {
-            [".git", "molecule", "tests"].iter().any(|name| entry.file_name() == *name)
-        };
-        entries.filter(|entry| !foreign(entry)).for_each(|entry| read(&entry.path(), texts));
-    } else if file.is_symlink() {
-        texts.insert(path.into(), None);
-    } else if let Some(text) = (file.len() <= MAX_SCANNED)
-        .then(|| std::fs::read(path).ok())
-        .flatten()
-        .filter(|bytes| !bytes.contains(&0))
-    {
-        let sealed_template =
-            text.starts_with(b"$ANSIBLE_VAULT;") && path.iter().any(|part| part == "templates");
-        texts.insert(path.into(), (!sealed_template).then(|| String::from_utf8_lossy(&text).into()));
-    }
 }

@@ -146,7 +146,7 @@ async fn ask(
 
     // For one task, Mitogen's start costs more than it saves.
     let tuning: Vec<Tuned> = turn.tuning.iter().filter(|one| one.setting != "strategy").cloned().collect();
-    let mut tally = Tally::new(turn.schedule.mode, &[hosts.to_vec()], Instant::now());
+    let mut tally = Tally::new(turn.schedule.mode, &[hosts.to_vec()], None, Instant::now());
     let turn = Turn { unit: &unit, tuning: &tuning, ..turn };
     let attempt = session.play(turn, &Limit::Hosts(hosts.to_vec()), false, &mut tally).await?;
     if let Exit::Cancelled(signal) = attempt.exit {

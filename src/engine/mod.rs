@@ -13,6 +13,7 @@ pub mod rollback;
 mod rollout;
 pub mod site;
 pub mod stages;
+mod texts;
 
 use std::collections::BTreeSet;
 

@@ -40,7 +40,8 @@ pub async fn run(
     report: &mut Report,
 ) -> Result<Ran> {
     let Turn { schedule, unit, tuning } = turn;
-    let mut tally = Tally::new(schedule.mode, &targets.plays, Instant::now());
+    let mut tally =
+        Tally::new(schedule.mode, &targets.plays, schedule.project.gate.deny.clone(), Instant::now());
     let mut attempt = logged(session, turn, &targets.limit, &mut tally).await?;
     for retry in 0..unit.playbook.retries {
         let hosts = tally.retryable();

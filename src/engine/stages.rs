@@ -44,8 +44,9 @@ pub async fn guard(
             format!("it cannot be checked, because the plan before the apply failed: {why}"),
         );
     }
-    if let Some(mut review) =
-        reviewed.map(|reviewed| reviewed.review(&fresh)).filter(|review| !review.unplanned.is_empty())
+    if let Some(mut review) = reviewed
+        .map(|reviewed| reviewed.review(&fresh, &Digest::default()))
+        .filter(|review| !review.unplanned.is_empty())
     {
         let changes = count(review.unplanned.len(), "change");
         broken(

@@ -20,9 +20,15 @@ async fn ours(api: &dyn Api, place: Place<'_>, me: &str) -> Answer<Vec<(Post, Ma
     Ok(posts.filter_map(|post| Marker::parse(&post.body).map(|marker| (post, marker))).collect())
 }
 
-/// The newest, since an older one may be one that we could not edit.
+/// The newest, since an older one may be one that we could not edit. A record that must stay hides
+/// those before it, so that the last word stays last.
 async fn find(api: &dyn Api, place: Place<'_>, me: &str, mine: &Marker) -> Answer<Option<(Post, Marker)>> {
-    let claimed = ours(api, place, me).await?.into_iter().filter(|(_, marker)| mine.claim(marker).is_some());
+    let posts = ours(api, place, me).await?;
+    let records = posts.iter().filter(|(_, theirs)| theirs.attempt.is_some() && theirs.key == mine.key);
+    let last_record = records.map(|(post, _)| post.id).max();
+    let claimed = posts.into_iter().filter(|(post, theirs)| {
+        mine.claim(theirs).is_some() && (theirs.attempt.is_some() || Some(post.id) > last_record)
+    });
     Ok(claimed.min_by_key(|(post, marker)| (mine.claim(marker), std::cmp::Reverse(post.id))))
 }
 
@@ -34,13 +40,14 @@ pub async fn upsert(api: &dyn Api, place: Place<'_>, mine: &Marker, body: &str) 
             if post.body.trim() == body.trim() {
                 return Ok(if creates > 0 { Posted::Created } else { Posted::Unchanged });
             }
-            if is_newer(api, place, &theirs, mine).await {
+            if !is_newer(api, place, &theirs, mine).await {
+                match api.edit(place, post.id, body).await {
+                    // Deleted since we listed it, or locked against us.
+                    Err(fault) if fault.is_refusal() => {}
+                    edited => return edited.map(|()| Posted::Updated),
+                }
+            } else if mine.attempt.is_none() {
                 return Ok(Posted::Superseded);
-            }
-            match api.edit(place, post.id, body).await {
-                // Deleted since we listed it, or locked against us.
-                Err(fault) if fault.is_refusal() => {}
-                edited => return edited.map(|()| Posted::Updated),
             }
         }
         creates += 1;
@@ -85,14 +92,30 @@ pub async fn update_issue(
     Ok(true)
 }
 
-/// What our own plan comments promised for this environment, at exactly this commit.
-pub async fn reviewed(api: &dyn Api, number: u64, head: &str, environment: &str) -> Answer<Option<Digest>> {
-    let plans = ours(api, Place::Request(number), &api.me().await?).await?;
-    let current = plans.iter().filter(|(_, marker)| {
-        marker.kind == "plan" && marker.commit == head && marker.environment == environment
-    });
-    Ok(current.filter_map(|(post, _)| marker::digest(&post.body)).reduce(|mut all, digest| {
-        all.merge(digest);
-        all
-    }))
+/// What our own comments on a request hold for one environment.
+pub struct Digests {
+    /// What the plans of its last commit promised.
+    pub planned: Option<Digest>,
+    /// What attempts to apply it have changed.
+    pub applied: Digest,
+}
+
+/// `head` is the request's last commit, and `merged` the one that is being applied.
+pub async fn digests(
+    api: &dyn Api,
+    number: u64,
+    (head, merged): (&str, &str),
+    environment: &str,
+) -> Answer<Digests> {
+    let posts = ours(api, Place::Request(number), &api.me().await?).await?;
+    let sum = |kind: &str, commit: &str| {
+        let wanted = posts.iter().filter(|(_, marker)| {
+            marker.kind == kind && marker.commit == commit && marker.environment == environment
+        });
+        wanted.filter_map(|(post, _)| marker::digest(&post.body)).reduce(|mut all, digest| {
+            all.merge(digest);
+            all
+        })
+    };
+    Ok(Digests { planned: sum("plan", head), applied: sum(marker::APPLY, merged).unwrap_or_default() })
 }

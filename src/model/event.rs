@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::report::Counters;
+use super::report::{Certainty, Counters};
 
 pub const FORMAT: u32 = 1;
 
@@ -33,7 +33,11 @@ pub enum Event {
         host: String,
         task: String,
     },
-    Diff(Diff),
+    Effect(Box<Effect>),
+    /// The next mark in Ansible's output is the place of this host's next diff.
+    DiffPlace {
+        host: String,
+    },
     Result(TaskResult),
     BatchEnd(BatchEnd),
     /// One value of run-wide `set_stats` data.
@@ -81,19 +85,74 @@ pub struct Task {
     pub line: Option<u32>,
     pub handler: bool,
     pub tags: Vec<String>,
+    /// The pattern of `gate.deny.tasks` that its true name matches.
+    #[serde(skip)]
+    pub denied_by: Option<String>,
 }
 
-#[derive(Debug, Deserialize)]
-pub struct Diff {
+/// What a task, or one item of its loop, did or would do. It comes before the task's result.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Effect {
     pub host: String,
     pub task: String,
-    /// A line in Ansible's output marks where this diff belongs.
-    pub in_log: bool,
+    /// As Ansible counts it, which `changed_when` can overrule.
+    pub changed: bool,
+    pub skipped: bool,
+    /// By `no_log`.
+    pub hidden: bool,
+    pub changes: Vec<Diff>,
+    /// Ansible will offer its stdout callback a diff.
+    pub has_diff: bool,
+    pub item: Option<Item>,
+    pub touched: Touched,
+    /// What `gate.deny.paths` makes of `touched`.
+    #[serde(skip)]
+    pub hit: Option<Hit>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Item {
+    pub label: Option<String>,
+    /// The label holds no content, and so may be shown beside a hidden diff.
+    pub is_name: bool,
+    /// The state that the task asks for.
+    pub wanted: String,
+}
+
+/// Paths with no masking, which never leave playgate.
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Touched {
+    pub files: Vec<String>,
+    /// Anything below these may change.
+    pub folders: Vec<String>,
+    pub perhaps_folders: Vec<String>,
+    /// Arguments that only an apply can work out.
+    pub unknown: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Hit {
+    pub certainty: Certainty,
+    pub pattern: String,
+    pub path: Option<String>,
+}
+
+/// The change of one file or thing. Its text is empty where there is no diff.
+#[derive(Debug, Default, Deserialize)]
+pub struct Diff {
     pub path: Option<String>,
     /// Every name that the file goes by, its source included.
     pub names: Vec<String>,
     pub text: String,
     pub note: Option<String>,
+}
+
+impl Diff {
+    pub fn is_something(&self) -> bool {
+        !self.text.is_empty() || self.note.is_some()
+    }
 }
 
 #[derive(Debug, Deserialize)]
@@ -105,7 +164,6 @@ pub struct TaskResult {
     /// By `no_log`.
     pub hidden: bool,
     pub marks: Vec<Mark>,
-    pub path: Option<String>,
     pub message: Option<String>,
     pub delegate: Option<String>,
 }
@@ -160,6 +218,12 @@ pub struct Survey {
     /// The inventory's files and folders.
     pub sources: Vec<PathBuf>,
     pub settings: Settings,
+    /// A plugin or script made some of it, and may have read any variable to do so.
+    #[serde(default)]
+    pub is_computed: bool,
+    /// The files whose encrypted parts are mere values, with no Jinja and no tasks in them.
+    #[serde(default)]
+    pub plain_vaults: Vec<PathBuf>,
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
     pub limit: Option<Limit>,

@@ -252,6 +252,9 @@ pub struct Playbook {
     pub ignored_unreachable: Vec<String>,
     pub failures: Vec<Failure>,
     pub changes: Vec<Change>,
+    /// What `gate.deny` found, before anything was masked. Absent if the run had no such rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denied: Option<Vec<Denial>>,
     pub not_previewed: Vec<Note>,
     pub ran_for_real: Vec<Note>,
     /// Handlers that ran or, in a plan, would.
@@ -332,11 +335,44 @@ pub struct Change {
     #[serde(flatten)]
     pub source: Source,
     pub path: Option<String>,
+    /// In a loop, the label of the item that makes the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
+    /// For an item with no diff, the state that the task asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wanted: Option<String>,
     pub diff: Option<String>,
     /// Why the diff is missing or incomplete.
     pub note: Option<String>,
     pub hosts: Vec<String>,
     pub origin: Option<Origin>,
+}
+
+/// A task that a pattern of `gate.deny` matches, or may match.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Denial {
+    #[serde(flatten)]
+    pub source: Source,
+    pub pattern: String,
+    /// Null for a pattern of `tasks`, and under `no_log`.
+    pub path: Option<String>,
+    pub certainty: Certainty,
+    pub hosts: Vec<String>,
+}
+
+/// Ordered from worst to best.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    #[default]
+    Certain,
+    /// The task changes files that it does not name, and the pattern could match one. It is refused too.
+    Possible,
+    /// Nothing says what the task will change. It gets a warning.
+    Unchecked,
 }
 
 /// What a plan of the merge base says about a change or failure.
@@ -410,9 +446,11 @@ pub struct Review {
     pub commit: Option<String>,
     pub unplanned: Vec<Finding>,
     pub not_applied: Vec<Finding>,
+    /// Planned changes that an earlier attempt of this apply has made.
+    pub applied_earlier: Vec<Finding>,
     /// Changes by tasks that the plan could not preview.
     pub unpredictable: Vec<Finding>,
-    /// Planned changes whose diff is hidden or cut, so that only the task, path and host were compared.
+    /// Planned changes whose diff is hidden, masked or cut, so that not all of it could be compared.
     pub uncompared: Vec<Finding>,
 }
 
@@ -422,6 +460,9 @@ pub struct Finding {
     pub playbook: String,
     pub task: String,
     pub path: Option<String>,
+    /// In a loop, the label of the item.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
     pub hosts: Vec<String>,
 }
 

@@ -23,7 +23,7 @@ use tokio::time::Instant;
 use crate::env::Env;
 use crate::error::{Doing, Error, Result};
 pub use signals::Signals;
-pub use spec::{Spec, outlast, replace_with};
+pub use spec::{Spec, outlast, output_of, replace_with};
 
 /// Outlives playgate, even its SIGKILL. Each line it reads lists the process groups then running;
 /// at the end of its input it ends them, the SSH masters and the containers, and removes the private folder.
@@ -37,6 +37,11 @@ rm -rf -- "$1"
 
 pub fn channel(private: &Path) -> PathBuf {
     private.join("events")
+}
+
+/// Those of the SSH masters.
+pub fn sockets(private: &Path) -> PathBuf {
+    private.join("c")
 }
 
 pub fn container_name(private: &Path, relay: Pid) -> String {

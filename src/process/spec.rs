@@ -85,6 +85,12 @@ pub fn outlast(child: &Child) -> bool {
 }
 
 /// Replaces this process, for the programs that playgate stands in for.
-pub fn replace_with(program: &Path, name: &str, args: &[OsString], path: OsString) -> std::io::Error {
-    Command::new(program).arg0(name).args(args).env("PATH", path).exec()
+pub fn replace_with(program: &Path, name: &str, args: &[OsString], env: &Env) -> std::io::Error {
+    Command::new(program).arg0(name).args(args).env_clear().envs(env.all()).exec()
+}
+
+/// What a quick program prints, if it succeeds. Only for those stand-ins, which have no supervisor.
+pub fn output_of(program: &Path, args: &[OsString]) -> Option<String> {
+    let output = Command::new(program).args(args).output().ok().filter(|output| output.status.success())?;
+    Some(String::from_utf8_lossy(&output.stdout).into())
 }

@@ -52,6 +52,11 @@ pub fn is_common(value: &str) -> bool {
     COMMON.iter().any(|word| word.eq_ignore_ascii_case(value))
 }
 
+/// The armour of a key or certificate is the same in every one.
+pub fn is_armour(line: &str) -> bool {
+    line.trim().starts_with("-----") && line.trim().ends_with("-----")
+}
+
 pub fn of(secret: &str) -> Vec<String> {
     let value = secret.trim();
     if value.chars().count() < SHORTEST || is_common(value) {
@@ -60,8 +65,7 @@ pub fn of(secret: &str) -> Vec<String> {
     let mut forms = Vec::new();
     let several = value.contains('\n');
     let telling = |line: &&str| !several || (line.len() >= ANYWHERE && line.contains(char::is_alphanumeric));
-    // The armour of a key or certificate is the same in every one.
-    let armour = |line: &&str| line.starts_with("-----") && line.ends_with("-----") && several;
+    let armour = |line: &&str| several && is_armour(line);
     for line in value.lines().map(str::trim).filter(telling).filter(|line| !is_common(line) && !armour(line))
     {
         forms.push(printable(line));
@@ -86,7 +90,9 @@ pub fn of(secret: &str) -> Vec<String> {
         forms.extend(quoted(value));
         forms.extend([("", "%20"), ("/", "%20"), ("", "+")].map(|(kept, space)| url(value, kept, space)));
         forms.push(STANDARD_NO_PAD.encode(secret));
-        for form in base64_cores(value) {
+        // PowerShell wants its commands in UTF-16.
+        let wide: Vec<u8> = value.encode_utf16().flat_map(u16::to_le_bytes).collect();
+        for form in [value.as_bytes(), &wide].into_iter().flat_map(base64_cores) {
             forms.push(form.replace('+', "-").replace('/', "_"));
             forms.push(form);
         }
@@ -116,6 +122,9 @@ fn quoted(text: &str) -> Vec<String> {
         once,
         python,
         text.replace('$', "$$"),
+        ['<', '>', '&', '\'']
+            .iter()
+            .fold(json(text), |text, c| text.replace(*c, &format!("\\u{:04x}", *c as u32))),
         text.replace('&', "&amp;")
             .replace('<', "&lt;")
             .replace('>', "&gt;")
@@ -139,10 +148,10 @@ fn url(text: &str, kept: &str, space: &str) -> String {
 
 /// Inside a longer text, such as `user:password`, a value has one encoding for each of three
 /// alignments. The characters at either end that it shares with its neighbours are left off.
-fn base64_cores(value: &str) -> Vec<String> {
+fn base64_cores(value: &[u8]) -> Vec<String> {
     (0..3usize)
         .map(|shift| {
-            let encoded = STANDARD_NO_PAD.encode([&[0; 2][..shift], value.as_bytes()].concat());
+            let encoded = STANDARD_NO_PAD.encode([&[0; 2][..shift], value].concat());
             encoded[(shift * 8).div_ceil(6)..(shift + value.len()) * 8 / 6].to_owned()
         })
         .filter(|core| core.len() >= ANYWHERE)

@@ -5,36 +5,49 @@
 
 mod forms;
 pub mod lines;
+mod parts;
+mod patterns;
+mod runs;
 mod shape;
 
-use std::cell::OnceCell;
 use std::collections::HashSet;
 use std::ops::Range;
 
-use aho_corasick::{AhoCorasick, AhoCorasickKind};
-
+use parts::Parts;
+use patterns::Patterns;
 pub use shape::{is_secret_name, names_a_secret};
 
 pub const MASK: &str = "***";
-/// Bounds the matcher's memory. Past it, secrets go unlearned and diffs are withheld.
-const MAX_PATTERN_BYTES: usize = 4 << 20;
+/// How far to look inside a secret: a vault may hold JSON, which holds a URL, which holds a password.
+const MAX_DEPTH: usize = 4;
 
 #[derive(Default)]
 pub struct Redactor {
-    patterns: HashSet<String>,
-    pattern_bytes: usize,
+    forms: Patterns,
+    runs: Patterns,
     public: HashSet<String>,
-    matcher: OnceCell<Option<AhoCorasick>>,
 }
 
 impl Redactor {
     pub fn learn(&mut self, secret: &str) {
-        for form in forms::of(secret) {
-            if !self.is_full() && !self.patterns.contains(&form) {
-                self.pattern_bytes += form.len();
-                self.patterns.insert(form);
-                self.matcher.take();
-            }
+        self.learn_at(secret, 0);
+    }
+
+    fn learn_at(&mut self, secret: &str, depth: usize) {
+        self.forms.extend(forms::of(secret));
+        let value = secret.trim();
+        let (parts, is_value) = match parts::of(value) {
+            Parts::OfData(parts) => (parts, false),
+            Parts::OfText(parts) => (parts, !value.contains('\n')),
+        };
+        self.runs.extend(match is_value {
+            true => runs::of_value(value),
+            false => value.lines().filter(|line| !forms::is_armour(line)).flat_map(runs::of_line).collect(),
+        });
+        for part in
+            HashSet::<String>::from_iter(parts).iter().filter(|part| *part != value && depth < MAX_DEPTH)
+        {
+            self.learn_at(part, depth + 1);
         }
     }
 
@@ -48,7 +61,7 @@ impl Redactor {
     }
 
     pub fn is_full(&self) -> bool {
-        self.pattern_bytes > MAX_PATTERN_BYTES
+        self.forms.is_full() || self.runs.is_full()
     }
 
     /// Free text, without control characters or secrets, and cut to about `limit` bytes.
@@ -123,21 +136,21 @@ impl Redactor {
     }
 
     fn known_spans(&self, line: &str) -> Vec<Range<usize>> {
-        let build =
-            || AhoCorasick::builder().kind(Some(AhoCorasickKind::ContiguousNFA)).build(&self.patterns);
-        let Some(matcher) = self.matcher.get_or_init(|| build().ok()) else {
-            return std::iter::once(0..line.len()).collect();
-        };
         let whole_word = |span: &Range<usize>| {
             let before = &line[..span.start];
             let after_escape = [r"\n", r"\t", r"\r"].iter().any(|escape| before.ends_with(escape));
             (after_escape || !before.ends_with(char::is_alphanumeric))
                 && !line[span.end..].starts_with(char::is_alphanumeric)
         };
-        (matcher.find_overlapping_iter(line).map(|found| found.range()))
-            .filter(|span| span.len() >= forms::ANYWHERE || whole_word(span))
-            .filter(|span| !self.is_public(&line[span.clone()]))
-            .collect()
+        let mut spans = self.forms.find(line);
+        spans.retain(|span| span.len() >= forms::ANYWHERE || whole_word(span));
+        let is_public = |span: &Range<usize>| {
+            self.is_public(line[span.clone()].trim_matches(|c: char| !c.is_alphanumeric()))
+                || self.is_public(&line[span.clone()])
+        };
+        spans.extend(runs::find(&self.runs, line, &spans));
+        spans.retain(|span| !is_public(span));
+        spans
     }
 }
 

@@ -1,10 +1,13 @@
 //! The hidden lines at the start of a comment, by which a later run finds and reads it.
 
 use crate::analysis::digest::Digest;
-use crate::model::report::{Report, Status};
+use crate::model::report::{Mode, Report, Status};
 
 const MARKER: &str = "<!-- playgate:v1 ";
 const DIGEST: &str = "<!-- playgate:digest:v1 ";
+const APPLIED: &str = "<!-- playgate:applied:v1 ";
+pub const APPLY: &str = "apply";
+const NONE: &str = "none";
 const END: &str = " -->";
 /// In place of the environment, when the config was too broken to name one.
 const ANY: &str = "*";
@@ -17,6 +20,8 @@ pub struct Marker {
     pub key: String,
     pub commit: String,
     pub order: u64,
+    /// For an apply that may have changed a host: the run whose record it is. No other may replace it.
+    pub attempt: Option<String>,
 }
 
 impl Marker {
@@ -37,6 +42,7 @@ impl Marker {
             key: word(&report.run.comment_key),
             commit: word(report.run.commit.as_deref().unwrap_or_default()),
             order: report.run.order,
+            attempt: has_acted(report).then(|| word(&report.run.id)),
         }
     }
 
@@ -51,11 +57,19 @@ impl Marker {
             key: field("key")?.into(),
             commit: field("commit")?.into(),
             order: field("order")?.parse().ok()?,
+            attempt: match field("attempt") {
+                Some(NONE) => None,
+                // The first release did not say, so its applies are all kept.
+                attempt => attempt.or((field("kind")? == APPLY).then_some(ANY)).map(Into::into),
+            },
         })
     }
 
     /// Whether this run may take over a comment with that marker; the lower, the better the claim.
     pub fn claim(&self, other: &Self) -> Option<u8> {
+        if other.attempt.is_some() && other.attempt != self.attempt {
+            return None;
+        }
         match (self.kind == other.kind && self.key == other.key, self.environment == other.environment) {
             (true, true) => Some(0),
             (true, false) if self.environment == ANY || other.environment == ANY => Some(1),
@@ -83,13 +97,28 @@ pub fn is_reviewable(report: &Report) -> bool {
         && !report.run.rollback
 }
 
-pub fn lines(report: &Report) -> String {
-    let Marker { kind, environment, key, commit, order } = Marker::of(report);
-    let digest = is_reviewable(report).then(|| Digest::of(report).encode()).flatten();
-    let digest = digest.map_or(String::new(), |text| format!("{DIGEST}{text}{END}\n"));
-    format!("{MARKER}kind={kind} env={environment} key={key} commit={commit} order={order}{END}\n{digest}")
+/// A task that failed or was cut short may have done part of its work.
+fn has_acted(report: &Report) -> bool {
+    let mut hosts = report.playbooks.iter().flat_map(|playbook| &playbook.hosts);
+    report.mode == Some(Mode::Apply)
+        && (report.under_way
+            || report.totals.changed + report.totals.interrupted > 0
+            || hosts.any(|host| host.counters.changed + host.counters.failed > 0))
 }
 
+pub fn lines(report: &Report) -> String {
+    let Marker { kind, environment, key, commit, order, attempt } = Marker::of(report);
+    let start = if attempt.is_some() { Some(APPLIED) } else { is_reviewable(report).then_some(DIGEST) };
+    let digest = start.and_then(|start| Some(format!("{start}{}{END}\n", Digest::of(report).encode()?)));
+    let attempt = (kind == APPLY).then(|| format!(" attempt={}", attempt.as_deref().unwrap_or(NONE)));
+    let (attempt, digest) = (attempt.unwrap_or_default(), digest.unwrap_or_default());
+    format!(
+        "{MARKER}kind={kind} env={environment} key={key} commit={commit} order={order}{attempt}{END}\n{digest}"
+    )
+}
+
+/// What a plan promised, or what an apply changed.
 pub fn digest(body: &str) -> Option<Digest> {
-    Digest::decode(body.lines().nth(1)?.trim_end().strip_prefix(DIGEST)?.strip_suffix(END)?)
+    let line = body.lines().nth(1)?.trim_end().strip_suffix(END)?;
+    Digest::decode(line.strip_prefix(DIGEST).or_else(|| line.strip_prefix(APPLIED))?)
 }

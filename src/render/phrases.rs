@@ -273,7 +273,8 @@ pub fn origin(origin: Origin) -> &'static str {
 }
 
 pub fn finding(finding: &Finding) -> String {
-    let path = finding.path.as_ref().map_or(String::new(), |path| format!(" (`{path}`)"));
+    let path =
+        finding.path.as_ref().or(finding.item.as_ref()).map_or(String::new(), |path| format!(" (`{path}`)"));
     format!("`{}`{path} on `{}`", finding.task, ranges::summary(&finding.hosts))
 }
 
@@ -283,6 +284,7 @@ pub fn comparisons(report: &Report) -> Vec<(&'static str, &[Finding])> {
         [
             ("Not in the reviewed plan", &review.unplanned[..]),
             ("Planned, but not applied", &review.not_applied[..]),
+            ("Applied by an earlier attempt", &review.applied_earlier[..]),
             ("Not predictable by the plan", &review.unpredictable[..]),
             ("Planned, but with no diff to compare", &review.uncompared[..]),
         ]

@@ -104,7 +104,9 @@ fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
     });
     list("Failures", failures.collect(), Some(RED), out);
     let changes = playbook.changes.iter().map(|change| {
-        let path = change.path.as_ref().map_or(String::new(), |path| format!(" ({path})"));
+        let named = change.path.as_ref().or(change.item.as_ref());
+        let wanted = change.wanted.as_ref().map_or(String::new(), |wanted| format!("; {wanted}"));
+        let path = named.map_or(String::new(), |name| format!(" ({name}{wanted})"));
         format!(
             "`{}`{path} on {}{}",
             change.source.task,

@@ -69,6 +69,8 @@ pub enum Purpose {
 #[derive(Debug, Clone, Default)]
 pub struct Narrowing {
     pub limit: Option<String>,
+    /// The limit as it was typed, also for a run whose hosts playgate has chosen in its place.
+    pub stated_limit: Option<String>,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
 }
@@ -84,6 +86,7 @@ impl Narrowing {
         words("--limit", &Vec::from_iter(limit.map(|limit| limit.replace(':', ","))))?;
         Ok(Self {
             limit: limit.map(Into::into),
+            stated_limit: limit.map(Into::into),
             tags: words("--tags", tags)?,
             skip_tags: words("--skip-tags", skip_tags)?,
         })
@@ -191,7 +194,7 @@ impl Schedule {
 
     /// The playbooks of a built-in event of this apply. Its limit holds for them, and its tags do not.
     pub fn hook(&self, hook: Hook) -> Result<Self> {
-        let narrowing = Narrowing { limit: self.narrowing.limit.clone(), ..Narrowing::default() };
+        let narrowing = Narrowing { tags: Vec::new(), skip_tags: Vec::new(), ..self.narrowing.clone() };
         let mut own =
             Self::of(self.mode, &self.project, narrowing, |_, playbook| playbook.answers(hook.name()))?;
         own.units.iter_mut().for_each(|unit| unit.keeps_localhost = true);

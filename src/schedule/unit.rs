@@ -136,6 +136,12 @@ impl Unit {
         matches!(self.part, Part::Step(_))
     }
 
+    /// What its plays see as `ansible_limit`.
+    pub fn stated_limit(&self, narrowing: &Narrowing) -> Option<String> {
+        let groups = || self.playbook.groups.as_ref().map(|_| self.playbook.group_names().join(","));
+        narrowing.stated_limit.clone().or_else(groups)
+    }
+
     /// `--tags` replaces the playbook's own; `--skip-tags` adds to them.
     pub fn tags(&self, narrowing: &Narrowing) -> Narrowing {
         if self.chore.is_some() || self.is_companion() {
@@ -144,6 +150,7 @@ impl Unit {
         let own = |tags: &Option<List>| tags.as_ref().map_or(Vec::new(), List::words);
         Narrowing {
             limit: None,
+            stated_limit: None,
             tags: if narrowing.tags.is_empty() { own(&self.playbook.tags) } else { narrowing.tags.clone() },
             skip_tags: [own(&self.playbook.skip_tags), narrowing.skip_tags.clone()].concat(),
         }

@@ -9,7 +9,7 @@ use super::key::PrivateKey;
 use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::process::{Spec, Supervisor};
-use crate::shim;
+use crate::ssh_wrapper;
 
 pub fn socket(private: &Path) -> PathBuf {
     private.join("agent")
@@ -29,7 +29,11 @@ pub async fn start(supervisor: &mut Supervisor, key: &PrivateKey, job: &Env) -> 
     }
 
     env.set("SSH_AUTH_SOCK", &socket);
-    shim::answer_with(&mut env, supervisor.dir(), key.passphrase.as_ref().map(ExposeSecret::expose_secret));
+    ssh_wrapper::answer_with(
+        &mut env,
+        supervisor.dir(),
+        key.passphrase.as_ref().map(ExposeSecret::expose_secret),
+    );
     let mut add = Spec::new("ssh-add", ["-"], &env);
     add.stdin = key.pem.expose_secret().into();
     add.timeout = Some(Duration::from_secs(60));
@@ -39,7 +43,7 @@ pub async fn start(supervisor: &mut Supervisor, key: &PrivateKey, job: &Env) -> 
     }
     let source = &key.source;
     Err(Error::cannot_run(
-        match (output.contains(shim::PASSPHRASE_ASKED), &key.passphrase, &key.passphrase_variable) {
+        match (output.contains(ssh_wrapper::PASSPHRASE_ASKED), &key.passphrase, &key.passphrase_variable) {
             (true, Some(_), Some(variable)) => {
                 format!("`{variable}` is the wrong passphrase for the key in `{source}`. Correct it.")
             }

@@ -3,11 +3,14 @@
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "that is how a test fails")]
 
+mod affected;
 mod bundles;
 mod chains;
 mod comments;
 mod config;
 mod decisions;
+mod deny;
+mod differential;
 mod environments;
 mod events;
 mod forges;
@@ -16,6 +19,7 @@ mod images;
 mod init;
 mod keys;
 mod library;
+mod loops;
 mod permits;
 mod processes;
 mod review;

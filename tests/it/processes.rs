@@ -7,7 +7,7 @@ use crate::support::*;
 /// One host sleeps over SSH, and one locally, in a session of its own and deaf to SIGTERM.
 fn stuck(settings: &str) -> (Project, Sshd) {
     let project = Project::empty();
-    let sshd = Sshd::serving(&project, "remote\nnear ansible_connection=local");
+    let sshd = Sshd::serving(&project, "remote\nnear ansible_connection=local ansible_become=false");
     let tasks = "
 - copy: {content: \"{{ lookup('env', 'SSH_AUTH_SOCK') | dirname }}\", dest: '{{ fleet_state }}/private'}
 - name: hang

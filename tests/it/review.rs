@@ -289,7 +289,7 @@ fn a_rule_that_cannot_be_checked_stops_the_apply_or_says_so() {
         "site.yml",
         play("a", "", "- {name: quiet, copy: {content: a, dest: '{{ w }}/sudoers'}, no_log: true}"),
     );
-    project.playgate("plan").exits(0).says("`gate.deny.paths` could not be checked for `quiet`");
+    project.playgate("plan").exits(1).says("`quiet` runs on `a`, and `sudoers` is denied");
 }
 
 #[test]
@@ -305,4 +305,42 @@ fn a_task_that_no_plan_can_preview_must_have_been_in_the_reviewed_one() {
     apply().exits(1).says("Not in the reviewed plan:\n    `later` on `a`");
     project.write("site.yml", reviewed);
     apply().exits(0).says("Planned, but with no diff to compare");
+}
+
+#[test]
+fn a_retried_apply_keeps_the_record_of_what_the_first_attempt_changed() {
+    for kind in Kind::BOTH {
+        let tasks = format!(
+            "{}, notify: reload}}\n- meta: flush_handlers\n- {{name: flaky, fail: {{}}, when: \"not ansible_check_mode and (w ~ '/up') is not exists\"}}",
+            WRITE.strip_suffix('}').unwrap()
+        );
+        let handlers = "handlers: [{name: reload, debug: {}, changed_when: true}]";
+        let (project, forge) = (Project::with(&play("a", handlers, &tasks)), Forge::start(kind));
+        project.playgate("ci").ci(&kind.request().commit("1111111", 1).on(&forge)).exits(0);
+        forge.merge("1111111", "mmmmmmm");
+        let apply = || project.playgate("ci").ci(&kind.push("main").commit("mmmmmmm", 2).on(&forge));
+        apply().exits(1);
+        project.write("../work/up", "");
+        apply().exits(0);
+        // An attempt that changed nothing is no record, and gives way to the next.
+        apply().exits(0);
+        let [_, first, last] = &forge.comments()[..] else { panic!("{:#?}", forge.comments()) };
+        has(first, "**`write`** changed");
+        has(last, "no changes on 1 host, as planned");
+        has(last, "**Applied by an earlier attempt:**\n- ");
+        lacks(last, "not applied");
+    }
+}
+
+#[test]
+fn a_masked_change_is_not_called_the_same_as_another() {
+    let project =
+        Project::with(&play("a", "", "- {name: pin, copy: {content: 'pin {{ pin }}', dest: '{{ w }}/f'}}"));
+    project
+        .config("secret_vars: {pin: {env: PIN}}")
+        .playgate("plan --out reviewed")
+        .env("PIN", "7391")
+        .exits(0);
+    let apply = project.playgate("apply --reviewed reviewed/report.json").env("PIN", "8402").exits(0);
+    assert_eq!(apply.report()["review"]["uncompared"][0]["task"], "pin");
 }

@@ -277,3 +277,125 @@ fn huge_output_and_diffs_are_cut_and_say_so() {
     assert_eq!(changes[1]["note"], "cut at 256 KiB");
     assert!(outcome.log.len() < 600_000 && outcome.file("report.json").len() < 400_000);
 }
+
+/// The log and every file of the run.
+fn everything(outcome: &Outcome) -> String {
+    tree(&outcome.out).into_iter().map(|(_, content)| content).collect::<String>() + &outcome.log
+}
+
+#[test]
+fn a_secret_is_masked_in_the_spellings_that_ansible_gives_it() {
+    let tasks = r#"
+- copy: {dest: '{{ w }}/f', content: "{{ [on_line, in_vars, quoted] }}\n{{ amp | tojson }}\n{{ decimal }} {{ octal }}\n{{ (json | from_json | to_nice_yaml) }} {{ pin }}"}
+- {shell: 'echo {{ apostrophe | quote }} >&2; false', check_mode: false, ignore_errors: true}
+- {command: 'false {{ backslash }}', check_mode: false, ignore_errors: true}
+- debug: {msg: '{{ braces }}'}"#;
+    let project = Project::with(&play("a", "", tasks));
+    let inventory =
+        format!("a on_line=Sekret-line-1 quoted=\"Sekret two\"\n{INVENTORY}in_vars = Sekret-vars-2\n");
+    let variables = "amp: Ab9&Sekret77x\napostrophe: Ab9'Sekret78x\nbackslash: Ab9\\Sekret79x\nbraces: Xy{{9Sekret#zz\n\
+                     decimal: 5519.37210\noctal: 01234567\n";
+    project
+        .vault(&[("hosts.ini", &format!("[ungrouped]\n{inventory}")), ("group_vars/all.yml", variables)])
+        .config(
+            "vault_password: {file: ../pw}\nsecret_vars: {json: {env: JSON}}\n\
+         playbooks: {book: {path: site.yml, inputs: {pin: {type: integer, secret: true}}}}",
+        );
+    let run =
+        project.playgate("run book --plan").env("JSON", r#"{"client": {"id": "Sekretid", "port": 48213}}"#);
+    let outcome = run.env("PLAYGATE_INPUT_PIN", "00839217").exits(1);
+    let shown = everything(outcome.says("id: ***"));
+    ["Sekret", "5519.372", "342391", "48213", "839217"].iter().for_each(|secret| lacks(&shown, secret));
+}
+
+#[test]
+fn no_text_filter_of_ansibles_lets_a_run_of_a_secret_through() {
+    let filters = "tojson,to_json,to_nice_json,to_json|to_json,to_yaml,to_nice_yaml,quote,quote|quote|to_json,regex_escape,urlencode,\
+                   urlencode|urlencode,e,forceescape|e,upper,lower,capitalize,title,pprint,list,list|join('-'),reverse,center(99),comment,\
+                   string|to_json|e,replace('&';' and '),regex_replace('[^\\\\w]';'_'),b64encode,b64encode(encoding='utf-16-le'),\
+                   truncate(19;true;'';0),urlize,striptags,indent(first=true),split|to_json,wordwrap(60)";
+    let (mut seed, marks) = (11u64, Vec::from_iter("&'\"\\<>$#%+/=!*?|; é{".chars()));
+    let mut below = |limit: usize| {
+        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
+        (seed >> 33) as usize % limit
+    };
+    // No word of a log has these letters in a row, so any four of them are a leak.
+    let letters = Vec::from_iter("QZXJqzxj79".chars());
+    let secrets: Vec<String> = (0..marks.len())
+        .map(|at| {
+            let mut word = |length| String::from_iter((0..length).map(|_| letters[below(letters.len())]));
+            format!(
+                "q{}7{}z{}9{}x{}",
+                word(2),
+                marks[at],
+                word(7),
+                marks[(at * 7 + 3) % marks.len()],
+                word(4)
+            )
+        })
+        .collect();
+    let lines = filters.split(',').map(|filter| {
+        format!("{{% for s in all %}}{{{{ s | {} }}}}\n{{% endfor %}}\n", filter.replace(';', ","))
+    });
+    let tasks =
+        "- template: {src: t.j2, dest: '{{ w }}/f'}\n- fail: {msg: \"{{ lookup('template', 't.j2') }}\"}";
+    let project = Project::with(&play("a", "", tasks));
+    project.write("t.j2", lines.collect::<String>()).config("vault_password: {file: ../pw}");
+    project.vault(&[("group_vars/all.json", &serde_json::json!({"all": secrets}).to_string())]);
+    let outcome = project.playgate("plan").exits(1);
+    let diff = outcome.list("changes")[0]["diff"].as_str().unwrap().to_owned();
+    assert!(diff.matches("***").count() >= filters.split(',').count() * secrets.len(), "{diff}");
+    for line in diff.lines().chain(outcome.log.lines().filter(|line| !line.contains("pg-test-"))) {
+        let bare: String = line.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
+        let leaks = |secret: &String| {
+            let own: Vec<u8> = secret.to_lowercase().bytes().filter(u8::is_ascii_alphanumeric).collect();
+            own.windows(5).any(|run| bare.contains(std::str::from_utf8(run).unwrap()))
+        };
+        assert_eq!(secrets.iter().find(|secret| leaks(secret)), None, "{line}");
+    }
+}
+
+#[test]
+fn a_hidden_diff_is_not_in_the_log_by_any_other_way() {
+    let project = Project::empty();
+    let sshd = Sshd::serving(&project, "one");
+    let tasks = "
+- {lineinfile: {path: '{{ fleet_state }}/{{ item }}', line: b}, loop: [f], register: edited}
+- {debug: {msg: hi}, loop: '{{ edited.results }}'}
+- {copy: {content: new, dest: '{{ fleet_state }}/g'}, register: copied}
+- debug: {msg: '{{ copied | to_json }}'}";
+    let callback = "import json\nfrom ansible.plugins.callback import CallbackBase\nclass CallbackModule(CallbackBase):\n \
+                    CALLBACK_TYPE, CALLBACK_VERSION = 'stdout', 2.0\n def v2_runner_on_ok(self, result):\n  \
+                    print('as JSON', json.dumps(result._result, default=str))\n";
+    project.write("site.yml", play("all", "", tasks)).write("callback_plugins/dump.py", callback);
+    project.config("ssh: {credentials: K, known_hosts: known_hosts}\nreport: {diffs: false}");
+    for (name, value, sign) in
+        [("ANSIBLE_VERBOSITY", "3", "SSH: EXEC"), ("ANSIBLE_STDOUT_CALLBACK", "dump", "as JSON")]
+    {
+        ["f", "g"].iter().for_each(|file| std::fs::write(sshd.state(file), "whole-file-content\n").unwrap());
+        let outcome = project.playgate("apply").env("K_SSH_KEY", &sshd.key).env(name, value).exits(0);
+        let shown = everything(outcome.says(sign));
+        ["whole-file", &STANDARD.encode("whole-file-c")].iter().for_each(|content| lacks(&shown, content));
+    }
+}
+
+#[test]
+fn a_task_that_asks_for_its_diff_can_use_it() {
+    let tasks = "- {block: [{copy: {content: new, dest: '{{ w }}/f'}, register: it}], diff: true}\n- assert: {that: it.diff.0.after == 'new'}";
+    Project::with(&play("a", "", tasks)).playgate("apply").exits(0);
+}
+
+#[test]
+fn ansibles_own_masking_neither_defeats_ours_nor_is_lost() {
+    let tasks = "- lineinfile: {path: '{{ w }}/f', regexp: ^key, line: 'key {{ rotated }}'}\n- debug: {msg: '{{ rotated }} {{ from_env }}'}";
+    let project = Project::with(&play("a", "", tasks));
+    project
+        .vault(&[("group_vars/all.yml", "rotated: planted-new\nshort: '1'\nstate: changed")])
+        .write("../work/f", "key planted-old\n");
+    project.config("vault_password: {file: ../pw}\nsecret_vars: {from_env: {env: OWN}}");
+    let outcome =
+        project.playgate("plan").env("OWN", "plan1ted1env").env("ANSIBLE_LOG_PATH", "../own.log").exits(0);
+    assert_eq!(outcome.list("changes")[0]["diff"], "@@ -1,1 +1,1 @@\n-***\n+key ***");
+    lacks(&everything(outcome.says("\"*** ***\"")), "planted");
+    assert_eq!(project.read("../own.log").contains("planted-new"), ansible_version() < (2, 22));
+}

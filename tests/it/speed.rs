@@ -1,6 +1,4 @@
-//! Tuning, affected plans, samples and shards. A faster plan must be the same plan.
-
-use std::collections::BTreeSet;
+//! Tuning, samples and shards. A faster plan must be the same plan.
 
 use serde_json::{Value, json};
 
@@ -20,7 +18,7 @@ fn every_tuning_gives_the_same_plan_and_keeps_host_keys_strict() {
     let sshd = Sshd::serving(&project, "one\ntwo");
     let tasks =
         "- copy: {content: 'for {{ inventory_hostname }}', dest: '{{ fleet_state }}/f'}\n- command: 'true'";
-    project.write("site.yml", play("all", "", tasks)).edit("hosts.ini", "ansible_pipelining=true", "");
+    project.write("site.yml", play("all", "", tasks));
     let plan = |tuning: &str| {
         project.config(&format!("ssh: {{credentials: K, known_hosts: known_hosts}}\ntuning: {tuning}"));
         project.playgate("plan").env("K_SSH_KEY", &sshd.key).env("ANSIBLE_VERBOSITY", "3")
@@ -29,7 +27,7 @@ fn every_tuning_gives_the_same_plan_and_keeps_host_keys_strict() {
     let stock = plan("off").exits(0);
     let expected = content(stock.says("> PUT "));
     assert_eq!(
-        content(plan("safe").exits(0).never_says("> PUT ").says("ControlPersist=30m").says("SSH: EXEC")),
+        content(plan("safe").exits(0).never_says("> PUT ").says("ControlPersist=60s").says("SSH: EXEC")),
         expected
     );
     assert_eq!(content(plan("mitogen").exits(0).never_says("SSH: EXEC")), expected);
@@ -95,133 +93,6 @@ fn ansible_is_started_once_for_each_playbook() {
     project.config("playbooks:\n  one: {path: site.yml, converge: true, groups: all}\n  two: {path: site.yml, converge: true}");
     project.playgate("plan").exits(0).hosts("a=ok | a=ok");
     assert_eq!(project.read("../work/count"), "read\nread\n");
-}
-
-/// Each task shows a text as its diff, so that a plan says what each host would get.
-fn layered() -> Project {
-    let show = |what: &str| {
-        format!(
-            "- {{name: show, debug: {{msg: \"{what}\"}}, failed_when: false, changed_when: \"'edited' in '{what}'\"}}\n"
-        )
-    };
-    let project = Project::with(&format!(
-        "{}{}{}",
-        play("localhost", "", "- set_fact: {release: one}"),
-        play("web", "roles: [web]", "- import_tasks: tasks/extra.yml"),
-        play("db", "roles: [db]", "[]"),
-    ));
-    let template = |name: &str| {
-        format!(
-            "- {{name: {name}, debug: {{}}, changed_when: \"'edited' in lookup('template', '{name}.j2')\"}}\n"
-        )
-    };
-    let files = [
-        ("roles/web/meta/main.yml", "dependencies: [common]".into()),
-        ("roles/web/tasks/main.yml", template("web") + "- include_tasks: late.yml\n"),
-        ("roles/web/tasks/late.yml", show("plain")),
-        ("roles/web/templates/web.j2", "plain {{ tier }} {{ own | default('') }} {{ everyone }}".into()),
-        ("roles/common/tasks/main.yml", template("common")),
-        ("roles/common/templates/common.j2", "plain {{ fallback }}".into()),
-        ("roles/common/defaults/main.yml", "fallback: plain".into()),
-        ("roles/db/tasks/main.yml", template("db")),
-        (
-            "roles/db/templates/db.j2",
-            "plain {{ tier }} {{ own | default('') }} {{ everyone }} {{ lookup('file', 'data.txt') }}".into(),
-        ),
-        ("tasks/extra.yml", show("plain")),
-        ("data.txt", "plain".into()),
-        ("group_vars/all.yml", "everyone: plain".into()),
-        ("group_vars/web.yml", "tier: plain".into()),
-        ("group_vars/db/main.yml", "tier: plain".into()),
-        ("host_vars/a.yml", "own: plain".into()),
-        ("host_vars/d.yml", "own: plain".into()),
-        ("README.md", "plain".into()),
-    ];
-    files.iter().for_each(|(name, content): &(&str, String)| _ = project.write(name, content));
-    project
-}
-
-fn changes(outcome: &Outcome) -> BTreeSet<String> {
-    let each = |change: Value| {
-        change["hosts"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|host| format!("{} {} {host}", change["file"], change["line"]))
-            .collect::<Vec<_>>()
-    };
-    outcome.list("changes").into_iter().flat_map(each).collect()
-}
-
-#[test]
-fn an_affected_plan_finds_every_change_that_the_full_plan_finds() {
-    let project = layered();
-    project.commit();
-    let editable: Vec<_> = tree(&project.dir)
-        .into_iter()
-        .filter(|(path, text)| text.contains("plain") && !path.to_str().unwrap().contains(".git"))
-        .collect();
-    let (mut seed, mut narrowed, mut found) = (7u64, 0, 0);
-    for round in 0..editable.len() {
-        // Each file in turn, and in every third round another that the seed picks.
-        seed = seed.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1_442_695_040_888_963_407);
-        for (path, text) in [round, (seed >> 33) as usize % editable.len()]
-            .iter()
-            .take(if round % 3 == 2 { 2 } else { 1 })
-            .map(|&at| &editable[at])
-        {
-            std::fs::write(path, text.replace("plain", "edited")).unwrap();
-        }
-        let full = changes(&project.playgate("plan").exits(0));
-        let affected = project.playgate("plan --affected --base HEAD").exits(0);
-        assert_eq!(changes(&affected), full, "after {}", project.git(&["status", "--short"]));
-        narrowed += usize::from(affected.report()["totals"]["total"].as_u64() < Some(5));
-        found += usize::from(!full.is_empty());
-        project.git(&["checkout", "."]);
-    }
-    assert!(narrowed >= 7 && found >= 11, "{narrowed} narrowed, {found} with changes");
-}
-
-#[test]
-fn in_doubt_an_affected_plan_widens_and_says_why() {
-    let project = layered();
-    let plan = || {
-        project
-            .playgate("ci")
-            .ci(&Kind::Gitlab.request().base(&project.git(&["rev-parse", "HEAD~"])))
-            .exits(0)
-    };
-    project.config("scope: affected").commit();
-    project.edit("host_vars/d.yml", "plain", "edited").commit();
-    has(
-        &plan().hosts("d=changed localhost=ok").comment(),
-        "Only what 1 changed file can reach: 2 of 5 hosts.",
-    );
-    project.edit("README.md", "plain", "edited").commit();
-    has(&plan().is("skipped").comment(), "<!-- playgate:digest:v1");
-
-    let everything = |why: &str| {
-        let outcome = plan();
-        has(&outcome.comment(), why);
-        assert!(outcome.report()["totals"]["total"].as_u64() >= Some(5));
-    };
-    project.write("notes.txt", "new").commit();
-    everything("`notes.txt` is not known to belong to one role, play or host");
-    let doubts = [
-        (
-            "roles/web/templates/web.j2",
-            "{{ hostvars.d.own }}",
-            "has `hostvars` in `roles/web/templates/web.j2`",
-        ),
-        ("tasks/extra.yml", "- include_role: {name: db}", "includes tasks or roles at run time"),
-        ("tasks/extra.yml", "- add_host: {name: new}", "has hosts that only a run can find"),
-    ];
-    for (at, (file, content, why)) in doubts.into_iter().enumerate() {
-        project.write(file, content).commit();
-        project.write("host_vars/d.yml", format!("own: edited {at}")).commit();
-        everything(why);
-    }
-    project.playgate("plan --affected --base absent").exits(0).says("everything was planned, because");
 }
 
 #[test]
@@ -334,28 +205,4 @@ fn a_merge_keeps_the_tags_and_the_warnings_of_its_shards() {
         .exits(1)
         .says("plan site --tags t --limit a,b")
         .says("the facts of its own hosts only");
-}
-
-#[test]
-fn an_affected_plan_widens_for_what_only_a_run_can_connect() {
-    let cases = [
-        ("- group_by: {key: db}", "roles/late/tasks/main.yml"),
-        ("- debug: {msg: \"{{ lookup('template', 'notice.j2') }}\"}", "NOTICE.md"),
-        (
-            "- {include_vars: 'roles/{{ item }}/defaults/main.yml', loop: [late]}",
-            "roles/late/defaults/main.yml",
-        ),
-    ];
-    for (task, file) in cases {
-        let project =
-            Project::with(&(play("a", "", task) + "- {hosts: db, gather_facts: false, roles: [late]}"));
-        project.write("roles/late/tasks/main.yml", HELLO).write("roles/late/defaults/main.yml", "x: 1");
-        project
-            .write("NOTICE.md", "")
-            .write("templates/notice.j2", "{{ lookup('file', 'NOTICE.md') }}")
-            .commit();
-        project.write(file, project.read(file) + "\n# edited\n");
-        let outcome = project.playgate("plan --affected --base HEAD").exits(0);
-        assert_eq!(outcome.list("hosts")[0]["name"], "a", "{file}");
-    }
 }

@@ -364,3 +364,18 @@ fn an_empty_inventory_folder_runs_nothing() {
     project.write("playgate.yml", "inventory: empty").playgate("apply").exits(1).says("holds no file");
     assert!(!project.dir.join("ran").exists());
 }
+
+#[test]
+fn a_dynamic_inventory_that_fails_is_not_read_as_a_static_one() {
+    let project = Project::with(&play("all", "", HELLO));
+    project.write("inventory/static", "a\n").write("playgate.yml", "inventory: inventory");
+    for script in ["#!/bin/sh\nfalse\n", "#!/bin/sh\n# only a comment, and no JSON\n"] {
+        project
+            .script("inventory/cloud", script)
+            .playgate("plan")
+            .exits(1)
+            .says("is a program that failed")
+            .never_says("PLAY [");
+    }
+    project.script("inventory/cloud", "b\n").playgate("plan").exits(0).hosts("a=ok b=ok");
+}

@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use super::{Close, HostState, Tally};
-use crate::analysis::fold::{Folder, Item, changed_lines};
+use crate::analysis::fold::{Folder, Item, Subject, changed_lines};
 use crate::analysis::ranges;
-use crate::model::event::Mark;
-use crate::model::report::{Change, Failure, Host, HostStatus, Note, Playbook, Task, milliseconds};
+use crate::model::event::{Hit, Mark};
+use crate::model::report::{Change, Denial, Failure, Host, HostStatus, Note, Playbook, Task, milliseconds};
 
 impl Tally {
     /// The playbook's hosts, tasks and changes, and the warnings that they call for.
@@ -38,7 +38,9 @@ impl Tally {
         playbook.changes = (changes.into_iter())
             .map(|item| Change {
                 source: self.source(item.key.0),
-                path: item.path,
+                path: item.subject.path,
+                item: item.subject.item,
+                wanted: item.subject.wanted,
                 diff: Some(item.text).filter(|text| !text.is_empty()),
                 note: if item.dropped {
                     Some("left out, because the playbook's diffs passed 32 MiB".into())
@@ -50,6 +52,14 @@ impl Tally {
             })
             .collect();
 
+        let denial = |((task, hit), indices): (&(usize, Hit), _)| Denial {
+            source: self.source(*task),
+            pattern: hit.pattern.clone(),
+            path: hit.path.clone(),
+            certainty: hit.certainty,
+            hosts: names(indices),
+        };
+        playbook.denied = self.deny.as_ref().map(|_| self.denied.iter().map(denial).collect());
         playbook.ignored_unreachable =
             names(&self.tasks.values().flat_map(|task| &task.ignored_unreachable).copied().collect());
         let mut warnings = Vec::new();
@@ -101,14 +111,14 @@ impl Tally {
             match (host.status, &state.fault) {
                 (HostStatus::Interrupted, _) => folder.add(
                     (host.status, state.task, None),
-                    None,
+                    Subject::default(),
                     "Stopped before it had finished.".into(),
                     at,
                 ),
                 (HostStatus::Failed | HostStatus::Unreachable, Some(fault)) => {
                     folder.add(
                         (fault.status, Some(fault.task), fault.hint.clone()),
-                        None,
+                        Subject::default(),
                         fault.message.clone(),
                         at,
                     );

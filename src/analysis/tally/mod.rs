@@ -7,10 +7,11 @@ use std::time::Instant;
 
 use indexmap::IndexMap;
 
-use super::fold::{Folder, changed_lines};
+use super::fold::{Folder, Subject, changed_lines};
 use super::{hints, ranges};
-use crate::model::event::{BatchEnd, Diff, Ending, Event, Mark, Outcome, Output, Play, TaskResult};
-use crate::model::report::{Counters, HostStatus, Mode, Source};
+use crate::config::file::Deny;
+use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Outcome, Output, Play, TaskResult};
+use crate::model::report::{Certainty, Counters, HostStatus, Mode, Source};
 
 /// A grid cell keeps the first of these that a task's runs on a host produced.
 const CELLS: &[u8] = b"uficnos-";
@@ -25,6 +26,9 @@ pub struct Tally {
     tasks: IndexMap<(usize, Source), TaskState>,
     task_ids: HashMap<String, usize>,
     changes: Folder<(usize, Option<String>)>,
+    deny: Option<Deny>,
+    /// The hosts of each task's clash with `gate.deny`.
+    denied: IndexMap<(usize, Hit), BTreeSet<usize>>,
     play: usize,
     attempt: u32,
     /// The final event of the last attempt arrived.
@@ -69,7 +73,8 @@ struct HostState {
     started_play: Option<usize>,
     task: Option<usize>,
     running_since: Option<f64>,
-    diffs: Vec<Diff>,
+    /// Those of the task that is running.
+    effects: Vec<Effect>,
     changed: bool,
     simulated: bool,
     fault: Option<Fault>,
@@ -86,6 +91,7 @@ struct Fault {
 #[derive(Default)]
 struct TaskState {
     handler: bool,
+    denied_by: Option<String>,
     work: Work,
     start: f64,
     end: f64,
@@ -105,7 +111,7 @@ pub enum Close {
 
 impl Tally {
     /// `expected` holds the hosts of each play, so that those of plays that never start are known.
-    pub fn new(mode: Mode, expected: &[Vec<String>], began: Instant) -> Self {
+    pub fn new(mode: Mode, expected: &[Vec<String>], deny: Option<Deny>, began: Instant) -> Self {
         let mut hosts: IndexMap<String, HostState> = IndexMap::new();
         for (play, targets) in expected.iter().enumerate() {
             targets
@@ -119,6 +125,8 @@ impl Tally {
             tasks: IndexMap::new(),
             task_ids: HashMap::new(),
             changes: Folder::new(changed_lines),
+            deny,
+            denied: IndexMap::new(),
             play: 0,
             attempt: 1,
             finished: false,
@@ -136,6 +144,17 @@ impl Tally {
     pub fn begin_again(&mut self) {
         self.attempt += 1;
         self.finished = false;
+    }
+
+    /// Notes in an event what `gate.deny` makes of it. That must be done before it is masked.
+    pub fn screen(&self, event: &mut Event) {
+        match (event, &self.deny) {
+            (Event::Task(task), Some(deny)) => {
+                task.denied_by = deny.task(task.name.trim()).map(|pattern| pattern.text().into())
+            }
+            (Event::Effect(effect), Some(deny)) => effect.hit = deny.hit(effect),
+            _ => {}
+        }
     }
 
     pub fn record(&mut self, event: Event, now: f64) {
@@ -162,20 +181,17 @@ impl Tally {
                     },
                 ));
                 self.task_ids.insert(task.id, entry.index());
-                entry.or_insert(TaskState {
-                    handler: task.handler,
-                    work,
-                    start: now,
-                    end: now,
-                    ..TaskState::default()
-                });
+                let fresh =
+                    TaskState { handler: task.handler, work, start: now, end: now, ..TaskState::default() };
+                let state = entry.or_insert(fresh);
+                state.denied_by = task.denied_by.or(state.denied_by.take());
             }
             Event::Start { host, task } => {
                 let (task, play) = (self.task_ids.get(&task).copied(), self.play);
                 let host = self.hosts.entry(host).or_default();
                 (host.task, host.running_since, host.started_play) = (task, Some(now), Some(play));
             }
-            Event::Diff(diff) => self.hosts.entry(diff.host.clone()).or_default().diffs.push(diff),
+            Event::Effect(effect) => self.hosts.entry(effect.host.clone()).or_default().effects.push(*effect),
             Event::Result(result) => self.result(result, now),
             Event::BatchEnd(end) => self.batch_end(end),
             Event::Stats { recap } => {
@@ -188,6 +204,7 @@ impl Tally {
             | Event::Secret { .. }
             | Event::Sealed { .. }
             | Event::Stat(_)
+            | Event::DiffPlace { .. }
             | Event::Survey(_) => {}
         }
     }
@@ -251,21 +268,51 @@ impl Tally {
             b'i' if result.status == Outcome::Unreachable => _ = task.ignored_unreachable.insert(index),
             _ => {}
         }
-        // A loop can change some items and then fail, so diffs count whatever the result.
-        let diffs = std::mem::take(&mut host.diffs);
-        let changed = cell == b'c' || !diffs.is_empty();
+        // A loop can change some items and then fail, so they count whatever the result.
+        let mut effects = std::mem::take(&mut host.effects);
+        effects.retain(|effect| !effect.skipped || not_previewed);
+        let changed = cell == b'c' || effects.iter().any(|effect| effect.changed);
         host.changed |= changed;
         host.simulated |=
             self.planning && (not_previewed || (changed && !result.marks.contains(&Mark::RanForReal)));
-        if changed && diffs.is_empty() {
-            self.changes.add(
-                (at, result.hidden.then(|| "hidden by `no_log`".into())),
-                result.path,
-                String::new(),
-                index,
-            );
+        if changed || not_previewed || !effects.is_empty() {
+            self.note_denials((at, index), &effects, changed);
         }
-        diffs.into_iter().for_each(|diff| self.changes.add((at, diff.note), diff.path, diff.text, index));
+        effects.retain(|effect| effect.changed);
+        if changed && effects.is_empty() {
+            effects.push(Effect { hidden: result.hidden, ..Effect::default() });
+        }
+        effects.into_iter().for_each(|effect| self.note_changes((at, index), effect));
+    }
+
+    fn note_denials(&mut self, (task, host): (usize, usize), effects: &[Effect], changed: bool) {
+        let Some(deny) = &self.deny else { return };
+        let pathless = |certainty, pattern: &str| Hit { certainty, pattern: pattern.into(), path: None };
+        let by_name = self.tasks[task].denied_by.iter().map(|pattern| pathless(Certainty::Certain, pattern));
+        let unreported = deny.paths.first().filter(|_| changed && effects.is_empty());
+        let unreported = unreported.map(|pattern| pathless(Certainty::Possible, pattern.text()));
+        for mut hit in by_name.chain(effects.iter().filter_map(|effect| effect.hit.clone())).chain(unreported)
+        {
+            // The plan before it has had its say, and a doubt after the fact prevents nothing.
+            if !self.planning && hit.certainty == Certainty::Possible {
+                hit.certainty = Certainty::Unchecked;
+            }
+            self.denied.entry((task, hit)).or_default().insert(host);
+        }
+    }
+
+    fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect) {
+        if effect.changes.is_empty() {
+            let note = effect.hidden.then(|| "hidden by `no_log`".into());
+            self.changes.add((task, note), Subject::default(), String::new(), host);
+        }
+        let item = effect.item.unwrap_or_default();
+        for diff in effect.changes {
+            let wanted =
+                Some(item.wanted.clone()).filter(|wanted| !wanted.is_empty() && !diff.is_something());
+            let subject = Subject { path: diff.path, item: item.label.clone(), wanted };
+            self.changes.add((task, diff.note), subject, diff.text, host);
+        }
     }
 
     fn batch_end(&mut self, end: BatchEnd) {

@@ -76,6 +76,16 @@ impl View {
         let changes = lists.entry("changes").or_default();
         // Stable, so tasks stay in order; a reviewer reads the request's own changes first.
         changes.sort_by_key(|change| change["old"] == true);
+        let together = |pair: &[Value]| {
+            pair.iter().all(|change| change["listed"] == true)
+                && ["playbook", "task", "file", "hosts", "origin"]
+                    .iter()
+                    .all(|key| pair[0][key] == pair[1][key])
+        };
+        for at in 0..changes.len() {
+            changes[at]["continues"] = (at > 0 && together(&changes[at - 1..=at])).into();
+            changes[at]["goes_on"] = changes.get(at..at + 2).is_some_and(together).into();
+        }
         let mut diffs: Vec<usize> =
             (0..changes.len()).filter(|&at| changes[at]["diff"].is_string()).collect();
         diffs.iter().skip(OPEN_DIFFS).for_each(|&at| changes[at]["folded"] = true.into());
@@ -228,6 +238,9 @@ fn change_fields(change: &Change) -> Value {
         .then(|| format!("{} more in the full report", count(lines.len() - shown, "line")));
     json!({
         "path": change.path,
+        "item": change.item.as_ref().filter(|item| !change.path.iter().any(|path| path.ends_with(*item))),
+        "wanted": change.wanted,
+        "listed": change.item.is_some() && change.diff.is_none() && change.note.is_none(),
         "diff": (shown > 0).then(|| lines[..shown].join("\n")),
         "lines": count(shown, "line"),
         "folded": shown > OPEN_DIFF_LINES,

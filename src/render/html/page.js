@@ -50,7 +50,8 @@ function diffBlock(diff) {
 
 // A change or a failure. Its body is built when it is first opened.
 function entry(item, open) {
-  const summary = make("summary", {}, make("strong", {}, item.task), item.path ? [" · ", code(item.path)] : [], " on ",
+  const summary = make("summary", {}, make("strong", {}, item.task), item.path ? [" · ", code(item.path)] : [],
+    item.item ? [" · ", code(item.item)] : [], " on ",
     hostList(item.hosts), sourceLink(item), item.origin ? [" · ", make("strong", {}, ORIGINS[item.origin])] : []);
   const details = make("details", { open }, summary);
   const fill = () => {
@@ -59,7 +60,8 @@ function entry(item, open) {
       item.message && make("pre", { tabIndex: 0 }, item.message),
       item.diff && diffBlock(item.diff),
       (item.hint || item.note) && make("p", { className: "notice" }, prose(item.hint || item.note)),
-      !item.message && !item.diff && !item.note && make("p", { className: "muted" }, "The task gave no diff."),
+      item.wanted && make("p", {}, code(item.wanted)),
+      !item.message && !item.diff && !item.note && !item.wanted && make("p", { className: "muted" }, "The task gave no diff."),
       item.hosts.length > 4 && make("details", {}, make("summary", {}, `All ${item.hosts.length} hosts`), code(item.hosts.join(", ")))));
   };
   details.addEventListener("toggle", fill);

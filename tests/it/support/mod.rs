@@ -57,6 +57,15 @@ pub fn path_with_ansible() -> String {
     format!("{}:/usr/local/bin:/usr/bin:/bin:/usr/sbin", ansible.display())
 }
 
+/// The major and minor version of the ansible-core under test.
+pub fn ansible_version() -> (u32, u32) {
+    let python = format!("{}/python", path_with_ansible().split(':').next().unwrap());
+    let version =
+        output(Command::new(python).args(["-c", "import ansible.release as r; print(r.__version__)"]));
+    let mut parts = version.split('.').map(|part| part.parse().unwrap());
+    (parts.next().unwrap(), parts.next().unwrap())
+}
+
 pub fn play(hosts: &str, keywords: &str, tasks: &str) -> String {
     let indent = |text: &str, by: &str| {
         text.trim_matches('\n').lines().map(|line| format!("{by}{line}\n")).collect::<String>()
@@ -133,6 +142,8 @@ impl Project {
         for path in [&dir, &dir.join("../work"), &scratch.path().join("home")] {
             fs::create_dir_all(path).unwrap();
         }
+        // Every login on a test's sshd keeps its temporary files there.
+        output(Command::new("mkdir").args(["-m", "1777"]).arg(scratch.path().join("home/remote")));
         Self { scratch, dir }
     }
 
@@ -147,6 +158,16 @@ impl Project {
         let project = Self::empty();
         output(Command::new("cp").arg("-a").arg(source(folder).join(".")).arg(&project.dir));
         project
+    }
+
+    /// Writes files that Ansible Vault has encrypted with the password in `../pw`.
+    pub fn vault(&self, files: &[(&str, &str)]) -> &Self {
+        files.iter().for_each(|(name, plain)| _ = self.write(name, plain));
+        let mut vault = self.write("../pw", "vault-pw").tool("ansible-vault");
+        output(
+            vault.args(["encrypt", "--vault-password-file", "../pw"]).args(files.iter().map(|file| file.0)),
+        );
+        self
     }
 
     pub fn config(&self, settings: &str) -> &Self {

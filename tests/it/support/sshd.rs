@@ -3,9 +3,10 @@ use std::net::TcpListener;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
-use super::{Project, output, wait_for};
+use super::{Project, output, source, wait_for};
 
 /// One sshd on loopback that stands for any number of hosts, each with a folder under `state`.
+/// `scripts/sshd-host` lists its accounts. As on real fleets, root cannot log in.
 pub struct Sshd {
     child: Child,
     pub dir: PathBuf,
@@ -28,6 +29,11 @@ pub fn keygen(path: &Path, options: &[&str]) -> String {
 
 impl Sshd {
     pub fn start(dir: PathBuf) -> Self {
+        Self::with(dir, &[])
+    }
+
+    /// `settings` are lines of its `sshd_config`.
+    pub fn with(dir: PathBuf, settings: &[&str]) -> Self {
         fs::create_dir_all(dir.join("state")).unwrap();
         keygen(&dir.join("host"), &[]);
         let key = keygen(&dir.join("id"), &[]);
@@ -35,18 +41,10 @@ impl Sshd {
         fs::remove_file(dir.join("id")).unwrap();
         for _ in 0..5 {
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-            let home = dir.display();
-            let config = format!(
-                "ListenAddress 127.0.0.1:{port}\nHostKey {home}/host\nAuthorizedKeysFile {home}/authorized\nPidFile none\n\
-                 StrictModes no\nUsePAM no\nPasswordAuthentication no\nMaxStartups 100\nSetEnv HOME={home}/state\n\
-                 Subsystem sftp internal-sftp\n"
-            );
-            fs::write(dir.join("config"), config).unwrap();
-            let mut sshd = Command::new("/usr/sbin/sshd");
-            let child =
-                sshd.env_clear().arg("-Df").arg(dir.join("config")).arg("-E").arg(dir.join("log")).spawn();
+            let mut host = Command::new(source("scripts/sshd-host"));
+            let child = host.env_clear().arg(&dir).arg(port.to_string()).args(settings).spawn();
             let mut sshd = Self {
-                child: child.expect("sshd is missing; run scripts/test"),
+                child: child.expect("scripts/sshd-host did not start"),
                 dir: dir.clone(),
                 port,
                 key: key.clone(),
@@ -68,13 +66,14 @@ impl Sshd {
         sshd
     }
 
+    /// A login that is not root, and `become`.
     pub fn inventory(&self, groups: &str) -> String {
-        let (port, state, user) = (self.port, self.state(""), output(Command::new("id").arg("-un")));
-        let state = state.to_str().unwrap().trim_end_matches('/');
+        let (port, state) = (self.port, self.dir.join("state"));
         format!(
-            "{groups}\n[all:vars]\nansible_port={port}\nansible_user={user}ansible_ssh_common_args=-o HostName=127.0.0.1\n\
-             ansible_python_interpreter={{{{ ansible_playbook_python }}}}\nansible_remote_tmp={state}/../tmp\n\
-             ansible_pipelining=true\nfleet_state={state}\n"
+            "{groups}\n[all:vars]\nansible_port={port}\nansible_user=deploy\nansible_ssh_common_args=-o HostName=127.0.0.1\n\
+             ansible_become=true\n\
+             ansible_python_interpreter=/usr/bin/python3\nfleet_state={}\n",
+            state.display()
         )
     }
 

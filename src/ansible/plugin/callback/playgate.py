@@ -3,7 +3,7 @@
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from playgate_plugin import batches, channel, diffs, outputs, results, stdout
+from playgate_plugin import batches, channel, outputs, results, stdout
 
 from ansible import context
 
@@ -79,15 +79,10 @@ class CallbackModule(CallbackBase):
         channel.emit("start", host=host.name, task=task._uuid)
 
     def v2_on_file_diff(self, result: Any) -> None:
-        host, task, data = parts(result)
-        wanted = stdout.take_diff_request()
-        if not data.get("changed"):
-            return
-        self.announce(task)
-        for diff in diffs.describe(data, task.args):
-            channel.emit("diff", host=host, task=task._uuid, in_log=wanted, **diff)
-            if wanted:
-                stdout.place_diff()
+        host, _, data = parts(result)
+        if stdout.take_diff_request() and data.get("changed"):
+            channel.emit("diff_place", host=host)
+            stdout.place_diff()
 
     def marks(self, task: Any, data: Any, skipped: bool) -> set[str]:
         marks = set()
@@ -141,7 +136,6 @@ class CallbackModule(CallbackBase):
             ignored=ignored,
             hidden=hidden,
             marks=sorted(marks),
-            path=diffs.path_of(data, task.args) if status == "changed" and not hidden else None,
             message=results.message(data, of_items) if status in ("failed", "unreachable") else None,
             delegate=str(task.delegate_to) if task.delegate_to and not hidden else None,
         )

@@ -53,17 +53,22 @@ def start(job: dict[str, Any]) -> None:
         add_library(folder)
     sys.path.insert(0, ROOT)
     from ansible.release import __version__
-    from playgate_plugin import batches, channel, orders, outputs, secrets, ssh, stdout
+    from playgate_plugin import batches, channel, diff_faults, effects, forced_diffs, native_masking, orders, outputs, secrets, sources, ssh, stdout
 
     sys.path.remove(ROOT)
     channel.connect(job["channel"])
     channel.emit("hello", format=1, ansible=__version__, learns_secrets=secrets.install())
-    orders.install(job["survey"], job["orders"])
+    native_masking.install()
+    orders.install(job)
     if job["beside"]:
         orders.stand_beside(job["beside"])
     batches.install()
     outputs.install()
-    ssh.install(job["shims"])
+    effects.install()
+    diff_faults.install()
+    forced_diffs.install()
+    sources.install()
+    ssh.install(job["wrappers"])
     stdout.install(job["diff_mark"])
     callback_loader.add_directory(os.path.join(ROOT, "callback"))
     # Last: if anything above fails, Ansible has no inventory plugin and stops.

@@ -16,11 +16,14 @@ PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(.{1,1638
 NO_NEWLINE = "\\ No newline at end of file"
 # Fields that name the file. They are shown as its path, and would keep equal diffs apart.
 NAMING = ("path", "dest")
+# The key of a diff that could not be made.
+FAILED = "playgate_failed"
 
 
-def describe(result: Mapping[str, Any], args: Mapping[str, Any]) -> Iterator[dict[str, Any]]:
-    raw = result.get("diff")
-    target = path_of(result, args)
+def describe(result: Mapping[str, Any], task: Any) -> list[dict[str, Any]]:
+    """At least one change: without a diff, it names only the file."""
+    raw = result.get("diff") if task.diff else None
+    target, changes = path_of(result, task.args), []
     for diff in raw if isinstance(raw, list) else [raw]:
         if not isinstance(diff, Mapping):
             continue
@@ -29,12 +32,15 @@ def describe(result: Mapping[str, Any], args: Mapping[str, Any]) -> Iterator[dic
         if text or note or cut:
             headers = [_header(diff, "before_header"), _header(diff, "after_header")]
             inner = diff.get("after") if isinstance(diff.get("after"), Mapping) else {}
-            yield {
-                "path": _absolute(headers[0]) or path_of(inner or {}, {}) or target or headers[0],
-                "names": [name for name in [*headers, target] if name],
-                "text": text,
-                "note": f"cut at {MAX_BYTES // 1024} KiB" if cut else note,
-            }
+            changes.append(
+                {
+                    "path": _absolute(headers[0]) or path_of(inner or {}, {}) or target or headers[0],
+                    "names": [name for name in [*headers, target] if name],
+                    "text": text,
+                    "note": f"cut at {MAX_BYTES // 1024} KiB" if cut else note,
+                }
+            )
+    return changes or [{"path": target, "names": [target] if target else [], "text": "", "note": None}]
 
 
 def path_of(result: Mapping[str, Any], args: Mapping[str, Any]) -> str | None:
@@ -43,8 +49,8 @@ def path_of(result: Mapping[str, Any], args: Mapping[str, Any]) -> str | None:
     for source in (result, args, called or {}):
         for key in NAMING:
             value = source.get(key)
-            if isinstance(value, str) and value and "{{" not in value:
-                return value[:4096]
+            if isinstance(value, str) and value:
+                return str(value)[:4096]
     return None
 
 
@@ -58,6 +64,8 @@ def _header(diff: Mapping[str, Any], key: str) -> str | None:
 
 
 def _lines(diff: Mapping[str, Any]) -> tuple[Iterator[str], str | None]:
+    if FAILED in diff:
+        return iter(()), "no diff could be made"
     if "src_binary" in diff or "dst_binary" in diff:
         return iter(()), "binary file"
     if limit := diff.get("src_larger") or diff.get("dst_larger"):

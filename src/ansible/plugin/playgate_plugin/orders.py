@@ -17,7 +17,8 @@ from ansible import context
 from . import survey, tuning
 
 
-def install(request: dict[str, Any] | None, orders_file: str | None) -> None:
+def install(job: dict[str, Any]) -> None:
+    request, orders_file = job["survey"], job["orders"]
     run = PlaybookExecutor.run
     # playgate passes a limit that matches nothing, so that without this plugin nothing runs.
     context.CLIARGS._store["subset"] = None
@@ -33,10 +34,9 @@ def install(request: dict[str, Any] | None, orders_file: str | None) -> None:
             limit = f"@{hosts.name}"
         if limit:
             executor._inventory.subset(limit)
-            context.CLIARGS._store["subset"] = executor._variable_manager._options_vars["ansible_limit"] = (
-                limit
-            )
-        tuning.apply(executor, orders["tuning"])
+        context.CLIARGS._store["subset"] = job["stated_limit"]
+        survey.state_limit(executor, job["stated_limit"])
+        tuning.apply(executor, orders["tuning"], job["sockets"])
         return run(executor)
 
     PlaybookExecutor.run = ordered

@@ -1,5 +1,6 @@
 """Reads the few facts that playgate publishes out of a task's result. The rest stays here."""
 
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -7,6 +8,8 @@ from typing import Any
 MAX_MESSAGE = 64 * 1024
 MAX_ITEMS = 5
 CANNOT_PREDICT = {"command", "shell", "raw", "script", "uri", "fetch", "wait_for", "tempfile"}
+# How `script` and `unarchive` say that `creates` or `removes` made them skip, as it will in an apply.
+GUARDED = re.compile(r"matching (creates|removes) option$|^skipped, since .* exists$")
 
 
 def action(task: Any) -> str:
@@ -39,6 +42,8 @@ def skipped_for_check_mode(task: Any, data: Mapping[str, Any]) -> bool:
         # Both kinds of skip look alike here, so go by what the task is.
         conditions = str(task.when or "")
         return not conditions or "ansible_check_mode" in conditions or action(task) in CANNOT_PREDICT
+    if action(task) in ("script", "unarchive") and GUARDED.search(str(data.get("msg"))):
+        return False
     if "skip_reason" in data or "skipped_reason" in data:
         return "ansible_check_mode" in str(data.get("false_condition", ""))
     return True

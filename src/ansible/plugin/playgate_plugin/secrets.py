@@ -19,6 +19,8 @@ from . import channel
 
 VAULT = re.compile(rb"\$ANSIBLE_VAULT;\S+(?:\s+[0-9a-f]{2,}(?=\s|$))+")
 JINJA = re.compile(r"{{.*?}}|{%.*?%}", re.DOTALL)
+# Jinja, or a list of tasks or plays.
+CODE = re.compile(rb"{{|{%|\A(?:\s*(?:#.*|---)\n)*\s*(?:- |\[\s*{)")
 PROBE = b"playgate probe"
 BATCH = 256 * 1024
 SOPS = "ansible_collections.community.sops.plugins.module_utils.sops"
@@ -27,6 +29,7 @@ MAX_FILE = 4 * 1024 * 1024
 
 _told: set[int] = set()
 _opened: set[str] = set()
+_plain: list[str] = []
 
 
 def install() -> bool:
@@ -69,7 +72,14 @@ def _values(text: str) -> Iterator[str]:
                 if isinstance(event, yaml.CollectionStartEvent):
                     expects_key.append(isinstance(event, yaml.MappingStartEvent) or None)
                 elif isinstance(event, yaml.ScalarEvent) and expects_key and not is_key:
-                    yield event.value
+                    yield from {event.value, *_as_number(event)}
+
+
+def _as_number(scalar: Any) -> Iterator[str]:
+    """YAML reads `0123` as 83 and `1_000` as 1000, and Ansible prints those."""
+    if scalar.implicit[0] and re.fullmatch(r"[-+.0-9][-+.:_0-9a-fA-Fxob]*", scalar.value):
+        with contextlib.suppress(yaml.YAMLError, ValueError):
+            yield str(yaml.safe_load(scalar.value))
 
 
 def _learn(plain: bytes | str, whole_file: bool) -> None:
@@ -119,10 +129,21 @@ def open_early(loader: Any, path: str) -> None:
         return
     _opened.add(path)
     with contextlib.suppress(OSError), open(path, "rb") as source:
-        for block in VAULT.finditer(source.read(MAX_FILE)):
-            # One that belongs to another vault ID is not ours to open.
-            with contextlib.suppress(Exception):
-                loader._vault.decrypt(b"\n".join(block[0].split()))
+        texts = [_open(loader, block[0]) for block in VAULT.finditer(source.read(MAX_FILE))]
+        if texts and all(text is not None and not CODE.search(text) for text in texts):
+            _plain.append(os.path.realpath(path))
+
+
+def _open(loader: Any, vault: bytes) -> bytes | None:
+    try:
+        return bytes(loader._vault.decrypt(b"\n".join(vault.split())))
+    except Exception:
+        return None  # It belongs to another vault ID.
+
+
+def plain_vaults() -> list[str]:
+    """The files whose encrypted parts are known to be mere values, which nothing evaluates."""
+    return _plain
 
 
 def open_project(loader: Any) -> None:
@@ -131,7 +152,7 @@ def open_project(loader: Any) -> None:
         inside[:] = [name for name in inside if not name.startswith(".") and name not in FOREIGN]
         for name in files:
             path = os.path.abspath(os.path.join(folder, name))
-            if os.path.splitext(name)[1] in ("", ".yml", ".yaml", ".json", ".vault") and os.path.isfile(path):
+            if os.path.splitext(name)[1] in ("", ".yml", ".yaml", ".json", ".ini", ".toml", ".vault") and os.path.isfile(path):
                 open_early(loader, path)
 
 

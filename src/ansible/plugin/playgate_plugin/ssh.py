@@ -1,4 +1,4 @@
-"""Sends SSH connections through playgate's shim, whatever the inventory sets."""
+"""Sends SSH connections through playgate's wrapper, whatever the inventory sets."""
 
 import contextlib
 import hashlib
@@ -10,45 +10,96 @@ from typing import Any
 from ansible.errors import AnsibleConnectionFailure
 from ansible.plugins.connection import ConnectionBase
 
+from .patching import Function, wrap
 
-def install(shims: str) -> None:
-    get_option = ConnectionBase.get_option
+# All that decides where Ansible's `ssh` command leads, and as whom.
+IDENTIFYING = (
+    "host",
+    "port",
+    "remote_user",
+    "ssh_executable",
+    "ssh_args",
+    "ssh_common_args",
+    "ssh_extra_args",
+    "private_key_file",
+    "private_key",
+    "pkcs11_provider",
+    "host_key_checking",
+)
+_stock_option = ConnectionBase.get_option
 
-    def routed(self: Any, option: str, *args: Any, **kwargs: Any) -> Any:
+
+def install(wrappers: str) -> None:
+    @wrap(ConnectionBase, "get_option")
+    def routed(get_option: Function, self: Any, option: str, *args: Any, **kwargs: Any) -> Any:
         value = get_option(self, option, *args, **kwargs)
         if option == "ssh_executable":
-            return _shim_for(shims, value or "ssh")
+            return _wrapper_for(wrappers, value or "ssh")
         if option in ("sftp_extra_args", "scp_extra_args"):
-            return f"-S {shlex.quote(os.path.join(shims, 'ssh'))} {value or ''}"
+            return _through_wrapper(wrappers, value or "")
+        if option == "ssh_args" and _is_mitogen(self):
+            # Mitogen keeps its own connection, and could not log in anew through a master.
+            return f"-o ControlPath=none {value or ''}"
+        if option == "ssh_common_args" and is_openssh(self):
+            # An option that does nothing, and that sftp and scp hand on to the wrapper.
+            return f"{value or ''} -o SendEnv=PLAYGATE_CONNECTION_{identity(self)}"
         return value
 
-    ConnectionBase.get_option = routed
-    ConnectionBase.__init_subclass__ = classmethod(_let_ssh_say_why)
+    @wrap(ConnectionBase, "__init__")
+    def patient(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
+        create(self, *args, **kwargs)
+        if is_openssh(self):
+            wrap(self, "_send_initial_data")(_let_ssh_say_why)
 
 
-def _let_ssh_say_why(connection: Any) -> None:
+def _let_ssh_say_why(send: Function, pipe: Any, data: bytes, process: Any) -> None:
     """With pipelining, Ansible gives a failing ssh a millisecond to end, and then reports a broken pipe."""
-    if (send := vars(connection).get("_send_initial_data")) is None:
-        return
-
-    def patient(self: Any, pipe: Any, data: bytes, process: Any) -> None:
-        try:
-            send(self, pipe, data, process)
-        except AnsibleConnectionFailure:
-            with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(5)
-            if not process.returncode:
-                raise
-
-    connection._send_initial_data = patient
+    try:
+        send(pipe, data, process)
+    except AnsibleConnectionFailure:
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(5)
+        if not process.returncode:
+            raise
 
 
-def _shim_for(shims: str, program: str) -> str:
+def is_openssh(connection: Any) -> bool:
+    """Ansible's own `ssh` connection, or a project's that builds on it."""
+    return connection.transport == "ssh" and hasattr(connection, "_bare_run")
+
+
+def _is_mitogen(connection: Any) -> bool:
+    return any(base.__module__.startswith("ansible_mitogen") for base in type(connection).__mro__)
+
+
+def identity(connection: Any) -> str:
+    """Equal for commands that may share a connection, be they ssh, sftp or scp."""
+    settings = [os.getcwd()]
+    for option in IDENTIFYING:
+        with contextlib.suppress(KeyError):  # Not every version has them all.
+            settings.append(str(_stock_option(connection, option)))
+    return _digest("\0".join(settings))
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:16]
+
+
+def _through_wrapper(wrappers: str, arguments: str) -> str:
+    """The last `-S` names the program that sftp or scp connects with."""
+    words, program = shlex.split(arguments), "ssh"
+    while (at := next((at for at, word in enumerate(words) if word.startswith("-S")), None)) is not None:
+        program = words.pop(at)[2:] or (words.pop(at) if words[at:] else program)
+    # One word: Ansible takes any command with ssh's own path among its words for ssh, and awaits `become`.
+    return shlex.join([*words, f"-S{_wrapper_for(wrappers, program)}"])
+
+
+def _wrapper_for(wrappers: str, program: str) -> str:
     """The path alone must name the program, because Mitogen starts ssh from another process."""
     if program == "ssh":
-        return os.path.join(shims, "ssh")
-    shim = os.path.join(shims, "ssh-" + hashlib.sha256(program.encode()).hexdigest()[:16])
-    for target, link in ((program, f"{shim}.program"), ("ssh", shim)):
+        return os.path.join(wrappers, "ssh")
+    wrapper = os.path.join(wrappers, f"ssh-{_digest(program)}")
+    for target, link in ((program, f"{wrapper}.program"), ("ssh", wrapper)):
         with contextlib.suppress(FileExistsError):
             os.symlink(target, link)
-    return shim
+    return wrapper

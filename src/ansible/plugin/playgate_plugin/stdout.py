@@ -5,7 +5,9 @@ from typing import Any
 from ansible.plugins.callback import CallbackBase
 from ansible.utils.display import Display
 
-DIFF_KEYS = {"before", "after", "before_header", "after_header"}
+from .patching import Function, wrap
+
+LEFT_OUT = "(diff left out by playgate)"
 
 _mark = ""
 _diff_wanted = False
@@ -14,39 +16,39 @@ _diff_wanted = False
 def install(mark: str) -> None:
     global _mark
     _mark = mark
-    get_diff = CallbackBase._get_diff
-    handle_exception = CallbackBase._handle_exception
-    dump_results = CallbackBase._dump_results
 
-    def held_diff(self: Any, difflist: Any) -> Any:
+    @wrap(CallbackBase, "_get_diff")
+    def held(get_diff: Function, self: Any, difflist: Any) -> Any:
         global _diff_wanted
-        if getattr(self, "CALLBACK_TYPE", None) != "stdout":
+        if not _is_stdout(self):
             return get_diff(self, difflist)
         _diff_wanted = True
         return ""
 
-    def uncensored_exception(self: Any, result: Any, *args: Any, **kwargs: Any) -> None:
+    @wrap(CallbackBase, "_handle_exception")
+    def unless_censored(handle: Function, self: Any, result: Any, *args: Any, **kwargs: Any) -> None:
         if "censored" not in result:
-            handle_exception(self, result, *args, **kwargs)
+            handle(self, result, *args, **kwargs)
 
-    def dump_without_diffs(self: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
-        is_stdout = getattr(self, "CALLBACK_TYPE", None) == "stdout"
-        return dump_results(self, _without_diffs(result) if is_stdout else result, *args, **kwargs)
+    @wrap(CallbackBase, "_dump_results")
+    def without_diffs(dump: Function, self: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
+        return dump(self, _without_diffs(result) if _is_stdout(self) else result, *args, **kwargs)
 
-    CallbackBase._dump_results = dump_without_diffs
-    CallbackBase._get_diff = held_diff
-    CallbackBase._handle_exception = uncensored_exception
+
+def _is_stdout(callback: Any) -> bool:
+    return getattr(callback, "CALLBACK_TYPE", None) == "stdout"
 
 
 def _without_diffs(value: Any) -> Any:
-    """A registered or looped result holds whole files, which are there because we asked for diffs."""
+    """The result of a task with `diff: true` holds whole files. Only a result has `changed` beside them."""
     if isinstance(value, list):
         return [_without_diffs(item) for item in value]
     if not isinstance(value, dict):
         return value
-    if "before" in value and "after" in value and value.keys() <= DIFF_KEYS:
-        return "(diff left out by playgate)"
-    return {key: _without_diffs(item) for key, item in value.items()}
+    if {"before", "after"} <= value.keys() and {"before_header", "after_header"} & value.keys():
+        return LEFT_OUT
+    shown = {key: _without_diffs(item) for key, item in value.items()}
+    return {**shown, "diff": LEFT_OUT} if "changed" in value and value.get("diff") else shown
 
 
 def take_diff_request() -> bool:

@@ -15,7 +15,7 @@ from ansible.utils.collection_loader._collection_finder import _get_collection_p
 
 from ansible import constants
 
-from . import channel, reach, results, secrets, tuning
+from . import channel, reach, results, secrets, sources, tuning
 
 DYNAMIC = {"include", "include_tasks", "include_role"}
 
@@ -41,7 +41,17 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         endpoints=_endpoints(executor) if request["endpoints"] else [],
         limit=_limit(inventory, request["limit"]),
         settings=tuning.describe(),
+        is_computed=sources.is_computed(),
+        plain_vaults=secrets.plain_vaults(),
     )
+
+
+def state_limit(executor: Any, limit: str | None) -> None:
+    """`ansible_limit` is the limit that a person gave, and never the hosts of a wave, shard or retry."""
+    variables = executor._variable_manager._options_vars
+    variables.pop("ansible_limit", None)
+    if limit:
+        variables["ansible_limit"] = limit
 
 
 def _names(hosts: Any) -> list[str]:
@@ -64,9 +74,10 @@ def _limit(inventory: Any, pattern: str | None) -> dict[str, Any] | None:
 
 
 def _playbook(
-    executor: Any, likeness: bool, path: str, files: list[str], supplied: list[str]
+    executor: Any, likeness: bool, path: str, files: list[str], supplied: list[str], stated_limit: str | None
 ) -> dict[str, Any]:
     manager, loader = executor._variable_manager, executor._loader
+    state_limit(executor, stated_limit)
     try:
         manager._extra_vars = {}
         for name in files:
@@ -102,6 +113,7 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
     loader.set_basedir(play._included_path or playbook._basedir)
     templar = Templar(loader=loader, variables=manager.get_vars(play=play))
     tasks = list(_tasks(play.compile()))
+    handlers = list(_tasks(play.handlers + play.compile_roles_handlers()))
     try:
         pattern = ",".join(split_host_pattern(templar.template(play.hosts)))
         hosts = _names(executor._inventory.get_hosts(pattern))
@@ -116,8 +128,8 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
         "adds_hosts": any(results.action(task) == "add_host" for task in tasks),
         "becomes": play.become is True,
         "counts_hosts": bool(play.serial) or any(task.run_once for task in tasks),
-        "includes_outside_roles": any(results.action(task) in DYNAMIC and not task._role for task in tasks),
-        **reach.parts(play, tasks + list(_tasks(play.handlers + play.compile_roles_handlers()))),
+        "includes_outside_roles": any(results.action(task) in DYNAMIC and not task._role for task in tasks + handlers),
+        **reach.parts(play, tasks + handlers),
         "unanswered": [
             prompt["name"]
             for prompt in play.vars_prompt or []

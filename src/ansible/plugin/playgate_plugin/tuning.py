@@ -11,7 +11,7 @@ from ansible.plugins.loader import strategy_loader
 
 from ansible import constants
 
-from . import bytecode, controller
+from . import bytecode, controller, crowding, pipelining
 
 SSH = {"plugin_type": "connection", "plugin_name": "ssh"}
 SETTINGS = {
@@ -37,15 +37,18 @@ def _mitogen() -> str | None:
     return os.path.dirname(found.origin) if found and found.origin else None
 
 
-def apply(executor: Any, settings: dict[str, str]) -> None:
+def apply(executor: Any, settings: dict[str, str], sockets: str) -> None:
     if "forks" in settings:
         executor._tqm._forks = executor._variable_manager._options_vars["ansible_forks"] = int(
             settings["forks"]
         )
-    # Through the environment, over which inventory variables still win.
-    for name in ("pipelining", "ssh_args"):
-        if name in settings:
-            os.environ[f"ANSIBLE_{name.upper()}"] = settings[name]
+        if int(settings["forks"]) > crowding.STOCK_FORKS:
+            crowding.install(sockets)
+    if "pipelining" in settings:
+        pipelining.install()
+    if "ssh_args" in settings:
+        # Through the environment, over which inventory variables still win.
+        os.environ["ANSIBLE_SSH_ARGS"] = settings["ssh_args"]
     if "strategy" in settings:
         strategy_loader.add_directory(os.path.join(_mitogen() or "", "plugins", "strategy"))
         Play.fattributes["strategy"].default = settings["strategy"]

@@ -1,0 +1,291 @@
+//! What one file's text may make Ansible read, and whether it can tie one host to another.
+
+use std::path::Path;
+use std::sync::LazyLock;
+
+use regex::Regex;
+use serde_json::{Map, Value};
+
+/// Words by which one host's plan can depend on another host, or on which hosts are in the run.
+const CROSS_HOST: &[&str] = &[
+    "hostvars",
+    "play_hosts",
+    "play_batch",
+    "run_once",
+    "delegate_to",
+    "local_action",
+    "ansible_limit",
+    "add_host",
+    "end_play",
+    "end_batch",
+];
+/// Lookups that read no file.
+const PURE: &str = "config dict env flattened indexed_items inventory_hostnames items list nested cartesian \
+                    random_choice sequence subelements together varnames vars";
+/// Lookups whose terms are the files that they read.
+const BY_PATH: &str = "file template fileglob filetree unvault first_found";
+/// Their first word, or their `file` or `dir`, is a file on the controller.
+const LOADING: &str = "include include_tasks import_tasks include_vars script vars_files import_playbook";
+/// Their `src` is on the host.
+const REMOTE_SOURCE: &str = "file mount slurp fetch";
+
+fn regex(pattern: &str) -> Option<Regex> {
+    Regex::new(pattern).ok()
+}
+
+static LOOKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    regex(
+        r#"\b(?:lookup|query|q)\s*\(\s*(?:\\?["']+([\w.]+)\\?["']+\s*(?:,\s*\\?["']+([^"'\\]*)\\?["']+\s*(\)|,\s*\w+\s*=))?)?"#,
+    )
+});
+static INCLUDE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    regex(
+        r#"\{%[-+]?\s*(?:include|import|from|extends)\b\s*(?:["']([^"']*)["']\s*(?:-?%\}|as|import|ignore|with))?"#,
+    )
+});
+/// Expressions that stand for a plain name, which cannot lead out of a folder.
+static PLAIN_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    regex(
+        r#"\{\{\s*(?:inventory_hostname\w*|ansible_(?:facts\W+)?(?:os_family|distribution\w*|architecture|system|pkg_mgr|service_mgr)\W*?)\s*(?:\|\s*lower\s*)?\}\}"#,
+    )
+});
+static PLAIN_PREFIX: LazyLock<Option<Regex>> =
+    LazyLock::new(|| regex(r"^\{\{\s*(?:role_path|playbook_dir)\s*\}\}/"));
+static ITEM: LazyLock<Option<Regex>> = LazyLock::new(|| regex(r"\{\{\s*item(?:\.(\w+))?\s*\}\}"));
+static INPUT_OUTPUT: LazyLock<Option<Regex>> =
+    LazyLock::new(|| regex(r"\b(?:open|glob|subprocess|os|pathlib|_?loader|hostvars)\b"));
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Scan {
+    /// Files and folders, as they are written. `*` stands for a part that is only known to be a plain name.
+    pub reads: Vec<String>,
+    /// What it does that could read any file at all.
+    pub unresolved: Option<String>,
+    pub crosses_hosts: Option<&'static str>,
+    /// It names a role that Ansible may only come to at run time.
+    pub imports_role: bool,
+}
+
+fn among(words: &str, name: &str) -> bool {
+    words.split(' ').any(|word| name.rsplit('.').next() == Some(word))
+}
+
+fn captures<'t>(regex: &'static Option<Regex>, text: &'t str) -> impl Iterator<Item = regex::Captures<'t>> {
+    regex.iter().flat_map(move |regex| regex.captures_iter(text))
+}
+
+impl Scan {
+    /// `holds_tasks`: Ansible reads it as plays or tasks.
+    pub fn of(path: &Path, text: &str, holds_tasks: bool) -> Self {
+        let mut scan = Self {
+            crosses_hosts: CROSS_HOST.iter().copied().find(|word| text.contains(word)),
+            imports_role: text.contains("import_role"),
+            ..Self::default()
+        };
+        for word in ["group_by", "include_role"].into_iter().filter(|word| text.contains(word)) {
+            scan.doubt(format!("`{word}`"));
+        }
+        for call in captures(&LOOKUP, text) {
+            match (call.get(1).map_or("", |name| name.as_str()), call.get(2)) {
+                (name, _) if among(PURE, name) => {}
+                (name, Some(term)) if among(BY_PATH, name) => scan.read(term.as_str()),
+                _ => scan.doubt("a lookup that may read any file".into()),
+            }
+        }
+        for tag in captures(&INCLUDE, text) {
+            scan.read(tag.get(1).map_or("{{ computed }}", |name| name.as_str()));
+        }
+        let on_controller = path.iter().any(|part| part.to_string_lossy().ends_with("plugins"));
+        let is_python = path.extension().is_some_and(|end| end == "py");
+        if on_controller && is_python && captures(&INPUT_OUTPUT, text).next().is_some() {
+            scan.doubt("a plugin that may read any file".into());
+        }
+        let is_yaml = path.extension().is_none_or(|end| end == "yml" || end == "yaml" || end == "json");
+        match (holds_tasks || is_yaml).then(|| serde_saphyr::from_str::<Value>(text)) {
+            Some(Ok(Value::Array(tasks))) => tasks.iter().for_each(|task| scan.task(task)),
+            Some(Err(_)) if holds_tasks && is_yaml => scan.doubt("YAML that playgate cannot follow".into()),
+            _ => {}
+        }
+        scan
+    }
+
+    fn doubt(&mut self, what: String) {
+        self.unresolved.get_or_insert(what);
+    }
+
+    fn read(&mut self, path: &str) {
+        let replaced = |regex: &Option<Regex>, text: &str, by: &str| {
+            regex.as_ref().map_or(text.to_owned(), |regex| regex.replace_all(text, by).into())
+        };
+        match replaced(&PLAIN_NAME, &replaced(&PLAIN_PREFIX, path.trim(), ""), "*") {
+            path if path.contains("{{") || path.contains("{%") => {
+                self.doubt("a path that is computed".into())
+            }
+            path => self.reads.push(path),
+        }
+    }
+
+    /// A play or a block counts as a task too.
+    fn task(&mut self, task: &Value) {
+        let Some(task) = task.as_object() else { return };
+        for (key, value) in task {
+            match (key.as_str(), value) {
+                (
+                    "block" | "rescue" | "always" | "tasks" | "pre_tasks" | "post_tasks" | "handlers",
+                    Value::Array(tasks),
+                ) => tasks.iter().for_each(|task| self.task(task)),
+                ("name" | "vars" | "loop" | "when" | "environment", _) => {}
+                ("module_defaults" | "action" | "local_action", _) if mentions_a_file(value) => {
+                    self.doubt(format!("a file named in `{key}`"))
+                }
+                _ => match key.strip_prefix("with_") {
+                    Some(lookup) if among(PURE, lookup) => {}
+                    Some(lookup) if among(BY_PATH, lookup) => {
+                        strings(value).iter().for_each(|path| self.read(path))
+                    }
+                    Some(_) => self.doubt("a lookup that may read any file".into()),
+                    None => self.arguments(task, key, value),
+                },
+            }
+        }
+    }
+
+    fn arguments(&mut self, task: &Map<String, Value>, module: &str, arguments: &Value) {
+        let loads =
+            among(LOADING, module) || (module == "args" && task.keys().any(|key| among(LOADING, key)));
+        let wanted = |key: &str| match key {
+            "src" => !among(REMOTE_SOURCE, module),
+            "file" | "dir" | "cmd" => loads,
+            _ => false,
+        };
+        let paths = match arguments {
+            Value::Object(fields) if fields.get("remote_src") == Some(&Value::Bool(true)) => Vec::new(),
+            Value::Object(fields) => {
+                fields.iter().filter(|(key, _)| wanted(key)).flat_map(|(_, path)| strings(path)).collect()
+            }
+            // All of the arguments may be one expression.
+            Value::String(line)
+                if line.starts_with("{{") && (loads || among("args copy template", module)) =>
+            {
+                vec![line.clone()]
+            }
+            Value::String(line) => {
+                let named = words(line).into_iter().filter_map(|word| {
+                    let (key, path) = word.split_once('=')?;
+                    wanted(key).then(|| path.trim_matches(['"', '\'']).to_owned())
+                });
+                named.chain(words(line).into_iter().take(usize::from(loads))).collect()
+            }
+            _ if loads => strings(arguments),
+            _ => Vec::new(),
+        };
+        let first_word = |path: &String| {
+            if among("script", module) { words(path).into_iter().next() } else { Some(path.clone()) }
+        };
+        for path in paths.iter().filter_map(first_word) {
+            for_each_item(task, &path).iter().for_each(|path| self.read(path));
+        }
+    }
+}
+
+/// The path for each item, where the loop lists them outright.
+fn for_each_item(task: &Map<String, Value>, path: &str) -> Vec<String> {
+    let (Some(item), Some(items)) =
+        (&*ITEM, ["loop", "with_items"].iter().find_map(|key| task.get(*key)?.as_array()))
+    else {
+        // The files that such a loop finds are counted where it names them.
+        let finds =
+            task.keys().any(|key| key.strip_prefix("with_").is_some_and(|lookup| among(BY_PATH, lookup)));
+        let is_item = captures(&ITEM, path).any(|found| &found[0] == path);
+        return Vec::from_iter((!(finds && is_item)).then(|| path.to_owned()));
+    };
+    let with = |value: &Value| {
+        let filled = item.replace_all(path, |found: &regex::Captures| {
+            let field = found.get(1).map_or(value, |key| &value[key.as_str()]);
+            field.as_str().unwrap_or(&found[0]).to_owned()
+        });
+        filled.into_owned()
+    };
+    items.iter().map(with).collect()
+}
+
+/// Split at the blanks that are outside of Jinja's braces.
+fn words(line: &str) -> Vec<String> {
+    let mut depth = 0;
+    let parts = line.split(|letter: char| {
+        depth += i32::from(letter == '{') - i32::from(letter == '}');
+        letter.is_whitespace() && depth <= 0
+    });
+    parts.filter(|word| !word.is_empty()).map(Into::into).collect()
+}
+
+fn strings(value: &Value) -> Vec<String> {
+    match value {
+        Value::String(text) => vec![text.clone()],
+        Value::Array(items) => items.iter().flat_map(strings).collect(),
+        Value::Object(fields) => fields.values().flat_map(strings).collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn mentions_a_file(value: &Value) -> bool {
+    let text = value.to_string();
+    LOADING.split(' ').chain(["src"]).any(|word| text.contains(word))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn scan(tasks: &str) -> Scan {
+        Scan::of(Path::new("tasks/main.yml"), tasks, true)
+    }
+
+    #[test]
+    fn a_path_that_is_written_out_is_followed() {
+        let cases = [
+            ("- template: {src: a.j2, dest: '{{ anywhere }}'}", "a.j2"),
+            ("- ansible.builtin.copy: src=a dest={{ b }}", "a"),
+            ("- block: [{include_vars: {dir: all}}]", "all"),
+            ("- include_vars: '{{ ansible_facts[''os_family''] | lower }}.yml'", "*.yml"),
+            ("- script: run.sh {{ argument }}", "run.sh"),
+            ("- {copy: {src: '{{ role_path }}/x/{{ item.from }}'}, loop: [{from: a}, {from: b}]}", "x/a x/b"),
+            ("- {copy: {src: '{{ item }}'}, with_fileglob: ['conf/*']}", "conf/*"),
+            ("- {hosts: all, vars_files: [a.yml, [b.yml]]}", "a.yml b.yml"),
+            ("- debug: {msg: \"{{ lookup('file', 'a', rstrip=false) }} {% include 'b' %}\"}", "a b"),
+            ("- file: {src: '{{ target }}', state: link}\n- debug: msg={{ lookup('env', name) }}", ""),
+            ("- copy: {src: '{{ there }}', remote_src: true}", ""),
+        ];
+        for (tasks, reads) in cases {
+            assert_eq!(
+                (scan(tasks).reads.join(" "), scan(tasks).unresolved),
+                (reads.into(), None),
+                "{tasks}"
+            );
+        }
+    }
+
+    #[test]
+    fn any_other_may_be_any_file() {
+        let cases = [
+            "- template: {src: '{{ folder }}/a.j2'}",
+            "- copy: src={{ folder }}/a dest=b",
+            "- copy: '{{ arguments }}'",
+            "- {include_vars: '{{ item }}', loop: '{{ files }}'}",
+            "- {include_tasks: '{{ item }}', loop: ['{{ a }}']}",
+            "- {debug: {}, with_lines: cat a}",
+            "- debug: {msg: \"{{ lookup('file', folder ~ '/a') }}\"}",
+            "- debug: {msg: \"{{ lookup('file', 'a' ~ more) }}\"}",
+            "- debug: {msg: \"{{ lookup('file', 'a', 'b') }}\"}",
+            "- debug: {msg: \"{{ q('pipe', 'cat a') }}\"}",
+            "- debug: {msg: \"{{ lookup(kind, 'a') }}\"}",
+            "- debug: {msg: '{% include name %}'}",
+            "- action: template src=a",
+            "- include_role: {name: a}",
+            "- [",
+        ];
+        for tasks in cases {
+            assert!(scan(tasks).unresolved.is_some(), "{tasks}");
+        }
+    }
+}

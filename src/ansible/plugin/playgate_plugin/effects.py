@@ -1,0 +1,157 @@
+"""Reports what a task, or one item of its loop, does to its host.
+
+This happens in the worker, because only there are the task's true arguments known, and its result
+whole: before `no_log`, `changed_when`, `register` and any callback have had it.
+"""
+
+import contextlib
+import dataclasses
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from ansible.errors import AnsibleActionSkip
+from ansible.executor.task_executor import TaskExecutor
+from ansible.plugins.action import ActionBase
+from ansible.template import Templar
+
+from . import channel, diff_faults, diffs, forced_diffs, items, results, touched
+from .patching import Function, wrap
+
+
+@dataclasses.dataclass
+class Effect:
+    task: Any
+    # How many actions are running, one inside the other.
+    depth: int = 0
+    # The action changed something or, in a plan, was skipped and so may.
+    acted: bool = False
+    changes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    has_diff: bool = False
+    item: dict[str, Any] | None = None
+    touched: dict[str, list[str]] = dataclasses.field(default_factory=dict)
+    # The files that `copy` changes, of which its result names one at most.
+    copied: list[tuple[str, Mapping[str, Any]]] = dataclasses.field(default_factory=list)
+
+    def touch(self, found: dict[str, list[str]]) -> None:
+        self.acted = True
+        for kind, paths in found.items():
+            self.touched.setdefault(kind, []).extend(paths)
+
+
+_current: Effect | None = None
+
+
+def install() -> None:
+    @wrap(TaskExecutor, "_execute")
+    def reported(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+        global _current
+        effect = _current = Effect(self._task)
+        forced_diffs.begin(self._task)
+        result = execute(self, *args, **kwargs)
+        if _flag(result, "skipped") and "ansible_check_mode" in str(self._task.when) and not effect.acted:
+            effect.touch(_would_touch(self))
+        changed = _flag(result, "changed")
+        if changed or effect.acted:
+            hidden = _flag(result, "_ansible_no_log") or _flag(result, "no_log") or self._task.no_log is True
+            shown = changed and not hidden
+            channel.emit(
+                "effect",
+                host=self._host.name,
+                task=self._task._uuid,
+                changed=changed and not _flag(result, "failed"),
+                skipped=_flag(result, "skipped"),
+                hidden=hidden,
+                changes=effect.changes if shown else [],
+                has_diff=shown and effect.has_diff,
+                item=effect.item if shown else None,
+                touched=effect.touched,
+            )
+        return result
+
+    @wrap(ActionBase, "__init__")
+    def watched(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
+        create(self, *args, **kwargs)
+        if _current is not None:
+            diff_faults.watch(self)
+            _watch_run(self, _current)
+            if hasattr(self, "_copy_file"):
+                _watch_copy(self, _current)
+
+
+def _flag(result: Any, name: str) -> bool:
+    """From 2.21 on, a result is an object."""
+    return bool(result.get(name) if isinstance(result, Mapping) else getattr(result, name, False))
+
+
+def _watch_run(action: Any, effect: Effect) -> None:
+    @wrap(action, "run")
+    def noted(run: Function, *args: Any, **kwargs: Any) -> Any:
+        effect.depth += 1
+        try:
+            result = run(*args, **kwargs)
+        except AnsibleActionSkip:
+            effect.touch(touched.describe(results.action(effect.task), effect.task.args, {}))
+            raise
+        finally:
+            effect.depth -= 1
+        if effect.depth == 0 and isinstance(result, dict):
+            _note(effect, action, kwargs.get("task_vars") or {}, result)
+            forced_diffs.take_out(result)
+        return result
+
+
+def _note(effect: Effect, action: Any, variables: Mapping[str, Any], result: Mapping[str, Any]) -> None:
+    task = effect.task
+    if result.get("changed") or result.get("skipped"):
+        effect.touch(touched.describe(results.action(task), task.args, result))
+    elif not task.changed_when or "erased" in result:  # The latter tidies up after an async task.
+        return
+    parts = [({**result, "dest": path, "diff": part.get("diff")}) for path, part in effect.copied]
+    if len(parts) == 1 and result.get("diff"):
+        parts[0]["diff"] = result["diff"]
+    effect.changes = [change for part in parts or [result] for change in diffs.describe(part, task)]
+    effect.has_diff, effect.copied = bool(task.diff and result.get("diff")), []
+    if task.loop is not None or task.loop_with:
+        with contextlib.suppress(Exception):  # Ansible itself reports a label that is broken.
+            effect.item = items.describe(task, action._templar, variables, result)
+
+
+def _watch_copy(action: Any, effect: Effect) -> None:
+    target = ""
+
+    @wrap(action, "_execute_remote_stat")
+    def located(stat: Function, path: str, *args: Any, **kwargs: Any) -> Any:
+        nonlocal target
+        target = str(path)
+        return stat(path, *args, **kwargs)
+
+    @wrap(action, "_copy_file")
+    def listed(copy: Function, *args: Any, **kwargs: Any) -> Any:
+        result = copy(*args, **kwargs)
+        if result and result.get("changed"):
+            effect.copied.append((target, dict(result)))
+            effect.touch(touched.describe("", {"dest": target}, {}))
+        return result
+
+    @wrap(action, "_execute_module")
+    def with_links(execute: Function, *args: Any, **kwargs: Any) -> Any:
+        result = execute(*args, **kwargs)
+        if result.get("changed"):
+            effect.touch(touched.describe("", {}, result))
+        return result
+
+
+def _would_touch(executor: Any) -> dict[str, list[str]]:
+    """For a task that its condition keeps out of plans, and whose arguments Ansible leaves as written."""
+    task = executor._task
+    variables = getattr(executor, "_job_vars", None)
+    if variables is None:  # From 2.21 on.
+        variables = sys.modules["ansible._internal._task"].TaskContext.current().task_vars
+    templar, args = Templar(loader=executor._loader, variables=variables), {}
+    for key in touched.ARGUMENTS & task.args.keys():
+        try:
+            args[key] = templar.template(task.args[key])
+        except Exception:
+            return {"unknown": [key]}
+    return touched.describe(results.action(task), args, {})

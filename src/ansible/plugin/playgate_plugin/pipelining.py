@@ -1,0 +1,82 @@
+"""Pipelining that changes no outcome: only where it is known to work, and given up where sudo refuses it."""
+
+import os
+from typing import Any
+
+from ansible.errors import AnsibleConnectionFailure, AnsibleError
+from ansible.plugins.action import ActionBase
+from ansible.plugins.connection import ConnectionBase
+
+from ansible import constants
+
+from . import ssh
+from .patching import Function, wrap
+
+OWN_SETTINGS = {"ansible_pipelining", "ansible_ssh_pipelining"}
+
+
+def install() -> None:
+    @wrap(ConnectionBase, "set_options")
+    def pipelined(
+        set_options: Function, self: Any, task_keys: Any = None, var_options: Any = None, direct: Any = None
+    ) -> None:
+        set_options(self, task_keys=task_keys, var_options=var_options, direct=direct)
+        if ssh.is_openssh(self) and not hasattr(self, "playgate_pipelines"):
+            _watch(self)
+        self.playgate_pipelines = not OWN_SETTINGS & set(var_options or ()) and _is_safe(self)
+        if self.playgate_pipelines:
+            self.set_option("pipelining", True)
+
+    @wrap(ActionBase, "_execute_module")
+    def or_copied(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+        connection = self._connection
+        if not (getattr(connection, "playgate_pipelines", False) and connection.become):
+            return execute(self, *args, **kwargs)
+        connection.playgate_unsent = False
+        try:
+            result = execute(self, *args, **kwargs)
+            if not connection.playgate_unsent:
+                return result
+        except AnsibleError as error:
+            # A second try with a wrong password would count against the account.
+            final = isinstance(error, AnsibleConnectionFailure) or connection.become.get_option("become_pass")
+            if final or not connection.playgate_unsent:
+                raise
+        # sudo wants a terminal, or allows only certain commands. The module never left, so it has not run.
+        with open(_refusal(connection), "w"):
+            connection.playgate_pipelines = False
+        connection.set_option("pipelining", False)
+        return execute(self, *args, **kwargs)
+
+
+def _is_safe(connection: Any) -> bool:
+    if not ssh.is_openssh(connection):
+        return connection.transport == "local" and connection.has_pipelining and not connection.become
+    become = connection.become
+    return not become or (become.name == "sudo" and not os.path.exists(_refusal(connection)))
+
+
+def _refusal(connection: Any) -> str:
+    """Workers are forks, so they tell each other through a file."""
+    return os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-refused-{ssh.identity(connection)}")
+
+
+def _watch(connection: Any) -> None:
+    @wrap(connection, "_build_command")
+    def without_terminal(build: Function, binary: Any, subsystem: str, *rest: Any) -> Any:
+        # Whatever the project's ssh config asks for: on a terminal, the input would never end.
+        if subsystem == "ssh" and connection.playgate_pipelines and connection.playgate_unsent:
+            rest = ("-T", *rest)
+        return build(binary, subsystem, *rest)
+
+    @wrap(connection, "exec_command")
+    def noting_input(run: Function, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Any:
+        connection.playgate_unsent = bool(in_data)
+        return run(cmd, in_data=in_data, sudoable=sudoable)
+
+    @wrap(connection, "_send_initial_data")
+    def noting_delivery(send: Function, pipe: Any, data: bytes, process: Any) -> None:
+        connection.playgate_unsent = False
+        send(pipe, data, process)
+
+    connection.playgate_unsent = False

@@ -1,0 +1,185 @@
+//! The small programs that playgate becomes when it is started under another name.
+//!
+//! As `ssh` it puts its own options before the project's, since ssh keeps the first value of
+//! each: no inventory variable can displace them, and a jump host is checked like any other.
+//! As `playgate-shell` it is the shell in which ssh runs a `ProxyCommand`.
+//! As `playgate-askpass` it gives `ssh-add` the passphrase, once.
+
+mod arguments;
+mod proxy;
+mod sockets;
+
+use std::ffi::OsString;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+
+use crate::env::Env;
+use crate::error::{Doing, Result};
+use crate::{console, process};
+use arguments::Arguments;
+use sockets::Socket;
+
+pub const PASSPHRASE_ASKED: &str = "playgate: no passphrase fits";
+pub const RELAY: &str = "playgate-container";
+const FOLDER: &str = "bin";
+const OPTIONS: &str = "PLAYGATE_SSH_OPTIONS";
+const PRIVATE: &str = "PLAYGATE_SSH_DIR";
+const SHELL: &str = "playgate-shell";
+const OWN_SHELL: &str = "PLAYGATE_SSH_SHELL";
+const PROGRAM: &str = "PLAYGATE_SSH_PROGRAM";
+const PASSPHRASE: &str = "PLAYGATE_PASSPHRASE";
+
+/// What the project's own settings asked of ssh. The wrapper leaves a file of this name.
+#[derive(Clone, Copy)]
+pub enum Seen {
+    CheckingOff,
+    OwnKey,
+}
+
+impl Seen {
+    pub fn file(self, private: &Path) -> PathBuf {
+        records(private).join(match self {
+            Self::CheckingOff => "seen-checking-off",
+            Self::OwnKey => "seen-own-key",
+        })
+    }
+}
+
+pub fn folder(private: &Path) -> PathBuf {
+    private.join(FOLDER)
+}
+
+/// What ssh and the wrapper read and write, wherever they run.
+pub fn records(private: &Path) -> PathBuf {
+    private.join("ssh")
+}
+
+pub fn install(private: &Path) -> Result<()> {
+    let link = || {
+        let ourselves = std::env::current_exe()?;
+        std::fs::create_dir(folder(private))?;
+        let names = ["ssh", "playgate-askpass", SHELL, RELAY];
+        names.iter().try_for_each(|name| std::os::unix::fs::symlink(&ourselves, folder(private).join(name)))
+    };
+    link().doing("link the ssh wrapper")
+}
+
+pub fn impose(env: &mut Env, private: &Path, options: &[String]) {
+    env.set(PRIVATE, private);
+    env.set(OPTIONS, options.join("\n"));
+}
+
+pub fn answer_with(env: &mut Env, private: &Path, passphrase: Option<&str>) {
+    env.set("SSH_ASKPASS", folder(private).join("playgate-askpass"));
+    env.set("SSH_ASKPASS_REQUIRE", "force");
+    // What OpenSSH before 8.4 wants instead.
+    env.set("DISPLAY", "none");
+    env.set(PASSPHRASE, passphrase.unwrap_or_default());
+}
+
+/// The exit code, if this process was started as one of the wrappers.
+pub fn dispatch(argv: &[OsString], env: &Env) -> Option<u8> {
+    let (name, args) = argv.split_first()?;
+    match Path::new(name).file_name()?.to_str()? {
+        "ssh" => Some(ssh(env.get(PROGRAM).unwrap_or("ssh"), args, env)),
+        SHELL => Some(shell(args, env)),
+        // For a project's own `ssh_executable`, which the link beside this one names.
+        own if own.starts_with("ssh-") => {
+            let program = std::fs::read_link(Path::new(name).with_extension("program")).ok()?;
+            Some(ssh(&program.to_string_lossy(), args, env))
+        }
+        "playgate-askpass" => Some(askpass(args, env)),
+        _ => None,
+    }
+}
+
+fn askpass(args: &[OsString], env: &Env) -> u8 {
+    let again = args.first().is_some_and(|prompt| prompt.to_string_lossy().starts_with("Bad passphrase"));
+    match env.get(PASSPHRASE).filter(|_| !again) {
+        Some(passphrase) => console::print(&format!("{passphrase}\n")),
+        None => console::eprint(PASSPHRASE_ASKED),
+    }
+    u8::from(again || !env.has(PASSPHRASE))
+}
+
+fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
+    let private = Path::new(env.get(PRIVATE).unwrap_or_default());
+    let (own, masters) = (folder(private), process::sockets(private));
+    let others: Vec<PathBuf> =
+        std::env::split_paths(env.get("PATH").unwrap_or_default()).filter(|dir| *dir != own).collect();
+    let Some(real) = find(program, &others) else { return not_started(program, "not on the PATH") };
+    let arguments = Arguments::parse(args);
+    let options = imposed(&arguments, private, env);
+    // A project's own script may not know `-G`.
+    let openssh = if real.ends_with("ssh") { Some(real.clone()) } else { find("ssh", &others) };
+    let socket = Socket::of(&arguments, &masters, openssh.as_deref());
+    let words = |path: &Path| {
+        let socket = format!("ControlPath={}", path.display());
+        arguments.without("S").after(&[&options[..], &[socket]].concat()).words()
+    };
+    if arguments.values('O').next().is_some()
+        && let relatives @ [_, ..] = &socket.relatives(&masters)[..]
+    {
+        let answered = relatives.iter().filter(|path| process::output_of(&real, &words(path)).is_some());
+        return if answered.count() > 0 { 0 } else { 255 };
+    }
+
+    let mut inner = env.clone();
+    inner.retain(|name| name != PROGRAM);
+    // ProxyJump starts whatever ssh was called, and ProxyCommand what is on the PATH: us again.
+    inner.set("PATH", std::env::join_paths([&own].into_iter().chain(&others)).unwrap_or_default());
+    if !options.is_empty() {
+        inner.set(OWN_SHELL, env.get(OWN_SHELL).or(env.get("SHELL")).unwrap_or("/bin/sh"));
+        inner.set("SHELL", own.join(SHELL));
+    }
+    not_started(
+        program,
+        &process::replace_with(&real, "ssh", &words(&socket.path(&masters)), &inner).to_string(),
+    )
+}
+
+/// playgate's options. It also notes where they overrule the project's.
+fn imposed(arguments: &Arguments, private: &Path, env: &Env) -> Vec<String> {
+    let checking = arguments.options("StrictHostKeyChecking").next().unwrap_or_default().to_lowercase();
+    let key = arguments.options("IdentityFile").next();
+    // Ansible's `private_key` is in an agent of Ansible's own, and named by its public half.
+    let in_own_agent = key.is_some_and(|file| file.ends_with(".pub"));
+    let seen =
+        [(Seen::CheckingOff, ["no", "off", "false"].contains(&&*checking)), (Seen::OwnKey, key.is_some())];
+    seen.iter().filter(|seen| seen.1).for_each(|seen| _ = std::fs::write(seen.0.file(private), ""));
+    let options = env.get(OPTIONS).unwrap_or_default().lines();
+    options.filter(|option| !(in_own_agent && option.starts_with("IdentityAgent="))).map(Into::into).collect()
+}
+
+fn shell(args: &[OsString], env: &Env) -> u8 {
+    let (program, mut args, mut inner) =
+        (env.get(OWN_SHELL).unwrap_or("/bin/sh"), args.to_vec(), env.clone());
+    inner.set("SHELL", program);
+    let wrapper = folder(Path::new(env.get(PRIVATE).unwrap_or_default())).join("ssh");
+    if let [_, command] = &mut args[..]
+        && let Some((held, ssh)) = proxy::through(&command.to_string_lossy(), &wrapper)
+        && Path::new(ssh) != wrapper
+        && find(ssh, &[]).is_some()
+    {
+        inner.set(PROGRAM, ssh);
+        *command = held.into();
+    }
+    not_started(program, &process::replace_with(Path::new(program), program, &args, &inner).to_string())
+}
+
+fn find(program: &str, folders: &[PathBuf]) -> Option<PathBuf> {
+    let runnable = |path: &PathBuf| {
+        path.metadata().is_ok_and(|file| file.is_file() && file.permissions().mode() & 0o111 != 0)
+    };
+    match program.contains('/') {
+        true => Some(PathBuf::from(program)).filter(runnable),
+        false => folders.iter().map(|dir| dir.join(program)).find(runnable),
+    }
+}
+
+fn not_started(program: &str, cause: &str) -> u8 {
+    console::eprint(&format!(
+        "could not start {program}: {cause}. Install the OpenSSH client in this job.\n"
+    ));
+    255
+}
