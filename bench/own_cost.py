@@ -94,7 +94,7 @@ def recorded(hosts: list[str]) -> Iterator[dict[str, Any]]:
                     "names": [],
                     "text": f"@@ -1,2 +1,2 @@\n same\n-old\n+name {host}",
                 }
-                yield {"diff": where | diff | {"in_log": False}}
+                yield {"effect": where | {"changed": True, "changes": [diff]}}
             status = "changed" if changes else "ok"
             yield {"result": where | {"status": status, "ignored": False, "hidden": False, "marks": []}}
     recap = {host: {"ok": 50, "changed": 5} for host in hosts}

@@ -22,6 +22,10 @@ const SSH: &[(&[&str], &str)] = &[
         &["timed out"],
         "The connection timed out. Check that the host is up and that a firewall lets this runner in; `retries` covers brief outages.",
     ),
+    (
+        &["by UNKNOWN port 65535"],
+        "The jump host or `ProxyCommand` ended the connection. Check that its host key is in `known_hosts`, that it takes the key, and that it can reach the host.",
+    ),
     (&["Connection refused"], "Nothing listens on that port. Check that sshd runs, and `ansible_port`."),
     (
         &["No route to host", "Network is unreachable"],
@@ -42,7 +46,7 @@ pub fn unreachable(message: &str, delegate: Option<&str>) -> Option<String> {
 /// `after_simulation`: this is a plan, and an earlier task on the host was simulated or skipped.
 pub fn failed(message: &str, planning: bool, after_simulation: bool) -> Option<String> {
     let hint = if message.contains("must have a tty") || message.contains("no tty present") {
-        "sudo wants a terminal. Remove `requiretty` from sudoers, or set `pipelining = false` in ansible.cfg."
+        "sudo wants a terminal. Remove `requiretty` from sudoers, or switch off the project's own `pipelining`."
     } else if planning && (message.contains("async") || message.contains("could not find job")) {
         "Check mode cannot run an async task. Give it `when: not ansible_check_mode`, or set `plan: warn` on the playbook."
     } else if after_simulation {

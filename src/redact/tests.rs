@@ -107,6 +107,34 @@ fn wrapped_escaped_and_decoded_forms_are_known() {
 }
 
 #[test]
+fn a_run_of_a_secret_is_masked_in_any_spelling_and_ordinary_words_are_not() {
+    let cases = [
+        ("Ab9&Sekret77x", r#"got "Ab9\u0026Sekret77x" here"#, "got *** here"),
+        ("Ab9'Sekret77x", r#"echo 'Ab9'"'"'Sekret77x' now"#, "echo *** now"),
+        ("Ab9&Sekret77x", "got X77TERKES&9BA", "got ***"),
+        ("Xy{{9Sekret#zz", "got 'Sekret'", "got '***'"),
+        ("5519.37210", "is 5519.3721", "is ***"),
+        ("00839217", "pin 839217", "pin ***"),
+        ("my-application-database", "the application starts", "the application starts"),
+    ];
+    for (secret, text, masked) in cases {
+        assert_eq!(knowing(secret).text(text, 99), masked);
+    }
+}
+
+#[test]
+fn the_values_inside_a_secret_are_secrets_and_its_keys_are_not() {
+    let secrets = [
+        r#"{"client": {"login": "inner-value"}}"#,
+        "client:\n  login: inner-value",
+        "a b=1 login=inner-value\nc",
+    ];
+    for secret in secrets {
+        assert_eq!(knowing(secret).text("client login is inner-value", 99), "client login is ***");
+    }
+}
+
+#[test]
 fn names_that_hold_secrets() {
     assert!(
         ["CI_JOB_TOKEN", "PGPASSWORD", "aws_secret_access_key", "SSH_KEY_B64"]

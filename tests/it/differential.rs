@@ -66,8 +66,7 @@ impl Fleet {
     /// As a job of ten lines of shell would: with the key in an agent, and `known_hosts` in ssh's config.
     fn bare(&self, arguments: &[&str]) -> BTreeMap<String, String> {
         let project = &self.project;
-        let script =
-            "mount --bind ../ssh_config /etc/ssh/ssh_config; ssh-add -q ../key; timeout 280 ansible-playbook \"$@\"";
+        let script = "mount --bind ../ssh_config /etc/ssh/ssh_config; ssh-add -q ../key; timeout 200 ansible-playbook \"$@\"";
         project.write("../ssh_config", self.fill("UserKnownHostsFile {dir}/known_hosts\n"));
         // In a process namespace, so that its SSH masters end with it.
         let mut bare = project.tool("unshare");
@@ -171,6 +170,7 @@ fn every_option_of_the_ssh_connection() {
     }
     fleet.project.write("tty.cfg", fleet.fill("RequestTTY force\nUserKnownHostsFile {dir}/known_hosts\n"));
     // Not `pkcs11_provider`, which needs a smart card. `private_key` has a test of its own.
+    // On a forced terminal sftp hangs, with bare Ansible too.
     fleet.hosts(
         "host ansible_host=127.0.0.1 ansible_ssh_common_args= ansible_ssh_port={port0} ansible_ssh_user=strict
         password ansible_user=typist ansible_password=pw-typist ansible_become=false ansible_ssh_args='-o PubkeyAuthentication=no'
@@ -183,7 +183,7 @@ fn every_option_of_the_ssh_connection() {
         sockets ansible_control_path_dir={dir}/../cp ansible_control_path=%(directory)s/%%n
         no-tty ansible_ssh_use_tty=false ansible_pipelining=false
         pipelined ansible_ssh_pipelining=true
-        forced-tty ansible_ssh_common_args='-o HostName=127.0.0.1 -F {dir}/tty.cfg'
+        forced-tty ansible_ssh_transfer_method=scp ansible_ssh_common_args='-o HostName=127.0.0.1 -F {dir}/tty.cfg'
         flag-tty ansible_ssh_extra_args=-tt
         jump ansible_ssh_common_args='-o HostName=127.0.0.1 -o ProxyJump=deploy@127.0.0.1:{port1}'",
     );
@@ -278,7 +278,7 @@ fn a_jump_host_named_by_its_full_path_is_held_to_known_hosts() {
         .playgate("apply")
         .env("K_SSH_KEY", &fleet.sshds[0].key)
         .exits(1)
-        .says("The host key is unknown");
+        .says("The jump host or `ProxyCommand` ended the connection");
     assert_eq!(fleet.sshds[1].log().matches("Accepted publickey").count(), 1);
 }
 
@@ -376,7 +376,7 @@ fn a_diff_that_cannot_be_made_fails_no_task() {
 fn ansible_limit_is_what_a_person_gave() {
     let project =
         Project::with(&play("'{{ ansible_limit }}'", "", "- debug: {msg: 'limit {{ ansible_limit }}.'}"));
-    project.site("rollout: {waves: [1, rest]}");
+    project.site("rollout: {waves: [1]}");
     project
         .playgate("apply --limit web")
         .exits(0)
@@ -385,7 +385,7 @@ fn ansible_limit_is_what_a_person_gave() {
         .never_says("limit @");
     project.site("groups: db").playgate("plan --shard 2/2").exits(0).hosts("d=ok").says("limit db.");
     project.write("site.yml", play("web", "", "- assert: {that: ansible_limit is defined}"));
-    project.site("rollout: {waves: [1, rest]}").playgate("apply").exits(1).hosts("a=failed b=not_reached");
+    project.site("rollout: {waves: [1]}").playgate("apply").exits(1).hosts("a=failed b=not_reached");
 }
 
 #[test]

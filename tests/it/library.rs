@@ -258,11 +258,13 @@ fn requirements_are_installed_once_for_their_content() {
         .write("tasks/main.yml", "- debug: {msg: role ran}")
         .commit();
     // A private role: only the key in playgate's agent can fetch it.
-    let sshd = Sshd::start(project.outside("sshd"));
+    let trusting = "SetEnv GIT_CONFIG_GLOBAL=".to_owned() + role.outside("gitconfig").to_str().unwrap();
+    role.write("../gitconfig", "[safe]\ndirectory = *");
+    let sshd = Sshd::with(project.outside("sshd"), &[&trusting]);
     let collection = "namespace: acme\nname: tools\nversion: 1.0.0\nreadme: README.md\nauthors: [acme]";
     let filter = "class FilterModule:\n    def filters(self):\n        return {'shout': lambda text: text + ' was shouted'}\n";
     let requirements = format!(
-        "roles: [{{name: shared, scm: git, src: 'ssh://127.0.0.1:{}{}'}}]\ncollections: [{{source: ./vendor, type: dir}}]\n",
+        "roles: [{{name: shared, scm: git, src: 'ssh://deploy@127.0.0.1:{}{}'}}]\ncollections: [{{source: ./vendor, type: dir}}]\n",
         sshd.port,
         role.dir.display()
     );

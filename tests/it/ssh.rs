@@ -64,7 +64,7 @@ fn a_jump_host_keeps_working_and_is_checked_too() {
     std::fs::copy(sshd.dir.join("authorized"), bastion.dir.join("authorized")).unwrap();
     project.write(
         "ansible.cfg",
-        format!("[ssh_connection]\nssh_args = -o ProxyJump=127.0.0.1:{}", bastion.port),
+        format!("[ssh_connection]\nssh_args = -o ProxyJump=deploy@127.0.0.1:{}", bastion.port),
     );
     let apply = || project.playgate("apply").env("K_SSH_KEY", &sshd.key);
     apply().exits(1).says("The host key is unknown");

@@ -1,7 +1,6 @@
 """Takes wasted work off Ansible's controller. Nothing here changes what a task does."""
 
 import contextlib
-import functools
 import gc
 import importlib
 import time
@@ -67,15 +66,3 @@ def _load_plugins(task: Any) -> None:
         loader.module_loader.find_plugin_with_context(name, ".py")
     if task.loop_with:
         loader.lookup_loader.get(task.loop_with, class_only=True)
-
-
-def unburden_mitogen() -> None:
-    from ansible_mitogen import affinity, module_finder
-
-    # It pins every worker away from its own core, which on a small runner leaves them one between
-    # them; and it counts the machine's cores, not those that a container may use.
-    affinity.policy = affinity.Policy()
-    # For each module, it compiles and scans the same module_utils again, while every host waits.
-    walk = module_finder.walk_imports
-    module_finder.compile = functools.cache(compile)
-    module_finder.walk_imports = functools.cache(lambda *args: list(walk(*args)))

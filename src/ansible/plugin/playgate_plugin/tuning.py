@@ -11,7 +11,7 @@ from ansible.plugins.loader import strategy_loader
 
 from ansible import constants
 
-from . import bytecode, controller, crowding, pipelining
+from . import bytecode, controller, crowding, mitogen_fit, pipelining
 
 SSH = {"plugin_type": "connection", "plugin_name": "ssh"}
 SETTINGS = {
@@ -53,7 +53,8 @@ def apply(executor: Any, settings: dict[str, str], sockets: str) -> None:
         strategy_loader.add_directory(os.path.join(_mitogen() or "", "plugins", "strategy"))
         Play.fattributes["strategy"].default = settings["strategy"]
         with contextlib.suppress(ImportError, AttributeError):
-            controller.unburden_mitogen()
+            mitogen_fit.unburden()
+        mitogen_fit.reset_whole_logins()
     if "internal_poll_interval" in settings:
         controller.poll_every(float(settings["internal_poll_interval"]))
     if "warm_workers" in settings:
