@@ -1,37 +1,34 @@
 //! playgate: plan and apply for Ansible inside CI. docs/development.md has the map of the modules.
 
-mod analysis;
 mod ansible;
 mod bundle;
 mod ci;
 mod cli;
-mod colour;
 mod commands;
 mod config;
-mod console;
 mod container;
-mod decision;
-mod discovery;
 mod engine;
-mod env;
 mod error;
 mod forge;
+mod git;
 mod model;
+mod policy;
 mod process;
 mod publish;
 mod redact;
-mod render;
-mod schedule;
+mod report;
+mod results;
 mod secrets;
+mod select;
 mod ssh_wrapper;
-mod stored;
-mod walk;
-mod web;
-mod words;
+mod system;
+mod text;
+mod workflow;
 
 use std::process::ExitCode;
 
 use error::Doing;
+use system::{console, env};
 
 fn main() -> ExitCode {
     let (argv, env): (Vec<_>, env::Env) = (std::env::args_os().collect(), std::env::vars_os().collect());

@@ -7,11 +7,12 @@ use secrecy::ExposeSecret;
 
 use super::Session;
 use crate::config::Project;
-use crate::decision::Key;
 use crate::error::{Error, Result};
-use crate::schedule::Schedule;
+use crate::policy::decision::Key;
+use crate::secrets;
 use crate::secrets::key::PrivateKey;
-use crate::{secrets, ssh_wrapper};
+use crate::select::Schedule;
+use crate::ssh_wrapper;
 
 const ACCEPTED: &str = "accepted";
 

@@ -3,10 +3,10 @@
 use std::path::Path;
 
 use crate::config::Project;
-use crate::env::Env;
 use crate::error::Result;
 use crate::process::{Spec, Supervisor};
 use crate::secrets::OWN_VARIABLES;
+use crate::system::env::Env;
 
 /// What an image gets. docs/images.md lists the same.
 const BASE: &[&str] = &[

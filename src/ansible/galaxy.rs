@@ -2,40 +2,55 @@
 
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use super::Session;
 use super::stream::Stream;
-use crate::config::Project;
-use crate::container::Cargo;
+use crate::bundle;
+use crate::config::{Project, data};
+use crate::container::FileSync;
 use crate::error::{Doing, Error, Result};
 use crate::process::Exit;
-use crate::schedule::Site;
-use crate::words::{fingerprint, shell_word};
-use crate::{bundle, ssh_wrapper, walk};
+use crate::select::Workspace;
+use crate::ssh_wrapper;
+use crate::system::walk;
+use crate::text::{fingerprint, shell_word};
 
 const USUAL: [&str; 3] = ["requirements", "roles/requirements", "collections/requirements"];
 
-fn requirement_files(project: &Project, site: &Site) -> Vec<String> {
+fn requirement_files(project: &Project, workspace: &Workspace) -> Vec<String> {
     match &project.settings.requirements {
-        Some(named) if site.bundle.is_none() || named.is_empty() => return named.to_vec(),
-        _ if site.bundle.is_some() && bundle::has_its_requirements(&site.root) => return Vec::new(),
+        Some(named) if workspace.bundle.is_none() || named.is_empty() => return named.to_vec(),
+        _ if workspace.bundle.is_some() && bundle::has_its_requirements(&workspace.root) => {
+            return Vec::new();
+        }
         _ => {}
     }
     let names = USUAL.iter().flat_map(|stem| [format!("{stem}.yml"), format!("{stem}.yaml")]);
-    names.filter(|name| site.root.join(name).is_file()).collect()
+    names.filter(|name| workspace.root.join(name).is_file()).collect()
+}
+
+/// The texts in a requirements file whose key is wanted.
+fn values(requirements: &str, wanted: impl Fn(&str) -> bool) -> Vec<String> {
+    let parsed: Value = serde_saphyr::from_str(requirements).unwrap_or_default();
+    let leaves = data::leaves(&parsed).into_iter();
+    leaves.filter(|(keys, _)| wanted(keys.last().unwrap_or(&""))).map(|(_, text)| text).collect()
 }
 
 impl Session {
     /// Returns the folder that holds them, if there are any.
-    pub async fn install_requirements(&mut self, project: &Project, site: &Site) -> Result<Option<PathBuf>> {
+    pub async fn install_requirements(
+        &mut self,
+        project: &Project,
+        workspace: &Workspace,
+    ) -> Result<Option<PathBuf>> {
         let mut files = Vec::new();
-        for name in requirement_files(project, site) {
+        for name in requirement_files(project, workspace) {
             let content =
-                std::fs::read_to_string(site.root.join(&name)).doing(format_args!("read `{name}`"))?;
-            // Galaxy rejects a file that lists nothing.
-            if content
-                .lines()
-                .map(str::trim)
-                .any(|line| !line.starts_with('#') && !["", "---", "[]"].contains(&line))
+                std::fs::read_to_string(workspace.root.join(&name)).doing(format_args!("read `{name}`"))?;
+            // Galaxy rejects a file that lists nothing, and is left to explain one that does not parse.
+            if !serde_saphyr::from_str::<Option<Vec<Value>>>(&content)
+                .is_ok_and(|all| all.unwrap_or_default().is_empty())
             {
                 files.push((name, content));
             }
@@ -45,18 +60,13 @@ impl Session {
         }
         let parent = self.cache.join("requirements");
         let contents = files.iter().map(|(_, content)| content.clone());
-        let included = files
-            .iter()
-            .flat_map(|(_, content)| content.lines())
-            .filter_map(|line| line.split_once("include:"));
-        let included = included.filter_map(|(_, file)| {
-            std::fs::read_to_string(site.root.join(file.trim_matches([' ', '"', '\'', '}']))).ok()
-        });
+        let included = files.iter().flat_map(|(_, content)| values(content, |key| key == "include"));
+        let included = included.filter_map(|file| std::fs::read_to_string(workspace.root.join(file)).ok());
         // Galaxy leaves out what the runtime already has.
-        let image = site.image.iter().map(|image| image.id.clone());
+        let image = workspace.image.iter().map(|image| image.id.clone());
         let mut ingredients: Vec<String> = contents.chain(included).collect();
         let local =
-            ingredients.iter().flat_map(|text| self.local_sources(text, &site.root)).collect::<Vec<_>>();
+            ingredients.iter().flat_map(|text| self.local_sources(text, &workspace.root)).collect::<Vec<_>>();
         ingredients.extend(local.into_iter().chain(image));
         let folder = parent.join(fingerprint(ingredients));
         if !folder.is_dir() {
@@ -70,7 +80,7 @@ impl Session {
             let mut installed = Ok(());
             for (name, _) in &files {
                 if installed.is_ok() {
-                    installed = self.install(project, site, name, staging.path()).await;
+                    installed = self.install(project, workspace, name, staging.path()).await;
                 }
             }
             self.log.close_section("requirements");
@@ -85,11 +95,12 @@ impl Session {
 
     /// A digest of each file in the folders and archives that a requirements file names by path.
     fn local_sources(&self, requirements: &str, root: &Path) -> Vec<String> {
-        let lines = requirements.lines().map(|line| line.split('#').next().unwrap_or_default());
-        let words = lines.flat_map(|line| line.split(|c: char| c.is_whitespace() || ",{}[]\"'".contains(c)));
-        let paths = words
-            .filter(|word| !word.is_empty())
-            .filter_map(|word| root.join(word.trim_start_matches("file://")).canonicalize().ok());
+        // A role may be written as `source,version,name`.
+        let source = |value: String| {
+            root.join(value.split(',').next()?.trim_start_matches("file://")).canonicalize().ok()
+        };
+        let paths =
+            values(requirements, |_| true).into_iter().filter(|value| !value.is_empty()).filter_map(source);
         let lasting = |path: &Path| {
             path != self.cache
                 && path != self.out
@@ -106,8 +117,14 @@ impl Session {
         files.map(digest).collect()
     }
 
-    async fn install(&mut self, project: &Project, site: &Site, file: &str, into: &Path) -> Result<()> {
-        let mut spec = self.spec_at(project, site, "ansible-galaxy", ["install", "-r", file]);
+    async fn install(
+        &mut self,
+        project: &Project,
+        workspace: &Workspace,
+        file: &str,
+        into: &Path,
+    ) -> Result<()> {
+        let mut spec = self.spec_at(project, workspace, "ansible-galaxy", ["install", "-r", file]);
         spec.env.set("ANSIBLE_ROLES_PATH", into.join("roles"));
         spec.env.set("ANSIBLE_COLLECTIONS_PATH", into.join("collections"));
         if !spec.env.has("GIT_SSH_COMMAND") {
@@ -115,9 +132,12 @@ impl Session {
             spec.env.set("GIT_SSH_COMMAND", shell_word(&ssh.to_string_lossy()));
         }
         spec.timeout = project.settings.timeout.map(|limit| limit.0);
-        let cargo =
-            Cargo { sent: vec![site.root.join(file)], returned: vec![into.into()], ..Cargo::default() };
-        let spec = self.place(spec, site, cargo)?;
+        let sync = FileSync {
+            sent: vec![workspace.root.join(file)],
+            returned: vec![into.into()],
+            ..FileSync::default()
+        };
+        let spec = self.place(spec, workspace, sync)?;
         let mut stream = Stream::new(&mut self.log, None, true);
         let exit = self.supervisor.run(spec, &mut stream).await?;
         match (exit, stream.finish_with_warnings()) {

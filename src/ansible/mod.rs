@@ -8,24 +8,27 @@ mod playbook;
 mod runtime;
 mod stream;
 mod survey;
+pub mod tuning;
 mod variables;
 
 use std::path::PathBuf;
 
 use secrecy::ExposeSecret;
 
-use crate::analysis::outputs;
 use crate::config::Project;
 use crate::container::Images;
-use crate::env::Env;
 use crate::error::Result;
+use crate::git::Git;
 use crate::model::report::Report;
 use crate::process::Supervisor;
-use crate::words::count;
-use crate::{secrets, ssh_wrapper};
-pub use playbook::{Attempt, Turn};
+use crate::results::outputs;
+use crate::secrets;
+use crate::ssh_wrapper;
+use crate::system::env::Env;
+use crate::text::count;
+pub use playbook::{Attempt, PlaybookRun};
 pub use stream::Log;
-pub use survey::Enquiry;
+pub use survey::InspectMode;
 
 macro_rules! embed {
     ($($file:literal),+ $(,)?) => { &[$(($file, include_str!(concat!("plugin/", $file)))),+] };
@@ -33,10 +36,10 @@ macro_rules! embed {
 
 const PLUGIN: &[(&str, &str)] = embed![
     "callback/playgate.py",
-    "chores/action_plugins/playgate_wait.py",
-    "chores/library/playgate_marker.py",
-    "chores/marker.yml",
-    "chores/wait.yml",
+    "builtin/action_plugins/playgate_wait.py",
+    "builtin/library/playgate_marker.py",
+    "builtin/marker.yml",
+    "builtin/wait.yml",
     "inventory/playgate_hook.py",
     "playgate_plugin/__init__.py",
     "playgate_plugin/batches.py",
@@ -111,6 +114,10 @@ impl Session {
 
     pub fn job(&self) -> &Env {
         &self.job
+    }
+
+    pub fn git(&mut self) -> Result<Git<'_>> {
+        Git::at(self.log.repository.clone(), &mut self.supervisor, &self.job)
     }
 
     /// Writes the plugin and works out Ansible's environment.

@@ -7,20 +7,20 @@ use serde_json::{Map, Value, json};
 use super::Session;
 use super::runtime::inventory_files;
 use super::stream::Stream;
-use crate::analysis::preflight::Limit;
-use crate::analysis::tally::Tally;
-use crate::container::Cargo;
+use crate::container::FileSync;
 use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Tuned};
 use crate::process::{self, Exit, Spec};
-use crate::schedule::{Chore, Schedule, Unit};
+use crate::results::tally::Tally;
+use crate::select::preflight::Limit;
+use crate::select::{Builtin, Schedule, Unit};
 use crate::ssh_wrapper;
 
 const ORDERS: &str = "orders.json";
 
 /// A unit of a schedule, as it is to be run.
 #[derive(Clone, Copy)]
-pub struct Turn<'a> {
+pub struct PlaybookRun<'a> {
     pub schedule: &'a Schedule,
     pub unit: &'a Unit,
     pub tuning: &'a [Tuned],
@@ -35,7 +35,7 @@ pub struct Attempt {
 
 /// What the plugin does once Ansible has read the inventory.
 #[derive(Default)]
-pub(super) struct Brief {
+pub(super) struct PluginConfig {
     /// Tells apart the processes that run side by side.
     pub number: usize,
     pub survey: Value,
@@ -47,10 +47,10 @@ pub(super) struct Brief {
 
 impl Session {
     pub(super) fn playbook_file(&self, unit: &Unit) -> String {
-        let chore = |name| self.supervisor.dir().join("plugin/chores").join(name).to_string_lossy().into();
-        match unit.chore {
-            Some(Chore::Wait) => chore("wait.yml"),
-            Some(Chore::Marker) => chore("marker.yml"),
+        let builtin = |name| self.supervisor.dir().join("plugin/builtin").join(name).to_string_lossy().into();
+        match unit.builtin {
+            Some(Builtin::Wait) => builtin("wait.yml"),
+            Some(Builtin::Marker) => builtin("marker.yml"),
             None => unit.playbook.path.value.clone(),
         }
     }
@@ -61,21 +61,21 @@ impl Session {
         schedule: &Schedule,
         unit: &Unit,
         files: &[String],
-        brief: Brief,
+        plugin: PluginConfig,
     ) -> Result<Spec> {
-        let (playbook, site, private) = (&unit.playbook, &unit.site, self.supervisor.dir());
+        let (playbook, workspace, private) = (&unit.playbook, &unit.workspace, self.supervisor.dir());
         // The plugin lifts this limit. Should it fail to load, no host matches and nothing runs.
         let mut args = vec!["--limit=playgate-plugin-is-missing".to_owned(), "--diff".into()];
-        args.extend(site.inventory.iter().map(|source| format!("--inventory={source}")));
+        args.extend(workspace.inventory.iter().map(|source| format!("--inventory={source}")));
         args.extend(self.vaults.iter().map(|(id, file)| format!("--vault-id={id}@{}", file.display())));
         args.extend((schedule.mode == Mode::Plan).then(|| "--check".into()));
         args.extend((playbook.escalate == Some(true)).then(|| "--become".into()));
         args.extend(playbook.forks.map(|forks| format!("--forks={forks}")));
         args.extend(self.access.user.as_ref().map(|user| format!("--user={user}")));
-        args.extend(unit.tags(&schedule.narrowing).tag_arguments());
+        args.extend(unit.tags(&schedule.filter).tag_arguments());
         args.extend(files.iter().map(|file| format!("--extra-vars=@{file}")));
         args.extend(["--".into(), self.playbook_file(unit)]);
-        let mut spec = self.spec_at(&schedule.project, site, "ansible-playbook", args);
+        let mut spec = self.spec_at(&schedule.project, workspace, "ansible-playbook", args);
         if playbook.escalate == Some(false) {
             spec.env.set("ANSIBLE_BECOME", "false");
         }
@@ -85,42 +85,46 @@ impl Session {
         ssh_wrapper::impose(&mut spec.env, private, &self.ssh_options(schedule, unit.accepts_new_host_keys));
 
         let orders =
-            brief.waits.then(|| private.join(ORDERS)).inspect(|file| drop(std::fs::remove_file(file)));
+            plugin.waits.then(|| private.join(ORDERS)).inspect(|file| drop(std::fs::remove_file(file)));
         let hook = [
             ("ANSIBLE_INVENTORY_PLUGINS", private.join("plugin/inventory")),
             ("ANSIBLE_INVENTORY_ENABLED", "playgate_hook".into()),
         ];
         let displaced =
             hook.iter().filter_map(|(name, _)| Some((name.to_string(), spec.env.get(name)?.into())));
-        let beside =
-            site.root.join(&playbook.path.value).parent().filter(|_| unit.chore.is_some()).map(PathBuf::from);
+        let beside = workspace
+            .root
+            .join(&playbook.path.value)
+            .parent()
+            .filter(|_| unit.builtin.is_some())
+            .map(PathBuf::from);
         let job = json!({
             "channel": process::channel(private).to_string_lossy(),
             "orders": orders.as_ref().map(|file| file.to_string_lossy()),
             "wrappers": ssh_wrapper::folder(private).to_string_lossy(),
             "sockets": process::sockets(private).to_string_lossy(),
-            "stated_limit": unit.stated_limit(&schedule.narrowing),
-            "libraries": Vec::from_iter(site.libraries.iter().map(|folder| folder.to_string_lossy())),
+            "stated_limit": unit.stated_limit(&schedule.filter),
+            "libraries": Vec::from_iter(workspace.libraries.iter().map(|folder| folder.to_string_lossy())),
             "beside": beside.as_ref().map(|folder| folder.to_string_lossy()),
-            "own_inventory": site.inventory.iter().any(|source| site.root.join(source).starts_with(private.join("targets"))),
+            "own_inventory": workspace.inventory.iter().any(|source| workspace.root.join(source).starts_with(private.join("targets"))),
             "diff_mark": self.log.diff_mark(),
             "displaced": displaced.collect::<Map<_, _>>(),
-            "survey": brief.survey,
+            "survey": plugin.survey,
         });
-        let job = self.supervisor.write_private(format!("job-{}.json", brief.number), job.to_string())?;
+        let job = self.supervisor.write_private(format!("job-{}.json", plugin.number), job.to_string())?;
         spec.env.set("PLAYGATE_JOB", &job);
         hook.into_iter().for_each(|(name, value)| spec.env.set(name, value));
 
-        let mut sent = [vec![job, private.join("plugin"), private.join("home")], brief.reads].concat();
+        let mut sent = [vec![job, private.join("plugin"), private.join("home")], plugin.reads].concat();
         sent.extend(files.iter().map(PathBuf::from).chain(self.vaults.iter().map(|(_, file)| file.clone())));
-        sent.extend(site.root.join(&playbook.path.value).parent().map(Into::into));
+        sent.extend(workspace.root.join(&playbook.path.value).parent().map(Into::into));
         sent.extend(
-            schedule.narrowing.limit.iter().filter_map(|limit| limit.strip_prefix('@')).map(PathBuf::from),
+            schedule.filter.limit.iter().filter_map(|limit| limit.strip_prefix('@')).map(PathBuf::from),
         );
         // A step may write the inventory of the next.
         let steps = schedule.units.iter().filter(|other| other.owner == unit.owner && other.is_step());
-        let returned = steps.flat_map(|step| inventory_files(&step.site)).collect();
-        self.place(spec, site, Cargo { sent, returned, orders, ..Cargo::default() })
+        let returned = steps.flat_map(|step| inventory_files(&step.workspace)).collect();
+        self.place(spec, workspace, FileSync { sent, returned, orders, ..FileSync::default() })
     }
 
     /// Null tells the plugin to run nothing. Renamed into place, because the plugin is watching for it.
@@ -132,19 +136,23 @@ impl Session {
     /// `shown`: its output goes to the log.
     pub async fn play(
         &mut self,
-        turn: Turn<'_>,
+        turn: PlaybookRun<'_>,
         limit: &Limit,
         shown: bool,
         tally: &mut Tally,
     ) -> Result<Attempt> {
-        let Turn { schedule, unit, tuning } = turn;
+        let PlaybookRun { schedule, unit, tuning } = turn;
         let (mut child, earlier) = match self.waiting.take_if(|waiting| waiting.is_for(unit)) {
             Some(waiting) => (waiting.child, waiting.said),
             None => {
                 self.dismiss().await;
                 let files = self.variable_files(schedule, unit, true)?;
-                let spec =
-                    self.playbook_spec(schedule, unit, &files, Brief { waits: true, ..Brief::default() })?;
+                let spec = self.playbook_spec(
+                    schedule,
+                    unit,
+                    &files,
+                    PluginConfig { waits: true, ..PluginConfig::default() },
+                )?;
                 (self.supervisor.launch(&spec).await?, Vec::new())
             }
         };

@@ -5,13 +5,13 @@ use std::path::{Path, PathBuf};
 
 use super::{Session, environment};
 use crate::config::Project;
-use crate::container::Cargo;
-use crate::env::Env;
+use crate::container::FileSync;
 use crate::error::Result;
 use crate::model::report::Image;
 use crate::process::Spec;
-use crate::schedule::Site;
+use crate::select::Workspace;
 use crate::ssh_wrapper;
+use crate::system::env::Env;
 
 impl Session {
     pub async fn image(&mut self, reference: &str) -> Result<Image> {
@@ -32,20 +32,20 @@ impl Session {
         base.all().chain(self.own.all()).collect()
     }
 
-    /// The first half of starting a command at a site; `place` is the second.
+    /// The first half of starting a command at a workspace; `place` is the second.
     pub(super) fn spec_at<T: Into<OsString>>(
         &self,
         project: &Project,
-        site: &Site,
+        workspace: &Workspace,
         program: &str,
         args: impl IntoIterator<Item = T>,
     ) -> Spec {
-        let mut spec = self.spec(program, args, &site.root);
-        if site.image.is_some() {
+        let mut spec = self.spec(program, args, &workspace.root);
+        if workspace.image.is_some() {
             spec.env = self.over(&self.confined);
         }
         // Named outright, because Ansible ignores it in a world-writable folder, as CI checkouts are.
-        let config = [&site.root, &project.root]
+        let config = [&workspace.root, &project.root]
             .map(|root| root.join("ansible.cfg"))
             .into_iter()
             .find(|file| file.is_file());
@@ -53,29 +53,29 @@ impl Session {
             spec.env.set("ANSIBLE_CONFIG", config);
         }
         let own_vaults = self.vaults.iter().map(|(id, file)| format!("{id}@{}", file.display()));
-        environment::drop_vault_prompts(&mut spec.env, &site.root, own_vaults);
+        environment::drop_vault_prompts(&mut spec.env, &workspace.root, own_vaults);
         spec
     }
 
-    /// `cargo` is what the command needs besides the site itself.
-    pub(super) fn place(&self, spec: Spec, site: &Site, mut cargo: Cargo) -> Result<Spec> {
-        let Some(image) = &site.image else { return Ok(spec) };
+    /// `sync` is what the command needs besides the workspace itself.
+    pub(super) fn place(&self, spec: Spec, workspace: &Workspace, mut sync: FileSync) -> Result<Spec> {
+        let Some(image) = &workspace.image else { return Ok(spec) };
         let private = self.supervisor.dir();
-        cargo.sent.extend(site.libraries.iter().cloned());
-        cargo.sent.extend(spec.env.get("ANSIBLE_CONFIG").map(|file| site.root.join(file)));
-        cargo
-            .returned
-            .extend(inventory_files(site).chain([site.root.clone(), ssh_wrapper::records(private)]));
-        cargo.left_out.extend([self.cache.clone(), self.out.clone()]);
-        cargo.never = site.root.join(".git");
-        cargo.follow_links(&self.log.repository);
-        self.images.wrap(spec, image, cargo, self.access.key.clone(), private, &self.job)
+        sync.sent.extend(workspace.libraries.iter().cloned());
+        sync.sent.extend(spec.env.get("ANSIBLE_CONFIG").map(|file| workspace.root.join(file)));
+        sync.returned.extend(
+            inventory_files(workspace).chain([workspace.root.clone(), ssh_wrapper::records(private)]),
+        );
+        sync.left_out.extend([self.cache.clone(), self.out.clone()]);
+        sync.never = workspace.root.join(".git");
+        sync.follow_links(&self.log.repository);
+        self.images.wrap(spec, image, sync, self.access.key.clone(), private, &self.job)
     }
 }
 
 /// Its sources, and the variables beside them.
-pub(super) fn inventory_files(site: &Site) -> impl Iterator<Item = PathBuf> {
-    let sources = site.inventory.iter().map(|source| site.root.join(source));
+pub(super) fn inventory_files(workspace: &Workspace) -> impl Iterator<Item = PathBuf> {
+    let sources = workspace.inventory.iter().map(|source| workspace.root.join(source));
     sources
         .flat_map(|source| [source.with_file_name("group_vars"), source.with_file_name("host_vars"), source])
 }

@@ -6,15 +6,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use crate::analysis::exposure::Exposure;
-use crate::analysis::tally::Tally;
-use crate::colour;
-use crate::console::{self, Console};
 use crate::model::event::{self, Diff, Effect, Event, Survey};
+use crate::policy::exposure::Exposure;
 use crate::process::Watcher;
 use crate::redact::Redactor;
 use crate::redact::lines::{Line, Lines, Splitter};
-use crate::{secrets, words};
+use crate::results::tally::Tally;
+use crate::secrets;
+use crate::system::colour::{self, Style};
+use crate::system::console::{self, Console};
+use crate::text;
 
 /// A survey of 100,000 hosts is a few tens of megabytes; the plugin keeps other events far smaller.
 const MAX_EVENT: usize = 64 << 20;
@@ -24,7 +25,7 @@ const MAX_UNSHOWN: usize = 500;
 const MAX_LABEL: usize = 200;
 const QUOTED_LINES: usize = 20;
 
-type Coloured = Vec<(String, &'static str)>;
+type Coloured = Vec<(String, Style)>;
 
 /// The live log, its copy in `ansible.log`, and what a run has to say for itself.
 pub struct Log {
@@ -81,7 +82,7 @@ impl Log {
         }
     }
 
-    pub fn write(&mut self, text: &str, colour: Option<&str>) {
+    pub fn write(&mut self, text: &str, colour: Option<Style>) {
         self.console.say(text, colour);
         if let Some(Err(cause)) =
             self.file.as_mut().map(|file| file.write_all(format!("{}\n", console::inert(text)).as_bytes()))
@@ -184,7 +185,7 @@ impl<'a> Stream<'a> {
             self.tail.pop_front();
         }
         if self.shown {
-            self.log.write(&line.text, line.colour.as_deref());
+            self.log.write(&line.text, line.colour);
             self.last_output = Instant::now();
         }
         self.tail.push_back(line.text.clone());
@@ -298,9 +299,9 @@ impl<'a> Stream<'a> {
 fn coloured(diff: &Diff) -> Coloured {
     let colour = |line: &str| match line.bytes().next() {
         Some(b'+') => colour::GREEN,
-        Some(b'-') => "31",
+        Some(b'-') => colour::REMOVED,
         Some(b'@') => colour::CYAN,
-        _ => "0",
+        _ => Style::new(),
     };
     let head = format!("--- {}", diff.path.as_deref().unwrap_or("diff"));
     let lines = diff.text.lines().map(|line| (line.to_owned(), colour(line)));
@@ -346,7 +347,7 @@ impl Watcher for Stream<'_> {
             self.log.console.say("… still running", Some(colour::CYAN));
         }
         for (task, seconds, hosts) in awaited {
-            let text = format!("… `{task}` has run for {}, waiting for {hosts}", words::seconds(seconds));
+            let text = format!("… `{task}` has run for {}, waiting for {hosts}", text::seconds(seconds));
             self.log.console.say(&self.log.redactor.text(&text, MAX_MESSAGE), Some(colour::CYAN));
         }
     }

@@ -8,19 +8,19 @@ use indexmap::IndexMap;
 use serde_json::{Value, json};
 
 use super::Session;
-use super::playbook::Brief;
+use super::playbook::PluginConfig;
 use super::stream::Stream;
-use crate::analysis::preflight::Surveyed;
 use crate::config::data::Variables;
 use crate::error::{Error, Result};
 use crate::model::event::Survey;
 use crate::process::{Child, Exit, Spec, machine};
 use crate::redact::lines::Line;
-use crate::schedule::{Chore, Schedule, Site, Unit};
-use crate::words::names;
+use crate::select::preflight::Surveyed;
+use crate::select::{Builtin, Schedule, Unit, Workspace};
+use crate::text::names;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Enquiry {
+pub enum InspectMode {
     /// The process that made the survey waits, to run the first playbook without a second start.
     BeforeRunning,
     /// No secret variable is read.
@@ -31,7 +31,7 @@ pub enum Enquiry {
 
 /// An Ansible that has made its survey, and is waiting for orders.
 pub struct Waiting {
-    started_for: (String, Option<Chore>, Variables),
+    started_for: (String, Option<Builtin>, Variables),
     pub child: Child,
     /// Its warnings so far, which belong in that playbook's part of the log.
     pub said: Vec<Line>,
@@ -39,8 +39,8 @@ pub struct Waiting {
 
 impl Waiting {
     pub fn is_for(&self, unit: &Unit) -> bool {
-        let (id, chore, data) = &self.started_for;
-        (id, chore, data) == (&unit.id, &unit.chore, &unit.data)
+        let (id, builtin, data) = &self.started_for;
+        (id, builtin, data) == (&unit.id, &unit.builtin, &unit.data)
     }
 }
 
@@ -48,18 +48,18 @@ impl Waiting {
 type Group<'a> = Vec<(usize, &'a Unit)>;
 
 impl Session {
-    /// In the order of `schedule.units`; empty for a unit that has no site.
-    pub async fn survey(&mut self, schedule: &Schedule, enquiry: Enquiry) -> Result<Vec<Surveyed>> {
+    /// In the order of `schedule.units`; empty for a unit that has no workspace.
+    pub async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>> {
         self.dismiss().await;
-        let mut by_site: IndexMap<&Site, Group> = IndexMap::new();
-        let ready = schedule.units.iter().enumerate().filter(|(_, unit)| unit.site.is_ready());
-        ready.for_each(|(at, unit)| by_site.entry(&unit.site).or_default().push((at, unit)));
+        let mut by_workspace: IndexMap<&Workspace, Group> = IndexMap::new();
+        let ready = schedule.units.iter().enumerate().filter(|(_, unit)| unit.workspace.is_ready());
+        ready.for_each(|(at, unit)| by_workspace.entry(&unit.workspace).or_default().push((at, unit)));
         // The first playbook's group last, since only the last process can wait.
-        let groups: Vec<(usize, Group)> = by_site.into_values().enumerate().rev().collect();
+        let groups: Vec<(usize, Group)> = by_workspace.into_values().enumerate().rev().collect();
         let mut found = vec![Surveyed::default(); schedule.units.len()];
         for together in groups.chunks(machine::size().cores + 1) {
             for ((_, group), mut survey) in
-                together.iter().zip(self.side_by_side(schedule, together, enquiry).await?)
+                together.iter().zip(self.side_by_side(schedule, together, inspect).await?)
             {
                 let outlines = std::mem::take(&mut survey.playbooks);
                 let inventory = Rc::new(survey);
@@ -83,9 +83,9 @@ impl Session {
         &mut self,
         schedule: &Schedule,
         groups: &[(usize, Group<'_>)],
-        enquiry: Enquiry,
+        inspect: InspectMode,
     ) -> Result<Vec<Survey>> {
-        let specs = groups.iter().map(|(number, group)| self.survey_spec(schedule, *number, group, enquiry));
+        let specs = groups.iter().map(|(number, group)| self.survey_spec(schedule, *number, group, inspect));
         let mut children = Vec::new();
         for spec in specs.collect::<Result<Vec<_>>>()? {
             children.push(self.supervisor.launch(&spec).await?);
@@ -93,7 +93,7 @@ impl Session {
         let (mut stream, mut endings) = (Stream::new(&mut self.log, None, false), Vec::new());
         for ((number, group), mut child) in groups.iter().zip(children) {
             let unit = group[0].1;
-            stream.follow(Some(*number).filter(|_| waits(*number, enquiry)));
+            stream.follow(Some(*number).filter(|_| waits(*number, inspect)));
             let exit = self
                 .supervisor
                 .watch(&mut child, schedule.project.timeout(&unit.playbook), &mut stream)
@@ -101,13 +101,13 @@ impl Session {
             endings.push((exit, stream.finish_with_warnings(), stream.surveys.remove(number)));
             if exit.is_none() {
                 let (started_for, said) =
-                    ((unit.id.clone(), unit.chore, unit.data.clone()), std::mem::take(&mut stream.unshown));
+                    ((unit.id.clone(), unit.builtin, unit.data.clone()), std::mem::take(&mut stream.unshown));
                 self.waiting = Some(Waiting { started_for, child, said });
             }
         }
         let judged = groups.iter().zip(endings).map(|((_, group), ending)| match ending {
             (None | Some(Exit::Code(0)), _, Some(survey)) => Ok(survey),
-            (exit, words, _) => Err(self.unsurveyed(&group[0].1.site, exit, &words)),
+            (exit, words, _) => Err(self.unsurveyed(&group[0].1.workspace, exit, &words)),
         });
         judged.collect()
     }
@@ -117,42 +117,44 @@ impl Session {
         schedule: &Schedule,
         number: usize,
         group: &Group,
-        enquiry: Enquiry,
+        inspect: InspectMode,
     ) -> Result<Spec> {
-        let (project, running) = (&schedule.project, enquiry == Enquiry::BeforeRunning);
+        let (project, running) = (&schedule.project, inspect == InspectMode::BeforeRunning);
         let (mut playbooks, mut own_files, mut reads) = (Vec::new(), None, Vec::new());
         for (_, unit) in group {
             let secrets = project.secret_vars(&unit.playbook).map(|(name, _)| name);
             let inputs = unit.playbook.inputs.keys().map(AsRef::as_ref).filter(|_| !running);
             let files = self.variable_files(schedule, unit, running && !schedule.leaves_out(unit))?;
-            playbooks.push(json!({"path": self.playbook_file(unit), "files": files, "supplied": secrets.chain(inputs).collect::<Vec<_>>(), "stated_limit": unit.stated_limit(&schedule.narrowing)}));
+            playbooks.push(json!({"path": self.playbook_file(unit), "files": files, "supplied": secrets.chain(inputs).collect::<Vec<_>>(), "stated_limit": unit.stated_limit(&schedule.filter)}));
             // Ansible stops at a vaulted file that it cannot open, and a look may lack the password.
             own_files.get_or_insert(files[if running { 0 } else { files.len() - 1 }..].to_vec());
             reads.extend(
                 files
                     .iter()
                     .map(PathBuf::from)
-                    .chain(unit.site.root.join(&unit.playbook.path.value).parent().map(Into::into)),
+                    .chain(unit.workspace.root.join(&unit.playbook.path.value).parent().map(Into::into)),
             );
         }
         let survey = json!({
             "number": number,
             "playbooks": playbooks,
-            "limit": schedule.narrowing.limit,
-            "endpoints": enquiry == Enquiry::LookAtEndpoints,
-            "likeness": schedule.focus.sample,
+            "limit": schedule.filter.limit,
+            "endpoints": inspect == InspectMode::LookAtEndpoints,
+            "likeness": schedule.selection.sample,
         });
-        let brief = Brief { number, survey, reads, waits: waits(number, enquiry) };
-        self.playbook_spec(schedule, group[0].1, &own_files.unwrap_or_default(), brief)
+        let plugin = PluginConfig { number, survey, reads, waits: waits(number, inspect) };
+        self.playbook_spec(schedule, group[0].1, &own_files.unwrap_or_default(), plugin)
     }
 
-    fn unsurveyed(&self, site: &Site, exit: Option<Exit>, words: &str) -> Error {
-        let sources = match &site.inventory[..] {
+    fn unsurveyed(&self, workspace: &Workspace, exit: Option<Exit>, words: &str) -> Error {
+        let sources = match &workspace.inventory[..] {
             [] => "the inventory".into(),
             sources => format!("the inventory {}", names(sources)),
         };
-        let place =
-            site.image.as_ref().map_or(String::new(), |image| format!(" in the image `{}`", image.reference));
+        let place = workspace
+            .image
+            .as_ref()
+            .map_or(String::new(), |image| format!(" in the image `{}`", image.reference));
         match exit {
             Some(Exit::Cancelled(signal)) => Error::cancelled(signal),
             Some(Exit::TimedOut(_)) => {
@@ -161,7 +163,7 @@ impl Session {
             Some(Exit::Code(0)) => {
                 Error::failed(format!("{sources} holds no file. Add one, or name another inventory."))
             }
-            Some(Exit::Code(3)) if site.image.is_some() => {
+            Some(Exit::Code(3)) if workspace.image.is_some() => {
                 Error::cannot_run(format!("could not run Ansible{place}:\n{words}"))
             }
             _ if self.log.ansible.is_none() => Error::cannot_run(format!(
@@ -174,6 +176,6 @@ impl Session {
     }
 }
 
-fn waits(number: usize, enquiry: Enquiry) -> bool {
-    number == 0 && enquiry == Enquiry::BeforeRunning
+fn waits(number: usize, inspect: InspectMode) -> bool {
+    number == 0 && inspect == InspectMode::BeforeRunning
 }

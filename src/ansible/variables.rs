@@ -4,10 +4,11 @@ use secrecy::ExposeSecret;
 use serde_json::json;
 
 use super::Session;
+use crate::bundle;
 use crate::config::data::{self, Variables};
 use crate::error::{Doing, Error, Result};
-use crate::schedule::{Schedule, Unit};
-use crate::{bundle, secrets};
+use crate::secrets;
+use crate::select::{Schedule, Unit};
 
 impl Session {
     /// Their files, weakest first.
@@ -50,9 +51,9 @@ impl Session {
         let content = serde_json::to_vec(&variables).doing("write variables")?;
         let own = self
             .supervisor
-            .write_private(format!("vars/{}.json", crate::words::fingerprint([&unit.id])), content)?;
+            .write_private(format!("vars/{}.json", crate::text::fingerprint([&unit.id])), content)?;
         let declared = unit.playbook.vars_files.iter().flat_map(|files| files.iter());
-        let files = declared.chain(&unit.vars_files).map(|file| bundle::find(project, &unit.site, file));
+        let files = declared.chain(&unit.vars_files).map(|file| bundle::find(project, &unit.workspace, file));
         Ok(files.chain([own]).map(|file| file.to_string_lossy().into()).collect())
     }
 }

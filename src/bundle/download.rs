@@ -6,9 +6,9 @@ use std::time::Duration;
 use reqwest::{Client, Url};
 
 use super::Bounded;
-use crate::env::Env;
 use crate::error::{Doing, Error, Result};
-use crate::web;
+use crate::system::env::Env;
+use crate::system::web;
 
 const TRIES: u32 = 3;
 const MAX_REDIRECTS: usize = 10;

@@ -12,11 +12,11 @@ use sha2::{Digest, Sha256};
 
 use crate::config::Project;
 use crate::config::bundle::Bundle as Source;
-use crate::env::Env;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Bundle;
-use crate::schedule::Site;
-use crate::words::names;
+use crate::select::Workspace;
+use crate::system::env::Env;
+use crate::text::names;
 
 /// In a bundle that `playgate bundle` made.
 const MANIFEST: &str = "playgate-bundle.json";
@@ -140,12 +140,12 @@ pub fn open(archive: File, bundle: &Bundle, into: &Path, playbook: &str) -> Resu
 }
 
 /// A file that the config names: the project's own, unless it has none or a step has written the bundle's.
-pub fn find(project: &Project, site: &Site, path: &str) -> PathBuf {
-    let (own, bundled) = (project.resolve(path), site.root.join(path));
+pub fn find(project: &Project, workspace: &Workspace, path: &str) -> PathBuf {
+    let (own, bundled) = (project.resolve(path), workspace.root.join(path));
     let time = |file: &Path| file.metadata().and_then(|file| file.modified()).ok();
     let unpacked =
-        || site.root.ancestors().take(2).find_map(|folder| time(&folder.with_extension("unpacked")));
-    if site.bundle.is_some() && bundled.exists() && (!own.exists() || time(&bundled) > unpacked()) {
+        || workspace.root.ancestors().take(2).find_map(|folder| time(&folder.with_extension("unpacked")));
+    if workspace.bundle.is_some() && bundled.exists() && (!own.exists() || time(&bundled) > unpacked()) {
         bundled
     } else {
         own
@@ -163,7 +163,7 @@ pub fn has_its_requirements(root: &Path) -> bool {
 
 /// Those nearest to the top first, since a long list is cut.
 pub fn contents(root: &Path) -> String {
-    let mut files: Vec<PathBuf> = crate::walk::files(root, &|_| true).unwrap_or_default();
+    let mut files: Vec<PathBuf> = crate::system::walk::files(root, &|_| true).unwrap_or_default();
     files.sort_by_key(|file| file.components().count());
     names(files.iter().filter_map(|file| file.strip_prefix(root).ok()).map(|file| file.to_string_lossy()))
 }

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::{FORMAT, MANIFEST, MAX_ARCHIVE, unpack};
 use crate::error::{Doing, Error, Result};
-use crate::walk::about;
+use crate::system::walk::about;
 
 /// Each file's name in the archive, and where it is.
 pub type Files = BTreeMap<PathBuf, PathBuf>;

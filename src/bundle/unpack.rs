@@ -31,7 +31,7 @@ struct Folder<'a> {
     root: &'a Path,
     bytes: u64,
     entries: usize,
-    /// Made last, so that nothing is ever written through one.
+    /// Outputs last, so that nothing is ever written through one.
     links: Vec<(PathBuf, PathBuf)>,
 }
 

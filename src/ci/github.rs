@@ -1,8 +1,8 @@
 use serde_json::Value;
 
 use super::{Context, Request, Trigger, number};
-use crate::env::Env;
 use crate::model::report::Forge;
+use crate::system::env::Env;
 
 pub fn context(env: &Env, payload: &Value) -> Context {
     let event = env.owned("GITHUB_EVENT_NAME").unwrap_or_default();

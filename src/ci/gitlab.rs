@@ -1,6 +1,6 @@
 use super::{Context, Request, Trigger, number};
-use crate::env::Env;
 use crate::model::report::Forge;
+use crate::system::env::Env;
 
 pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
     let event = env.owned("CI_PIPELINE_SOURCE").unwrap_or_default();

@@ -3,8 +3,8 @@
 mod github;
 mod gitlab;
 
-use crate::env::Env;
 use crate::model::report::Forge;
+use crate::system::env::Env;
 
 #[derive(Debug, Clone)]
 pub struct Context {

@@ -3,17 +3,16 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::job::Job;
 use crate::ansible::Session;
 use crate::bundle::pack::{self, Files};
 use crate::config::values::SecretFrom;
 use crate::config::{Config, Project};
-use crate::console;
-use crate::engine::git::Git;
 use crate::error::{Doing, Error, Result};
-use crate::schedule::Site;
-use crate::walk;
-use crate::words::names;
+use crate::select::Workspace;
+use crate::system::console;
+use crate::system::walk;
+use crate::text::names;
+use crate::workflow::invocation::Invocation;
 
 /// They differ between two installs or two runs, and Ansible does not need them.
 const VOLATILE: [&str; 5] = [".git", ".playgate", "playgate-out", "__pycache__", ".galaxy_install_info"];
@@ -30,12 +29,13 @@ fn is_volatile(path: &Path) -> bool {
     VOLATILE.iter().any(|name| path.ends_with(name))
 }
 
-pub async fn run(job: &Job, output: &Path) -> Result<u8> {
-    let config = job.config()?;
-    let project = job.projects(&config)?.swap_remove(0);
-    let mut session = job.session(&config, &project)?;
+pub async fn run(invocation: &Invocation, output: &Path) -> Result<u8> {
+    let config = invocation.config()?;
+    let project = invocation.projects(&config)?.swap_remove(0);
+    let mut session = invocation.session(&config, &project)?;
     session.log.quiet = true;
-    let (output, packed) = (job.cwd.join(output), gather(job, &mut session, &config, &project).await);
+    let (output, packed) =
+        (invocation.cwd.join(output), gather(invocation, &mut session, &config, &project).await);
     session.supervisor.finish().await;
     let mut files = packed?;
     files.retain(|_, path| *path != output && !pack::is_ours(path));
@@ -43,14 +43,19 @@ pub async fn run(job: &Job, output: &Path) -> Result<u8> {
     Ok(0)
 }
 
-async fn gather(job: &Job, session: &mut Session, config: &Config, project: &Project) -> Result<Files> {
+async fn gather(
+    invocation: &Invocation,
+    session: &mut Session,
+    config: &Config,
+    project: &Project,
+) -> Result<Files> {
     session.prepare(project).await?;
-    let mut site = Site { root: project.root.clone(), ..Site::default() };
+    let mut workspace = Workspace { root: project.root.clone(), ..Workspace::default() };
     if let Some(image) = &project.settings.image {
-        site.image = Some(session.image(&image.0).await?);
+        workspace.image = Some(session.image(&image.0).await?);
     }
     let mut files = Files::new();
-    let left_out = [job.out(), session.cache.clone()];
+    let left_out = [invocation.out(), session.cache.clone()];
     let wanted = |path: &Path| !left_out.iter().any(|other| other == path) && !is_volatile(path);
     add_own(&mut files, session, &project.root, &wanted).await?;
     // A link must not bring in a secret either.
@@ -63,7 +68,7 @@ async fn gather(job: &Job, session: &mut Session, config: &Config, project: &Pro
             "there is no file here to pack. Run this in the project's folder, or pass `-C DIR`.",
         ));
     }
-    let Some(installed) = session.install_requirements(project, &site).await? else { return Ok(files) };
+    let Some(installed) = session.install_requirements(project, &workspace).await? else { return Ok(files) };
     // The project's own role or collection wins whole, as it does in a run.
     let own: Vec<PathBuf> = files.keys().cloned().collect();
     let lasting =
@@ -111,7 +116,7 @@ async fn add_own(
     let mut add_all = |paths: Vec<PathBuf>| {
         paths.iter().try_for_each(|path| add(files, path.strip_prefix(root).unwrap_or(path), path, 0))
     };
-    let Ok(mut git) = Git::of(session) else {
+    let Ok(mut git) = session.git() else {
         console::eprint(
             "warning: this is no git checkout, so every file is packed, whatever .gitignore says.\n",
         );

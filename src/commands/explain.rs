@@ -1,27 +1,28 @@
 //! `playgate explain`: what `ci` would do here, and why. It contacts no host.
 
-use super::job::Job;
-use crate::analysis::{preflight, tuning};
+use crate::ansible::tuning;
 use crate::ci::Context;
-use crate::colour::BOLD;
 use crate::config::file::Tuning;
 use crate::config::{Config, Project};
-use crate::decision::{self, Action, Asked, Decision};
 use crate::error::Result;
 use crate::forge;
 use crate::model::report::{Forge, Mode, Tuned};
+use crate::policy::decision::{self, Action, Asked, Decision};
 use crate::process::machine;
-use crate::schedule::Schedule;
-use crate::words::names;
+use crate::select::Schedule;
+use crate::select::preflight;
+use crate::system::colour::BOLD;
+use crate::text::names;
+use crate::workflow::invocation::Invocation;
 
-pub async fn run(job: &Job) -> Result<u8> {
-    let config = job.config()?;
-    let line = |label: &str, text: &str| job.console.say(&format!("{label:13}{text}"), None);
-    let Some(ci) = &job.ci else {
+pub async fn run(invocation: &Invocation) -> Result<u8> {
+    let config = invocation.config()?;
+    let line = |label: &str, text: &str| invocation.console.say(&format!("{label:13}{text}"), None);
+    let Some(ci) = &invocation.ci else {
         line("Context", "not GitLab CI or GitHub Actions, so `ci` would exit 2");
-        let projects = job.projects(&config)?;
+        let projects = invocation.projects(&config)?;
         for project in &projects {
-            heading(job, project);
+            heading(invocation, project);
             line(
                 "In CI",
                 &format!(
@@ -30,14 +31,14 @@ pub async fn run(job: &Job) -> Result<u8> {
                 ),
             );
             for action in [Action::Plan, Action::Apply] {
-                describe(job, project, Asked::Converge(action), &line)?;
+                describe(invocation, project, Asked::Converge(action), &line)?;
             }
-            line("Tuning", &tuned(job, &config, project).await?);
+            line("Tuning", &tuned(invocation, &config, project).await?);
         }
         return Ok(0);
     };
     line("Context", &context(ci));
-    let token = forge::token_variables(ci.forge).into_iter().find(|name| job.env.has(name));
+    let token = forge::token_variables(ci.forge).into_iter().find(|name| invocation.env.has(name));
     line(
         "Comments",
         &token.map_or_else(
@@ -45,21 +46,21 @@ pub async fn run(job: &Job) -> Result<u8> {
             |name| format!("with the token in {name}"),
         ),
     );
-    let projects = decision::projects(&config, job.flags.env.as_deref(), Asked::Ci, Some(ci))?;
+    let projects = decision::projects(&config, invocation.flags.env.as_deref(), Asked::Ci, Some(ci))?;
     if projects.is_empty() {
         line("Decision", &format!("skip: {}", decision::no_environment(&config)));
     }
     for project in &projects {
-        heading(job, project);
-        if describe(job, project, Asked::Ci, &line)? {
-            line("  Tuning", &tuned(job, &config, project).await?);
+        heading(invocation, project);
+        if describe(invocation, project, Asked::Ci, &line)? {
+            line("  Tuning", &tuned(invocation, &config, project).await?);
         }
     }
     Ok(0)
 }
 
-fn heading(job: &Job, project: &Project) {
-    job.console.say(
+fn heading(invocation: &Invocation, project: &Project) {
+    invocation.console.say(
         &project.environment.as_ref().map_or(String::new(), |name| format!("\nEnvironment  {name}")),
         Some(BOLD),
     );
@@ -77,8 +78,20 @@ fn context(ci: &Context) -> String {
 }
 
 /// Returns whether anything would run.
-fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &str)) -> Result<bool> {
-    match decision::decide(asked, &[], project, job.ci.as_ref(), &job.env, job.flags.local_ssh) {
+fn describe(
+    invocation: &Invocation,
+    project: &Project,
+    asked: Asked,
+    line: &impl Fn(&str, &str),
+) -> Result<bool> {
+    match decision::decide(
+        asked,
+        &[],
+        project,
+        invocation.ci.as_ref(),
+        &invocation.env,
+        invocation.flags.local_ssh,
+    ) {
         Err(error) => line("Decision", &format!("exit {}: {error}", error.code)),
         Ok(Decision::Skip { why, .. }) => line("Decision", &format!("skip: {why}")),
         Ok(Decision::Keyless { action, why, fails }) => {
@@ -100,19 +113,19 @@ fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &st
                     action.name().into()
                 },
             );
-            let variables = key
-                .as_ref()
-                .map(|key| key.variables().into_iter().filter(|name| job.env.has(name)).collect::<Vec<_>>());
+            let variables = key.as_ref().map(|key| {
+                key.variables().into_iter().filter(|name| invocation.env.has(name)).collect::<Vec<_>>()
+            });
             line(
                 "  Key",
                 &match variables {
-                    None if job.flags.local_ssh => "your own".into(),
+                    None if invocation.flags.local_ssh => "your own".into(),
                     None => "none needed".into(),
                     Some(variables) if variables.is_empty() => "from its file".into(),
                     Some(variables) => format!("from {}", variables.join(" and ")),
                 },
             );
-            if let Some(event) = job.ci.as_ref().and_then(Context::dispatched) {
+            if let Some(event) = invocation.ci.as_ref().and_then(Context::dispatched) {
                 line("  Event", event);
                 line(
                     "  Playbooks",
@@ -124,14 +137,14 @@ fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &st
             {
                 line("  Freeze", &format!("exit 3 until {end}"));
             }
-            let schedule = Schedule::converge(action.mode(), project, &[], job.narrowing()?)?;
+            let schedule = Schedule::converge(action.mode(), project, &[], invocation.filter()?)?;
             line(
                 "  Playbooks",
                 &names(
                     schedule
                         .units
                         .iter()
-                        .filter(|unit| !schedule.leaves_out(unit) && !unit.is_companion())
+                        .filter(|unit| !schedule.leaves_out(unit) && !unit.is_check_or_undo())
                         .map(|unit| &unit.id),
                 ),
             );
@@ -142,14 +155,15 @@ fn describe(job: &Job, project: &Project, asked: Asked, line: &impl Fn(&str, &st
 }
 
 /// For the first playbook of the converge set. Only Ansible knows what the project has set itself.
-async fn tuned(job: &Job, config: &Config, project: &Project) -> Result<String> {
+async fn tuned(invocation: &Invocation, config: &Config, project: &Project) -> Result<String> {
     if project.settings.tuning == Some(Tuning::Off) {
         return Ok("off".into());
     }
-    let mut session = job.session(config, project)?;
+    let mut session = invocation.session(config, project)?;
     let chosen = async {
-        let schedule = Schedule::converge(Mode::Plan, project, &[], job.narrowing()?)?;
-        let (unit, surveyed) = (&schedule.units[0], &job.look(&mut session, &schedule, false).await?.1[0]);
+        let schedule = Schedule::converge(Mode::Plan, project, &[], invocation.filter()?)?;
+        let (unit, surveyed) =
+            (&schedule.units[0], &invocation.look(&mut session, &schedule, false).await?.1[0]);
         let hosts = preflight::targets(&schedule, unit, surveyed).hosts().len();
         tuning::choose(project, &unit.playbook, &surveyed.inventory.settings, hosts, machine::size())
     };

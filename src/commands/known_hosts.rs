@@ -4,9 +4,9 @@ use std::path::Path;
 
 use indexmap::IndexMap;
 
-use crate::analysis::preflight::Surveyed;
 use crate::ansible::Session;
 use crate::error::Result;
+use crate::select::preflight::Surveyed;
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Address {

@@ -5,17 +5,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::job::{Job, read_bounded};
-use crate::analysis::preflight::{self, Surveyed};
-use crate::analysis::ranges;
-use crate::colour::BOLD;
 use crate::config::inputs::Input;
 use crate::config::{Hosts, Project};
-use crate::console;
 use crate::error::Result;
 use crate::redact::{MASK, Redactor};
-use crate::schedule::{self, Schedule, Unit};
-use crate::words::count;
+use crate::select::preflight::{self, Surveyed};
+use crate::select::{self, Schedule, Unit};
+use crate::system::colour::BOLD;
+use crate::system::console;
+use crate::text::count;
+use crate::text::ranges;
+use crate::workflow::invocation::{Invocation, read_bounded};
 
 /// `--json`. Scripts read it: add fields, never rename or remove one.
 #[derive(Serialize)]
@@ -64,24 +64,24 @@ struct Marker {
 
 const MAX_MARKER: usize = 64 << 10;
 
-pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
-    let config = job.config()?;
+pub async fn run(invocation: &Invocation, id: Option<&str>, json: bool) -> Result<u8> {
+    let config = invocation.config()?;
     let environments: Vec<String> =
         config.environments().into_iter().filter_map(|project| project.environment).collect();
     // Any environment will do to show the library, and the listing says which it is.
-    let named = job
+    let named = invocation
         .flags
         .env
         .as_deref()
         .or(environments.first().filter(|_| config.top_level().is_none()).map(String::as_str));
     let project: Project = config.select(named)?;
-    let mut schedule = Schedule { narrowing: job.narrowing()?, ..Schedule::everything(&project) };
+    let mut schedule = Schedule { filter: invocation.filter()?, ..Schedule::everything(&project) };
     if let Some(id) = id {
-        schedule::find(&project, id)?;
+        select::find(&project, id)?;
         schedule.units.retain(|unit| unit.owner == id);
     }
-    let mut session = job.session(&config, &project)?;
-    let surveyed = job.look(&mut session, &schedule, false).await;
+    let mut session = invocation.session(&config, &project)?;
+    let surveyed = invocation.look(&mut session, &schedule, false).await;
     session.supervisor.finish().await;
     let surveyed = match surveyed {
         Err(error) if error.is_cancel() => return Err(error),
@@ -110,14 +110,14 @@ pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
     });
     let seen = |at: usize| {
         Some(&surveyed.as_ref()?[at])
-            .filter(|one| one.outline.error.is_none() && schedule.units[at].site.is_ready())
+            .filter(|one| one.outline.error.is_none() && schedule.units[at].workspace.is_ready())
     };
     let units: Vec<_> = schedule
         .units
         .iter()
         .enumerate()
         .map(|(at, unit)| (unit, seen(at)))
-        .filter(|(unit, _)| !unit.is_companion())
+        .filter(|(unit, _)| !unit.is_check_or_undo())
         .collect();
     let playbooks = units
         .chunk_by(|a, b| a.0.owner == b.0.owner)
@@ -134,7 +134,7 @@ pub async fn run(job: &Job, id: Option<&str>, json: bool) -> Result<u8> {
     if json {
         return super::print_json(&listing);
     }
-    show(job, &listing, id.is_none());
+    show(invocation, &listing, id.is_none());
     Ok(0)
 }
 
@@ -192,8 +192,8 @@ fn entry(schedule: &Schedule, units: &[(&Unit, Option<&Surveyed>)], redactor: &R
     }
 }
 
-fn show(job: &Job, listing: &Listing, all: bool) {
-    let say = |text: String| job.console.say(&text, None);
+fn show(invocation: &Invocation, listing: &Listing, all: bool) {
+    let say = |text: String| invocation.console.say(&text, None);
     let hosts = |hosts: &[&String]| {
         format!("{} ({})", ranges::compress(hosts).join(", "), hosts.len()).trim().to_owned()
     };
@@ -207,7 +207,7 @@ fn show(job: &Job, listing: &Listing, all: bool) {
     for (title, converge) in [("Converge set, in order", true), ("Runbooks", false)] {
         for (at, entry) in listing.playbooks.iter().filter(|entry| entry.converge == converge).enumerate() {
             if at == 0 {
-                job.console.say(title, Some(BOLD));
+                invocation.console.say(title, Some(BOLD));
             }
             let optional = if entry.required { "" } else { ", not required" };
             say(format!(
@@ -237,7 +237,7 @@ fn show(job: &Job, listing: &Listing, all: bool) {
         }
     }
     if let Some(groups) = listing.groups.as_ref().filter(|_| all) {
-        job.console.say("Groups", Some(BOLD));
+        invocation.console.say("Groups", Some(BOLD));
         let width = groups.keys().map(|name| name.chars().count()).max().unwrap_or(0);
         groups
             .iter()

@@ -2,27 +2,29 @@
 
 use std::path::{Path, PathBuf};
 
-use super::job::Job;
-use super::{Request, execute, report, rerun};
-use crate::analysis::merge;
-use crate::decision::Asked;
+use super::report;
+use crate::cli::Request;
 use crate::error::Result;
 use crate::model::report::Report;
+use crate::policy::decision::Asked;
 use crate::publish::Publisher;
-use crate::stored;
+use crate::report::artifacts;
+use crate::report::merge;
+use crate::workflow::invocation::Invocation;
+use crate::workflow::{rerun, run};
 
-pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
-    let mut own = execute::blank(job, &Request::new(Asked::Ci, Vec::new()));
+pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
+    let mut own = run::blank(invocation, &Request::new(Asked::Ci, Vec::new()));
     own.run.shard = None;
     let shards: Result<Vec<(String, Report)>> = paths
         .iter()
         .flat_map(|path| reports_in(path))
-        .map(|path| Ok((path.display().to_string(), stored::report(&path)?)))
+        .map(|path| Ok((path.display().to_string(), artifacts::report(&path)?)))
         .collect();
-    Publisher::new(job.out(), job.console).clear()?;
+    Publisher::new(invocation.out(), invocation.console).clear()?;
     let merged = shards.and_then(|shards| {
         let environment = shards.first().and_then(|(_, shard)| shard.environment.clone());
-        let config = job.config()?;
+        let config = invocation.config()?;
         // Shards that were skipped, or stopped at the config, have no environment and nothing to judge.
         let rules = match shards.iter().any(|(_, shard)| !shard.playbooks.is_empty()) {
             true => config.select(environment.as_deref())?.gate,
@@ -35,7 +37,7 @@ pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
             // The comment belongs to this job, whose name has no shard in it.
             (whole.run.comment_key, whole.run.job_url, whole.run.report_url) =
                 (own.run.comment_key, own.run.job_url, own.run.report_url);
-            whole.rerun = rerun::command(job, &whole, &job.flags.out, None);
+            whole.rerun = rerun::command(invocation, &whole, &invocation.flags.out, None);
             whole
         }
         // It replaces the last comment too, which may be green.
@@ -44,7 +46,7 @@ pub async fn run(job: &Job, paths: &[PathBuf]) -> Result<u8> {
             own
         }
     };
-    report::publish(job, &report).await
+    report::publish(invocation, &report).await
 }
 
 /// A file itself; of a folder, its report or those one level down, where artifacts land.
@@ -52,7 +54,7 @@ fn reports_in(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = std::fs::read_dir(path) else { return vec![path.into()] };
     let folders = entries.flatten().map(|entry| entry.path()).chain([path.into()]);
     let mut found: Vec<PathBuf> =
-        folders.map(|folder| folder.join(stored::REPORT)).filter(|file| file.is_file()).collect();
+        folders.map(|folder| folder.join(artifacts::REPORT)).filter(|file| file.is_file()).collect();
     found.sort();
     found
 }

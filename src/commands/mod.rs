@@ -1,64 +1,30 @@
 //! Each command wires the other modules together, and returns the exit code.
 
 mod bundle;
-mod event;
-mod execute;
 mod explain;
 mod init;
-mod inputs;
-mod job;
 mod known_hosts;
 mod list;
 mod merge;
-mod perform;
-mod permits;
 mod report;
-mod rerun;
 mod secret;
 mod status;
 mod validate;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::cli::{ApplyOptions, Cli, Command, PlanOptions, SchemaOf};
-use crate::console;
-use crate::decision::{Action, Asked};
-use crate::env::Env;
+use crate::cli::{Cli, Command, Request, SchemaOf};
 use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Report};
-use job::Job;
-
-/// A command that runs playbooks, as it was typed.
-pub struct Request {
-    asked: Asked,
-    ids: Vec<String>,
-    inputs: Vec<String>,
-    payload: Option<std::path::PathBuf>,
-    to: Option<String>,
-    detailed_exitcode: bool,
-    plan: PlanOptions,
-    apply: ApplyOptions,
-}
-
-impl Request {
-    fn new(asked: Asked, ids: Vec<String>) -> Self {
-        Self {
-            asked,
-            ids,
-            inputs: Vec::new(),
-            payload: None,
-            to: None,
-            detailed_exitcode: false,
-            plan: PlanOptions::default(),
-            apply: ApplyOptions::default(),
-        }
-    }
-}
+use crate::policy::decision::{Action, Asked};
+use crate::system::console;
+use crate::system::env::Env;
+use crate::workflow::{self, invocation::Invocation};
 
 pub async fn dispatch(argv: Vec<std::ffi::OsString>, env: Env) -> Result<u8> {
     let matches = Cli::command().get_matches_from(argv);
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
-    let job = Job::new(matches.subcommand_name().unwrap_or_default(), cli.common, env)?;
+    let invocation = Invocation::new(matches.subcommand_name().unwrap_or_default(), cli.common, env)?;
     let mode = |plan| if plan { Mode::Plan } else { Mode::Apply };
     let request = match cli.command {
         Command::Ci { plan, apply } => Request { plan, apply, ..Request::new(Asked::Ci, Vec::new()) },
@@ -78,15 +44,15 @@ pub async fn dispatch(argv: Vec<std::ffi::OsString>, env: Env) -> Result<u8> {
         Command::Rollback { ids, to, plan } => {
             Request { to, ..Request::new(Asked::Rollback(mode(plan)), ids) }
         }
-        Command::Status { ids, json } => return status::run(&job, &ids, json).await,
-        Command::Bundle { output } => return bundle::run(&job, &output).await,
-        Command::Merge { reports } => return merge::run(&job, &reports).await,
-        Command::Report { report } => return report::run(&job, &report).await,
-        Command::Init(options) => return init::run(&job, &options).await,
-        Command::Validate { lint } => return validate::run(&job, lint).await,
-        Command::List { id, json } => return list::run(&job, id.as_deref(), json).await,
-        Command::Explain => return explain::run(&job).await,
-        Command::Secret(command) => return secret::run(command, &job.env),
+        Command::Status { ids, json } => return status::run(&invocation, &ids, json).await,
+        Command::Bundle { output } => return bundle::run(&invocation, &output).await,
+        Command::Merge { reports } => return merge::run(&invocation, &reports).await,
+        Command::Report { report } => return report::run(&invocation, &report).await,
+        Command::Init(options) => return init::run(&invocation, &options).await,
+        Command::Validate { lint } => return validate::run(&invocation, lint).await,
+        Command::List { id, json } => return list::run(&invocation, id.as_deref(), json).await,
+        Command::Explain => return explain::run(&invocation).await,
+        Command::Secret(command) => return secret::run(command, &invocation.env),
         Command::Schema { of } => {
             let schema = match of {
                 SchemaOf::Config => schemars::schema_for!(crate::config::file::Settings),
@@ -101,7 +67,7 @@ pub async fn dispatch(argv: Vec<std::ffi::OsString>, env: Env) -> Result<u8> {
             return Ok(0);
         }
     };
-    execute::run(&job, &request).await
+    workflow::run::run(&invocation, &request).await
 }
 
 fn print_json(value: &impl serde::Serialize) -> Result<u8> {

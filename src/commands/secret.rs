@@ -6,10 +6,10 @@ use std::path::Path;
 
 use crate::cli::SecretCommand;
 use crate::config::values::AGE_KEY;
-use crate::console;
-use crate::env::Env;
 use crate::error::{Doing, Error, Result};
 use crate::secrets::age::{self, Identities};
+use crate::system::console;
+use crate::system::env::Env;
 
 pub fn run(command: SecretCommand, env: &Env) -> Result<u8> {
     let own = |flag: &str| {

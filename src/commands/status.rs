@@ -3,21 +3,16 @@
 use indexmap::IndexMap;
 use serde::Serialize;
 
-use super::job::Job;
-use crate::analysis::ranges;
-use crate::analysis::releases::{self, Readings};
-use crate::ansible::Enquiry;
-use crate::colour::{BOLD, GREEN, RED};
-use crate::config::Project;
-use crate::config::file::Playbook;
-use crate::config::values::Id;
-use crate::decision::{self, Asked, Decision};
+use crate::ansible::InspectMode;
 use crate::engine::markers;
 use crate::error::{Error, Result, exit};
 use crate::model::release::{Entry, Marker};
 use crate::model::report::Mode;
-use crate::schedule::{self, Schedule};
-use crate::words::names;
+use crate::policy::decision::{self, Asked, Decision};
+use crate::select::releases::{self, Readings};
+use crate::system::colour::{BOLD, GREEN, RED};
+use crate::text::ranges;
+use crate::workflow::invocation::Invocation;
 
 /// `--json`. Scripts read it: add fields, never rename or remove one.
 #[derive(Serialize)]
@@ -44,42 +39,28 @@ struct Host<'a> {
     error: Option<&'a String>,
 }
 
-/// The named playbooks, or those that keep markers. Without `all`, runbooks only where there are no others.
-pub fn marked(job: &Job, project: &Project, ids: &[String], mode: Mode, all: bool) -> Result<Schedule> {
-    ids.iter().try_for_each(|id| schedule::find(project, id).map(drop))?;
-    let mut schedule = Schedule { mode, narrowing: job.narrowing()?, ..Schedule::everything(project) };
-    let any_converge = project.playbooks.values().any(|playbook| playbook.converge && playbook.is_marked());
-    let chosen = |id: &String, playbook: &Playbook| match ids {
-        [] => playbook.is_marked() && (playbook.converge || !any_converge || all),
-        ids => ids.contains(id),
-    };
-    schedule.units.retain(|unit| !unit.is_companion() && chosen(&unit.owner, &unit.playbook));
-    if !schedule.units.iter().any(|unit| unit.playbook.is_marked()) {
-        let marked =
-            project.playbooks.iter().filter(|(_, playbook)| playbook.is_marked()).map(|(Id(id), _)| id);
-        return Err(Error::usage(format!(
-            "only a playbook with `release_marker: true` records its releases, and those in {} are: {}. Set it, and apply once.",
-            project.config_name,
-            names(marked)
-        )));
-    }
-    Ok(schedule)
-}
-
-pub async fn run(job: &Job, ids: &[String], json: bool) -> Result<u8> {
-    let (config, asked) = (job.config()?, Asked::Rollback(Mode::Plan));
-    let projects = decision::projects(&config, job.flags.env.as_deref(), asked, job.ci.as_ref())?;
+pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<u8> {
+    let (config, asked) = (invocation.config()?, Asked::Rollback(Mode::Plan));
+    let projects =
+        decision::projects(&config, invocation.flags.env.as_deref(), asked, invocation.ci.as_ref())?;
     let project = projects.first().ok_or_else(|| Error::usage(decision::no_environment(&config)))?;
-    let schedule = marked(job, project, ids, Mode::Plan, true)?;
-    let key = match decision::decide(asked, ids, project, job.ci.as_ref(), &job.env, job.flags.local_ssh)? {
+    let schedule = crate::workflow::perform::marked(invocation, project, ids, Mode::Plan, true)?;
+    let key = match decision::decide(
+        asked,
+        ids,
+        project,
+        invocation.ci.as_ref(),
+        &invocation.env,
+        invocation.flags.local_ssh,
+    )? {
         Decision::Run { key, .. } => key,
         Decision::Skip { why, .. } | Decision::Keyless { why, .. } => return Err(Error::cannot_run(why)),
     };
-    let mut session = job.session(&config, project)?;
+    let mut session = invocation.session(&config, project)?;
     session.log.quiet = true;
     let read = async {
-        job.connect(&mut session, &schedule, key.as_ref()).await?;
-        markers::read(&mut session, &schedule, Enquiry::Look).await
+        invocation.connect(&mut session, &schedule, key.as_ref()).await?;
+        markers::read(&mut session, &schedule, InspectMode::Look).await
     };
     let read = read.await;
     session.supervisor.finish().await;
@@ -94,7 +75,7 @@ pub async fn run(job: &Job, ids: &[String], json: bool) -> Result<u8> {
             playbooks,
         })?;
     } else {
-        all.iter().for_each(|one| show(job, one));
+        all.iter().for_each(|one| show(invocation, one));
     }
     Ok(if agree { 0 } else { exit::FAILED })
 }
@@ -117,7 +98,7 @@ fn fleet<'a>(readings: &'a Readings) -> Fleet<'a> {
     }
 }
 
-fn show(job: &Job, readings: &Readings) {
+fn show(invocation: &Invocation, readings: &Readings) {
     let applied = |entry: &Entry| {
         let (actor, link) =
             (entry.actor.as_deref().unwrap_or("someone"), entry.job_url.as_deref().unwrap_or_default());
@@ -137,15 +118,15 @@ fn show(job: &Job, readings: &Readings) {
         };
         rows.entry(text).or_default().push(host);
     }
-    job.console.say(&readings.playbook, Some(BOLD));
+    invocation.console.say(&readings.playbook, Some(BOLD));
     let rows: Vec<(String, String)> = rows
         .into_iter()
         .map(|(text, hosts)| (format!("{} ({})", ranges::summary(&hosts), hosts.len()), text))
         .collect();
     let width = rows.iter().map(|(hosts, _)| hosts.chars().count()).max().unwrap_or(0);
-    rows.iter().for_each(|(hosts, text)| job.console.say(&format!("  {hosts:width$}  {text}"), None));
+    rows.iter().for_each(|(hosts, text)| invocation.console.say(&format!("  {hosts:width$}  {text}"), None));
     match readings.agree() {
-        true => job.console.say("  The hosts agree.", Some(GREEN)),
-        false => job.console.say("  The hosts do not agree on a release.", Some(RED)),
+        true => invocation.console.say("  The hosts agree.", Some(GREEN)),
+        false => invocation.console.say("  The hosts do not agree on a release.", Some(RED)),
     }
 }

@@ -4,20 +4,22 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::job::Job;
 use super::known_hosts;
-use crate::analysis::preflight::{self, Surveyed};
-use crate::analysis::{preview, ranges, waves};
 use crate::ansible::Session;
-use crate::colour::{GREEN, RED, YELLOW};
 use crate::config::values::SecretFrom;
 use crate::config::{Config, Project};
 use crate::engine::files;
 use crate::error::{Result, exit};
 use crate::model::report::Mode;
-use crate::schedule::{Narrowing, Schedule, Site, Unit};
-use crate::words::{count, names};
-use crate::{discovery, publish};
+use crate::publish;
+use crate::results::preview;
+use crate::select::preflight::{self, Surveyed};
+use crate::select::waves;
+use crate::select::{CliFilter, Schedule, Unit, Workspace};
+use crate::system::colour::{GREEN, RED, YELLOW};
+use crate::text::ranges;
+use crate::text::{count, names};
+use crate::workflow::invocation::Invocation;
 
 #[derive(Default)]
 struct Findings {
@@ -26,16 +28,16 @@ struct Findings {
     notes: IndexSet<String>,
 }
 
-pub async fn run(job: &Job, lint: bool) -> Result<u8> {
-    let (name, root, bytes) = job.config_file()?;
-    let (config, problems) = Config::salvage(&name, root, &bytes, discovery::expand);
+pub async fn run(invocation: &Invocation, lint: bool) -> Result<u8> {
+    let (name, root, bytes) = invocation.config_file()?;
+    let (config, problems) = Config::salvage(&name, root, &bytes);
     let mut found = Findings { problems: problems.into_iter().collect(), ..Findings::default() };
     let mut blocked = None;
     if let Some(config) = &config {
-        let projects = job.projects(config)?;
+        let projects = invocation.projects(config)?;
         for project in &projects {
-            let mut session = job.session(config, project)?;
-            let checked = check(job, &mut session, project, lint, &mut found).await;
+            let mut session = invocation.session(config, project)?;
+            let checked = check(invocation, &mut session, project, lint, &mut found).await;
             session.supervisor.finish().await;
             match checked {
                 Err(error) if error.is_cancel() => return Err(error),
@@ -45,23 +47,23 @@ pub async fn run(job: &Job, lint: bool) -> Result<u8> {
             }
         }
     }
-    found.notes.iter().for_each(|note| job.console.say(&format!("note: {note}"), Some(YELLOW)));
-    found.problems.iter().for_each(|problem| job.console.say(&format!("error: {problem}"), Some(RED)));
+    found.notes.iter().for_each(|note| invocation.console.say(&format!("note: {note}"), Some(YELLOW)));
+    found.problems.iter().for_each(|problem| invocation.console.say(&format!("error: {problem}"), Some(RED)));
     if found.problems.is_empty() {
         return blocked
             .map_or(Ok(()), Err)
-            .map(|()| job.console.say(&format!("{name} is valid."), Some(GREEN)))
+            .map(|()| invocation.console.say(&format!("{name} is valid."), Some(GREEN)))
             .map(|()| 0);
     }
     blocked.iter().for_each(|error| {
-        job.console.say(&format!("note: not everything was checked: {error}"), Some(YELLOW))
+        invocation.console.say(&format!("note: not everything was checked: {error}"), Some(YELLOW))
     });
-    job.console.say(&count(found.problems.len(), "problem"), Some(RED));
+    invocation.console.say(&count(found.problems.len(), "problem"), Some(RED));
     Ok(exit::USAGE)
 }
 
 async fn check(
-    job: &Job,
+    invocation: &Invocation,
     session: &mut Session,
     project: &Project,
     lint: bool,
@@ -71,7 +73,7 @@ async fn check(
     found.problems.extend(publish::templates(project).1.into_iter().map(|error| error.message));
     if project.playbooks.values().all(|playbook| !playbook.converge) {
         found.notes.extend(
-            Schedule::converge(Mode::Plan, project, &[], Narrowing::default())
+            Schedule::converge(Mode::Plan, project, &[], CliFilter::default())
                 .err()
                 .map(|error| error.message),
         );
@@ -102,7 +104,7 @@ async fn check(
         found.problems.extend(missing.iter().map(|error| error.message.clone()));
         missing.is_empty()
     });
-    let (schedule, mut surveyed) = job.look(session, &schedule, trusted.is_some()).await?;
+    let (schedule, mut surveyed) = invocation.look(session, &schedule, trusted.is_some()).await?;
     check_playbooks(&schedule, &surveyed, found);
     if lint {
         check_style(session, &schedule, found).await?;
@@ -112,7 +114,7 @@ async fn check(
         schedule
             .units
             .iter()
-            .any(|step| step.accepts_new_host_keys && step.site.inventory == unit.site.inventory)
+            .any(|step| step.accepts_new_host_keys && step.workspace.inventory == unit.workspace.inventory)
     };
     let mut units = schedule.units.iter();
     surveyed.retain(|_| units.next().is_some_and(|unit| !creates(unit)));
@@ -137,19 +139,17 @@ async fn check(
 }
 
 async fn check_style(session: &mut Session, schedule: &Schedule, found: &mut Findings) -> Result<()> {
-    let mut by_site: IndexMap<Site, IndexSet<&str>> = IndexMap::new();
-    for unit in schedule
-        .units
-        .iter()
-        .filter(|unit| unit.chore.is_none() && unit.site.root.join(&unit.playbook.path.value).is_file())
-    {
-        by_site
-            .entry(Site { inventory: Vec::new(), ..unit.site.clone() })
+    let mut by_workspace: IndexMap<Workspace, IndexSet<&str>> = IndexMap::new();
+    for unit in schedule.units.iter().filter(|unit| {
+        unit.builtin.is_none() && unit.workspace.root.join(&unit.playbook.path.value).is_file()
+    }) {
+        by_workspace
+            .entry(Workspace { inventory: Vec::new(), ..unit.workspace.clone() })
             .or_default()
             .insert(&unit.playbook.path);
     }
-    for (site, paths) in by_site {
-        if !session.lint(&schedule.project, &site, &Vec::from_iter(paths.iter().copied())).await? {
+    for (workspace, paths) in by_workspace {
+        if !session.lint(&schedule.project, &workspace, &Vec::from_iter(paths.iter().copied())).await? {
             found
                 .problems
                 .insert(format!("ansible-lint has findings for {}. They are listed above.", names(paths)));

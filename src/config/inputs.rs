@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::file::Playbook;
 use super::values::Scalar;
 use crate::error::{Error, Result};
-use crate::words::{names, suggestion};
+use crate::text::{names, suggestion};
 
 #[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an input's settings, such as `{required: true}`")]

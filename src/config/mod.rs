@@ -3,6 +3,7 @@
 pub mod bundle;
 pub mod data;
 pub mod discover;
+mod discovery;
 pub mod feed;
 pub mod file;
 pub mod freeze;
@@ -14,12 +15,12 @@ pub mod targets;
 pub mod values;
 pub mod yaml;
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
 
 use crate::error::{Error, Result};
-use crate::words::suggestion;
+use crate::text::suggestion;
 use file::{Gate, Playbook, Reporting, Settings, Ssh};
 use targets::{Target, TargetsFrom};
 use values::{At, Id, List, Secret};
@@ -35,9 +36,6 @@ pub struct Config {
     /// The environments, each with what it inherits.
     resolved: Vec<(Id, Settings)>,
 }
-
-/// Adds to the settings what only the files in this folder can tell. Returns problems, each with its line.
-pub type Discovery = fn(&Path, &mut Settings) -> Vec<(u64, String)>;
 
 /// The settings of one environment, or of the top level.
 #[derive(Debug, Clone)]
@@ -60,27 +58,22 @@ pub enum Hosts<'a> {
 }
 
 impl Config {
-    pub fn parse(name: &str, root: PathBuf, bytes: &[u8], discovery: Discovery) -> Result<Self> {
-        match Self::salvage(name, root, bytes, discovery) {
+    pub fn parse(name: &str, root: PathBuf, bytes: &[u8]) -> Result<Self> {
+        match Self::salvage(name, root, bytes) {
             (Some(config), problems) if problems.is_empty() => Ok(config),
             (_, problems) => Err(Error::usage(problems.join("\n"))),
         }
     }
 
     /// Every problem, and what is left of the config without the entries at fault.
-    pub fn salvage(
-        name: &str,
-        root: PathBuf,
-        bytes: &[u8],
-        discovery: Discovery,
-    ) -> (Option<Self>, Vec<String>) {
+    pub fn salvage(name: &str, root: PathBuf, bytes: &[u8]) -> (Option<Self>, Vec<String>) {
         let (top, mut problems) = yaml::salvage::<Settings>(name, bytes);
         let mut found = IndexSet::new();
         let config = top.map(|mut top| {
             let inherit = |(id, own): (&Id, &At<Settings>)| (id.clone(), own.value.clone().over(&top));
             let mut resolved: Vec<_> = top.environments.iter().map(inherit).collect();
             for settings in resolved.iter_mut().map(|(_, settings)| settings).chain([&mut top]) {
-                found.extend(discovery(&root, settings));
+                found.extend(discovery::expand(&root, settings));
             }
             Self { name: name.into(), root, top, resolved }
         });

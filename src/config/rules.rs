@@ -9,7 +9,7 @@ use super::step::Step;
 use super::targets::{self, Target, TargetsFrom};
 use super::values::{At, Id, List};
 use super::{Hook, Project};
-use crate::words::suggestion;
+use crate::text::suggestion;
 
 /// Each a line, and what is wrong there.
 type Problems = Vec<(u64, String)>;

@@ -9,7 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::data;
 use super::values::Scalar;
-use crate::words::suggestion;
+use crate::text::suggestion;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a target, such as `{host: 10.0.0.5, user: deploy}`")]

@@ -4,7 +4,7 @@ use serde::de::DeserializeOwned;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use serde_saphyr::{Error as YamlError, MessageFormatter, UserMessageFormatter};
 
-use crate::words::suggestion;
+use crate::text::suggestion;
 
 pub const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 32;

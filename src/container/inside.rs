@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 
 use rustix::process::{Signal, getpid, kill_process};
 
-use super::{EVENTS, EXIT, Errand, GREETING, OUTPUT};
-use crate::env::Env;
+use super::{EVENTS, EXIT, ExecRequest, GREETING, OUTPUT};
 use crate::error::{Doing, Result, exit};
 use crate::process::{Exit, Signals, Spec, Supervisor, Watcher};
-use crate::{secrets, ssh_wrapper};
+use crate::secrets;
+use crate::ssh_wrapper;
+use crate::system::env::Env;
 
 struct Frames;
 
@@ -38,33 +39,33 @@ pub async fn run(image: &Env) -> Result<u8> {
     io::stdout().write_all(GREETING).doing("greet")?;
     let mut line = String::new();
     io::stdin().read_line(&mut line).doing("read what to run")?;
-    let errand: Errand = serde_json::from_str(&line).doing("read what to run")?;
+    let request: ExecRequest = serde_json::from_str(&line).doing("read what to run")?;
     let before =
-        errand.cargo.receive(&mut io::stdin().lock()).doing("copy the project into the container")?;
-    let orders = errand.cargo.orders.clone();
+        request.sync.receive(&mut io::stdin().lock()).doing("copy the project into the container")?;
+    let orders = request.sync.orders.clone();
     std::thread::spawn(|| await_orders(orders));
 
     let own = image.all().map(|(name, value)| (name.clone(), value.clone()));
-    let env: Env = own.chain(errand.env.clone()).collect();
+    let env: Env = own.chain(request.env.clone()).collect();
     // It must outlive the sending back, since the private folder goes with it.
-    let mut supervisor = Supervisor::at(errand.private.clone(), &env, &signals)?;
-    let code = command(&errand, &env, &mut supervisor).await.unwrap_or_else(|error| {
+    let mut supervisor = Supervisor::at(request.private.clone(), &env, &signals)?;
+    let code = command(&request, &env, &mut supervisor).await.unwrap_or_else(|error| {
         Frames.output(format!("ERROR! In the image: {error}\n").as_bytes());
         error.code
     });
     Frames::send(EXIT, &[code]);
-    errand.cargo.send_back(&before, &mut io::BufWriter::new(io::stdout())).doing("send files back")?;
+    request.sync.send_back(&before, &mut io::BufWriter::new(io::stdout())).doing("send files back")?;
     Ok(0)
 }
 
-async fn command(errand: &Errand, env: &Env, supervisor: &mut Supervisor) -> Result<u8> {
-    ssh_wrapper::install(&errand.private)?;
-    keep_out_of_the_layer(env, &errand.private);
-    if let Some(key) = &errand.key {
+async fn command(request: &ExecRequest, env: &Env, supervisor: &mut Supervisor) -> Result<u8> {
+    ssh_wrapper::install(&request.private)?;
+    keep_out_of_the_layer(env, &request.private);
+    if let Some(key) = &request.key {
         secrets::agent::start(supervisor, key, env).await?;
     }
-    let (program, args) = errand.command.split_first().ok_or("it is empty").doing("read the command")?;
-    let spec = Spec { cwd: errand.cwd.clone(), ..Spec::new(&program.to_string_lossy(), args, env) };
+    let (program, args) = request.command.split_first().ok_or("it is empty").doing("read the command")?;
+    let spec = Spec { cwd: request.cwd.clone(), ..Spec::new(&program.to_string_lossy(), args, env) };
     let ending = supervisor.run(spec, &mut Frames).await?;
     supervisor.settle().await;
     Ok(match ending {

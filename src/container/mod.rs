@@ -5,9 +5,9 @@
 //! and stdout, and lands in memory at the same paths as here: no mount of ours, layer, argument
 //! or variable of the container holds any of it.
 
-mod cargo;
 mod inside;
 mod relay;
+mod sync;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -16,14 +16,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 
-use crate::console;
-use crate::env::Env;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Image;
 use crate::process::{Spec, Supervisor};
 use crate::secrets::key::PrivateKey;
 use crate::ssh_wrapper;
-pub use cargo::Cargo;
+use crate::system::console;
+use crate::system::env::Env;
+pub use sync::FileSync;
 
 const ENGINE: &str = "PLAYGATE_CONTAINER_ENGINE";
 const INSIDE: &str = "playgate-inside";
@@ -36,22 +36,22 @@ const EXIT: u8 = b'x';
 
 /// What the inside is to do.
 #[derive(Serialize, Deserialize)]
-struct Errand {
+struct ExecRequest {
     command: Vec<OsString>,
     env: Vec<(OsString, OsString)>,
     cwd: Option<PathBuf>,
     private: PathBuf,
-    cargo: Cargo,
+    sync: FileSync,
     key: Option<PrivateKey>,
 }
 
 /// What the relay is to do.
 #[derive(Serialize, Deserialize)]
-struct Voyage {
+struct ContainerSpec {
     engine: String,
     image: String,
     keeps_entrypoint: bool,
-    errand: Errand,
+    request: ExecRequest,
 }
 
 /// The engine, and the images that this job has resolved. Each is resolved once, so that a tag
@@ -126,26 +126,26 @@ impl Images {
         &self,
         spec: Spec,
         image: &Image,
-        cargo: Cargo,
+        sync: FileSync,
         key: Option<PrivateKey>,
         private: &Path,
         job: &Env,
     ) -> Result<Spec> {
-        let errand = Errand {
+        let request = ExecRequest {
             command: [spec.program].into_iter().chain(spec.args).collect(),
             env: spec.env.all().map(|(name, value)| (name.clone(), value.clone())).collect(),
             cwd: spec.cwd,
             private: private.into(),
-            cargo,
+            sync,
             key,
         };
-        let voyage = Voyage {
+        let container = ContainerSpec {
             engine: self.engine.clone().unwrap_or_default(),
             image: image.id.clone(),
             keeps_entrypoint: self.known.get(&image.reference).is_some_and(|(_, keeps)| *keeps),
-            errand,
+            request,
         };
-        let stdin = serde_json::to_vec(&voyage).doing("describe the container")?;
+        let stdin = serde_json::to_vec(&container).doing("describe the container")?;
         let program = ssh_wrapper::folder(private).join(ssh_wrapper::RELAY).into();
         Ok(Spec {
             program,

@@ -8,10 +8,10 @@ use std::time::Duration;
 
 use rustix::process::getpid;
 
-use super::{EVENTS, EXIT, Errand, GREETING, INSIDE, Voyage};
-use crate::env::Env;
+use super::{ContainerSpec, EVENTS, EXIT, ExecRequest, GREETING, INSIDE};
 use crate::error::{Doing, Error, Result};
 use crate::process::{self, Signals, Spec};
+use crate::system::env::Env;
 
 /// `dd` because `head` may read past the binary. `$0` is where it goes, and `$1` its size.
 const BOOTSTRAP: &str =
@@ -25,28 +25,30 @@ pub async fn run(env: Env) -> Result<u8> {
 }
 
 fn follow(env: &Env, stopped: Receiver<i32>) -> Result<u8> {
-    let voyage: Voyage = serde_json::from_reader(io::stdin().lock()).doing("read what to run")?;
+    let container: ContainerSpec = serde_json::from_reader(io::stdin().lock()).doing("read what to run")?;
     let mut binary = File::open("/proc/self/exe").doing("read this binary")?;
-    let private = voyage.errand.private.clone();
+    let private = container.request.private.clone();
     let name = process::container_name(&private, getpid());
-    let arguments = arguments(&voyage, &name, binary.metadata().doing("read this binary")?.len(), env)?;
+    let arguments = arguments(&container, &name, binary.metadata().doing("read this binary")?.len(), env)?;
 
     let note = process::container_note(&private, getpid());
-    std::fs::write(&note, &voyage.engine).doing("note the container")?;
-    let (child, stdin, stdout) = Spec::new(&voyage.engine, arguments, env).piped()?;
-    let errand = std::sync::Arc::new(voyage.errand);
-    let feeding = errand.clone();
+    std::fs::write(&note, &container.engine).doing("note the container")?;
+    let (child, stdin, stdout) = Spec::new(&container.engine, arguments, env).piped()?;
+    let request = std::sync::Arc::new(container.request);
+    let feeding = request.clone();
     std::thread::spawn(move || {
         match feed(&mut binary, &feeding, BufWriter::with_capacity(1 << 16, stdin), &stopped) {
             Ok(()) => {}
             Err(cause) if cause.kind() == io::ErrorKind::BrokenPipe => {}
-            Err(cause) => crate::console::eprint(&format!("could not copy into the container: {cause}\n")),
+            Err(cause) => {
+                crate::system::console::eprint(&format!("could not copy into the container: {cause}\n"))
+            }
         }
     });
     let mut stdout = BufReader::new(stdout);
     let outcome = match greeted(&mut stdout) {
         true => listen(&mut stdout, &private).doing("follow the container to its end").and_then(|code| {
-            errand.cargo.take_back(&mut stdout).doing("copy files back from the container").map(|()| code)
+            request.sync.take_back(&mut stdout).doing("copy files back from the container").map(|()| code)
         }),
         false => Err(Error::cannot_run(
             "playgate did not start in the image, which needs `sh` and `dd`, and the static build of playgate unless it has the same C library.",
@@ -59,35 +61,43 @@ fn follow(env: &Env, stopped: Receiver<i32>) -> Result<u8> {
     outcome
 }
 
-fn arguments(voyage: &Voyage, name: &str, size: u64, env: &Env) -> Result<Vec<String>> {
-    let own = env.get("PLAYGATE_CONTAINER_ARGS").unwrap_or_default().split_whitespace();
+fn arguments(container: &ContainerSpec, name: &str, size: u64, env: &Env) -> Result<Vec<String>> {
+    let own = shlex::split(env.get("PLAYGATE_CONTAINER_ARGS").unwrap_or_default())
+        .ok_or_else(|| Error::usage("`PLAYGATE_CONTAINER_ARGS` has a quote that never ends. Close it."))?;
+    let own = own.iter().map(String::as_str);
     // The engine's log would keep Ansible's output before it is redacted.
     let fixed = ["run", "--rm", "--interactive", "--log-driver=none", "--stop-timeout=1", "--name", name];
     // Ansible reaches what it would reach without an image.
     let network = Some("--network=host").filter(|_| !own.clone().any(|word| word.starts_with("--net")));
-    let entrypoint = Some("--entrypoint=").filter(|_| !voyage.keeps_entrypoint);
+    let entrypoint = Some("--entrypoint=").filter(|_| !container.keeps_entrypoint);
     let mut arguments: Vec<String> =
         fixed.into_iter().chain(network).chain(entrypoint).chain(own).map(Into::into).collect();
-    for folder in voyage.errand.cargo.mounts(&voyage.errand.private) {
+    for folder in container.request.sync.mounts(&container.request.private) {
         let folder = folder.to_string_lossy();
         if folder.contains(':') || folder == "/" {
             return Err(Error::cannot_run(format!("no container can have a folder at `{folder}`. Move it.")));
         }
         arguments.push(format!("--tmpfs={folder}:rw,exec,mode=777"));
     }
-    let inside = voyage.errand.private.join(INSIDE);
+    let inside = container.request.private.join(INSIDE);
     arguments.extend(
-        [&voyage.image, "sh", "-c", BOOTSTRAP, &inside.to_string_lossy(), &size.to_string()].map(Into::into),
+        [&container.image, "sh", "-c", BOOTSTRAP, &inside.to_string_lossy(), &size.to_string()]
+            .map(Into::into),
     );
     Ok(arguments)
 }
 
 /// Holds the input open until a signal comes, since its end stops the container.
-fn feed(binary: &mut File, errand: &Errand, mut to: impl Write, stopped: &Receiver<i32>) -> io::Result<()> {
+fn feed(
+    binary: &mut File,
+    request: &ExecRequest,
+    mut to: impl Write,
+    stopped: &Receiver<i32>,
+) -> io::Result<()> {
     io::copy(binary, &mut to)?;
-    writeln!(to, "{}", serde_json::to_string(errand)?)?;
-    errand.cargo.send(&errand.private, &mut to)?;
-    if let Some(orders) = &errand.cargo.orders {
+    writeln!(to, "{}", serde_json::to_string(request)?)?;
+    request.sync.send(&request.private, &mut to)?;
+    if let Some(orders) = &request.sync.orders {
         while !orders.exists() {
             if stopped.recv_timeout(Duration::from_millis(2)) != Err(RecvTimeoutError::Timeout) {
                 return Ok(());

@@ -3,17 +3,16 @@
 use std::path::{Component, Path, PathBuf};
 
 use super::files;
-use super::git::{Base, Git};
 use crate::ansible::Session;
 use crate::config::{Config, Project};
-use crate::discovery;
 use crate::error::{Doing, Error, Result};
+use crate::git::Base;
 use crate::model::report::Mode;
-use crate::schedule::{Changed, Narrowing, Purpose, Schedule, Unit};
+use crate::select::{Changed, CliFilter, Purpose, Schedule, Unit};
 
 /// A renamed file counts under both names, and on a laptop so does one not yet added.
 pub async fn changed(session: &mut Session, base: &Base) -> Result<Changed> {
-    let mut git = Git::of(session)?;
+    let mut git = session.git()?;
     let commit = git.resolve(base).await?;
     let mut files = git.list(&["diff", "-z", "--name-only", "--no-renames", &commit, "--"]).await?;
     let untracked = git
@@ -27,7 +26,7 @@ pub async fn changed(session: &mut Session, base: &Base) -> Result<Changed> {
 
 /// The same playbooks at the base, under the base's own config. Those that it lacks are left out.
 pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) -> Result<Schedule> {
-    let commit = Git::of(session)?.resolve(base).await?;
+    let commit = session.git()?.resolve(base).await?;
     let Earlier { project, .. } =
         earlier(session, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
     let old = |family: &[Unit]| {
@@ -38,8 +37,8 @@ pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) ->
         )
     };
     let units = current.units.chunk_by(|a, b| a.owner == b.owner).filter_map(old).flatten().collect();
-    let narrowing = Narrowing { limit: None, ..current.narrowing.clone() };
-    let mut old = Schedule::new(Mode::Plan, &project, units, narrowing);
+    let filter = CliFilter { limit: None, ..current.filter.clone() };
+    let mut old = Schedule::new(Mode::Plan, &project, units, filter);
     old.units.retain(|unit| files::missing(&project, unit).is_empty());
     Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
 }
@@ -67,7 +66,7 @@ pub async fn earlier(
     local: bool,
 ) -> Result<Earlier> {
     let (repository, tree) = (session.log.repository.clone(), session.supervisor.dir().join(name));
-    let untracked = Git::of(session)?.check_out(commit, &tree, local).await?;
+    let untracked = session.git()?.check_out(commit, &tree, local).await?;
     let inside = current.root.strip_prefix(&repository).doing("find the project in its repository")?;
     let root: PathBuf = tree.join(inside).components().collect();
     let (mut project, stand_in) = match project_at(current, &root) {
@@ -91,7 +90,7 @@ pub async fn earlier(
 fn project_at(current: &Project, root: &Path) -> std::result::Result<Project, StandIn> {
     let file = Path::new(&current.config_name).file_name().unwrap_or_default();
     let bytes = std::fs::read(root.join(file)).map_err(|_| StandIn::NoConfig)?;
-    Config::parse(&current.config_name, root.into(), &bytes, discovery::expand)
+    Config::parse(&current.config_name, root.into(), &bytes)
         .and_then(|config| config.select(current.environment.as_deref()))
         .map_err(StandIn::Unusable)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::bundle;
 use crate::config::{Hosts, Project};
 use crate::error::{Error, Result};
-use crate::schedule::Unit;
+use crate::select::Unit;
 
 pub fn check<'a>(project: &Project, units: impl Iterator<Item = &'a Unit>) -> Result<()> {
     let missing: Vec<Error> = units.flat_map(|unit| missing(project, unit)).collect();
@@ -16,8 +16,8 @@ pub fn check<'a>(project: &Project, units: impl Iterator<Item = &'a Unit>) -> Re
 
 /// Nothing for a bundle that has not been unpacked.
 pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
-    let (playbook, site) = (&unit.playbook, &unit.site);
-    if playbook.bundle.is_some() && site.bundle.is_none() {
+    let (playbook, workspace) = (&unit.playbook, &unit.workspace);
+    if playbook.bundle.is_some() && workspace.bundle.is_none() {
         return Vec::new();
     }
     let absent = |line: u64, what: &str, path: &str, place: PathBuf| {
@@ -33,21 +33,21 @@ pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
         };
         (!place.exists()).then_some(text)
     };
-    let named = |line, what, path: &String| absent(line, what, path, bundle::find(project, site, path));
+    let named = |line, what, path: &String| absent(line, what, path, bundle::find(project, workspace, path));
     let path = &playbook.path;
     let in_collection = !path.contains('/')
         && path.matches('.').count() >= 2
         && !path.ends_with(".yml")
         && !path.ends_with(".yaml");
-    let own = match &site.bundle {
-        _ if in_collection || unit.chore.is_some() => None,
+    let own = match &workspace.bundle {
+        _ if in_collection || unit.builtin.is_some() => None,
         None => absent(path.line, "playbook", path, project.resolve(path)),
-        Some(bundle) => (!site.root.join(&path.value).is_file()).then(|| {
+        Some(bundle) => (!workspace.root.join(&path.value).is_file()).then(|| {
             format!(
                 "the bundle `{}` has no `{}`. It holds {}.",
                 bundle.source,
                 path.value,
-                bundle::contents(&site.root)
+                bundle::contents(&workspace.root)
             )
         }),
     };

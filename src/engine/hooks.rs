@@ -2,13 +2,13 @@
 
 use serde_json::json;
 
-use super::{playbook, site};
-use crate::analysis::gate;
-use crate::ansible::{Enquiry, Session};
+use super::{playbook, workspace};
+use crate::ansible::{InspectMode, Session};
 use crate::config::{Hook, Project};
 use crate::error::{Error, Result, exit};
 use crate::model::report::{Playbook, Report, Status, Totals};
-use crate::schedule::Schedule;
+use crate::policy::gate;
+use crate::select::Schedule;
 
 /// `main` is the apply itself. The hooks join the report after it, so that nothing judges them as its changes.
 pub async fn around(
@@ -24,14 +24,14 @@ pub async fn around(
     if hooks.iter().all(|hook| hook.units.is_empty()) {
         return main(session, report).await;
     }
-    if apply.focus.shard.is_some() {
+    if apply.selection.shard.is_some() {
         return Err(Error::usage(
             "every shard would run the playbooks of `before_apply`, `after_apply` and `on_failure`. Apply in one job.",
         ));
     }
     for hook in &hooks {
         hook.check()?;
-        let ready = site::ready(session, hook).await?;
+        let ready = workspace::ready(session, hook).await?;
         ready.units.iter().try_for_each(|unit| session.variable_files(&ready, unit, true).map(drop))?;
     }
     // Hosts must not be drained for an apply that cannot begin.
@@ -68,7 +68,7 @@ pub async fn around(
 }
 
 async fn leaves_the_control_node(session: &mut Session, hook: &Schedule) -> bool {
-    let Ok((_, surveyed)) = super::look(session, hook, Enquiry::Look).await else { return true };
+    let Ok((_, surveyed)) = super::look(session, hook, InspectMode::Look).await else { return true };
     surveyed.iter().any(|one| {
         let mut hosts = one.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten());
         one.finds_hosts_late() || hosts.any(|host| !one.is_control_node(host))
@@ -107,7 +107,7 @@ async fn fire(session: &mut Session, apply: &Schedule, hook: Hook, report: &mut 
     }
     own.warnings.iter().for_each(|warning| report.warn(warning));
     let limited = |one: &&Playbook| {
-        apply.narrowing.limit.is_some() && one.status == Status::Skipped && one.hosts.is_empty()
+        apply.filter.limit.is_some() && one.status == Status::Skipped && one.hosts.is_empty()
     };
     for idle in own.playbooks.iter().filter(limited) {
         report.warn(format!(

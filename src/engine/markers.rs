@@ -5,17 +5,19 @@ use std::time::Instant;
 
 use serde_json::json;
 
-use crate::analysis::preflight::{self, Limit, Surveyed};
-use crate::analysis::releases::{self, Readings};
-use crate::analysis::tally::{Close, Tally};
-use crate::analysis::{ranges, tuning, waves};
-use crate::ansible::{Enquiry, Session, Turn};
+use crate::ansible::tuning;
+use crate::ansible::{InspectMode, PlaybookRun, Session};
 use crate::config::values::Variable;
 use crate::error::{Error, Result};
 use crate::model::release::Entry;
 use crate::model::report::{Report, Tuned};
 use crate::process::{Exit, machine};
-use crate::schedule::{Chore, Schedule};
+use crate::results::tally::{Close, Tally};
+use crate::select::preflight::{self, Limit, Surveyed};
+use crate::select::releases::{self, Readings};
+use crate::select::waves;
+use crate::select::{Builtin, Schedule};
+use crate::text::ranges;
 
 const DIR: &str = "/var/lib/playgate";
 
@@ -36,13 +38,13 @@ type Answers = BTreeMap<String, std::result::Result<Option<String>, String>>;
 /// A marker that cannot be written is a warning: the release itself is on the host all the same.
 pub async fn write(
     session: &mut Session,
-    turn: Turn<'_>,
+    turn: PlaybookRun<'_>,
     surveyed: &Surveyed,
     verb: Verb,
     hosts: &[String],
     report: &mut Report,
 ) -> Result<()> {
-    let (id, typed) = (&turn.unit.id, &turn.schedule.narrowing);
+    let (id, typed) = (&turn.unit.id, &turn.schedule.filter);
     if !turn.unit.playbook.is_marked() || hosts.is_empty() {
         return Ok(());
     }
@@ -72,9 +74,9 @@ pub async fn write(
 pub async fn read(
     session: &mut Session,
     schedule: &Schedule,
-    enquiry: Enquiry,
+    inspect: InspectMode,
 ) -> Result<(Vec<Readings>, Vec<Surveyed>)> {
-    let (schedule, surveyed) = super::look(session, schedule, enquiry).await?;
+    let (schedule, surveyed) = super::look(session, schedule, inspect).await?;
     let mut all = Vec::new();
     for (unit, one) in schedule.units.iter().zip(&surveyed).filter(|(unit, _)| unit.playbook.is_marked()) {
         let targets = preflight::targets(&schedule, unit, one);
@@ -100,12 +102,12 @@ pub async fn read(
             machine::size(),
         )?;
         let answers =
-            ask(session, Turn { schedule: &schedule, unit, tuning: &tuning }, one, Verb::Read, &hosts)
+            ask(session, PlaybookRun { schedule: &schedule, unit, tuning: &tuning }, one, Verb::Read, &hosts)
                 .await?;
         let parse = |text: Option<String>| releases::parse(text.as_deref(), &session.log.redactor);
         let hosts = answers.into_iter().map(|(host, answer)| (host, answer.and_then(parse))).collect();
         let here = unit
-            .site
+            .workspace
             .bundle
             .as_ref()
             .map(|bundle| &bundle.sha256)
@@ -123,14 +125,14 @@ pub async fn read(
 
 async fn ask(
     session: &mut Session,
-    turn: Turn<'_>,
+    turn: PlaybookRun<'_>,
     surveyed: &Surveyed,
     verb: Verb,
     hosts: &[String],
 ) -> Result<Answers> {
     let mut unit = turn.unit.clone();
     let release = Entry {
-        bundle: unit.site.bundle.as_ref().map(|bundle| bundle.sha256.clone()),
+        bundle: unit.workspace.bundle.as_ref().map(|bundle| bundle.sha256.clone()),
         ..turn.schedule.release.clone()
     };
     let data = [("verb", json!(verb)), ("name", json!(unit.owner)), ("release", json!(release))];
@@ -142,12 +144,12 @@ async fn ask(
         unit.playbook.escalate = Some(true);
     }
     unit.playbook.vars.insert(Variable("playgate_marker_dir".into()), dir.into());
-    unit.chore = Some(Chore::Marker);
+    unit.builtin = Some(Builtin::Marker);
 
     // For one task, Mitogen's start costs more than it saves.
     let tuning: Vec<Tuned> = turn.tuning.iter().filter(|one| one.setting != "strategy").cloned().collect();
     let mut tally = Tally::new(turn.schedule.mode, &[hosts.to_vec()], None, Instant::now());
-    let turn = Turn { unit: &unit, tuning: &tuning, ..turn };
+    let turn = PlaybookRun { unit: &unit, tuning: &tuning, ..turn };
     let attempt = session.play(turn, &Limit::Hosts(hosts.to_vec()), false, &mut tally).await?;
     if let Exit::Cancelled(signal) = attempt.exit {
         return Err(Error::cancelled(signal));

@@ -1,33 +1,35 @@
 //! Runs a schedule into a report. Every command that touches a host comes through here.
 
 pub mod base;
-mod feeds;
 pub mod files;
-mod focus;
-pub mod git;
 pub mod hooks;
 pub mod markers;
 mod playbook;
 pub mod release;
 pub mod rollback;
 mod rollout;
-pub mod site;
+mod selection;
 pub mod stages;
 mod texts;
+mod vars_from;
+pub mod workspace;
 
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-use crate::analysis::preflight::{self, Emptied, Surveyed};
-use crate::analysis::{gate, outputs, tuning, waves};
-use crate::ansible::{Enquiry, Session, Turn};
+use crate::ansible::tuning;
+use crate::ansible::{InspectMode, PlaybookRun, Session};
 use crate::error::{Error, Result};
 use crate::model::report::{Mode, Playbook, Report, Status, Totals, Tuned};
+use crate::policy::gate;
 use crate::process::machine;
-use crate::schedule::{Chore, Purpose, Schedule, Unit};
-use feeds::Made;
+use crate::results::outputs;
+use crate::select::preflight::{self, Emptied, Surveyed};
+use crate::select::waves;
+use crate::select::{Builtin, Purpose, Schedule, Unit};
 use playbook::{Ran, idle, not_started};
+use vars_from::Outputs;
 
 /// Hears of each wave that a rollout has finished.
 #[async_trait(?Send)]
@@ -56,14 +58,14 @@ pub async fn run_telling(
     Ok(())
 }
 
-/// What the schedule would target, and the schedule with its sites. No host is contacted.
+/// What the schedule would target, and the schedule with its workspaces. No host is contacted.
 pub async fn look(
     session: &mut Session,
     schedule: &Schedule,
-    enquiry: Enquiry,
+    inspect: InspectMode,
 ) -> Result<(Schedule, Vec<Surveyed>)> {
-    let ready = site::ready(session, schedule).await?;
-    let surveyed = session.survey(&ready, enquiry).await?;
+    let ready = workspace::ready(session, schedule).await?;
+    let surveyed = session.survey(&ready, inspect).await?;
     Ok((ready, surveyed))
 }
 
@@ -81,8 +83,8 @@ struct Run<'a> {
     schedule: Schedule,
     /// For each unit.
     surveyed: Vec<Surveyed>,
-    machine: tuning::Size,
-    made: Made,
+    machine: machine::Size,
+    made: Outputs,
 }
 
 impl<'a> Run<'a> {
@@ -93,11 +95,11 @@ impl<'a> Run<'a> {
         progress: &'a dyn Progress,
     ) -> Result<Self> {
         schedule.check()?;
-        let (schedule, surveyed) = look(session, schedule, Enquiry::BeforeRunning).await?;
+        let (schedule, surveyed) = look(session, schedule, InspectMode::BeforeRunning).await?;
         if schedule.purpose != Purpose::Base {
             preflight::check(&schedule, &surveyed)?;
         }
-        let schedule = focus::narrowed(&schedule, &surveyed, report);
+        let schedule = selection::narrowed(&schedule, &surveyed, report);
         let run = Self {
             session,
             report,
@@ -105,17 +107,17 @@ impl<'a> Run<'a> {
             schedule,
             surveyed,
             machine: machine::size(),
-            made: Made::default(),
+            made: Outputs::default(),
         };
         // A missing Mitogen stops the run before its first playbook.
         run.turns()
-            .filter(|at| run.schedule.units[*at].site.is_ready())
+            .filter(|at| run.schedule.units[*at].workspace.is_ready())
             .try_for_each(|at| run.tuning(at, 0).map(drop))?;
         Ok(run)
     }
 
     fn turns(&self) -> impl Iterator<Item = usize> {
-        (0..self.schedule.units.len()).filter(|at| !self.schedule.units[*at].is_companion())
+        (0..self.schedule.units.len()).filter(|at| !self.schedule.units[*at].is_check_or_undo())
     }
 
     fn tuning(&self, at: usize, hosts: usize) -> Result<Vec<Tuned>> {
@@ -157,7 +159,7 @@ impl<'a> Run<'a> {
     fn held_back(&self, at: usize, why: &str) -> Ran {
         let targets = preflight::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         match targets.emptied {
-            Some(Emptied::ByLimit) => idle(Status::Skipped, focus::why_empty(&self.schedule.focus)),
+            Some(Emptied::ByLimit) => idle(Status::Skipped, selection::why_empty(&self.schedule.selection)),
             _ => Playbook {
                 makes_hosts: self.surveyed[at].finds_hosts_late(),
                 ..not_started(targets.hosts(), why)
@@ -201,19 +203,19 @@ impl<'a> Run<'a> {
         match targets.emptied {
             Some(Emptied::ByLimit) => return Ok(self.held_back(at, "")),
             Some(Emptied::ByGroups) => return Ok(playbook::empty(unit, "no host is in its `groups`").into()),
-            None if planning && unit.chore == Some(Chore::Wait) => {
+            None if planning && unit.builtin == Some(Builtin::Wait) => {
                 let keys = if unit.accepts_new_host_keys { ", so it accepts no host key either" } else { "" };
                 return Ok(idle(Status::Skipped, &format!("a plan waits for no host{keys}.")).into());
             }
             None => {}
         }
         let tuning = self.tuning(at, targets.hosts().len())?;
-        let turn = Turn { schedule, unit, tuning: &tuning };
+        let turn = PlaybookRun { schedule, unit, tuning: &tuning };
         if planning {
             let mut ran = playbook::run(self.session, turn, &targets, self.report).await?;
             // The apply takes every host, whatever this plan left out.
             let whole =
-                Unit { only: unit.only.clone().filter(|_| schedule.focus.is_whole()), ..unit.clone() };
+                Unit { only: unit.only.clone().filter(|_| schedule.selection.is_whole()), ..unit.clone() };
             ran.playbook.waves = waves::of(unit, surveyed, &preflight::targets(schedule, &whole, surveyed));
             return Ok(ran);
         }
@@ -221,7 +223,7 @@ impl<'a> Run<'a> {
             .units
             .iter()
             .zip(&self.surveyed)
-            .filter(|(other, _)| other.is_companion() && other.owner == unit.owner);
+            .filter(|(other, _)| other.is_check_or_undo() && other.owner == unit.owner);
         let stage = rollout::Stage {
             turn,
             surveyed,
@@ -237,8 +239,9 @@ impl<'a> Run<'a> {
         let end = self.turns().find(|next| *next > at).unwrap_or(self.schedule.units.len());
         let mut own = self.schedule.with(self.schedule.units[at..end].to_vec());
         for unit in &mut own.units {
-            site::find_hosts(self.session, &own.project, unit)?;
-            let lack = feeds::feed(self.session, (own.mode, &own.project), unit, &self.made, self.report)?;
+            workspace::find_hosts(self.session, &own.project, unit)?;
+            let lack =
+                vars_from::feed(self.session, (own.mode, &own.project), unit, &self.made, self.report)?;
             if let Some(lack) = unit.awaits.take().or(lack) {
                 if let Some(error) =
                     self.surveyed[at].outline.error.as_ref().filter(|_| own.mode == Mode::Plan)
@@ -248,7 +251,7 @@ impl<'a> Run<'a> {
                 return Ok(Some(lack));
             }
         }
-        let surveyed = self.session.survey(&own, Enquiry::BeforeRunning).await?;
+        let surveyed = self.session.survey(&own, InspectMode::BeforeRunning).await?;
         if own.purpose != Purpose::Base {
             preflight::check_units(&own, &Vec::from_iter(own.units.iter().zip(&surveyed)), Vec::new())?;
         }
@@ -262,14 +265,14 @@ impl<'a> Run<'a> {
         let (schedule, playbooks) = (&self.schedule, &self.report.playbooks);
         // Having waited for hosts is no work.
         let waits = |playbook: &Playbook| {
-            schedule.units.iter().any(|unit| unit.id == playbook.id && unit.chore.is_some())
+            schedule.units.iter().any(|unit| unit.id == playbook.id && unit.builtin.is_some())
         };
         let with = |status| {
             playbooks.iter().any(|one| one.status == status && (status == Status::Failed || !waits(one)))
         };
         // A change that reaches nothing is fine, and so is an empty shard; `merge` judges their sum.
-        let may_be_empty = schedule.focus.affected.is_some()
-            || schedule.focus.shard.is_some()
+        let may_be_empty = schedule.selection.affected.is_some()
+            || schedule.selection.shard.is_some()
             || playbooks.iter().any(|playbook| playbook.unknown_until_apply);
         if schedule.purpose != Purpose::Main
             || with(Status::Failed)
@@ -278,14 +281,14 @@ impl<'a> Run<'a> {
             return Ok(());
         }
         if let Some(problem) =
-            preflight::mistyped_tag(&schedule.narrowing.tags, &Vec::from_iter(&self.surveyed), seen)
+            preflight::mistyped_tag(&schedule.filter.tags, &Vec::from_iter(&self.surveyed), seen)
         {
             return Err(Error::failed(problem));
         }
         let expects_work = self
             .turns()
             .map(|at| &schedule.units[at])
-            .any(|unit| unit.chore.is_none() && !unit.playbook.allow_empty && !schedule.leaves_out(unit));
+            .any(|unit| unit.builtin.is_none() && !unit.playbook.allow_empty && !schedule.leaves_out(unit));
         match expects_work && !with(Status::Passed) {
             true => Err(Error::failed(
                 "no host or task matched the limit and tags given. Check them with `playgate list`.",

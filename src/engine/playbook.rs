@@ -3,18 +3,18 @@
 use std::collections::BTreeSet;
 use std::time::{Duration, Instant};
 
-use crate::analysis::preflight::{Limit, Targets};
-use crate::analysis::ranges;
-use crate::analysis::tally::{Close, Tally, Work};
-use crate::ansible::{Attempt, Session, Turn};
-use crate::colour::YELLOW;
+use crate::ansible::{Attempt, PlaybookRun, Session};
 use crate::config::file::{Expectation, PlanPolicy};
 use crate::error::{Error, Result};
 use crate::model::event::Output;
 use crate::model::report::{Host, HostStatus, Mode, Playbook, Report, Status};
 use crate::process::Exit;
-use crate::schedule::{Purpose, Schedule, Unit};
-use crate::words::{self, names};
+use crate::results::tally::{Close, Tally, Work};
+use crate::select::preflight::{Limit, Targets};
+use crate::select::{Purpose, Schedule, Unit};
+use crate::system::colour::YELLOW;
+use crate::text::ranges;
+use crate::text::{self, names};
 
 #[derive(Default)]
 pub struct Ran {
@@ -35,11 +35,11 @@ impl From<Playbook> for Ran {
 
 pub async fn run(
     session: &mut Session,
-    turn: Turn<'_>,
+    turn: PlaybookRun<'_>,
     targets: &Targets,
     report: &mut Report,
 ) -> Result<Ran> {
-    let Turn { schedule, unit, tuning } = turn;
+    let PlaybookRun { schedule, unit, tuning } = turn;
     let mut tally =
         Tally::new(schedule.mode, &targets.plays, schedule.project.gate.deny.clone(), Instant::now());
     let mut attempt = logged(session, turn, &targets.limit, &mut tally).await?;
@@ -75,7 +75,7 @@ pub async fn run(
     };
     let (tags, unmatched) = (std::mem::take(&mut tally.tags), std::mem::take(&mut tally.unmatched));
     let outputs = std::mem::take(&mut tally.outputs);
-    let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_companion();
+    let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_check_or_undo();
     let (finished, work, seconds) =
         (tally.finished, (tally.work, tally.tagged), tally.began.elapsed().as_secs_f64());
     let (mut playbook, warnings) = tally.close(close, seconds);
@@ -128,8 +128,13 @@ fn hold_to_expectation(unit: &Unit, playbook: &mut Playbook, report: &mut Report
     }
 }
 
-async fn logged(session: &mut Session, turn: Turn<'_>, limit: &Limit, tally: &mut Tally) -> Result<Attempt> {
-    let Turn { schedule, unit, .. } = turn;
+async fn logged(
+    session: &mut Session,
+    turn: PlaybookRun<'_>,
+    limit: &Limit,
+    tally: &mut Tally,
+) -> Result<Attempt> {
+    let PlaybookRun { schedule, unit, .. } = turn;
     let verb = match (schedule.purpose, schedule.mode) {
         (Purpose::Guard, _) => "Plan before applying",
         (Purpose::Base, _) => "Plan the merge base of",
@@ -157,7 +162,7 @@ fn fault(
         (Exit::TimedOut(_), _) => {
             format!(
                 "timed out after {}. Raise `timeout` if it needs longer.",
-                words::seconds(timeout.unwrap_or_default().as_secs_f64())
+                text::seconds(timeout.unwrap_or_default().as_secs_f64())
             )
         }
         (Exit::Killed(signal), _) => {
@@ -180,7 +185,7 @@ fn idleness(
     (work, tagged): (Work, bool),
     unmatched: &[String],
 ) -> Option<Playbook> {
-    let (typed, chosen) = (&schedule.narrowing, unit.tags(&schedule.narrowing));
+    let (typed, chosen) = (&schedule.filter, unit.tags(&schedule.filter));
     let needed = match (tagged, chosen.skip_tags.is_empty()) {
         (true, _) => Work::Chosen,
         (false, false) => Work::Always,
@@ -240,12 +245,12 @@ pub fn labelled(schedule: &Schedule, unit: &Unit, playbook: Playbook) -> Playboo
         id: unit.id.clone(),
         path: unit.playbook.path.value.clone(),
         part_of: (unit.id != unit.owner).then(|| unit.owner.clone()),
-        plan_skipped: unit.playbook.plan == Some(PlanPolicy::Skip) || unit.is_companion(),
+        plan_skipped: unit.playbook.plan == Some(PlanPolicy::Skip) || unit.is_check_or_undo(),
         excused_by: excuse(schedule.mode, unit, &playbook),
         vars_from: unit.playbook.providers(),
         makes_hosts: playbook.makes_hosts || unit.is_step() || unit.awaits.is_some(),
-        image: unit.site.image.clone(),
-        bundle: unit.site.bundle.clone(),
+        image: unit.workspace.image.clone(),
+        bundle: unit.workspace.bundle.clone(),
         ..playbook
     }
 }

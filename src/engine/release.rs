@@ -1,11 +1,10 @@
 //! Which release a run is.
 
-use super::git::Git;
 use crate::ansible::Session;
 use crate::error::Result;
 use crate::model::release::Entry;
 use crate::model::report::{Release, Report};
-use crate::words::short_commit;
+use crate::text::short_commit;
 
 const VERSION: &str = "PLAYGATE_RELEASE";
 
@@ -13,7 +12,7 @@ const VERSION: &str = "PLAYGATE_RELEASE";
 pub async fn identify(session: &mut Session, report: &mut Report) -> Result<Entry> {
     let (named, run) = (session.job().owned(VERSION), &mut report.run);
     let mut described = None;
-    if let Ok(mut git) = Git::of(session) {
+    if let Ok(mut git) = session.git() {
         let found = match run.commit.clone() {
             Some(commit) => git.name(&commit).await.map(|name| (Some(commit), name)),
             None => git.head().await,

@@ -5,20 +5,20 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexSet;
 
 use super::base::{self, Earlier, StandIn};
-use super::git::Git;
-use super::site;
-use crate::analysis::preflight::{self, Surveyed};
-use crate::analysis::releases::{self, Readings};
-use crate::analysis::{ranges, waves};
-use crate::ansible::{Enquiry, Session};
+use super::workspace;
+use crate::ansible::{InspectMode, Session};
 use crate::bundle;
 use crate::config::bundle::Sha256;
 use crate::config::{Project, file};
 use crate::error::{Error, Result};
 use crate::model::release::Entry;
 use crate::model::report::{Release, Report};
-use crate::schedule::{self, Purpose, Schedule};
-use crate::words::{names, short_commit};
+use crate::select::preflight::{self, Surveyed};
+use crate::select::releases::{self, Readings};
+use crate::select::waves;
+use crate::select::{self, Purpose, Schedule};
+use crate::text::ranges;
+use crate::text::{names, short_commit};
 
 /// What a rollback starts from.
 pub struct Rollback<'a> {
@@ -52,16 +52,16 @@ impl Rollback<'_> {
         let today = &self.today.project;
         let (mut old, commit) = match &entry.commit {
             Some(commit) => {
-                let commit = Git::of(session)?.in_history(commit, self.branch).await?;
+                let commit = session.git()?.in_history(commit, self.branch).await?;
                 (project_at(session, today, &commit, report).await?, Some(commit))
             }
             None => (today.clone(), None),
         };
         keep_todays_rules(&mut old, today);
         let mut units = Vec::new();
-        for unit in self.today.units.iter().filter(|unit| !unit.is_companion()) {
+        for unit in self.today.units.iter().filter(|unit| !unit.is_check_or_undo()) {
             let target = targets.iter().find(|(id, _)| *id == unit.owner).map(|(_, entry)| entry);
-            if units.iter().any(|known: &schedule::Unit| known.owner == unit.owner)
+            if units.iter().any(|known: &select::Unit| known.owner == unit.owner)
                 || (target.is_none() && unit.playbook.is_marked())
             {
                 continue;
@@ -82,7 +82,7 @@ impl Rollback<'_> {
             let check = playbook.rollout.take().and_then(|rollout| rollout.value.check);
             playbook.rollout = own.rollout.clone();
             playbook.rollout.iter_mut().for_each(|rollout| rollout.value.check = check.clone());
-            units.extend(schedule::unattended(&unit.owner, &playbook)?);
+            units.extend(select::unattended(&unit.owner, &playbook)?);
         }
         if !units.iter().any(|unit| targets.iter().any(|(id, _)| *id == unit.owner)) {
             return Err(Error::cannot_run(format!(
@@ -93,7 +93,7 @@ impl Rollback<'_> {
         }
         let version = match (releases::version(self.readings, entry), &commit) {
             (Some(version), _) => Some(version.clone()),
-            (None, Some(commit)) => Git::of(session)?.name(commit).await?,
+            (None, Some(commit)) => session.git()?.name(commit).await?,
             (None, None) => None,
         };
         let version = version.unwrap_or_else(|| short_commit(entry.identity()).into());
@@ -101,7 +101,7 @@ impl Rollback<'_> {
         let undoes = releases::leaving(self.readings);
         let release = Entry { version, commit, rollback: true, undoes, ..self.today.release.clone() };
         let mut schedule =
-            Schedule { release, ..Schedule::new(self.today.mode, &old, units, self.today.narrowing.clone()) };
+            Schedule { release, ..Schedule::new(self.today.mode, &old, units, self.today.filter.clone()) };
         let owners: IndexSet<String> = schedule.units.iter().map(|unit| unit.owner.clone()).collect();
         let providers: IndexSet<String> =
             schedule.units.iter().flat_map(|unit| unit.playbook.providers()).collect();
@@ -127,7 +127,7 @@ impl Rollback<'_> {
             found.into_iter().map(|(id, entry)| (id.clone(), entry.clone())).collect();
         let Some(wanted) = self.wanted else { return Ok(found) };
         // A tag means what git says, whatever a host calls by its name.
-        if let Ok(mut git) = Git::of(session) {
+        if let Ok(mut git) = session.git() {
             let named = found.iter().find(|(_, entry)| entry.version == wanted);
             let named = named.and_then(|(_, entry)| entry.commit.clone());
             if let Some(commit) = git.find(wanted, self.branch).await?.or(named) {
@@ -175,7 +175,7 @@ impl Rollback<'_> {
             digests = readings.bundles_of(commit);
             // A release that leaves the bundle as it was makes no entry, so the one before it counts.
             for earlier in readings.unbroken_history() {
-                if digests.is_empty() && Git::of(session)?.is_ancestor(earlier, commit).await? {
+                if digests.is_empty() && session.git()?.is_ancestor(earlier, commit).await? {
                     digests = readings.bundles_of(earlier);
                 }
             }
@@ -199,7 +199,7 @@ impl Rollback<'_> {
         let (ready, surveyed) = super::look(
             session,
             &Schedule { purpose: Purpose::Look, ..schedule.clone() },
-            Enquiry::LookAtEndpoints,
+            InspectMode::LookAtEndpoints,
         )
         .await?;
         let today: BTreeSet<&String> = self.surveyed.iter().flat_map(|one| &one.inventory.hosts).collect();
@@ -314,7 +314,7 @@ fn pin(
             let at_path =
                 || bundle::digest(&mut std::fs::File::open(old.resolve(source.path.as_ref()?)).ok()?).ok();
             let vouched = source.sha256.as_ref().map(|own| own.0.clone()).or_else(at_path);
-            if vouched.as_ref() != Some(digest) && !site::bundles(session).was_applied(id, digest) {
+            if vouched.as_ref() != Some(digest) && !workspace::bundles(session).was_applied(id, digest) {
                 return refuse(&format!(
                     "neither its config nor the cache of applied bundles has {}. Keep `.playgate/bundles` between jobs, or pin `sha256`.",
                     names([digest])

@@ -4,18 +4,21 @@ use serde_json::json;
 
 use super::markers::{self, Verb};
 use super::playbook::{self, Ran};
-use super::{Progress, hooks, site};
-use crate::analysis::preflight::{self, Surveyed, Targets};
-use crate::analysis::{gate, join, ranges, waves};
-use crate::ansible::{Session, Turn};
-use crate::colour::BOLD;
+use super::{Progress, hooks, workspace};
+use crate::ansible::{PlaybookRun, Session};
 use crate::error::Result;
 use crate::model::report::{Host, HostStatus, Playbook, Report, Status, Totals, Wave};
-use crate::schedule::{Part, Unit};
-use crate::words::{names, seconds};
+use crate::policy::gate;
+use crate::results::join;
+use crate::select::preflight::{self, Surveyed, Targets};
+use crate::select::waves;
+use crate::select::{Part, Unit};
+use crate::system::colour::BOLD;
+use crate::text::ranges;
+use crate::text::{names, seconds};
 
 pub struct Stage<'a> {
-    pub turn: Turn<'a>,
+    pub turn: PlaybookRun<'a>,
     pub surveyed: &'a Surveyed,
     pub companions: Vec<(&'a Unit, &'a Surveyed)>,
     /// How many hosts the whole run is about.
@@ -39,10 +42,10 @@ struct State {
 impl Stage<'_> {
     pub async fn apply(&self, session: &mut Session, targets: &Targets, report: &mut Report) -> Result<Ran> {
         let (unit, hosts) = (self.turn.unit, waves::members(self.surveyed, targets));
-        unit.site
+        unit.workspace
             .bundle
             .iter()
-            .for_each(|bundle| site::bundles(session).note_applied(&unit.owner, &bundle.sha256));
+            .for_each(|bundle| workspace::bundles(session).note_applied(&unit.owner, &bundle.sha256));
         let waves = waves::of(unit, self.surveyed, targets);
         // Were it run all the same, whatever hosts it then found would get it at once.
         if waves.is_empty() && unit.playbook.rolls_out() {
@@ -107,11 +110,11 @@ impl Stage<'_> {
 
     /// A batch cannot tell a play that is for other batches from one that is for nobody.
     fn unmatched(&self, targets: &Targets, hosts: &[String], report: &mut Report) -> Option<Playbook> {
-        let Turn { schedule, unit, .. } = self.turn;
+        let PlaybookRun { schedule, unit, .. } = self.turn;
         let idle =
             self.surveyed.outline.plays.iter().zip(&targets.plays).filter(|(_, hosts)| hosts.is_empty());
         let patterns: Vec<&String> = idle.map(|(play, _)| &play.pattern).collect();
-        if patterns.is_empty() || unit.playbook.allow_empty || schedule.narrowing.limit.is_some() {
+        if patterns.is_empty() || unit.playbook.allow_empty || schedule.filter.limit.is_some() {
             return None;
         }
         if hosts.iter().all(|host| self.surveyed.is_control_node(host)) {
@@ -243,7 +246,7 @@ impl Stage<'_> {
         if targets.emptied.is_some() {
             return Ok(None);
         }
-        playbook::run(session, Turn { unit: &unit, ..self.turn }, &targets, report).await.map(Some)
+        playbook::run(session, PlaybookRun { unit: &unit, ..self.turn }, &targets, report).await.map(Some)
     }
 
     async fn undo(

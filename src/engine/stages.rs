@@ -1,14 +1,16 @@
 //! The further runs around a plan or an apply. Each is one more schedule for the same engine.
 
 use super::base;
-use super::git::Base;
-use crate::analysis::digest::{self, Digest};
-use crate::analysis::{gate, origin, preview};
-use crate::ansible::{Enquiry, Session};
+use crate::ansible::{InspectMode, Session};
 use crate::error::{Error, Result, exit};
+use crate::git::Base;
 use crate::model::report::{Mode, Preview, Report, Status, Violation};
-use crate::schedule::{Purpose, Schedule};
-use crate::words::count;
+use crate::policy::gate;
+use crate::results::digest::{self, Digest};
+use crate::results::origin;
+use crate::results::preview;
+use crate::select::{Purpose, Schedule};
+use crate::text::count;
 
 async fn plan(session: &mut Session, schedule: &Schedule) -> Result<Report> {
     let mut plan = Report { mode: Some(Mode::Plan), ..Report::default() };
@@ -109,7 +111,7 @@ pub async fn compare_with_base(
     let mut old = base::schedule(session, schedule, base).await?;
     let whole = old.clone();
     old.units.retain_mut(|unit| {
-        if whole.is_chained(unit) && !unit.is_companion() {
+        if whole.is_chained(unit) && !unit.is_check_or_undo() {
             return true;
         }
         let Some(playbook) = report.playbooks.iter().find(|playbook| playbook.id == unit.id) else {
@@ -137,12 +139,12 @@ pub async fn compare_with_base(
 
 /// What a merge request can show without the key.
 pub async fn preview(session: &mut Session, schedule: &Schedule, base: Option<&Base>) -> Result<Preview> {
-    let (ready, surveyed) = super::look(session, &schedule.as_plan(Purpose::Look), Enquiry::Look).await?;
+    let (ready, surveyed) = super::look(session, &schedule.as_plan(Purpose::Look), InspectMode::Look).await?;
     let mut inventory = None;
     if let Some(base) = base {
         let before = async {
             let old = base::schedule(session, schedule, base).await?;
-            Ok::<_, Error>(super::look(session, &old.as_plan(Purpose::Look), Enquiry::Look).await?.1)
+            Ok::<_, Error>(super::look(session, &old.as_plan(Purpose::Look), InspectMode::Look).await?.1)
         };
         inventory = match before.await {
             Ok(before) if !before.is_empty() => Some(preview::memberships(&before, &surveyed)),

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::analysis::affected::{Content, Texts};
-use crate::walk;
+use crate::select::affected::{Content, Texts};
+use crate::system::walk;
 
 const MAX_SCANNED: u64 = 4 << 20;
 const VAULT: &str = "$ANSIBLE_VAULT;";

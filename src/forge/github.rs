@@ -3,14 +3,15 @@
 
 use async_trait::async_trait;
 use http::Method;
-use octocrab::Octocrab;
+use http_body_util::{BodyExt, Full};
+use octocrab::{FromResponse, Octocrab, Page};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use serde_json::{Value, json};
 
 use super::http::{MAX_PAGES, Reply, Transport, text};
 use super::{Answer, Api, Fault, Merged, Place, Post};
-use crate::env::Env;
+use crate::system::env::Env;
 
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
@@ -70,17 +71,22 @@ impl Github {
         self.send(method, &format!("{}/{path}", self.repository), body).await?.json()
     }
 
+    async fn page(&self, url: &str) -> Answer<Page<Value>> {
+        let Reply { headers, body, .. } = self.send(Method::GET, url, None).await?;
+        let mut response = http::Response::new(Full::from(body).map_err(|never| match never {}));
+        *response.headers_mut() = headers;
+        let page = Page::from_response(response).await;
+        page.map_err(|_| Fault::local("the answer was not a list; check the API address and any proxy"))
+    }
+
     async fn all(&self, path: &str, filter: &str) -> Answer<Vec<Value>> {
         let (mut items, mut query) = (Vec::new(), format!("{filter}per_page=100"));
         for _ in 0..MAX_PAGES {
-            let reply = self.send(Method::GET, &format!("{}/{path}?{query}", self.repository), None).await?;
-            items.extend(reply.list()?);
+            let page = self.page(&format!("{}/{path}?{query}", self.repository)).await?;
+            items.extend(page.items);
             // Only the link's query is taken, so that the token goes nowhere else.
-            let next = reply
-                .header("link")
-                .and_then(|links| links.split(',').find(|link| link.contains("rel=\"next\"")));
-            match next.and_then(|link| link.split_once('?')?.1.split_once('>')) {
-                Some((next, _)) => query = next.into(),
+            match page.next.as_ref().and_then(|next| next.query()) {
+                Some(next) => query = next.into(),
                 None => return Ok(items),
             }
         }

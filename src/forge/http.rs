@@ -8,8 +8,8 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Answer;
-use crate::env::Env;
-use crate::web;
+use crate::system::env::Env;
+use crate::system::web;
 
 const TRIES: u32 = 4;
 /// Ends a list that a broken server pages without end: five times GitLab's most comments.

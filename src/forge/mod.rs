@@ -11,8 +11,8 @@ use async_trait::async_trait;
 
 use crate::ci::Context;
 use crate::config::freeze::Window;
-use crate::env::Env;
 use crate::model::report::Forge;
+use crate::system::env::Env;
 pub use http::Fault;
 
 pub type Answer<T> = Result<T, Fault>;

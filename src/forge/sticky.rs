@@ -4,8 +4,8 @@
 use std::time::Duration;
 
 use super::{Answer, Api, Place, Post};
-use crate::analysis::digest::Digest;
-use crate::render::marker::{self, Marker};
+use crate::report::marker::{self, Marker};
+use crate::results::digest::Digest;
 
 pub enum Posted {
     Created,

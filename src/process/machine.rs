@@ -1,6 +1,10 @@
 //! How much this job may use of the machine.
 
-use crate::analysis::tuning::Size;
+#[derive(Clone, Copy)]
+pub struct Size {
+    pub cores: usize,
+    pub memory: u64,
+}
 
 /// Both figures respect a container's limits.
 pub fn size() -> Size {

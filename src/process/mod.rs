@@ -20,8 +20,8 @@ use tokio::net::unix::pipe::Receiver;
 use tokio::signal::unix::SignalKind;
 use tokio::time::Instant;
 
-use crate::env::Env;
 use crate::error::{Doing, Error, Result};
+use crate::system::env::Env;
 pub use signals::Signals;
 pub use spec::{Spec, outlast, output_of, replace_with};
 

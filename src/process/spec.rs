@@ -10,8 +10,8 @@ use std::time::Duration;
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions, wait};
 
-use crate::env::Env;
 use crate::error::{Doing, Error, Result};
+use crate::system::env::Env;
 
 #[derive(Default)]
 pub struct Spec {

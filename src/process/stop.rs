@@ -7,7 +7,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 use tokio::time::Instant;
 
 use super::{Supervisor, container_note, reap, tree};
-use crate::console;
+use crate::system::console;
 
 /// Between the polite signal and the kill. CI runners allow under 10 s for everything.
 const GRACE: Duration = Duration::from_secs(3);

@@ -1,5 +1,7 @@
 //! Turns a child's output, in whatever pieces it arrives, into redacted lines.
 
+use anstyle::Style;
+
 use super::{Redactor, printable};
 
 /// How much of one line is shown.
@@ -33,8 +35,8 @@ impl Splitter {
 
 pub struct Line {
     pub text: String,
-    /// The parameters of the first colour that the line had, such as `0;33`.
-    pub colour: Option<String>,
+    /// The first colour that the line had.
+    pub colour: Option<Style>,
 }
 
 pub struct Lines {
@@ -65,7 +67,6 @@ impl Lines {
     }
 }
 
-fn colour(raw: &str) -> Option<String> {
-    let (code, _) = raw.strip_prefix("\x1b[")?.split_once('m')?;
-    (code.len() <= 12 && code.chars().all(|c| c.is_ascii_digit() || c == ';')).then(|| code.into())
+fn colour(raw: &str) -> Option<Style> {
+    anstyle_ls::parse(raw.strip_prefix("\x1b[")?.split_once('m')?.0)
 }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use secrecy::ExposeSecret;
 
 use super::key::PrivateKey;
-use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::process::{Spec, Supervisor};
 use crate::ssh_wrapper;
+use crate::system::env::Env;
 
 pub fn socket(private: &Path) -> PathBuf {
     private.join("agent")

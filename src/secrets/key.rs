@@ -7,9 +7,9 @@ use base64::engine::general_purpose::{STANDARD, STANDARD_NO_PAD};
 use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
-use crate::decision::{Key, KeyFrom};
-use crate::env::Env;
 use crate::error::{Error, Result};
+use crate::policy::decision::{Key, KeyFrom};
+use crate::system::env::Env;
 
 /// Far above a 16,384-bit RSA key, and below what a pipe takes without a reader.
 const MAX_BYTES: usize = 32 * 1024;

@@ -10,9 +10,9 @@ use secrecy::SecretString;
 
 use crate::config::data::{self, Variables};
 use crate::config::values::{AGE_KEY, Secret, SecretFrom};
-use crate::env::Env;
 use crate::error::{Error, Result};
 use crate::redact::{Redactor, is_secret_name, names_a_secret};
+use crate::system::env::Env;
 
 /// Withheld from Ansible whatever the config says, like the variables that it names.
 pub const OWN_VARIABLES: &[&str] = &[

@@ -13,9 +13,10 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use crate::env::Env;
 use crate::error::{Doing, Result};
-use crate::{console, process};
+use crate::process;
+use crate::system::console;
+use crate::system::env::Env;
 use arguments::Arguments;
 use sockets::Socket;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::arguments::Arguments;
 use crate::process;
-use crate::words::fingerprint;
+use crate::text::fingerprint;
 
 /// The plugin's name for Ansible's whole `ssh` command, which it also gives to sftp and scp.
 const IDENTITY: &str = "PLAYGATE_CONNECTION_";

@@ -213,7 +213,7 @@ fn output_is_live_and_silence_gets_a_heartbeat() {
     has(&running.log(), "changed: [a]");
     std::fs::write(project.work("go"), "").unwrap();
     let outcome = running.exits(Some(0));
-    outcome.says("\x1b[1;32mPASSED");
+    outcome.says("\x1b[1m\x1b[32mPASSED");
     lacks(&outcome.file("ansible.log"), "\x1b");
     project
         .playgate("apply")

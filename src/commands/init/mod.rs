@@ -7,37 +7,37 @@ use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use super::job::{self, Job};
 use super::known_hosts;
 use crate::cli::InitOptions;
-use crate::colour::BOLD;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Forge;
-use crate::schedule::Schedule;
+use crate::select::Schedule;
+use crate::system::colour::BOLD;
+use crate::workflow::invocation::{self, Invocation};
 use files::{VENDORED, Wiring};
 
-pub async fn run(job: &Job, options: &InitOptions) -> Result<u8> {
-    let repository = job::repository(&job.cwd);
+pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
+    let repository = invocation::repository(&invocation.cwd);
     let forge = options.forge.or_else(|| scan::forge(repository));
     let forge = forge.ok_or_else(|| {
         Error::usage("nothing here says which forge this is. Pass `--forge gitlab` or `--forge github`.")
     })?;
-    let (found, default_branch) = (scan::project(&job.cwd), scan::default_branch(repository));
-    let config_path = job.cwd.join(job::CONFIG);
+    let (found, default_branch) = (scan::project(&invocation.cwd), scan::default_branch(repository));
+    let config_path = invocation.cwd.join(invocation::CONFIG);
     if found.playbooks.is_empty() && !config_path.exists() {
         return Err(Error::usage(
             "no playbook was found here, in playbooks/ or in runbooks/. Run this in the Ansible project's folder, or pass `-C DIR`.",
         ));
     }
-    let create = |path: &Path, content: &[u8]| create(job, repository, path, content);
+    let create = |path: &Path, content: &[u8]| create(invocation, repository, path, content);
     create(&config_path, files::config(&found, &default_branch).as_bytes())?;
 
     // Read back, so that a config that was already there shapes the CI files too.
-    let config = job.config()?;
+    let config = invocation.config()?;
     let (projects, secrets) = (config.projects(), config.secret_variables());
     let secrets = [secrets, projects.iter().flat_map(Project::credentials).collect()].concat();
-    let directory = job.cwd.strip_prefix(repository).unwrap_or(Path::new("")).to_string_lossy();
+    let directory = invocation.cwd.strip_prefix(repository).unwrap_or(Path::new("")).to_string_lossy();
     let wiring = Wiring {
         options,
         projects: &projects,
@@ -88,7 +88,10 @@ pub async fn run(job: &Job, options: &InitOptions) -> Result<u8> {
         };
         let step = match options.scan_host_keys {
             true => {
-                create(&project.resolve(file), scan_host_keys(job, &config, &projects).await?.as_bytes())?;
+                create(
+                    &project.resolve(file),
+                    scan_host_keys(invocation, &config, &projects).await?.as_bytes(),
+                )?;
                 format!("Verify the keys in {} against the hosts: a scan trusts whoever answers.", file.value)
             }
             false => format!(
@@ -100,15 +103,15 @@ pub async fn run(job: &Job, options: &InitOptions) -> Result<u8> {
     }
     steps.push(variables(forge, &projects));
     steps.push("Add playgate-out/ and .playgate/ to .gitignore, run `playgate validate`, commit, and open a merge request.".into());
-    job.console.say("\nNext:", Some(BOLD));
+    invocation.console.say("\nNext:", Some(BOLD));
     steps.iter().enumerate().for_each(|(at, step)| {
-        job.console.say(&format!("{}. {}", at + 1, step.replace('\n', "\n   ")), None)
+        invocation.console.say(&format!("{}. {}", at + 1, step.replace('\n', "\n   ")), None)
     });
     Ok(0)
 }
 
 /// Returns whether the file is new.
-fn create(job: &Job, repository: &Path, path: &Path, content: &[u8]) -> Result<bool> {
+fn create(invocation: &Invocation, repository: &Path, path: &Path, content: &[u8]) -> Result<bool> {
     let shown = path.strip_prefix(repository).unwrap_or(path).display();
     let new = path.symlink_metadata().is_err();
     if new {
@@ -118,19 +121,19 @@ fn create(job: &Job, repository: &Path, path: &Path, content: &[u8]) -> Result<b
             made.and_then(|()| std::fs::File::options().write(true).create_new(true).mode(mode).open(path));
         file.and_then(|mut file| file.write_all(content)).doing(format_args!("write {shown}"))?;
     }
-    job.console.say(
+    invocation.console.say(
         &if new { format!("wrote  {shown}") } else { format!("kept   {shown}, which was already there") },
         None,
     );
     Ok(new)
 }
 
-async fn scan_host_keys(job: &Job, config: &Config, projects: &[Project]) -> Result<String> {
+async fn scan_host_keys(invocation: &Invocation, config: &Config, projects: &[Project]) -> Result<String> {
     let mut lines = std::collections::BTreeSet::new();
     for project in projects {
-        let mut session = job.session(config, project)?;
+        let mut session = invocation.session(config, project)?;
         let scanned = async {
-            let (_, surveyed) = job.look(&mut session, &Schedule::everything(project), true).await?;
+            let (_, surveyed) = invocation.look(&mut session, &Schedule::everything(project), true).await?;
             for (address, _) in known_hosts::addresses(&mut session, &surveyed, &project.root).await? {
                 let mut spec = session.spec("ssh-keyscan", address.scan_arguments(), &project.root);
                 spec.drop_stderr = true;
@@ -141,7 +144,9 @@ async fn scan_host_keys(job: &Job, config: &Config, projects: &[Project]) -> Res
                     .filter_map(|line| line.split_once(' '))
                     .collect();
                 if keys.is_empty() {
-                    job.console.warn(&format!("{} did not answer; add its key yourself.", address.entry));
+                    invocation
+                        .console
+                        .warn(&format!("{} did not answer; add its key yourself.", address.entry));
                 }
                 lines.extend(keys.iter().map(|(_, key)| format!("{} {key}\n", address.entry)));
             }

@@ -42,7 +42,7 @@ fn entries(root: &Path, folder: &str) -> Vec<String> {
 }
 
 fn text(path: &Path) -> String {
-    String::from_utf8_lossy(&crate::commands::job::read_bounded(path).unwrap_or_default()).into()
+    String::from_utf8_lossy(&crate::workflow::invocation::read_bounded(path).unwrap_or_default()).into()
 }
 
 fn is_playbook(text: &str) -> bool {

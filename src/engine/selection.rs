@@ -1,0 +1,153 @@
+//! Narrows a schedule to what is affected, to a sample or to a shard, and says so in the report.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use super::texts;
+use crate::model::report::{Report, Sample, Shard};
+use crate::select::affected::{Content, Tree};
+use crate::select::partition;
+use crate::select::preflight::{self, Surveyed};
+use crate::select::{Changed, HostSelection, Schedule, Unit};
+use crate::text::{count, fingerprint};
+
+pub fn why_empty(selection: &HostSelection) -> &'static str {
+    match selection {
+        HostSelection { affected: Some(_), shard: None, .. } => {
+            "not planned, because no changed file reaches it."
+        }
+        HostSelection { shard: Some(_), .. } => "none of its hosts is in this shard, or within the scope.",
+        _ => "none of its hosts is within the limit.",
+    }
+}
+
+pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) -> Schedule {
+    let mut schedule = whole.clone();
+    let targets = |schedule: &Schedule| preflight::all_targets(schedule, surveyed);
+    let hosts = |schedule: &Schedule| preflight::all_hosts(schedule, surveyed);
+    if whole.selection.is_whole() {
+        return schedule;
+    }
+    if let Some(changed) = &whole.selection.affected {
+        let reasons = keep_affected(&mut schedule, surveyed, changed);
+        let widened = if reasons.is_empty() {
+            String::new()
+        } else {
+            format!(" Widened, because {}.", reasons.join("; "))
+        };
+        let (files, all) = (count(changed.files.len(), "changed file"), count(hosts(whole).len(), "host"));
+        report.run.affected =
+            Some(format!("Only what {files} can reach: {} of {all}.{widened}", hosts(&schedule).len()));
+    }
+    if whole.selection.sample {
+        let (of, before) = (hosts(&schedule).len(), targets(&schedule));
+        for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
+            let sample =
+                partition::sample(one, targets).filter(|hosts| !hosts.is_empty() && !whole.is_chained(unit));
+            unit.only = sample.or(unit.only.take());
+        }
+        report.run.sample = Some(Sample { planned: hosts(&schedule).len(), of });
+    }
+    if let Some((index, total)) = whole.selection.shard {
+        let (all, before) = (hosts(&schedule), targets(&schedule));
+        let own = partition::shard(&all.iter().collect(), index, total);
+        for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
+            // One with no host at all is left to the first shard, to fail or pass as it would whole.
+            if partition::is_indivisible(one) || whole.is_chained(unit) || targets.hosts().is_empty() {
+                unit.only = if index == 1 { unit.only.take() } else { Some(Vec::new()) };
+            } else {
+                let targeted = targets.hosts();
+                unit.only = Some(own.iter().filter(|host| targeted.contains(host)).cloned().collect());
+            }
+            if !partition::is_indivisible(one) && reads_other_hosts(one) {
+                report.warn(format!(
+                    "`{}` reads `hostvars` or the play's hosts, and a shard has the facts of its own hosts only. If it needs the others', run it in one job.",
+                    unit.id
+                ));
+            }
+            if whole.is_chained(unit) {
+                report
+                    .warn(format!("`{}` is part of a chain, so the first shard runs all of it.", unit.owner));
+            } else if partition::is_indivisible(one) {
+                report.warn(format!(
+                    "`{}` adds hosts or has a play on localhost, so the first shard runs all of it.",
+                    unit.id
+                ));
+            } else if targets.counts_hosts {
+                report.warn(format!(
+                    "`{}` has `run_once` or `serial`, which now hold for each shard and not for the fleet.",
+                    unit.id
+                ));
+            }
+        }
+        let whole = fingerprint(schedule.units.iter().map(|unit| &unit.id).chain(&all));
+        report.run.shard = Some(Shard { index, total, whole });
+    }
+    schedule
+}
+
+fn reads_other_hosts(surveyed: &Surveyed) -> bool {
+    let own = surveyed.outline.plays.iter().flat_map(|play| {
+        let templates = play.files.iter().map(|file| file.with_file_name("templates"));
+        play.roles.iter().chain(&play.files).cloned().chain(templates)
+    });
+    let words = ["hostvars", "play_hosts", "play_batch"];
+    let reads = |content: &Content| matches!(content, Content::Text(text) if words.iter().any(|word| text.contains(word)));
+    texts::read(own, &[]).values().any(reads)
+}
+
+fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Changed) -> Vec<String> {
+    // The survey cannot say what a bundle is made from, or what one playbook hands to the next.
+    let opaque = |unit: &&Unit| {
+        schedule.is_chained(unit)
+            || unit.playbook.bundle.is_some()
+            || unit.takes_from_elsewhere(&schedule.project)
+    };
+    if let Some(unit) = schedule.units.iter().filter(|_| !changed.files.is_empty()).find(opaque) {
+        return vec![format!("`{}` comes from a bundle, or is part of a chain", unit.owner)];
+    }
+    let project = &schedule.project;
+    let real = |path: &str| project.resolve(path).canonicalize().unwrap_or_default();
+    let planned = |id: &str| schedule.units.iter().any(|unit| unit.owner == id);
+    let roles: BTreeSet<&PathBuf> =
+        surveyed.iter().flat_map(|one| &one.outline.plays).flat_map(|play| &play.roles).collect();
+    let sources = surveyed.iter().flat_map(|one| &one.inventory.sources);
+    let playbooks = schedule.units.iter().map(|unit| real(&unit.playbook.path));
+    // Variables that the job has fetched or generated are read like any others.
+    let beside = |path: PathBuf| ["group_vars", "host_vars"].map(|folder| path.with_file_name(folder));
+    let variables = sources.clone().cloned().chain(playbooks).flat_map(beside);
+    let own = changed.tracked.iter().filter(|path| path.starts_with(&project.root));
+    let loaded = surveyed.iter().flat_map(|one| &one.outline.plays).flat_map(|play| &play.files);
+    let named =
+        schedule.units.iter().flat_map(|unit| unit.playbook.vars_files.iter().flat_map(|files| files.iter()));
+    let config = project.root.join(Path::new(&project.config_name).file_name().unwrap_or_default());
+    let extra_variables: Vec<PathBuf> = named.map(|file| real(file)).chain([config]).collect();
+    let plain_vaults: Vec<PathBuf> =
+        surveyed.iter().flat_map(|one| one.inventory.plain_vaults.clone()).collect();
+    let texts = texts::read(
+        own.chain(roles).chain(sources).chain(loaded).chain(&extra_variables).cloned().chain(variables),
+        &plain_vaults,
+    );
+    let tree = Tree {
+        root: &project.root,
+        texts: &texts,
+        extra_variables,
+        playbooks: schedule
+            .units
+            .iter()
+            .zip(surveyed)
+            .map(|(unit, one)| (unit.id.as_str(), real(&unit.playbook.path), one))
+            .collect(),
+        others: project
+            .playbooks
+            .iter()
+            .filter(|(id, playbook)| !planned(&id.0) && playbook.steps.is_none())
+            .map(|(_, playbook)| real(&playbook.path))
+            .collect(),
+    };
+    let reach = tree.reach(&changed.files);
+    for (unit, hosts) in schedule.units.iter_mut().zip(reach.hosts) {
+        unit.only = hosts.map(Vec::from_iter);
+    }
+    reach.reasons
+}

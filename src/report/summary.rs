@@ -1,0 +1,320 @@
+//! What the formats say in the same words. Backticks mark text that is not ours.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use crate::error::exit;
+use crate::model::report::{
+    Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Wave,
+};
+use crate::text::count;
+use crate::text::ranges;
+
+/// Up to this many hosts each get a row of their own.
+const SMALL_FLEET: usize = 10;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Tone {
+    Good,
+    Changes,
+    Doubtful,
+    Bad,
+    Skipped,
+    UnderWay,
+}
+
+pub fn tone(report: &Report) -> Tone {
+    let surprising = report.review.as_ref().is_some_and(|review| !review.unplanned.is_empty());
+    let syntax_error = report
+        .preview
+        .iter()
+        .flat_map(|preview| &preview.playbooks)
+        .any(|target| target.syntax_error.is_some());
+    match report.status {
+        Status::Failed | Status::Error | Status::Cancelled => Tone::Bad,
+        _ if report.under_way => Tone::UnderWay,
+        Status::Skipped if syntax_error => Tone::Doubtful,
+        Status::Skipped => Tone::Skipped,
+        _ if surprising
+            || report.playbooks.iter().any(|playbook| {
+                playbook.status == Status::Failed || !playbook.ignored_unreachable.is_empty()
+            }) =>
+        {
+            Tone::Doubtful
+        }
+        _ if report.playbooks.iter().any(|playbook| playbook.unknown_until_apply) => Tone::Changes,
+        _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
+            Tone::Changes
+        }
+        _ => Tone::Good,
+    }
+}
+
+pub fn headline(report: &Report) -> String {
+    let place = report.environment.as_ref().map_or(String::new(), |name| format!(" for `{name}`"));
+    let never_ran = report.playbooks.iter().all(|playbook| playbook.status == Status::Skipped);
+    let run = &report.run;
+    let subject = match (&run.runbook, &run.event, &run.release) {
+        (Some(id), ..) => Some(format!("runbook `{id}`")),
+        (_, Some(event), _) => Some(format!("event `{event}`")),
+        // Until it has found where to go, the release is today's.
+        (.., Some(release)) if run.rollback && !report.playbooks.is_empty() => {
+            Some(format!("rollback to `{}`", release.version))
+        }
+        _ => run.rollback.then(|| "rollback".into()),
+    };
+    let title = match (subject, report.mode) {
+        (None, Some(Mode::Plan)) if never_ran && !report.run.drift => "Not planned".into(),
+        (None, Some(Mode::Plan)) if report.run.sample.is_some() => "Sample plan".into(),
+        (None, Some(Mode::Apply)) if never_ran => "Not applied".into(),
+        (None, Some(Mode::Plan)) => if report.run.drift { "Drift check" } else { "Plan" }.into(),
+        (None, Some(Mode::Apply)) => "Apply".into(),
+        (Some(subject), Some(Mode::Plan)) => format!("Plan of the {subject}"),
+        (Some(subject), _) => subject[..1].to_uppercase() + &subject[1..],
+        (None, None) => if report.status == Status::Skipped { "Nothing to do" } else { "Error" }.into(),
+    };
+    let place = report
+        .run
+        .shard
+        .iter()
+        .fold(place, |place, shard| format!("{place}, shard {}/{}", shard.index, shard.total));
+    let parts = findings(report, never_ran);
+    if parts.is_empty() { format!("{title}{place}") } else { format!("{title}{place}: {}", parts.join(", ")) }
+}
+
+fn findings(report: &Report, never_ran: bool) -> Vec<String> {
+    let totals = &report.totals;
+    let mut parts = Vec::from_iter(report.violations.first().map(|broken| {
+        format!("{} `{}`", if report.is_plan() || never_ran { "blocked by" } else { "broke" }, broken.rule)
+    }));
+    parts.extend((report.status == Status::Cancelled).then(|| "cancelled".into()));
+    let broken = report
+        .playbooks
+        .iter()
+        .find(|playbook| playbook.status == Status::Failed && playbook.reason.is_some());
+    parts.extend(broken.map(|playbook| format!("`{}` failed", playbook.id)));
+    if let Some(waves) =
+        report.playbooks.iter().rev().map(|playbook| &playbook.waves).find(|waves| !waves.is_empty())
+    {
+        let done = waves.iter().filter(|wave| wave.status == Some(Status::Passed)).count();
+        if report.under_way {
+            return vec![format!("under way, {done} of {} done", count(waves.len(), "wave"))];
+        }
+        parts.extend(
+            (!report.is_plan() && done < waves.len())
+                .then(|| format!("halted at wave {} of {}", done + 1, waves.len())),
+        );
+    }
+    let unknown = report.playbooks.iter().filter(|playbook| playbook.unknown_until_apply).count();
+    let unknown = (unknown > 0).then(|| format!("{} unknown until apply", count(unknown, "step")));
+    if never_ran {
+        parts.extend(unknown);
+        let errors = report
+            .preview
+            .iter()
+            .flat_map(|preview| &preview.playbooks)
+            .filter(|target| target.syntax_error.is_some());
+        parts.extend(errors.map(|target| format!("syntax error in `{}`", target.id)));
+        return parts;
+    }
+    let counts = [
+        (totals.failed, "failed"),
+        (totals.unreachable, "unreachable"),
+        (totals.interrupted, "interrupted"),
+        (totals.not_reached, "not reached"),
+        (totals.changed, if report.is_plan() { "would change" } else { "changed" }),
+    ];
+    for (at, (n, what)) in counts.into_iter().filter(|(n, _)| *n > 0).enumerate() {
+        let all_converged = totals.converged == totals.total && n < totals.total;
+        let hosts =
+            if all_converged { format!("{n} of {}", count(totals.total, "host")) } else { count(n, "host") };
+        parts.push(if at == 0 { format!("{hosts} {what}") } else { format!("{n} {what}") });
+    }
+    if parts.is_empty() {
+        parts.push(if report.status == Status::Passed {
+            format!("no changes on {}", count(totals.total, "host"))
+        } else {
+            "failed".into()
+        });
+    }
+    if report.status == Status::Passed
+        && report.playbooks.iter().any(|playbook| playbook.status == Status::Failed)
+    {
+        parts.push("allowed by the config".into());
+    }
+    let ignored: BTreeSet<&String> =
+        report.playbooks.iter().flat_map(|playbook| &playbook.ignored_unreachable).collect();
+    parts.extend((!ignored.is_empty()).then(|| format!("{} unreachable and ignored", ignored.len())));
+    if report.is_plan() && totals.changed == 0 {
+        let sum = |length: fn(&Playbook) -> usize| report.playbooks.iter().map(length).sum();
+        let blind = [
+            (sum(|playbook| playbook.not_previewed.len()), "task", "not previewed"),
+            (sum(|playbook| playbook.ran_for_real.len()), "task", "ran for real"),
+            (sum(|playbook| playbook.plan_skipped.into()), "playbook", "not planned"),
+        ];
+        parts.extend(
+            blind
+                .iter()
+                .filter(|(n, ..)| *n > 0)
+                .map(|(n, noun, what)| format!("{} {what}", count(*n, noun))),
+        );
+    }
+    parts.extend(unknown);
+    let undone = report
+        .playbooks
+        .iter()
+        .filter(|one| one.hook.as_deref() == Some("rollback_playbook") && one.status == Status::Passed);
+    parts.extend(undone.map(|one| format!("undone by `{}`", one.path)));
+    if let Some(review) = report.review.as_ref().filter(|_| report.status == Status::Passed) {
+        parts.push(
+            if review.unplanned.is_empty() && review.not_applied.is_empty() {
+                "as planned"
+            } else {
+                "not as planned"
+            }
+            .into(),
+        );
+    }
+    parts
+}
+
+/// What the run did not cover, by choice.
+pub fn coverage(report: &Report) -> Vec<String> {
+    let sample = report.run.sample.as_ref().map(|Sample { planned, of }| {
+        format!("This is a sample: {planned} of {}, one for each set with the same groups and variables. It does not count as a reviewed plan.", count(*of, "host"))
+    });
+    report.run.affected.iter().cloned().chain(sample).collect()
+}
+
+/// How a wave stands.
+pub fn wave_result(wave: &Wave, report: &Report) -> &'static str {
+    match wave.status {
+        None if report.is_plan() => "",
+        None => "waiting",
+        Some(Status::Passed) => "done",
+        Some(Status::Skipped) => "not reached",
+        Some(_) => "halted",
+    }
+}
+
+/// Titled lists of what a run was made of and what it gave, for the formats that have room for them.
+pub fn particulars(report: &Report) -> Vec<(String, Vec<String>)> {
+    let mut lists = Vec::new();
+    for playbook in &report.playbooks {
+        let wave = |(at, wave): (usize, &Wave)| {
+            let batches =
+                if wave.batches > 1 { format!(", in {} batches", wave.batches) } else { String::new() };
+            let result = Some(wave_result(wave, report))
+                .filter(|word| !word.is_empty())
+                .map_or(String::new(), |word| format!(": {word}"));
+            format!("{}. {}{batches}{result}", at + 1, ranges::summary(&wave.hosts))
+        };
+        lists.push((
+            format!("Waves of {}", playbook.id),
+            playbook.waves.iter().enumerate().map(wave).collect(),
+        ));
+    }
+    let images = report
+        .playbooks
+        .iter()
+        .flat_map(|one| &one.image)
+        .map(|image| format!("{} ({})", image.reference, image.id));
+    let bundles = report
+        .playbooks
+        .iter()
+        .flat_map(|one| &one.bundle)
+        .map(|bundle| format!("{} (sha256:{})", bundle.source, bundle.sha256));
+    lists.push(("Ran from".into(), Vec::from_iter(images.chain(bundles).collect::<BTreeSet<_>>())));
+    let output = |(name, value)| {
+        format!(
+            "{name} = {}",
+            crate::config::data::text(value).replace('\n', " ").chars().take(200).collect::<String>()
+        )
+    };
+    lists.push(("Outputs".into(), report.outputs.iter().map(output).collect()));
+    lists.retain(|(_, items): &(String, Vec<String>)| !items.is_empty());
+    lists
+}
+
+/// The reason, where the headline and the lists below it do not already say it.
+pub fn explanation(report: &Report) -> Option<&str> {
+    let by_gate = !report.violations.is_empty()
+        || report
+            .playbooks
+            .iter()
+            .any(|playbook| playbook.status == Status::Failed && playbook.excused_by.is_none());
+    match report.status {
+        Status::Passed | Status::Cancelled => None,
+        Status::Failed if by_gate => None,
+        Status::Skipped if !report.playbooks.is_empty() => None,
+        _ => Some(&report.reason),
+    }
+}
+
+pub fn result(status: HostStatus, planning: bool) -> &'static str {
+    match status {
+        HostStatus::Failed => "failed",
+        HostStatus::Unreachable => "unreachable",
+        HostStatus::Interrupted => "interrupted",
+        HostStatus::NotReached => "not reached",
+        HostStatus::Changed if planning => "would change",
+        HostStatus::Changed => "changed",
+        HostStatus::Ok => "no change",
+    }
+}
+
+pub fn origin(origin: Origin) -> &'static str {
+    match origin {
+        Origin::Request => "caused by this request",
+        Origin::Both => "old drift, and perhaps this request too",
+        Origin::Existing => "already there, not from this request",
+    }
+}
+
+pub fn finding(finding: &Finding) -> String {
+    let path =
+        finding.path.as_ref().or(finding.item.as_ref()).map_or(String::new(), |path| format!(" (`{path}`)"));
+    format!("`{}`{path} on `{}`", finding.task, ranges::summary(&finding.hosts))
+}
+
+/// The lists that compare an apply with a plan, each under its title.
+pub fn comparisons(report: &Report) -> Vec<(&'static str, &[Finding])> {
+    let review = report.review.iter().flat_map(|review| {
+        [
+            ("Not in the reviewed plan", &review.unplanned[..]),
+            ("Planned, but not applied", &review.not_applied[..]),
+            ("Applied by an earlier attempt", &review.applied_earlier[..]),
+            ("Not predictable by the plan", &review.unpredictable[..]),
+            ("Planned, but with no diff to compare", &review.uncompared[..]),
+        ]
+    });
+    let verify = report.not_idempotent.iter().map(|tasks| ("Not idempotent: would change again", &tasks[..]));
+    review.chain(verify).filter(|(_, findings)| !findings.is_empty()).collect()
+}
+
+pub struct Row<'a> {
+    pub hosts: Vec<&'a str>,
+    pub status: HostStatus,
+    pub counters: Counters,
+    pub attempts: u32,
+}
+
+/// Worst first.
+pub fn rows(playbook: &Playbook) -> Vec<Row<'_>> {
+    let mut rows: IndexMap<_, Row> = IndexMap::new();
+    for host in &playbook.hosts {
+        let own = (playbook.hosts.len() <= SMALL_FLEET).then_some(&host.name);
+        let (status, counters, attempts) = (host.status, host.counters, host.attempts);
+        let row = rows.entry((status, counters, attempts, own)).or_insert(Row {
+            hosts: Vec::new(),
+            status,
+            counters,
+            attempts,
+        });
+        row.hosts.push(&host.name);
+    }
+    let mut rows: Vec<Row> = rows.into_values().collect();
+    rows.sort_by_key(|row| row.status);
+    rows
+}

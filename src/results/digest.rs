@@ -1,0 +1,230 @@
+//! What a plan promised, small enough to hide in its comment, and how a later run compares.
+//!
+//! It holds host names, and hashes of what the report shows. Those are taken after redaction,
+//! and a hidden diff adds nothing to them, so no secret can be guessed by trying values.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::io::{Read, Write};
+
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use indexmap::{IndexMap, IndexSet};
+use serde::{Deserialize, Serialize};
+
+use super::fold::identity;
+use crate::model::report::{Change, Finding, Host, Playbook, Report, Review};
+use crate::text::fingerprint;
+
+/// Leaves most of a GitHub comment to its readers.
+const MAX_ENCODED: usize = 30_000;
+const MAX_DECODED: u64 = 16 << 20;
+/// In place of a change's hash: the plan could not preview the task.
+const NOT_PREVIEWED: &str = "";
+/// In place of a task's name and a host's: the plan could not look at the playbook at all.
+const ALL: &str = "*";
+
+/// Hosts by task and change.
+#[derive(Debug, Clone, Default, PartialEq)]
+pub struct Digest(BTreeMap<(String, String), BTreeSet<String>>);
+
+/// Version 1: this as JSON, deflated, in base64.
+#[derive(Serialize, Deserialize)]
+struct Stored {
+    hosts: Vec<String>,
+    /// A task, a change, and runs of indices into `hosts`, each a first index and a length.
+    entries: Vec<(String, String, Runs)>,
+}
+
+type Runs = Vec<(usize, usize)>;
+
+/// One change on one host.
+pub struct Instance<'a> {
+    pub playbook: &'a Playbook,
+    pub change: &'a Change,
+    pub host: &'a Host,
+    pub task: String,
+    pub identity: String,
+}
+
+fn task_hash(playbook: &Playbook, task: &str) -> String {
+    fingerprint([&playbook.id, task])
+}
+
+pub fn instances(report: &Report) -> Vec<Instance<'_>> {
+    let mut all = Vec::new();
+    for playbook in report.playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
+        let hosts: HashMap<&String, &Host> = playbook.hosts.iter().map(|host| (&host.name, host)).collect();
+        for change in &playbook.changes {
+            let (task, essence) = (task_hash(playbook, &change.source.task), change.essence());
+            for host in change.hosts.iter().filter_map(|name| hosts.get(name)) {
+                let identity = identity(change.path.as_deref(), &essence, host);
+                all.push(Instance { playbook, change, host, task: task.clone(), identity });
+            }
+        }
+    }
+    all
+}
+
+/// A playbook, a task, a path and an item; and a host that has them.
+type Found<'a> = ((&'a str, &'a str, Option<&'a str>, Option<&'a str>), &'a str);
+
+/// Gathers the hosts of each.
+pub fn findings<'a>(found: impl Iterator<Item = Found<'a>>) -> Vec<Finding> {
+    let mut grouped: IndexMap<_, BTreeSet<&str>> = IndexMap::new();
+    found.for_each(|(what, host)| _ = grouped.entry(what).or_default().insert(host));
+    let findings = grouped.into_iter().map(|((playbook, task, path, item), hosts)| Finding {
+        playbook: playbook.into(),
+        task: task.into(),
+        path: path.map(Into::into),
+        item: item.map(Into::into),
+        hosts: hosts.into_iter().map(Into::into).collect(),
+    });
+    findings.collect()
+}
+
+impl<'a> Instance<'a> {
+    pub fn found(&self) -> Found<'a> {
+        let Change { source, path, item, .. } = self.change;
+        ((&self.playbook.id, &source.task, path.as_deref(), item.as_deref()), &self.host.name)
+    }
+
+    fn is_bare_item(&self) -> bool {
+        self.change.item.is_some() && self.change.diff.is_none() && self.change.note.is_none()
+    }
+}
+
+impl Digest {
+    pub fn of(plan: &Report) -> Self {
+        let mut digest = Self::default();
+        for one in instances(plan) {
+            digest.0.entry((one.task, one.identity)).or_default().insert(one.host.name.clone());
+        }
+        for playbook in &plan.playbooks {
+            if playbook.unknown_until_apply {
+                digest
+                    .0
+                    .entry((task_hash(playbook, ALL), NOT_PREVIEWED.into()))
+                    .or_default()
+                    .insert(ALL.into());
+            }
+            for note in &playbook.not_previewed {
+                let key = (task_hash(playbook, &note.source.task), NOT_PREVIEWED.into());
+                digest.0.entry(key).or_default().extend(note.hosts.iter().cloned());
+            }
+        }
+        digest
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        other.0.into_iter().for_each(|(key, hosts)| self.0.entry(key).or_default().extend(hosts));
+    }
+
+    /// `None` if it would take too much of a comment.
+    pub fn encode(&self) -> Option<String> {
+        let hosts: IndexSet<&String> =
+            self.0.values().flatten().collect::<BTreeSet<_>>().into_iter().collect();
+        let runs = |names: &BTreeSet<String>| {
+            let indices: Vec<usize> = names.iter().filter_map(|name| hosts.get_index_of(name)).collect();
+            indices.chunk_by(|a, b| a + 1 == *b).map(|run| (run[0], run.len())).collect()
+        };
+        let entries = self
+            .0
+            .iter()
+            .map(|((task, change), names)| (task.clone(), change.clone(), runs(names)))
+            .collect();
+        let stored = Stored { hosts: hosts.iter().map(|name| name.to_string()).collect(), entries };
+        let mut deflater = flate2::write::DeflateEncoder::new(Vec::new(), flate2::Compression::best());
+        deflater.write_all(&serde_json::to_vec(&stored).ok()?).ok()?;
+        Some(STANDARD.encode(deflater.finish().ok()?)).filter(|text| text.len() <= MAX_ENCODED)
+    }
+
+    pub fn decode(text: &str) -> Option<Self> {
+        let bytes = STANDARD.decode(text).ok()?;
+        let stored: Stored =
+            serde_json::from_reader(flate2::read::DeflateDecoder::new(&bytes[..]).take(MAX_DECODED)).ok()?;
+        let mut digest = Self::default();
+        for (task, change, runs) in stored.entries {
+            let hosts = digest.0.entry((task, change)).or_default();
+            for (first, length) in runs {
+                hosts.extend(stored.hosts.get(first..first.checked_add(length)?)?.iter().cloned());
+            }
+        }
+        Some(digest)
+    }
+
+    fn has(&self, task: &str, change: &str, host: &str) -> bool {
+        self.0.get(&(task.into(), change.into())).is_some_and(|hosts| hosts.contains(host))
+    }
+
+    /// Each task and host with a change.
+    fn changed(&self) -> BTreeSet<(&str, &str)> {
+        let changes = self.0.iter().filter(|((_, change), _)| change != NOT_PREVIEWED);
+        changes.flat_map(|((task, _), hosts)| hosts.iter().map(|host| (&**task, &**host))).collect()
+    }
+
+    /// Holds an apply, or a fresh plan, against this reviewed plan. `earlier` is what the apply's
+    /// earlier attempts have changed.
+    pub fn review(&self, report: &Report, earlier: &Self) -> Review {
+        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), instances(report));
+        let planned = |one: &&Instance| {
+            let has = |identity: &str| self.has(&one.task, identity, &one.host.name);
+            // Only a real run can say which attributes a new file lacked, or what became of a package.
+            let detail = !report.is_plan()
+                && !one.is_bare_item()
+                && !one.change.diff.as_ref().is_some_and(|diff| diff.starts_with("@@"));
+            // The first release made one change of a loop without diffs.
+            let whole_loop = [None, one.change.path.as_deref()].map(|path| identity(path, "", one.host));
+            has(&one.identity)
+                || (detail && promised.contains(&(&*one.task, &*one.host.name)))
+                || (one.is_bare_item() && whole_loop.iter().any(|identity| has(identity)))
+        };
+        let left_out_of_plans = |one: &Instance| {
+            one.playbook.plan_skipped || self.has(&task_hash(one.playbook, ALL), NOT_PREVIEWED, ALL)
+        };
+        let (unpredictable, unplanned): (Vec<&Instance>, Vec<&Instance>) = (actual
+            .iter()
+            .filter(|one| !planned(one)))
+        .partition(|one| self.has(&one.task, NOT_PREVIEWED, &one.host.name) || left_out_of_plans(one));
+
+        let made: HashSet<(&str, &str)> = actual.iter().map(|one| (&*one.task, &*one.host.name)).collect();
+        let tasks = report
+            .playbooks
+            .iter()
+            .flat_map(|playbook| playbook.tasks.iter().map(move |task| (playbook, &task.source.task)));
+        let named: HashMap<String, (&str, &str)> =
+            tasks.map(|(playbook, task)| (task_hash(playbook, task), (&*playbook.id, &**task))).collect();
+        // Other shards answer for their own hosts.
+        let own: HashSet<&str> =
+            report.playbooks.iter().flat_map(|playbook| &playbook.hosts).map(|host| &*host.name).collect();
+        let promised = promised.iter().filter(|(_, host)| report.run.shard.is_none() || own.contains(host));
+        let (done, missing): (Vec<_>, Vec<_>) = promised
+            .filter(|promise| !made.contains(promise))
+            .partition(|promise| made_earlier.contains(promise));
+        let of_promises = |promises: Vec<&(&str, &str)>| {
+            findings(promises.into_iter().map(|(task, host)| {
+                let (playbook, name) = named.get(*task).copied().unwrap_or(("", "a task that did not run"));
+                ((playbook, name, None, None), *host)
+            }))
+        };
+        // In a fresh plan, a task that cannot be previewed is news too, unless the review had it.
+        let unseen = report
+            .playbooks
+            .iter()
+            .flat_map(|playbook| playbook.not_previewed.iter().map(move |note| (playbook, note)));
+        let unseen = unseen.flat_map(|(playbook, note)| {
+            let task = task_hash(playbook, &note.source.task);
+            let new = note.hosts.iter().filter(move |host| !self.has(&task, NOT_PREVIEWED, host));
+            new.map(|host| ((&*playbook.id, &*note.source.task, None, None), &**host))
+        });
+        Review {
+            commit: None,
+            uncompared: findings(
+                actual.iter().filter(|one| planned(one) && one.change.is_opaque()).map(Instance::found),
+            ),
+            unplanned: findings(unplanned.iter().map(|one| one.found()).chain(unseen)),
+            unpredictable: findings(unpredictable.iter().map(|one| one.found())),
+            not_applied: of_promises(missing),
+            applied_earlier: of_promises(done),
+        }
+    }
+}

@@ -1,0 +1,161 @@
+//! One change or failure, shown once for all the hosts that have it.
+
+use std::collections::BTreeSet;
+use std::hash::Hash;
+
+use indexmap::IndexMap;
+
+use crate::model::report::{Change, Host};
+use crate::redact::MASK;
+use crate::text::fingerprint;
+
+/// Bounds memory when thousands of hosts each have a large diff of their own.
+const MAX_KEPT_BYTES: usize = 32 << 20;
+
+/// What a change is to.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Subject {
+    pub path: Option<String>,
+    pub item: Option<String>,
+    pub wanted: Option<String>,
+}
+
+impl Subject {
+    pub fn of(change: &Change) -> Self {
+        Self { path: change.path.clone(), item: change.item.clone(), wanted: change.wanted.clone() }
+    }
+
+    pub fn map(&self, edit: impl Fn(&str) -> String) -> Self {
+        let edited = |text: &Option<String>| text.as_deref().map(&edit);
+        Self { path: edited(&self.path), item: edited(&self.item), wanted: edited(&self.wanted) }
+    }
+}
+
+/// `K` is what must be equal besides the subject and the text, such as the task.
+#[derive(Debug, Clone)]
+pub struct Item<K> {
+    pub key: K,
+    pub subject: Subject,
+    pub text: String,
+    pub hosts: BTreeSet<usize>,
+    /// Its text was dropped to save memory.
+    pub dropped: bool,
+}
+
+pub struct Folder<K> {
+    items: IndexMap<(K, Subject, String), Item<K>>,
+    /// The part of a text that must be equal.
+    essence: fn(&str) -> String,
+    kept_bytes: usize,
+}
+
+/// What a diff changes, without the context and line numbers that differ from host to host.
+pub fn changed_lines(diff: &str) -> String {
+    let changed: Vec<&str> = diff.lines().filter(|line| line.starts_with(['+', '-', '\\'])).collect();
+    // Some modules describe a change in prose.
+    if changed.is_empty() || !diff.starts_with(['@', '+', '-', ' ']) {
+        diff.into()
+    } else {
+        changed.join("\n")
+    }
+}
+
+/// The text with the host's own name and address replaced by placeholders.
+pub fn anonymise(text: &str, host: &Host) -> String {
+    let mut words = vec![(host.name.as_str(), "{host}")];
+    words.extend(
+        host.address.as_deref().filter(|address| *address != host.name).map(|address| (address, "{address}")),
+    );
+    // The longer first, since the name is often the start of the address.
+    words.sort_by_key(|(word, _)| std::cmp::Reverse(word.len()));
+    words.into_iter().filter(|(word, _)| !word.is_empty()).fold(text.into(), |text, (word, placeholder)| {
+        let (mut out, mut done) = (String::new(), 0);
+        for (at, _) in text.match_indices(word) {
+            let joined = |c: char| c.is_alphanumeric() || c == '{' || c == '}';
+            if !text[..at].ends_with(joined) && !text[at + word.len()..].starts_with(joined) {
+                out += &text[done..at];
+                out += placeholder;
+                done = at + word.len();
+            }
+        }
+        out + &text[done..]
+    })
+}
+
+/// Stands for what a change is on one host, however it was folded. Stored in plan digests.
+pub fn identity(path: Option<&str>, essence: &str, host: &Host) -> String {
+    fingerprint([anonymise(path.unwrap_or_default(), host), anonymise(essence, host)])
+}
+
+impl Change {
+    /// What tells it from another change to the same path: its diff or, lacking one, its item.
+    pub fn essence(&self) -> String {
+        match (&self.diff, &self.item) {
+            (Some(diff), _) => changed_lines(diff),
+            (None, item) => item.clone().filter(|_| self.note.is_none()).unwrap_or_default(),
+        }
+    }
+
+    /// Part of it is hidden, so it may differ from a change that reads the same.
+    pub fn is_opaque(&self) -> bool {
+        self.note.is_some()
+            || self.essence().contains(MASK)
+            || self.path.iter().any(|path| path.contains(MASK))
+    }
+}
+
+impl<K: Clone + Eq + Hash> Folder<K> {
+    pub fn new(essence: fn(&str) -> String) -> Self {
+        Self { items: IndexMap::new(), essence, kept_bytes: 0 }
+    }
+
+    pub fn add(&mut self, key: K, subject: Subject, text: String, host: usize) {
+        let equal = (key.clone(), subject.clone(), fingerprint([(self.essence)(&text)]));
+        let item = self.items.entry(equal).or_insert_with(|| {
+            self.kept_bytes += text.len();
+            let dropped = self.kept_bytes > MAX_KEPT_BYTES && !text.is_empty();
+            Item {
+                key,
+                subject,
+                text: if dropped { String::new() } else { text },
+                hosts: BTreeSet::new(),
+                dropped,
+            }
+        });
+        item.hosts.insert(host);
+    }
+
+    /// Equal items are folded first, and only what then stands alone is compared without the
+    /// host's name: a file that lists `db1` is the same change on `db1` as on `db2`.
+    pub fn finish(self, hosts: &[Host]) -> Vec<Item<K>> {
+        let mut items: Vec<Item<K>> = self.items.into_values().collect();
+        for (in_subject, in_text) in [(true, false), (false, true), (true, true)] {
+            let mut groups: IndexMap<_, Item<K>> = IndexMap::new();
+            for (at, item) in items.into_iter().enumerate() {
+                let alone = item
+                    .hosts
+                    .first()
+                    .filter(|_| item.hosts.len() == 1 && !item.dropped)
+                    .map(|&host| &hosts[host]);
+                let Some(host) = alone else {
+                    groups.insert(Err(at), item);
+                    continue;
+                };
+                let general =
+                    |text: &str, wanted: bool| if wanted { anonymise(text, host) } else { text.into() };
+                let subject = item.subject.map(|text| general(text, in_subject));
+                let essence = fingerprint([general(&(self.essence)(&item.text), in_text)]);
+                match groups.entry(Ok((item.key.clone(), subject.clone(), essence))) {
+                    indexmap::map::Entry::Vacant(slot) => _ = slot.insert(item),
+                    indexmap::map::Entry::Occupied(mut slot) => {
+                        let group = slot.get_mut();
+                        (group.subject, group.text) = (subject, general(&item.text, in_text));
+                        group.hosts.extend(item.hosts);
+                    }
+                }
+            }
+            items = groups.into_values().collect();
+        }
+        items
+    }
+}

@@ -1,0 +1,11 @@
+//! From Ansible's events to outcomes. Nothing here starts a process or reads a file.
+
+mod deny;
+pub mod digest;
+pub mod fold;
+mod hints;
+pub mod join;
+pub mod origin;
+pub mod outputs;
+pub mod preview;
+pub mod tally;

@@ -1,0 +1,141 @@
+//! Turns a finished tally into its part of the report.
+
+use std::collections::BTreeSet;
+
+use super::{Close, HostState, Tally};
+use crate::model::event::{Hit, Mark};
+use crate::model::report::{Change, Denial, Failure, Host, HostStatus, Note, Playbook, Task, milliseconds};
+use crate::results::fold::{Folder, Item, Subject, changed_lines};
+use crate::text::ranges;
+
+impl Tally {
+    /// The playbook's hosts, tasks and changes, and the warnings that they call for.
+    pub fn close(mut self, close: Close, now: f64) -> (Playbook, Vec<String>) {
+        let host = |(name, state): (&String, &HostState)| Host {
+            name: name.clone(),
+            status: self.status(state, close, now),
+            counters: state.counters,
+            address: state.address.clone(),
+            attempts: state.attempts,
+        };
+        let hosts: Vec<Host> = self.hosts.iter().map(host).collect();
+        let names = |indices: &BTreeSet<usize>| {
+            let mut names: Vec<String> = indices.iter().map(|&at| hosts[at].name.clone()).collect();
+            names.sort();
+            names
+        };
+        let mut shown: Vec<usize> = (0..hosts.len())
+            .filter(|&at| self.hosts[at].attempt > 0 || !self.hosts[at].unfinished.is_empty())
+            .collect();
+        shown.sort_by_key(|&at| &hosts[at].name);
+
+        let mut playbook =
+            Playbook { attempts: self.attempt, seconds: milliseconds(now), ..Playbook::default() };
+        playbook.failures = self.failures(&hosts, names);
+        let mut changes = std::mem::replace(&mut self.changes, Folder::new(changed_lines)).finish(&hosts);
+        // Within a task, the common change first and the odd host after it.
+        changes.sort_by_key(|item| (item.key.0, std::cmp::Reverse(item.hosts.len())));
+        playbook.changes = (changes.into_iter())
+            .map(|item| Change {
+                source: self.source(item.key.0),
+                path: item.subject.path,
+                item: item.subject.item,
+                wanted: item.subject.wanted,
+                diff: Some(item.text).filter(|text| !text.is_empty()),
+                note: if item.dropped {
+                    Some("left out, because the playbook's diffs passed 32 MiB".into())
+                } else {
+                    item.key.1
+                },
+                hosts: names(&item.hosts),
+                origin: None,
+            })
+            .collect();
+
+        let denial = |((task, hit), indices): (&(usize, Hit), _)| Denial {
+            source: self.source(*task),
+            pattern: hit.pattern.clone(),
+            path: hit.path.clone(),
+            certainty: hit.certainty,
+            hosts: names(indices),
+        };
+        playbook.denied = self.deny.as_ref().map(|_| self.denied.iter().map(denial).collect());
+        playbook.ignored_unreachable =
+            names(&self.tasks.values().flat_map(|task| &task.ignored_unreachable).copied().collect());
+        let mut warnings = Vec::new();
+        if !self.passed_over.is_empty() {
+            warnings.push(format!(
+                "`meta: end_play` ended a play before it had got to `{}`.",
+                ranges::summary(&self.passed_over)
+            ));
+        }
+        for ((_, source), task) in &self.tasks {
+            let note = |indices: &BTreeSet<usize>| Note { source: source.clone(), hosts: names(indices) };
+            let cell = |at: usize| match task.cells.get(at).copied().unwrap_or(b'-') {
+                b'f' if hosts[at].status != HostStatus::Failed => 'i',
+                cell => char::from(cell),
+            };
+            playbook.not_previewed.extend(task.marks.get(&Mark::NotPreviewed).map(note));
+            playbook.ran_for_real.extend(task.marks.get(&Mark::RanForReal).map(note));
+            let fired: BTreeSet<usize> =
+                (0..task.cells.len()).filter(|&at| task.handler && !matches!(cell(at), '-' | 's')).collect();
+            playbook.handlers.extend((!fired.is_empty()).then(|| note(&fired)));
+            let oddities = [
+                (Some(&task.ignored_unreachable), "was unreachable, and the playbook ignores that,"),
+                (task.marks.get(&Mark::Unconfirmed), "went on without the confirmation asked for"),
+                (task.marks.get(&Mark::Simulated), "was not really changed, because of `check_mode: true`"),
+            ];
+            for (indices, what) in oddities {
+                let affected = indices
+                    .filter(|indices| !indices.is_empty())
+                    .map(|indices| ranges::summary(&names(indices)));
+                warnings.extend(affected.map(|hosts| format!("`{hosts}` {what} at `{}`.", source.task)));
+            }
+            let results: String = shown.iter().map(|&at| cell(at)).collect();
+            if results.contains(|cell| cell != '-') {
+                playbook.tasks.push(Task {
+                    source: source.clone(),
+                    start: milliseconds(task.start),
+                    seconds: milliseconds(task.end - task.start),
+                    results,
+                });
+            }
+        }
+        playbook.hosts = shown.iter().map(|&at| hosts[at].clone()).collect();
+        (playbook, warnings)
+    }
+
+    fn failures(&self, hosts: &[Host], names: impl Fn(&BTreeSet<usize>) -> Vec<String>) -> Vec<Failure> {
+        let mut folder = Folder::new(str::to_owned);
+        for (at, (state, host)) in self.hosts.values().zip(hosts).enumerate() {
+            match (host.status, &state.fault) {
+                (HostStatus::Interrupted, _) => folder.add(
+                    (host.status, state.task, None),
+                    Subject::default(),
+                    "Stopped before it had finished.".into(),
+                    at,
+                ),
+                (HostStatus::Failed | HostStatus::Unreachable, Some(fault)) => {
+                    folder.add(
+                        (fault.status, Some(fault.task), fault.hint.clone()),
+                        Subject::default(),
+                        fault.message.clone(),
+                        at,
+                    );
+                }
+                _ => {}
+            }
+        }
+        let mut items = folder.finish(hosts);
+        items.sort_by_key(|item| (item.key.0, item.key.1));
+        let failure = |item: Item<(HostStatus, Option<usize>, Option<String>)>| Failure {
+            source: item.key.1.map(|task| self.source(task)).unwrap_or_default(),
+            status: item.key.0,
+            message: item.text,
+            hint: item.key.2,
+            hosts: names(&item.hosts),
+            origin: None,
+        };
+        items.into_iter().map(failure).collect()
+    }
+}

@@ -1,0 +1,296 @@
+//! Which hosts of which playbooks a set of changed files can reach. In any doubt, it widens.
+
+mod scan;
+mod usage;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+
+use crate::model::event::PlayOutline;
+use crate::select::preflight::Surveyed;
+use usage::{Usage, Usages};
+
+/// Ansible loads these from any role for all that follow.
+const PLUGIN_FOLDERS: &[&str] = &["library", "module_utils"];
+
+/// The parts of a role that Ansible reads. Its own tests are full of plays that are no part of it.
+const EVALUATED: &[&str] = &["tasks", "handlers", "defaults", "vars", "meta", "templates"];
+const CONTROL_NODE: [&str; 2] = ["localhost", "127.0.0.1"];
+
+/// The project's files, and those of its inventory and of the roles that it uses.
+pub type Texts = BTreeMap<PathBuf, Content>;
+
+pub enum Content {
+    Text(String),
+    /// Ansible may copy it, but does not evaluate it.
+    Data,
+    /// Ansible may evaluate it, and this is why playgate cannot follow.
+    Unreadable(&'static str),
+}
+
+pub struct Tree<'a> {
+    pub root: &'a Path,
+    pub texts: &'a Texts,
+    /// Each playbook's name, file and survey.
+    pub playbooks: Vec<(&'a str, PathBuf, &'a Surveyed)>,
+    /// The files of the playbooks that are not being planned.
+    pub others: Vec<PathBuf>,
+    /// The config, and the `vars_files` that it names. They reach every host.
+    pub extra_variables: Vec<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Reach {
+    /// For each playbook, the hosts to plan; `None` for all of them.
+    pub hosts: Vec<Option<BTreeSet<String>>>,
+    /// Why it is wider than the files alone suggest.
+    pub reasons: Vec<String>,
+}
+
+impl Tree<'_> {
+    pub fn reach(&self, changed: &[PathBuf]) -> Reach {
+        let everything = |why| Reach { hosts: vec![None; self.playbooks.len()], reasons: vec![why] };
+        let mut reach =
+            Reach { hosts: vec![Some(BTreeSet::new()); self.playbooks.len()], ..Reach::default() };
+        for file in changed.iter().filter(|file| !self.is_inert(file)) {
+            match self.hosts_of(file) {
+                Ok(found) => {
+                    reach.hosts.iter_mut().flatten().zip(found).for_each(|(hosts, more)| hosts.extend(more))
+                }
+                Err(why) => return everything(format!("`{}` {why}", self.shown(file))),
+            }
+        }
+        let mut usages = Usages::new(self);
+        for ((id, path, surveyed), hosts) in
+            self.playbooks.iter().zip(&mut reach.hosts).filter(|_| !changed.is_empty())
+        {
+            let plays: Vec<_> =
+                surveyed.outline.plays.iter().map(|play| (play, usages.of(path, play))).collect();
+            match self.widen(surveyed, &plays, changed, hosts.take().unwrap_or_default()) {
+                Ok(wider) => *hosts = Some(wider),
+                Err(why) => reach.reasons.push(format!("`{id}` {why}")),
+            }
+        }
+        reach
+    }
+
+    /// Adds to the hosts of a playbook those that read a changed file by its path; or says why all must be planned.
+    fn widen(
+        &self,
+        surveyed: &Surveyed,
+        plays: &[(&PlayOutline, Usage)],
+        changed: &[PathBuf],
+        mut hosts: BTreeSet<String>,
+    ) -> Result<BTreeSet<String>, String> {
+        if surveyed.finds_hosts_late() {
+            return Err("has hosts that only a run can find".into());
+        }
+        for (play, usage) in plays {
+            if play.includes_outside_roles {
+                return Err("includes tasks or roles at run time".into());
+            }
+            usage.unresolved.clone().map_or(Ok(()), Err)?;
+            if changed.iter().any(|file| usage.reads(file)) {
+                hosts.extend(play.hosts.iter().flatten().cloned());
+            }
+        }
+        let any_variables = changed.iter().any(|file| self.variables_of(file).is_some());
+        let crossing = plays.iter().find_map(|(_, usage)| usage.crosses_hosts.as_ref());
+        if let Some(found) = crossing.filter(|_| any_variables || !hosts.is_empty()) {
+            return Err(format!("{found}, so one host may depend on another"));
+        }
+        if CONTROL_NODE.iter().any(|host| hosts.contains(*host)) {
+            return Err(
+                "has a changed play on the control node, which may prepare what the others use".into()
+            );
+        }
+        hosts.extend(
+            CONTROL_NODE
+                .iter()
+                .filter(|_| !hosts.is_empty())
+                .map(|host| host.to_string())
+                .collect::<Vec<_>>(),
+        );
+        Ok(hosts)
+    }
+
+    fn shown(&self, file: &Path) -> String {
+        file.strip_prefix(self.root).unwrap_or(file).to_string_lossy().into()
+    }
+
+    fn plays(&self) -> impl Iterator<Item = &PlayOutline> {
+        self.playbooks.iter().flat_map(|(.., surveyed)| &surveyed.outline.plays)
+    }
+
+    fn role_of(&self, file: &Path) -> Option<&PathBuf> {
+        self.plays()
+            .flat_map(|play| &play.roles)
+            .filter(|role| file.starts_with(role))
+            .max_by_key(|role| role.as_os_str().len())
+    }
+
+    /// A README or a licence, at the top of the project or of a role.
+    fn is_document(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let at_the_top =
+            |folder| folder == self.root || self.role_of(file).is_some_and(|role| role == folder);
+        (name.ends_with(".md") || name.starts_with("LICENSE")) && file.parent().is_some_and(at_the_top)
+    }
+
+    /// A document or a runbook. It reaches only the plays that name it.
+    fn is_inert(&self, file: &Path) -> bool {
+        (self.is_document(file) || self.others.iter().any(|other| other == file))
+            && !self.plays().any(|play| play.files.iter().any(|own| own == file))
+            && !self.names(file)
+    }
+
+    /// Whether a text has the file's name in it, be it in a command that only a run can understand.
+    fn names(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        self.texts.iter().any(|(path, content)| {
+            !self.is_document(path)
+                && !self.is_hidden(path)
+                && path.file_stem().is_some_and(|stem| stem != "playgate")
+                && matches!(content, Content::Text(text) if text.contains(&*name))
+        })
+    }
+
+    /// CI files and the like.
+    fn is_hidden(&self, path: &Path) -> bool {
+        path.strip_prefix(self.root).is_ok_and(|inside| inside.to_string_lossy().starts_with('.'))
+    }
+
+    fn below<'t>(&'t self, place: &Path) -> Vec<(&'t PathBuf, &'t Content)> {
+        self.texts.range(place.to_owned()..).take_while(|(path, _)| path.starts_with(place)).collect()
+    }
+
+    /// The folder of its role that a file is in, such as `tasks`.
+    fn part_of_role(&self, file: &Path) -> Option<String> {
+        Some(file.strip_prefix(self.role_of(file)?).ok()?.iter().next()?.to_string_lossy().into())
+    }
+
+    fn holds_tasks(&self, file: &Path) -> bool {
+        self.part_of_role(file).is_some_and(|part| part == "tasks" || part == "handlers")
+            || self.plays().any(|play| play.files.iter().any(|own| own == file))
+    }
+
+    /// What a play may evaluate without naming it.
+    fn is_evaluated(&self, file: &PathBuf, playbook: &Path, play: &PlayOutline) -> bool {
+        let mut sources = self.playbooks.iter().flat_map(|(.., one)| &one.inventory.sources);
+        let inside = file.strip_prefix(self.root).unwrap_or(file);
+        let is_plugin = inside.iter().any(|part| part.to_string_lossy().ends_with("plugins"))
+            && file.extension().is_some_and(|end| end == "py");
+        let in_own_role = self.role_of(file).is_some_and(|role| play.roles.contains(role))
+            && self.part_of_role(file).is_some_and(|part| EVALUATED.contains(&&*part));
+        file == playbook
+            || play.files.contains(file)
+            || self.extra_variables.contains(file)
+            || self.variables_of(file).is_some()
+            || sources.any(|source| file.starts_with(source))
+            || is_plugin
+            || in_own_role
+    }
+
+    /// For a file in `group_vars` or `host_vars`: whether it is a group's, and the names it may be for.
+    fn variables_of(&self, file: &Path) -> Option<(bool, [String; 2])> {
+        let parts: Vec<_> =
+            file.strip_prefix(self.root).unwrap_or(file).iter().map(|part| part.to_string_lossy()).collect();
+        let at = parts
+            .iter()
+            .position(|part| part == "group_vars" || part == "host_vars")
+            .filter(|_| self.role_of(file).is_none())?;
+        let name = parts.get(at + 1)?;
+        let bare = [".yml", ".yaml", ".json"].iter().find_map(|end| name.strip_suffix(end)).unwrap_or(name);
+        Some((parts[at] == "group_vars", [name.to_string(), bare.trim_end_matches(".sops").into()]))
+    }
+
+    /// For each playbook, the hosts that the file reaches directly; or why that cannot be said.
+    fn hosts_of(&self, file: &Path) -> Result<Vec<Vec<String>>, &'static str> {
+        if self.extra_variables.iter().any(|own| own == file) {
+            return Err("holds extra variables, which every host gets");
+        }
+        let surveys = || self.playbooks.iter().map(|(.., surveyed)| surveyed);
+        if let Some((of_group, names)) = self.variables_of(file) {
+            if surveys().any(|one| one.inventory.is_computed) {
+                return Err("may change the groups of an inventory that a plugin or script makes");
+            }
+            let members = |surveyed: &&Surveyed| -> Vec<String> {
+                let targeted: BTreeSet<&String> =
+                    surveyed.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten()).collect();
+                match of_group {
+                    // The control node is in no group, but has the variables of `all`.
+                    true if names[1] == "all" => targeted.into_iter().cloned().collect(),
+                    true => names
+                        .iter()
+                        .filter_map(|name| surveyed.inventory.groups.get(name))
+                        .flatten()
+                        .filter(|host| targeted.contains(host))
+                        .cloned()
+                        .collect(),
+                    false => names.iter().filter(|name| targeted.contains(name)).cloned().collect(),
+                }
+            };
+            let known = surveys().any(|one| {
+                names
+                    .iter()
+                    .any(|name| one.inventory.groups.contains_key(name) || one.inventory.hosts.contains(name))
+            });
+            return if known {
+                Ok(surveys().map(members).collect())
+            } else {
+                Err("is for no group or host of the inventory")
+            };
+        }
+        if surveys().flat_map(|one| &one.inventory.sources).any(|source| file.starts_with(source)) {
+            return Err("is part of the inventory, which any play can read");
+        }
+        let of_plays = |uses: &dyn Fn(&Path, &PlayOutline) -> bool| {
+            let hosts = |(_, path, surveyed): &(&str, PathBuf, &Surveyed)| {
+                surveyed
+                    .outline
+                    .plays
+                    .iter()
+                    .filter(|play| uses(path, play))
+                    .flat_map(|play| play.hosts.iter().flatten().cloned())
+                    .collect()
+            };
+            self.playbooks.iter().map(hosts).collect()
+        };
+        let Some(role) = self.role_of(file) else {
+            let loads =
+                |path: &Path, play: &PlayOutline| path == file || play.files.iter().any(|own| own == file);
+            let loaded = self
+                .playbooks
+                .iter()
+                .any(|(_, path, one)| one.outline.plays.iter().any(|play| loads(path, play)));
+            // An imported playbook passes variables on to those that it imports in turn.
+            let whole = |path: &Path, _: &PlayOutline| {
+                self.playbooks.iter().any(|(_, own, one)| {
+                    own == path && one.outline.plays.iter().any(|play| loads(path, play))
+                })
+            };
+            return if loaded {
+                Ok(of_plays(&whole))
+            } else {
+                Err("is not known to belong to one role, play or host")
+            };
+        };
+        let folder = self.part_of_role(file).unwrap_or_default();
+        if PLUGIN_FOLDERS.contains(&&*folder) || folder.ends_with("_plugins") {
+            return Err("is a plugin, which any play can use");
+        }
+        let as_path = format!("{}/{folder}", role.file_name().unwrap_or_default().to_string_lossy());
+        // A command may read it too, and a path whose role is computed may be any role's.
+        let paths = [&*as_path, "roles/{", "roles/*", "roles/'", "roles/\""];
+        let named_outside = self.texts.iter().any(|(path, content)| {
+            !path.starts_with(role)
+                && !self.is_document(path)
+                && !self.is_hidden(path)
+                && matches!(content, Content::Text(text) if paths.iter().any(|path| text.contains(path)))
+        });
+        if named_outside {
+            return Err("is in a role whose files are used by path from elsewhere");
+        }
+        Ok(of_plays(&|_, play| play.roles.contains(role)))
+    }
+}

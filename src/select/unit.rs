@@ -1,0 +1,158 @@
+//! One start of Ansible's worth of a schedule: a playbook, a step, or what goes with a rollout.
+
+use std::path::PathBuf;
+
+use super::CliFilter;
+use crate::config::data::Variables;
+use crate::config::file::Playbook;
+use crate::config::inputs::Given;
+use crate::config::values::{At, List};
+use crate::config::{Hosts, Project};
+use crate::model::report::{Bundle, Image};
+
+const WAIT_SECONDS: u64 = 300;
+
+#[derive(Debug, Clone, Default)]
+pub struct Unit {
+    pub id: String,
+    /// The config's name for the playbook that it is, or is a part of.
+    pub owner: String,
+    pub part: Part,
+    pub builtin: Option<Builtin>,
+    pub playbook: Playbook,
+    pub inputs: Vec<Given>,
+    /// Vaulted files from `-e @file`.
+    pub vars_files: Vec<String>,
+    /// Further variables, never evaluated: from `vars_from`, a payload or playgate itself.
+    pub data: Variables,
+    /// Run it on no other hosts.
+    pub only: Option<Vec<String>>,
+    /// No limit leaves out its plays on the control node.
+    pub keeps_localhost: bool,
+    pub accepts_new_host_keys: bool,
+    /// What runs before it may make its hosts or variables, so it is surveyed again at its turn.
+    pub late: bool,
+    /// The engine fills it in.
+    pub workspace: Workspace,
+    /// Why its hosts cannot be known yet.
+    pub awaits: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq)]
+pub enum Part {
+    #[default]
+    Whole,
+    /// From 0.
+    Step(usize),
+    /// A rollout's `check`.
+    Check,
+    /// Its `rollback_playbook`.
+    Undo,
+}
+
+/// A playbook of playgate's own, in place of the unit's.
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Builtin {
+    Wait,
+    Marker,
+}
+
+/// Where, and with what, Ansible runs.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Workspace {
+    /// The project's folder, or an unpacked bundle.
+    pub root: PathBuf,
+    pub bundle: Option<Bundle>,
+    pub image: Option<Image>,
+    /// Folders with further `roles` and `collections`.
+    pub libraries: Vec<PathBuf>,
+    /// As Ansible is given it.
+    pub inventory: Vec<String>,
+}
+
+impl Workspace {
+    pub fn is_ready(&self) -> bool {
+        !self.root.as_os_str().is_empty()
+    }
+}
+
+impl Unit {
+    /// The units of one playbook of the config.
+    pub fn all_of(id: &str, playbook: &Playbook, inputs: Vec<Given>) -> Vec<Self> {
+        let whole =
+            Self { id: id.into(), owner: id.into(), playbook: playbook.clone(), inputs, ..Self::default() };
+        let Some(steps) = &playbook.steps else {
+            let check = playbook.rollout.as_ref().and_then(|rollout| rollout.check.as_ref());
+            let check = check.map(|path| whole.companion(Part::Check, "check", path));
+            let undo =
+                playbook.rollback_playbook.as_ref().map(|path| whole.companion(Part::Undo, "rollback", path));
+            return [Some(whole), check, undo].into_iter().flatten().collect();
+        };
+        let units = steps.iter().enumerate().map(|(at, step)| {
+            let mut unit = Self {
+                id: format!("{id}/{}", step.label(at)),
+                part: Part::Step(at),
+                playbook: step.within(playbook),
+                accepts_new_host_keys: step.accepts_new_host_keys(),
+                late: at > 0,
+                ..whole.clone()
+            };
+            if let Some(wait) = &step.wait_for_ssh {
+                let seconds = wait.timeout.map_or(WAIT_SECONDS, |time| time.0.as_secs());
+                unit.data.insert("playgate_wait_seconds".into(), seconds.into());
+                (unit.builtin, unit.playbook.path) =
+                    (Some(Builtin::Wait), At { value: "wait_for_ssh".into(), line: step.line });
+            }
+            unit
+        });
+        units.collect()
+    }
+
+    /// It has the playbook's hosts, variables and runtime, and is never narrowed by tags.
+    fn companion(&self, part: Part, name: &str, path: &At<String>) -> Self {
+        let playbook = Playbook {
+            path: path.clone(),
+            groups: None,
+            tags: None,
+            skip_tags: None,
+            allow_empty: false,
+            expect: None,
+            ..self.playbook.clone()
+        };
+        Self { id: format!("{}/{name}", self.id), part, playbook, keeps_localhost: true, ..self.clone() }
+    }
+
+    /// Only its playbook's rollout runs it.
+    pub fn is_check_or_undo(&self) -> bool {
+        matches!(self.part, Part::Check | Part::Undo)
+    }
+
+    pub fn takes_from_elsewhere(&self, project: &Project) -> bool {
+        self.playbook.vars_from.is_some()
+            || matches!(project.hosts(&self.playbook), Some(Hosts::TargetsFrom(_)))
+    }
+
+    pub fn is_step(&self) -> bool {
+        matches!(self.part, Part::Step(_))
+    }
+
+    /// What its plays see as `ansible_limit`.
+    pub fn stated_limit(&self, filter: &CliFilter) -> Option<String> {
+        let groups = || self.playbook.groups.as_ref().map(|_| self.playbook.group_names().join(","));
+        filter.stated_limit.clone().or_else(groups)
+    }
+
+    /// `--tags` replaces the playbook's own; `--skip-tags` adds to them.
+    pub fn tags(&self, filter: &CliFilter) -> CliFilter {
+        if self.builtin.is_some() || self.is_check_or_undo() {
+            return CliFilter::default();
+        }
+        let own = |tags: &Option<List>| tags.as_ref().map_or(Vec::new(), List::words);
+        CliFilter {
+            limit: None,
+            stated_limit: None,
+            tags: if filter.tags.is_empty() { own(&self.playbook.tags) } else { filter.tags.clone() },
+            skip_tags: [own(&self.playbook.skip_tags), filter.skip_tags.clone()].concat(),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! The schedule of an event: its playbooks, with its payload as their variables.
+
+use std::io::Read;
+use std::path::Path;
+
+use indexmap::IndexMap;
+use serde_json::Value;
+
+use super::invocation::Invocation;
+use crate::config::data::{self, Variables};
+use crate::config::values::Id;
+use crate::config::{Hook, Project, inputs};
+use crate::error::{Doing, Error, Result};
+use crate::model::report::{Forge, Mode, Report};
+use crate::redact::{MASK, Redactor};
+use crate::report::artifacts;
+use crate::secrets;
+use crate::select::{Schedule, Unit};
+use crate::text::names;
+
+const VARIABLE: &str = "PLAYGATE_PAYLOAD";
+/// What GitLab adds to the body of a trigger request.
+const GITLABS_OWN: [&str; 4] = ["id", "ref", "token", "variables"];
+
+pub fn check(project: &Project, event: &str) -> Result<()> {
+    let (file, known) = (&project.config_name, project.events());
+    match known.contains(event) {
+        true => Ok(()),
+        false if Hook::is_one(event) => Err(Error::usage(format!(
+            "only an apply fires `{event}`. Start one of its playbooks with `playgate run`."
+        ))),
+        false => Err(Error::usage(format!(
+            "no playbook in {file} has `on: [{event}]`. The known events are: {}.",
+            names(known)
+        ))),
+    }
+}
+
+/// `file` is that of `--payload`. The payload goes into the report, with its secrets masked.
+pub fn schedule(
+    invocation: &Invocation,
+    project: &Project,
+    (event, mode): (&str, Mode),
+    file: Option<&Path>,
+    report: &mut Report,
+) -> Result<Schedule> {
+    let Value::Object(payload) = read(invocation, file)? else {
+        return Err(Error::usage(
+            "the payload is no JSON object, so its values have no names. Write it as `{\"name\": …}`.",
+        ));
+    };
+    let (payload, others) =
+        data::variables(payload).map_err(|why| Error::usage(format!("in the payload, {why}")))?;
+    let mut redactor = secrets::redactor(&invocation.env, &[]);
+    secrets::learn_by_name(&mut redactor, &payload);
+    if !others.is_empty() {
+        report.warn(redactor.text(
+            &format!("the payload's {} cannot be a variable's name, and is left out.", names(others)),
+            1000,
+        ));
+    }
+    let mut units = Vec::new();
+    for (Id(id), playbook) in project.playbooks.iter().filter(|(_, playbook)| playbook.answers(event)) {
+        let declared = payload.iter().filter(|(name, value)| {
+            !value.is_null() && playbook.inputs.keys().any(|input| input.0 == **name)
+        });
+        let supplied: IndexMap<String, String> =
+            declared.map(|(name, value)| (name.clone(), data::text(value))).collect();
+        let given = inputs::resolve(id, playbook, &supplied, inputs::Source::Payload)?;
+        given.iter().filter(|input| input.secret).for_each(|input| redactor.learn(&input.text));
+        units.extend(Unit::all_of(id, playbook, given));
+    }
+    for unit in &mut units {
+        if let Some((name, _)) =
+            project.secret_vars(&unit.playbook).find(|(name, _)| payload.contains_key(*name))
+        {
+            return Err(Error::usage(format!(
+                "in the payload, the key `{name}` is refused: it is a secret variable of `{}`. Rename it.",
+                unit.id
+            )));
+        }
+        unit.data.extend(payload.clone().into_iter().chain([("playgate_event".into(), event.into())]));
+    }
+    let secret: Vec<&String> = units
+        .iter()
+        .flat_map(|unit| &unit.inputs)
+        .filter(|input| input.secret)
+        .map(|input| &input.name)
+        .collect();
+    report.run.inputs = shown(&payload, &secret, &redactor);
+    Ok(Schedule::new(mode, project, units, invocation.filter()?))
+}
+
+fn shown(
+    payload: &Variables,
+    secret: &[&String],
+    redactor: &Redactor,
+) -> std::collections::BTreeMap<String, String> {
+    let one = |(name, value): (&String, &Value)| match secret.contains(&name)
+        || crate::redact::names_a_secret(name, &[])
+    {
+        true => (name.clone(), MASK.into()),
+        false => (name.clone(), redactor.text(&data::text(value), 1000)),
+    };
+    payload.iter().map(one).collect()
+}
+
+fn read(invocation: &Invocation, file: Option<&Path>) -> Result<Value> {
+    let from_forge = invocation.ci.as_ref().filter(|ci| ci.dispatched().is_some()).map(|ci| ci.forge);
+    let in_file = |variable: &str| {
+        invocation.env.get(variable).map(|path| artifacts::json(path.as_ref(), variable)).transpose()
+    };
+    let found = match (file, invocation.env.get(VARIABLE), from_forge) {
+        (Some(file), ..) if file == "-" => {
+            let mut bytes = Vec::new();
+            std::io::stdin()
+                .take(artifacts::MAX_JSON + 1)
+                .read_to_end(&mut bytes)
+                .doing("read the payload")?;
+            Some(artifacts::parse(&bytes, "standard input")?)
+        }
+        (Some(file), ..) => Some(artifacts::json(file, &file.to_string_lossy())?),
+        (_, Some(text), _) => Some(artifacts::parse(text.as_bytes(), VARIABLE)?),
+        (.., Some(Forge::Github)) => {
+            in_file("GITHUB_EVENT_PATH")?.map(|event| event["client_payload"].clone())
+        }
+        (.., Some(Forge::Gitlab)) => in_file("TRIGGER_PAYLOAD")?.map(|mut body| {
+            body.as_object_mut()
+                .into_iter()
+                .for_each(|fields| fields.retain(|name, _| !GITLABS_OWN.contains(&&**name)));
+            body
+        }),
+        _ => None,
+    };
+    Ok(found.filter(|payload| !payload.is_null()).unwrap_or_else(|| Variables::new().into()))
+}

@@ -1,0 +1,56 @@
+//! Gathers a runbook's inputs from variables, files and `-e`; the later wins.
+
+use indexmap::IndexMap;
+
+use super::invocation::{Invocation, read_bounded};
+use crate::cli::Request;
+use crate::config::{Project, inputs, yaml};
+use crate::error::{Error, Result};
+use crate::select::{self, Unit};
+
+const ALL: &str = "PLAYGATE_INPUTS";
+
+pub fn runbook(invocation: &Invocation, project: &Project, request: &Request) -> Result<Vec<Unit>> {
+    let id = request.ids.first().map_or("", String::as_str);
+    let playbook = select::find(project, id)?;
+    let mut supplied = mapping(ALL, invocation.env.get(ALL).unwrap_or_default().as_bytes())?;
+    for name in playbook.inputs.keys() {
+        supplied.extend(
+            invocation.env.get(&inputs::variable_for(&name.0)).map(|value| (name.0.clone(), value.into())),
+        );
+    }
+    let mut vaulted = Vec::new();
+    for typed in &request.inputs {
+        if let Some(file) = typed.strip_prefix('@') {
+            let bytes = read_bounded(file.as_ref()).map_err(|cause| {
+                Error::usage(format!("could not read `{file}`: {cause}. Check the path."))
+            })?;
+            // Only Ansible can open it, so it is passed on as variables and not checked as inputs.
+            match bytes.starts_with(b"$ANSIBLE_VAULT;") {
+                true => vaulted.push(invocation.cwd.join(file).to_string_lossy().into()),
+                false => supplied.extend(mapping(file, &bytes)?),
+            }
+        } else {
+            // The text is not repeated: it may be a secret whose name was forgotten.
+            let (name, value) = typed.split_once('=').ok_or_else(|| {
+                Error::usage("`-e` takes `name=value` or `@file`. Give one `-e` for each input.")
+            })?;
+            supplied.insert(name.trim().into(), value.into());
+        }
+    }
+    let units = Unit::all_of(id, playbook, inputs::resolve(id, playbook, &supplied, inputs::Source::Person)?);
+    Ok(units.into_iter().map(|unit| Unit { vars_files: vaulted.clone(), ..unit }).collect())
+}
+
+/// Values are taken as they are spelled, so `1.10` stays that; each input's type decides the rest.
+fn mapping(name: &str, bytes: &[u8]) -> Result<IndexMap<String, String>> {
+    match yaml::salvage::<IndexMap<String, Option<String>>>(name, bytes) {
+        (Some(values), problems) if problems.is_empty() => {
+            Ok(values.into_iter().map(|(name, value)| (name, value.unwrap_or_default())).collect())
+        }
+        (_, problems) => Err(Error::usage(format!(
+            "{}\nInputs are written as `name: value`, with one plain value each.",
+            problems.join("\n")
+        ))),
+    }
+}

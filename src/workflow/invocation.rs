@@ -1,0 +1,239 @@
+//! What every command starts from: the flags, the environment and the CI context.
+
+use std::cell::OnceCell;
+use std::io::Read;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use crate::ansible::{InspectMode, Log, Session};
+use crate::ci::Context;
+use crate::cli::Common;
+use crate::config::{self, Config, Project, values};
+use crate::engine;
+use crate::error::{Doing, Error, Result};
+use crate::model::report::Report;
+use crate::policy::decision::Key;
+use crate::policy::exposure::Exposure;
+use crate::process::{Signals, Supervisor};
+use crate::publish::{Publisher, Reach};
+use crate::secrets;
+use crate::select::preflight::Surveyed;
+use crate::select::{CliFilter, Schedule};
+use crate::system::console::Console;
+use crate::system::env::Env;
+use crate::text::fingerprint;
+
+pub const CONFIG: &str = "playgate.yml";
+/// A cancelled job has seconds left to live.
+const CANCELLED_PATIENCE: Duration = Duration::from_secs(4);
+
+pub struct Invocation {
+    /// As it was typed, such as `ci`.
+    pub command: String,
+    pub flags: Common,
+    pub env: Env,
+    pub ci: Option<Context>,
+    pub console: Console,
+    pub cwd: PathBuf,
+    pub id: String,
+    heartbeat: Duration,
+    patience: Duration,
+    /// Not before they are needed: a command that waits on stdin must die of Ctrl-C as usual.
+    signals: OnceCell<Signals>,
+}
+
+/// At most one byte past the limit for YAML, which is enough to refuse it.
+pub fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    std::fs::File::open(path)?.take(config::yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+/// The top of the git checkout that holds `dir`, or `dir` itself.
+pub fn repository(dir: &Path) -> &Path {
+    dir.ancestors().find(|dir| dir.join(".git").exists()).unwrap_or(dir)
+}
+
+impl Invocation {
+    pub fn new(command: &str, flags: Common, env: Env) -> Result<Self> {
+        if let Some(dir) = &flags.directory {
+            std::env::set_current_dir(dir).map_err(|cause| {
+                Error::usage(format!("`-C {}`: {cause}. Name a folder that exists.", dir.display()))
+            })?;
+        }
+        // GitHub documents that the payload may be empty.
+        let payload = env
+            .get(if env.has("GITLAB_CI") { "TRIGGER_PAYLOAD" } else { "GITHUB_EVENT_PATH" })
+            .and_then(|path| serde_json::from_slice(&std::fs::read(path).ok()?).ok());
+        let ci = Context::detect(&env, &payload.unwrap_or_default());
+        let time = |name: &str, default| match env.owned(name) {
+            Some(text) => values::Duration::try_from(text)
+                .map(|time| time.0)
+                .map_err(|why| Error::usage(format!("`{name}`: {why}."))),
+            None => Ok(Duration::from_secs(default)),
+        };
+        Ok(Self {
+            console: Console::new(&env, ci.as_ref().map(|ci| ci.forge)),
+            cwd: std::env::current_dir().doing("find the current folder")?,
+            id: fingerprint([format!(
+                "{:?}",
+                std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), jiff::Timestamp::now())
+            )]),
+            heartbeat: time("PLAYGATE_HEARTBEAT", 30)?,
+            patience: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
+            signals: OnceCell::new(),
+            command: command.into(),
+            flags,
+            env,
+            ci,
+        })
+    }
+
+    pub fn signals(&self) -> Result<&Signals> {
+        match self.signals.get() {
+            Some(signals) => Ok(signals),
+            None => Signals::listen().map(|signals| self.signals.get_or_init(|| signals)),
+        }
+    }
+
+    /// The config's name, folder and content. With no file at the default place, it is empty.
+    pub fn config_file(&self) -> Result<(String, PathBuf, Vec<u8>)> {
+        let path = self.flags.config.as_deref().unwrap_or(Path::new(CONFIG));
+        let name = path.to_string_lossy().into_owned();
+        let bytes = match read_bounded(path) {
+            Err(cause) if self.flags.config.is_some() || cause.kind() != std::io::ErrorKind::NotFound => {
+                return Err(Error::usage(format!(
+                    "could not read {name}: {cause}. Check the path, or run `playgate init`."
+                )));
+            }
+            // Ignoring it would run site.yml with no key, gate or limits.
+            Err(_) if Path::new("playgate.yaml").exists() => {
+                return Err(Error::usage(
+                    "found playgate.yaml, but the file is called playgate.yml. Rename it, or pass `--config`.",
+                ));
+            }
+            read => read.unwrap_or_default(),
+        };
+        let root = self
+            .cwd
+            .join(path)
+            .parent()
+            .unwrap_or(&self.cwd)
+            .canonicalize()
+            .doing("find the config's folder")?;
+        Ok((name, root, bytes))
+    }
+
+    pub fn config(&self) -> Result<Config> {
+        let (name, root, bytes) = self.config_file()?;
+        Config::parse(&name, root, &bytes)
+    }
+
+    /// For commands that only look: the environment that `--env` names, or all of them.
+    pub fn projects(&self, config: &Config) -> Result<Vec<Project>> {
+        match self.flags.env.as_deref() {
+            Some(name) => Ok(vec![config.select(Some(name))?]),
+            None => Ok(config.projects()),
+        }
+    }
+
+    pub fn filter(&self) -> Result<CliFilter> {
+        // Ansible runs in the config's folder, which need not be this one.
+        let limit = self.flags.limit.as_ref().map(|limit| match limit.strip_prefix('@') {
+            Some(file) => format!("@{}", self.cwd.join(file).display()),
+            None => limit.clone(),
+        });
+        CliFilter::new(limit.as_deref(), &self.flags.tags, &self.flags.skip_tags)
+    }
+
+    pub fn shard(&self) -> Option<(usize, usize)> {
+        self.flags.shard.or(self.ci.as_ref().and_then(|ci| ci.shard))
+    }
+
+    pub fn out(&self) -> PathBuf {
+        self.cwd.join(&self.flags.out)
+    }
+
+    /// The caller must end it with `supervisor.finish()`.
+    pub fn session(&self, config: &Config, project: &Project) -> Result<Session> {
+        let withheld = config.secret_variables();
+        let exposure = Exposure::new(&project.report, self.ci.as_ref().is_some_and(|ci| ci.public));
+        let mut log = Log::new(
+            self.console,
+            secrets::redactor(&self.env, &[withheld.clone(), project.credentials()].concat()),
+            exposure,
+            &self.id,
+        );
+        (log.heartbeat, log.repository) = (self.heartbeat, repository(&project.root).into());
+        Ok(Session::new(Supervisor::start(&self.env, self.signals()?)?, log, &self.env, withheld, self.out()))
+    }
+
+    /// Readies a session for commands that contact hosts.
+    pub async fn connect(&self, session: &mut Session, schedule: &Schedule, key: Option<&Key>) -> Result<()> {
+        let project = &schedule.project;
+        let image = schedule.units.iter().find_map(|unit| project.image(&unit.playbook));
+        if let Some(image) = image.filter(|_| self.flags.local_ssh && project.ssh().is_some()) {
+            return Err(Error::usage(format!(
+                "your own SSH keys do not reach into the image `{image}`. Leave out `--local-ssh`, and set the key's variable."
+            )));
+        }
+        session.prepare(project).await?;
+        session.connect_with(project, key)?;
+        session.unlock_vault(project)
+    }
+
+    /// Readies a session for commands that contact no host, and may lack the secrets.
+    pub async fn prepare_keyless(&self, session: &mut Session, project: &Project) -> Result<()> {
+        session.prepare(project).await?;
+        let _ = session.unlock_vault(project);
+        Ok(())
+    }
+
+    /// Surveys without running anything, and without a word in the log.
+    pub async fn look(
+        &self,
+        session: &mut Session,
+        schedule: &Schedule,
+        endpoints: bool,
+    ) -> Result<(Schedule, Vec<Surveyed>)> {
+        session.log.quiet = true;
+        self.prepare_keyless(session, &schedule.project).await?;
+        engine::look(
+            session,
+            schedule,
+            if endpoints { InspectMode::LookAtEndpoints } else { InspectMode::Look },
+        )
+        .await
+    }
+
+    pub fn forge(&self, project: Option<&Project>) -> Option<Reach<'_>> {
+        let cancelled = self.signals.get().is_some_and(|signals| signals.first().is_some());
+        Some(Reach {
+            ci: self.ci.as_ref()?,
+            env: &self.env,
+            author: project.and_then(|project| project.report.author.clone()),
+            patience: if cancelled { self.patience.min(CANCELLED_PATIENCE) } else { self.patience },
+        })
+    }
+
+    /// Gives way to a further signal.
+    pub async fn post(
+        &self,
+        publisher: &Publisher,
+        report: &Report,
+        project: Option<&Project>,
+    ) -> Result<()> {
+        let signals = self.signals()?;
+        if report.run.shard.is_some() {
+            self.console.say("This is one shard. `playgate merge` gates and comments for all.", None);
+            return Ok(());
+        }
+        if let Some(forge) = self.forge(project).filter(|_| !self.flags.no_comment && signals.count() < 2) {
+            tokio::select! {
+                () = publisher.tell_the_forge(report, &forge) => {}
+                _ = signals.nth(signals.count()) => {}
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,162 @@
+//! What the calendar and the forge must say before an apply may begin.
+
+use super::invocation::Invocation;
+use crate::config::{Project, freeze};
+use crate::error::{Error, Result};
+use crate::forge::Api;
+use crate::forge::sticky::{self, Digests};
+use crate::model::report::{Report, Run, Violation};
+use crate::report::artifacts;
+use crate::report::marker;
+use crate::results::digest::Digest;
+use crate::select::Schedule;
+use crate::text::{count, short_commit};
+
+const OVERRIDE: &str = "PLAYGATE_OVERRIDE_FREEZE";
+
+pub struct ReviewedPlan {
+    pub digest: Digest,
+    pub commit: Option<String>,
+    /// What earlier attempts to apply it have changed.
+    pub applied: Digest,
+}
+
+/// The plan, or why there is none.
+pub type Reviewed = std::result::Result<ReviewedPlan, String>;
+
+pub async fn check_freeze(invocation: &Invocation, schedule: &Schedule, report: &mut Report) -> Result<()> {
+    let reason = invocation.flags.override_freeze.clone().or(invocation.env.owned(OVERRIDE));
+    if reason.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
+        return Err(Error::usage("`--override-freeze` is empty. Give the reason, for the record."));
+    }
+    let Some(freeze) = frozen(invocation, schedule, &report.run).await else { return Ok(()) };
+    let Some(reason) = reason else {
+        return Err(Error::cannot_run(format!(
+            "refused: {freeze}. Run it again then, or now with `--override-freeze \"reason\"` or `{OVERRIDE}`."
+        )));
+    };
+    let reason = crate::secrets::redactor(&invocation.env, &[]).text(reason.trim(), 500).replace('\n', " ");
+    report.warn(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
+    report.run.freeze_override = Some(reason);
+    Ok(())
+}
+
+async fn frozen(invocation: &Invocation, schedule: &Schedule, run: &Run) -> Option<String> {
+    let (project, now) = (&schedule.project, jiff::Timestamp::now());
+    if let Some((window, end)) = project.freeze(now) {
+        let reason = window.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
+        return Some(format!("{} has a freeze{reason} until {end}", project.config_name));
+    }
+    // GitLab's freeze is about deployments, which a plain runbook is not.
+    let deploys = run.runbook.is_none()
+        || schedule
+            .units
+            .iter()
+            .any(|unit| unit.playbook.converge || unit.playbook.rolls_out() || unit.playbook.is_marked());
+    let forge = invocation.forge(Some(project)).filter(|forge| forge.ci.frozen && deploys)?;
+    let windows = forge.ask(async |api| api.freezes().await).await.unwrap_or_default();
+    let end = freeze::active(&windows, now)
+        .map_or("the time set under Settings > CI/CD > Deploy freezes".into(), |(_, end)| end);
+    Some(format!("GitLab has a deploy freeze (`CI_DEPLOY_FREEZE`) until {end}"))
+}
+
+/// For an apply that no person started. What cannot be verified is refused.
+pub async fn approvals(invocation: &Invocation, project: &Project, report: &mut Report) {
+    let Some(needed) = project.gate.approvals.filter(|needed| *needed > 0) else { return };
+    let Some(forge) = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual) else { return };
+    let call = async |api: &dyn Api| {
+        let Some((branch, commit)) = forge.ci.branch_and_commit() else {
+            return Ok(None);
+        };
+        match api.merged_request(commit, branch).await? {
+            Some(merged) => api.approvers(merged.number).await.map(Some),
+            None => Ok(None),
+        }
+    };
+    let problem = match forge.ask(call).await {
+        Ok(Some(people)) => {
+            report.run.approved_by = people;
+            let had = report.run.approved_by.len();
+            (had < needed)
+                .then(|| format!("the merged request had {}, and needs {needed}", count(had, "approval")))
+        }
+        Ok(None) => Some("this commit came from no merged request".into()),
+        Err(fault) => {
+            Some(format!("the forge could not be asked for the approvals: {}", forge.explain(&fault)))
+        }
+    };
+    let message =
+        problem.map(|problem| format!("{problem}. Merge an approved request, or start the apply by hand."));
+    report.violations.extend(message.map(|message| Violation { rule: "gate.approvals".into(), message }));
+}
+
+/// Pipelines can finish out of order, and an older commit must not undo a newer one.
+pub async fn superseded(invocation: &Invocation, project: &Project, report: &mut Report) -> Option<String> {
+    let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
+    let (branch, commit) = forge.ci.branch_and_commit()?;
+    match forge.ask(async |api| api.branch_head(branch).await).await {
+        Ok(head) => (head != commit).then(|| {
+            let (commit, head) = (short_commit(commit), short_commit(&head));
+            format!("`{commit}` is no longer the head of `{branch}`. The pipeline of `{head}` applies it; if that has none, start one by hand.")
+        }),
+        Err(fault) => {
+            report.warn(format!("applied without knowing that this is still the head of `{branch}`: {}.", forge.explain(&fault)));
+            None
+        }
+    }
+}
+
+/// `file` is that of `--reviewed`.
+pub async fn reviewed(
+    invocation: &Invocation,
+    project: &Project,
+    file: Option<&std::path::Path>,
+) -> Result<Reviewed> {
+    let Some(path) = file else {
+        return Ok(on_the_forge(invocation, project).await.and_then(
+            |(head, Digests { planned, applied })| {
+                let commit = short_commit(&head);
+                let digest = planned.ok_or_else(|| {
+                    format!("the request has no plan comment of ours for its last commit, `{commit}`")
+                })?;
+                Ok(ReviewedPlan { digest, commit: Some(head), applied })
+            },
+        ));
+    };
+    let plan = artifacts::report(&artifacts::as_before_the_run(path, &invocation.out()))?;
+    if !marker::is_reviewable(&plan) || plan.environment != project.environment {
+        let path = path.display();
+        return Err(Error::usage(format!(
+            "{path} is not a finished, whole plan of this environment. Give the report.json of `playgate plan`."
+        )));
+    }
+    let posted =
+        if invocation.flags.no_comment { None } else { on_the_forge(invocation, project).await.ok() };
+    let applied = posted.map(|(_, digests)| digests.applied).unwrap_or_default();
+    Ok(Ok(ReviewedPlan { digest: Digest::of(&plan), commit: plan.run.commit, applied }))
+}
+
+/// The merged request's last commit, and what our comments on it hold; or why there is nothing.
+async fn on_the_forge(
+    invocation: &Invocation,
+    project: &Project,
+) -> std::result::Result<(String, Digests), String> {
+    let forge = invocation.forge(Some(project)).ok_or("this is not a CI job")?;
+    if invocation.flags.no_comment && project.gate.match_plan != Some(true) {
+        return Err("it was not looked for".into());
+    }
+    let (branch, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
+    let call = async |api: &dyn Api| {
+        let Some(merged) = api.merged_request(commit, branch).await? else { return Ok(None) };
+        let head = match merged.head {
+            Some(head) => head,
+            None => api.request_head(merged.number).await?,
+        };
+        let environment = project.environment.as_deref().unwrap_or_default();
+        let digests = sticky::digests(api, merged.number, (&head, commit), environment).await?;
+        Ok(Some((head, digests)))
+    };
+    let found = forge.ask(call).await;
+    let found = found.map_err(|fault| format!("the forge could not be asked ({})", forge.explain(&fault)))?;
+    found.ok_or("this commit came from no merged request".into())
+}
