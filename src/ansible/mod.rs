@@ -4,12 +4,14 @@ mod access;
 mod environment;
 mod galaxy;
 mod lint;
+mod log;
 mod playbook;
 mod runtime;
 mod stream;
 mod survey;
 pub mod tuning;
 mod variables;
+mod versions;
 
 use std::path::PathBuf;
 
@@ -27,7 +29,7 @@ use crate::ssh_wrapper;
 use crate::system::env::Env;
 use crate::text::count;
 pub use playbook::{Attempt, PlaybookRun};
-pub use stream::Log;
+pub use log::Log;
 pub use survey::InspectMode;
 
 macro_rules! embed {
@@ -47,6 +49,7 @@ const PLUGIN: &[(&str, &str)] = embed![
     "playgate_plugin/channel.py",
     "playgate_plugin/controller.py",
     "playgate_plugin/crowding.py",
+    "playgate_plugin/debts.py",
     "playgate_plugin/diff_faults.py",
     "playgate_plugin/diffs.py",
     "playgate_plugin/effects.py",
@@ -58,8 +61,11 @@ const PLUGIN: &[(&str, &str)] = embed![
     "playgate_plugin/outputs.py",
     "playgate_plugin/patching.py",
     "playgate_plugin/pipelining.py",
+    "playgate_plugin/probes.py",
     "playgate_plugin/reach.py",
+    "playgate_plugin/registry.py",
     "playgate_plugin/results.py",
+    "playgate_plugin/retries.py",
     "playgate_plugin/secrets.py",
     "playgate_plugin/sources.py",
     "playgate_plugin/ssh.py",

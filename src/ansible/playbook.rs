@@ -31,6 +31,8 @@ pub struct Attempt {
     /// Ansible's last error, redacted.
     pub last_words: String,
     pub broken: Option<String>,
+    /// The tunings and other patches that did not take effect.
+    pub dropped: Vec<String>,
 }
 
 /// What the plugin does once Ansible has read the inventory.
@@ -161,9 +163,10 @@ impl Session {
             Limit::Pattern(pattern) => json!(pattern),
             Limit::Hosts(hosts) => json!(hosts),
         };
-        let tuning: Map<_, _> =
-            tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into()))).collect();
-        self.give_orders(&json!({"limit": limit, "tuning": tuning}))?;
+        let tuned = tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into())));
+        let retries = (unit.playbook.retries > 0 && unit.builtin.is_none()).then(|| ("retries".into(), "true".into()));
+        let settings: Map<_, _> = tuned.chain(retries).collect();
+        self.give_orders(&json!({"limit": limit, "settings": settings, "held": std::mem::take(&mut tally.held)}))?;
 
         let timeout =
             schedule.project.timeout(&unit.playbook).map(|limit| limit.saturating_sub(tally.began.elapsed()));
@@ -171,6 +174,7 @@ impl Session {
         earlier.into_iter().for_each(|line| stream.line(line));
         let exit = self.supervisor.watch(&mut child, timeout, &mut stream).await;
         let exit = exit.ok_or("it sent a survey").doing("follow Ansible")?;
-        Ok(Attempt { exit, last_words: stream.finish(), broken: stream.broken })
+        let last_words = stream.finish();
+        stream.unguarded.map_or(Ok(Attempt { exit, last_words, broken: stream.broken, dropped: stream.dropped }), Err)
     }
 }

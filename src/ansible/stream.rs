@@ -1,21 +1,17 @@
 //! Where Ansible's output and events enter playgate, and so where they are redacted.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::fs::File;
-use std::io::Write;
-use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::path::Path;
+use std::time::Instant;
 
+use super::{Log, versions};
+use crate::error::Error;
 use crate::model::event::{self, Diff, Effect, Event, Survey};
-use crate::policy::exposure::Exposure;
 use crate::process::Watcher;
-use crate::redact::Redactor;
 use crate::redact::lines::{Line, Lines, Splitter};
 use crate::results::tally::Tally;
-use crate::secrets;
 use crate::system::colour::{self, Style};
-use crate::system::console::{self, Console};
-use crate::text;
+use crate::{secrets, text};
 
 /// A survey of 100,000 hosts is a few tens of megabytes; the plugin keeps other events far smaller.
 const MAX_EVENT: usize = 64 << 20;
@@ -26,77 +22,6 @@ const MAX_LABEL: usize = 200;
 const QUOTED_LINES: usize = 20;
 
 type Coloured = Vec<(String, Style)>;
-
-/// The live log, its copy in `ansible.log`, and what a run has to say for itself.
-pub struct Log {
-    pub console: Console,
-    pub redactor: Redactor,
-    pub exposure: Exposure,
-    pub heartbeat: Duration,
-    pub file: Option<File>,
-    /// For commands whose own output is data.
-    pub quiet: bool,
-    /// Task files are named relative to this.
-    pub repository: PathBuf,
-    pub warnings: Vec<String>,
-    pub ansible: Option<String>,
-    mark: String,
-}
-
-impl Log {
-    pub fn new(console: Console, redactor: Redactor, exposure: Exposure, run_id: &str) -> Self {
-        Self {
-            console,
-            redactor,
-            exposure,
-            heartbeat: Duration::from_secs(30),
-            file: None,
-            quiet: false,
-            repository: PathBuf::new(),
-            warnings: Vec::new(),
-            ansible: None,
-            mark: format!("playgate-diff-{run_id}"),
-        }
-    }
-
-    pub fn diff_mark(&self) -> &str {
-        &self.mark
-    }
-
-    pub fn warn(&mut self, warning: impl Into<String>) {
-        let warning = warning.into();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
-    }
-
-    pub fn open_section(&self, name: &str, title: &str) {
-        if !self.quiet {
-            self.console.open_section(name, title);
-        }
-    }
-
-    pub fn close_section(&self, name: &str) {
-        if !self.quiet {
-            self.console.close_section(name);
-        }
-    }
-
-    pub fn write(&mut self, text: &str, colour: Option<Style>) {
-        self.console.say(text, colour);
-        if let Some(Err(cause)) =
-            self.file.as_mut().map(|file| file.write_all(format!("{}\n", console::inert(text)).as_bytes()))
-        {
-            self.file = None;
-            self.warn(format!("`ansible.log` is incomplete: {cause}."));
-        }
-    }
-
-    fn withhold_diffs(&mut self, why: &str) {
-        self.exposure.withhold(why);
-        self.warn(format!("diffs are withheld, because {why}. Other output may still show such values."));
-    }
-}
 
 /// Follows one process at a time, and the events of all.
 pub struct Stream<'a> {
@@ -121,6 +46,10 @@ pub struct Stream<'a> {
     awaited: Option<usize>,
     /// An event was lost, so what the tally says cannot be trusted.
     pub broken: Option<String>,
+    /// Why Ansible stopped before any task, if it was for a guard that did not take effect.
+    pub unguarded: Option<Error>,
+    /// The patches that Ansible went on without.
+    pub dropped: Vec<String>,
 }
 
 impl<'a> Stream<'a> {
@@ -142,6 +71,8 @@ impl<'a> Stream<'a> {
             surveys: HashMap::new(),
             awaited: None,
             broken: None,
+            unguarded: None,
+            dropped: Vec::new(),
         }
     }
 
@@ -166,7 +97,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn line(&mut self, line: Line) {
-        if line.text == self.log.mark {
+        if line.text == self.log.diff_mark() {
             for (text, colour) in self.diffs.pop_front().unwrap_or_default() {
                 self.log.write(&text, Some(colour));
             }
@@ -200,17 +131,23 @@ impl<'a> Stream<'a> {
         let clean = |text: &mut String, limit| *text = redactor.text(text, limit);
         let name = |text: &mut String| *text = redactor.text(text.trim(), MAX_NAME).replace('\n', " ");
         match &mut event {
-            Event::Hello { format, ansible, learns_secrets } => {
+            Event::Hello { format, ansible } => {
                 if *format != event::FORMAT {
                     self.broken = Some(format!("its plugin speaks format {format}"));
                 }
-                if !*learns_secrets {
-                    self.log.withhold_diffs(&format!(
-                        "playgate cannot learn what Ansible Vault decrypts in ansible-core {ansible}"
-                    ));
-                }
+                versions::doubt(ansible).into_iter().for_each(|doubt| self.log.warn(doubt));
                 self.log.ansible = Some(std::mem::take(ansible));
             }
+            Event::BrokenGuard(patch) => {
+                name(&mut patch.cause);
+                self.unguarded = Some(versions::broken_guard(self.log.version(), patch));
+            }
+            Event::DroppedPatch(patch) => {
+                name(&mut patch.cause);
+                self.log.warn(versions::dropped_patch(self.log.version(), patch));
+                self.dropped.push(std::mem::take(&mut patch.name));
+            }
+            Event::Owed { handlers, .. } => handlers.iter_mut().for_each(name),
             Event::Secret { value } => {
                 self.log.redactor.learn(value);
                 if self.log.redactor.is_full() {
@@ -256,7 +193,7 @@ impl<'a> Stream<'a> {
                 true => secrets::learn_whole(&mut self.log.redactor, &output.value),
                 false => secrets::learn_by_own_name(&mut self.log.redactor, &output.name, &output.value),
             },
-            Event::Marker { .. } | Event::Start { .. } | Event::BatchEnd(_) | Event::Stats { .. } => {}
+            Event::Held { .. } | Event::Marker { .. } | Event::Start { .. } | Event::BatchEnd(_) | Event::Stats { .. } => {}
         }
         if let Some(tally) = &mut self.tally {
             let now = tally.began.elapsed().as_secs_f64();

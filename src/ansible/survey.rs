@@ -105,6 +105,7 @@ impl Session {
                 self.waiting = Some(Waiting { started_for, child, said });
             }
         }
+        stream.unguarded.map_or(Ok(()), Err)?;
         let judged = groups.iter().zip(endings).map(|((_, group), ending)| match ending {
             (None | Some(Exit::Code(0)), _, Some(survey)) => Ok(survey),
             (exit, words, _) => Err(self.unsurveyed(&group[0].1.workspace, exit, &words)),

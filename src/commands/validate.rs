@@ -12,7 +12,6 @@ use crate::engine::files;
 use crate::error::{Result, exit};
 use crate::model::report::Mode;
 use crate::publish;
-use crate::results::preview;
 use crate::select::preflight::{self, Surveyed};
 use crate::select::waves;
 use crate::select::{CliFilter, Schedule, Unit, Workspace};
@@ -185,7 +184,7 @@ fn check_playbooks(schedule: &Schedule, surveyed: &[Surveyed], found: &mut Findi
                 .chain(preflight::mistyped_own_tag(unit, one)),
         );
         match &one.outline.error {
-            Some(error) if preview::needs_a_secret(error) => {
+            Some(_) if one.outline.needs_secret => {
                 _ = found.notes.insert(format!("`{id}` was not checked: it needs the vault password."))
             }
             Some(error) => _ = found.problems.insert(format!("{place}: `{id}` does not load: {error}")),

@@ -98,6 +98,7 @@ pub async fn run(
                 .map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),
         };
     (playbook.status, playbook.reason, playbook.tuning) = (status, reason, tuning.to_vec());
+    playbook.tuning.retain(|one| !attempt.dropped.contains(&one.setting));
     playbook.makes_hosts =
         playbook.hosts.iter().any(|host| !host.status.converged() && !session.in_inventory(&host.name));
     hold_to_expectation(unit, &mut playbook, report);

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::report::{Certainty, Counters};
+use super::report::{CONTROL_NODE, Certainty, Counters};
 
 pub const FORMAT: u32 = 1;
 
@@ -16,7 +16,19 @@ pub enum Event {
     Hello {
         format: u32,
         ansible: String,
-        learns_secrets: bool,
+    },
+    /// A guard of the plugin's did not take effect, so Ansible stopped before any task.
+    BrokenGuard(Patch),
+    /// Any other patch did not, and Ansible goes on without it.
+    DroppedPatch(Patch),
+    /// A piece of what this attempt hands to a retry. Only the plugin can read it.
+    Held {
+        part: String,
+    },
+    /// Handlers that the host had notified when it dropped out, and that have not run since.
+    Owed {
+        host: String,
+        handlers: Vec<String>,
     },
     /// Something that Ansible decrypted.
     Secret {
@@ -53,6 +65,12 @@ pub enum Event {
     Stats {
         recap: BTreeMap<String, Counters>,
     },
+}
+
+#[derive(Debug, Default, Deserialize)]
+pub struct Patch {
+    pub name: String,
+    pub cause: String,
 }
 
 #[derive(Debug, Clone, Deserialize)]
@@ -214,6 +232,9 @@ pub struct Survey {
     #[serde(default)]
     pub number: usize,
     pub hosts: Vec<String>,
+    /// Those of them that are called like the control node, but are reached like any other host.
+    #[serde(default)]
+    pub remote_loopbacks: Vec<String>,
     pub groups: IndexMap<String, Vec<String>>,
     /// The inventory's files and folders.
     pub sources: Vec<PathBuf>,
@@ -227,6 +248,14 @@ pub struct Survey {
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
     pub limit: Option<Limit>,
+}
+
+impl Survey {
+    /// The one rule for whether a host is the machine that Ansible runs on.
+    pub fn is_control_node(&self, host: &str) -> bool {
+        let is_remote = || self.remote_loopbacks.iter().any(|name| name == host);
+        host == CONTROL_NODE || (["127.0.0.1", "::1"].contains(&host) && !is_remote())
+    }
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
@@ -243,6 +272,9 @@ pub struct Outline {
     /// By host, where asked for: equal for the same groups and variables.
     pub likeness: BTreeMap<String, String>,
     pub error: Option<String>,
+    /// The error only says that a vault or a sops file would not open.
+    #[serde(default)]
+    pub needs_secret: bool,
 }
 
 #[derive(Debug, Clone, Deserialize)]

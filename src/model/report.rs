@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use crate::error::{Error, exit};
 
 pub const SCHEMA: u32 = 1;
+/// Ansible's usual name for the machine that it runs on.
+pub const CONTROL_NODE: &str = "localhost";
 
 /// What one run of playgate did.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -6,17 +6,9 @@ use crate::model::report::{Membership, Target};
 use crate::select::Schedule;
 use crate::select::preflight::{Surveyed, targets};
 
-/// An error that only says that this job has no vault password, or no sops key.
-pub fn needs_a_secret(error: &str) -> bool {
-    let error = error.to_lowercase();
-    ["vault secret", "vault password", "decryption failed", "undecryptable", "sops"]
-        .iter()
-        .any(|words| error.contains(words))
-}
-
 pub fn playbooks(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Target> {
     let target = |(unit, one): (&crate::select::Unit, &Surveyed)| {
-        let checked = unit.workspace.is_ready() && !one.outline.error.as_deref().is_some_and(needs_a_secret);
+        let checked = unit.workspace.is_ready() && !one.outline.needs_secret;
         Target {
             id: unit.id.clone(),
             checked,

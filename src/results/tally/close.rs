@@ -6,7 +6,7 @@ use super::{Close, HostState, Tally};
 use crate::model::event::{Hit, Mark};
 use crate::model::report::{Change, Denial, Failure, Host, HostStatus, Note, Playbook, Task, milliseconds};
 use crate::results::fold::{Folder, Item, Subject, changed_lines};
-use crate::text::ranges;
+use crate::text::{self, ranges};
 
 impl Tally {
     /// The playbook's hosts, tasks and changes, and the warnings that they call for.
@@ -62,7 +62,7 @@ impl Tally {
         playbook.denied = self.deny.as_ref().map(|_| self.denied.iter().map(denial).collect());
         playbook.ignored_unreachable =
             names(&self.tasks.values().flat_map(|task| &task.ignored_unreachable).copied().collect());
-        let mut warnings = Vec::new();
+        let mut warnings = self.lost_in_retries(&hosts);
         if !self.passed_over.is_empty() {
             warnings.push(format!(
                 "`meta: end_play` ended a play before it had got to `{}`.",
@@ -103,6 +103,26 @@ impl Tally {
         }
         playbook.hosts = shown.iter().map(|&at| hosts[at].clone()).collect();
         (playbook, warnings)
+    }
+
+    /// Where a retry that came through may differ from an unbroken run.
+    fn lost_in_retries(&self, hosts: &[Host]) -> Vec<String> {
+        let through = || self.hosts.values().zip(hosts).filter(|(_, host)| host.status.converged());
+        let resumed = Vec::from_iter(through().filter(|(state, _)| state.resumed).map(|(_, host)| &host.name));
+        let resumed = (!resumed.is_empty()).then(|| {
+            format!(
+                "`{}` had changes before it dropped out. The retry found them made, so a task with a condition such as `result is changed` did not see them.",
+                ranges::summary(&resumed)
+            )
+        });
+        let owed = through().filter(|(state, _)| !state.owed.is_empty()).map(|(state, host)| {
+            format!(
+                "`{}` had notified {} before it dropped out, and the retry did not get to run that. Run it by hand.",
+                host.name,
+                text::names(&state.owed)
+            )
+        });
+        owed.chain(resumed).collect()
     }
 
     fn failures(&self, hosts: &[Host], names: impl Fn(&BTreeSet<usize>) -> Vec<String>) -> Vec<Failure> {

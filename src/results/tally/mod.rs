@@ -46,6 +46,8 @@ pub struct Tally {
     pub outputs: Vec<Output>,
     /// By host, for a reading of release markers.
     pub markers: BTreeMap<String, Option<String>>,
+    /// What the last attempt handed over, for the next.
+    pub held: String,
 }
 
 /// The most that any task amounted to.
@@ -77,6 +79,10 @@ struct HostState {
     /// Those of the task that is running.
     effects: Vec<Effect>,
     changed: bool,
+    /// An attempt that it dropped out of had changed it.
+    resumed: bool,
+    /// Handlers that it has notified and not run.
+    owed: BTreeSet<String>,
     simulated: bool,
     fault: Option<Fault>,
 }
@@ -139,6 +145,7 @@ impl Tally {
             added_hosts: false,
             outputs: Vec::new(),
             markers: BTreeMap::new(),
+            held: String::new(),
         }
     }
 
@@ -201,7 +208,11 @@ impl Tally {
             }
             Event::Output(output) => self.outputs.push(output),
             Event::Marker { host, text } => _ = self.markers.insert(host, text),
+            Event::Held { part } => self.held += &part,
+            Event::Owed { host, handlers } => self.hosts.entry(host).or_default().owed.extend(handlers),
             Event::Hello { .. }
+            | Event::BrokenGuard(_)
+            | Event::DroppedPatch(_)
             | Event::Secret { .. }
             | Event::Sealed { .. }
             | Event::Stat(_)
@@ -222,6 +233,7 @@ impl Tally {
             let host = self.hosts.entry(name).or_default();
             if host.attempt != self.attempt {
                 (host.counters, host.dropped, host.fault) = (Counters::default(), false, None);
+                (host.resumed, host.owed) = (host.changed && !self.planning, BTreeSet::new());
                 (host.attempt, host.attempts) = (self.attempt, host.attempts + 1);
             }
             host.address = address;

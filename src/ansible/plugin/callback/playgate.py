@@ -3,7 +3,7 @@
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from playgate_plugin import batches, channel, outputs, results, stdout
+from playgate_plugin import batches, channel, outputs, patching, results, retries, stdout
 
 from ansible import context
 
@@ -34,9 +34,12 @@ class CallbackModule(CallbackBase):
         self.item_failures: dict[tuple[str, str], list[str]] = {}
 
     def v2_playbook_on_start(self, playbook: Any) -> None:
+        patching.require("orders")
+        patching.fire("callback")
         self.plays = [play._uuid for play in playbook.get_plays()]
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
+        patching.require("batches")
         if play._uuid == self.play:
             return  # The next batch of a serial play.
         self.play = play._uuid
@@ -73,6 +76,9 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_handler_task_start(self, task: Any) -> None:
         self.announce(task)
+
+    def v2_playbook_on_notify(self, handler: Any, host: Any) -> None:
+        retries.debts.notified(host.name, handler)
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
         self.announce(task)
@@ -123,6 +129,7 @@ class CallbackModule(CallbackBase):
             marks = set() if status == "unreachable" else self.marks(task, data, status == "skipped")
         if status == "ok" and data.get("changed"):
             status = "changed"
+        retries.note_result(host, task, "ignored" if ignored else status)
         hidden = "censored" in data
         outputs.after_task(hidden)
         if task.action == "playgate_marker" and "playgate_marker" in data:
@@ -154,4 +161,5 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_stats(self, stats: Any) -> None:
         outputs.send(stats)
+        retries.hand_over(stats)
         channel.emit("stats", recap=batches.recap(stats, stats.processed))

@@ -48,37 +48,26 @@ def add_library(folder: str) -> None:
     AnsibleCollectionConfig.playbook_paths = [*beside, folder]
 
 
-def start(job: dict[str, Any]) -> None:
-    for folder in job["libraries"]:
+def start(config: dict[str, Any]) -> None:
+    for folder in config["libraries"]:
         add_library(folder)
     sys.path.insert(0, ROOT)
     from ansible.release import __version__
-    from playgate_plugin import batches, channel, diff_faults, effects, forced_diffs, native_masking, orders, outputs, secrets, sources, ssh, stdout
+    from playgate_plugin import channel, registry
 
     sys.path.remove(ROOT)
-    channel.connect(job["channel"])
-    channel.emit("hello", format=1, ansible=__version__, learns_secrets=secrets.install())
-    native_masking.install()
-    orders.install(job)
-    if job["beside"]:
-        orders.stand_beside(job["beside"])
-    batches.install()
-    outputs.install()
-    effects.install()
-    diff_faults.install()
-    forced_diffs.install()
-    sources.install()
-    ssh.install(job["wrappers"])
-    stdout.install(job["diff_mark"])
+    channel.connect(config["channel"])
+    channel.emit("hello", format=1, ansible=__version__)
+    registry.start(config)
     callback_loader.add_directory(os.path.join(ROOT, "callback"))
     # Last: if anything above fails, Ansible has no inventory plugin and stops.
-    restore_inventory_plugins(job["displaced"])
-    if job["own_inventory"]:
+    restore_inventory_plugins(config["displaced"])
+    if config["own_inventory"]:
         # Next after this one, since `ini` would make a host of each line.
         constants.INVENTORY_ENABLED.insert(1, "yaml")
 
 
 # Popped, so that an Ansible started by a task is an ordinary one.
-if job_file := os.environ.pop("PLAYGATE_JOB", None):
-    with open(job_file, encoding="utf-8") as source:
+if config_file := os.environ.pop("PLAYGATE_JOB", None):
+    with open(config_file, encoding="utf-8") as source:
         start(json.load(source))

@@ -5,6 +5,7 @@ from typing import Any
 from ansible.executor.task_queue_manager import TaskQueueManager
 
 from . import channel
+from .patching import Function, fire, require, wrap
 
 
 def recap(stats: Any, hosts: Any) -> dict[str, Any]:
@@ -12,9 +13,11 @@ def recap(stats: Any, hosts: Any) -> dict[str, Any]:
 
 
 def install() -> None:
-    run = TaskQueueManager.run
-
-    def watched(self: Any, play: Any) -> Any:
+    @wrap(TaskQueueManager, "run")
+    def watched(run: Function, self: Any, play: Any) -> Any:
+        require("orders")
+        require("callback")
+        fire("batches")
         batch = [host.name for host in self._inventory.get_hosts(play.hosts)]
         ending = "aborted"
         try:
@@ -34,5 +37,3 @@ def install() -> None:
                 dropped=list(self._failed_hosts),
                 recap=recap(self._stats, batch),
             )
-
-    TaskQueueManager.run = watched

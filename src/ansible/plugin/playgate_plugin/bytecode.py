@@ -22,22 +22,21 @@ from ansible.plugins.action import ActionBase
 
 from ansible import constants
 
+from .patching import Function, wrap
+
 PAYLOAD = re.compile(r"""(?:ZIPDATA = b?|zip_data=)["']+(UEsDB[A-Za-z0-9+/=]+)""")
 # PEP 552: a hash in place of a time, and no check of it.
 HEADER = importlib.util.MAGIC_NUMBER + b"\x01\0\0\0" + bytes(8)
 
 
 def install() -> None:
-    configure = ActionBase._configure_module
-
-    def with_bytecode(self: Any, module_name: str, module_args: Any, task_vars: Any) -> Any:
+    @wrap(ActionBase, "_configure_module")
+    def with_bytecode(configure: Function, self: Any, module_name: str, module_args: Any, task_vars: Any) -> Any:
         built = configure(self, module_name, module_args, task_vars)
         with contextlib.suppress(Exception):
             if _runs_our_python(task_vars):
                 return _replace(built)
         return built
-
-    ActionBase._configure_module = with_bytecode
 
 
 def _runs_our_python(task_vars: Any) -> bool:

@@ -11,6 +11,8 @@ import jinja2.lexer
 from ansible.executor.process.worker import WorkerProcess
 from ansible.plugins import loader, strategy
 
+from .patching import Function, wrap
+
 # What nearly every worker would otherwise import for itself. Not every version has them all.
 MODULES = (
     "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
@@ -41,22 +43,21 @@ def warm_workers() -> None:
     for trim in (True, False):
         jinja2.lexer.get_lexer(jinja2.Environment(trim_blocks=trim, keep_trailing_newline=not trim))
         jinja2.lexer.get_lexer(jinja2.Environment(trim_blocks=trim, keep_trailing_newline=trim))
-    start, run = WorkerProcess.start, WorkerProcess.run
     warmed: set[str] = set()
 
-    def warm_start(self: Any) -> None:
-        if self._task._uuid not in warmed:
-            warmed.add(self._task._uuid)
-            with contextlib.suppress(Exception):
+    @wrap(WorkerProcess, "start")
+    def warm(start: Function, self: Any) -> None:
+        with contextlib.suppress(Exception):
+            if self._task._uuid not in warmed:
+                warmed.add(self._task._uuid)
                 _load_plugins(self._task)
         start(self)
 
-    def run_without_old_garbage(self: Any) -> None:
+    @wrap(WorkerProcess, "run")
+    def without_old_garbage(run: Function, self: Any) -> None:
         # A collection would touch, and so copy, every page that the worker shares with us.
         gc.freeze()
         run(self)
-
-    WorkerProcess.start, WorkerProcess.run = warm_start, run_without_old_garbage
 
 
 def _load_plugins(task: Any) -> None:

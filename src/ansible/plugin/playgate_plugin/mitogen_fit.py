@@ -1,12 +1,32 @@
 """Fits Mitogen to a small runner, and to what Ansible's own connection does."""
 
 import functools
+import os
 from typing import Any
 
+from ansible.playbook.play import Play
+from ansible.plugins.loader import strategy_loader
+
 from .patching import Function, wrap
+from .tuning import Orders, find_mitogen
 
 
-def unburden() -> None:
+def install(orders: Orders) -> None:
+    strategy_loader.add_directory(os.path.join(find_mitogen() or "", "plugins", "strategy"))
+    # Raises for an Ansible that this Mitogen does not support.
+    if strategy_loader.get(orders.settings["strategy"], class_only=True) is None:
+        raise LookupError("Mitogen has no such strategy")
+    _unburden()
+    _reset_whole_logins()
+    Play.fattributes["strategy"].default = orders.settings["strategy"]
+
+
+def find_the_strategy() -> None:
+    if not Play().strategy.startswith("mitogen"):
+        raise LookupError("plays no longer take their default strategy from Play.fattributes")
+
+
+def _unburden() -> None:
     from ansible_mitogen import affinity, module_finder
 
     # It pins every worker away from its own core, which on a small runner leaves them one between
@@ -18,7 +38,7 @@ def unburden() -> None:
     module_finder.walk_imports = functools.cache(lambda *args: list(walk(*args)))
 
 
-def reset_whole_logins() -> None:
+def _reset_whole_logins() -> None:
     """`meta: reset_connection` ends every session of the login, also one that a task's own options began."""
     from ansible_mitogen.services import ContextService
 

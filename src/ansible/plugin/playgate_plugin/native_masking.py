@@ -6,6 +6,7 @@ would have masked. The project's other callbacks and its `log_path` keep Ansible
 """
 
 import importlib
+import sys
 from collections.abc import Iterable
 from typing import Any
 
@@ -15,11 +16,15 @@ from ansible.utils import display
 from . import secrets
 from .patching import Function, wrap
 
+MASKER = "ansible.module_utils._internal._secrets"
+
+
+def applies() -> bool:
+    return MASKER in sys.modules or hasattr(display, "mask_secrets")
+
 
 def install() -> None:
-    if not hasattr(display, "mask_secrets"):
-        return
-    masker = importlib.import_module("ansible.module_utils._internal._secrets")._secret_masker
+    masker = importlib.import_module(MASKER)._secret_masker
     objects = importlib.import_module("ansible.module_utils._internal._secrets_object")
     mask = display.mask_secrets
     unmasked = False

@@ -7,6 +7,7 @@ second reading of the inventory, and whatever the survey loads dies with the for
 import json
 import os
 import time
+from collections.abc import Callable
 from typing import Any
 
 from ansible.executor.playbook_executor import PlaybookExecutor
@@ -15,44 +16,39 @@ from ansible.playbook import Playbook
 from ansible import context
 
 from . import survey, tuning
+from .patching import Function, fire, wrap
 
 
-def install(job: dict[str, Any]) -> None:
-    request, orders_file = job["survey"], job["orders"]
-    run = PlaybookExecutor.run
+def install(config: dict[str, Any], follow: Callable[[tuning.Orders], None]) -> None:
+    request, orders_file = config["survey"], config["orders"]
     # playgate passes a limit that matches nothing, so that without this plugin nothing runs.
     context.CLIARGS._store["subset"] = None
 
-    def ordered(executor: Any) -> Any:
+    @wrap(PlaybookExecutor, "run")
+    def ordered(run: Function, executor: Any) -> Any:
         if request is not None and not _survey_apart(executor, request):
             return 1
         if orders_file is None or (orders := _await(orders_file)) is None:
             return 0
+        follow(tuning.Orders(executor, config["sockets"], **orders))
         if isinstance(limit := orders["limit"], list):
             with open(f"{orders_file}.limit", "w", encoding="utf-8") as hosts:
                 hosts.write("\n".join(limit))
             limit = f"@{hosts.name}"
         if limit:
             executor._inventory.subset(limit)
-        context.CLIARGS._store["subset"] = job["stated_limit"]
-        survey.state_limit(executor, job["stated_limit"])
-        tuning.apply(executor, orders["tuning"], job["sockets"])
+        context.CLIARGS._store["subset"] = config["stated_limit"]
+        survey.state_limit(executor, config["stated_limit"])
+        fire("orders")
         return run(executor)
 
-    PlaybookExecutor.run = ordered
-
-
-def stand_beside(folder: str) -> None:
-    """One of playgate's own playbooks sees the `group_vars` and `host_vars` of the project's."""
-    load = Playbook.load
-
-    def moved(*args: Any, **kwargs: Any) -> Any:
+    @wrap(Playbook, "load")
+    def moved(load: Function, *args: Any, **kwargs: Any) -> Any:
+        """One of playgate's own playbooks sees the `group_vars` and `host_vars` of the project's."""
         playbook = load(*args, **kwargs)
-        if os.path.dirname(os.path.dirname(__file__)) in playbook._basedir:
-            playbook._basedir = folder
+        if config["beside"] and os.path.dirname(os.path.dirname(__file__)) in playbook._basedir:
+            playbook._basedir = config["beside"]
         return playbook
-
-    Playbook.load = staticmethod(moved)
 
 
 def _await(orders_file: str) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from ansible.executor.stats import AggregateStats
 
 from . import channel
+from .patching import Function, wrap
 
 _added: dict[str, list[Any]] = {}
 _just_set: list[tuple[str, Any]] = []
@@ -14,21 +15,19 @@ _hidden: set[str] = set()
 
 
 def install() -> None:
-    update, assign = AggregateStats.update_custom_stats, AggregateStats.set_custom_stats
-
-    def updated(self: Any, which: str, what: Any, host: str | None = None) -> Any:
+    @wrap(AggregateStats, "update_custom_stats")
+    def updated(update: Function, self: Any, which: str, what: Any, host: str | None = None) -> Any:
         if host is None:
             _added.setdefault(which, []).append(_plain(what))
             _just_set.append((which, _added[which][-1]))
         return update(self, which, what, host)
 
-    def assigned(self: Any, which: str, what: Any, host: str | None = None) -> Any:
+    @wrap(AggregateStats, "set_custom_stats")
+    def assigned(assign: Function, self: Any, which: str, what: Any, host: str | None = None) -> Any:
         if host is None:
             _added[which] = [_plain(what)]
             _just_set.append((which, _added[which][-1]))
         return assign(self, which, what, host)
-
-    AggregateStats.update_custom_stats, AggregateStats.set_custom_stats = updated, assigned
 
 
 def after_task(hidden: bool) -> None:

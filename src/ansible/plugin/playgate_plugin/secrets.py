@@ -7,6 +7,7 @@ import multiprocessing
 import os
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -16,6 +17,7 @@ from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import VaultLib, VaultSecret
 
 from . import channel
+from .patching import Function, wrap
 
 VAULT = re.compile(rb"\$ANSIBLE_VAULT;\S+(?:\s+[0-9a-f]{2,}(?=\s|$))+")
 JINJA = re.compile(r"{{.*?}}|{%.*?%}", re.DOTALL)
@@ -24,6 +26,7 @@ CODE = re.compile(rb"{{|{%|\A(?:\s*(?:#.*|---)\n)*\s*(?:- |\[\s*{)")
 PROBE = b"playgate probe"
 BATCH = 256 * 1024
 SOPS = "ansible_collections.community.sops.plugins.module_utils.sops"
+SOPS_VARS = "ansible_collections.community.sops.plugins.vars.sops"
 FOREIGN = {"ansible_collections", "node_modules", "site-packages"}
 MAX_FILE = 4 * 1024 * 1024
 
@@ -32,20 +35,32 @@ _opened: set[str] = set()
 _plain: list[str] = []
 
 
-def install() -> bool:
-    """Returns whether vault values can be learned on this version of Ansible."""
-    try:
-        _watch_vault()
-        _watch_loading()
-        _watch_sops()
-    except Exception:
-        return False
-    return True
+def install() -> None:
+    @wrap(VaultLib, "decrypt_and_get_vault_id")
+    def learned(decrypt: Function, *args: Any, **kwargs: Any) -> Any:
+        result = decrypt(*args, **kwargs)
+        _learn(result[0], _reads_a_file())
+        if result[2].bytes != PROBE:
+            _learn(result[2].bytes, whole_file=False)  # The password, wherever it came from.
+        return result
+
+    @wrap(DataLoader, "load_from_file")
+    def opened_early(load: Function, self: Any, file_name: str, *args: Any, **kwargs: Any) -> Any:
+        """For variables files outside the project."""
+        open_early(self, self.path_dwim(file_name))
+        return load(self, file_name, *args, **kwargs)
+
+
+def decrypt_something() -> None:
+    vault = VaultLib([("default", VaultSecret(PROBE))])
+    vault.decrypt(vault.encrypt("?"))
+    if not was_told("?"):
+        raise LookupError("decryption no longer passes through decrypt_and_get_vault_id")
 
 
 def tell(text: str) -> None:
     """Sends a secret text, with the values inside it if it is YAML or JSON."""
-    if hash(text) in _told:
+    if was_told(text):
         return
     _told.add(hash(text))
     values = list(_values(text))
@@ -55,6 +70,10 @@ def tell(text: str) -> None:
     for value in values + texts:
         for start in range(0, len(value), BATCH):
             channel.emit("secret", value=value[start : start + BATCH])
+
+
+def was_told(text: str) -> bool:
+    return hash(text) in _told
 
 
 def _values(text: str) -> Iterator[str]:
@@ -105,24 +124,6 @@ def _reads_a_file() -> bool:
     return False
 
 
-def _watch_vault() -> None:
-    decrypt = VaultLib.decrypt_and_get_vault_id
-
-    def watched(self: Any, *args: Any, **kwargs: Any) -> Any:
-        result = decrypt(self, *args, **kwargs)
-        _learn(result[0], _reads_a_file())
-        if result[2].bytes != PROBE:
-            _learn(result[2].bytes, whole_file=False)  # The password, wherever it came from.
-        return result
-
-    VaultLib.decrypt_and_get_vault_id = watched
-    # This is internal API, so prove that decryption still passes through it.
-    probe = VaultLib([("default", VaultSecret(PROBE))])
-    probe.decrypt(probe.encrypt("?"))
-    if hash("?") not in _told:
-        raise LookupError("decryption no longer passes through decrypt_and_get_vault_id")
-
-
 def open_early(loader: Any, path: str) -> None:
     """Ansible opens a vault when it needs one, but a host can show what is in it before that."""
     if path in _opened or not loader._vault.secrets:
@@ -156,29 +157,31 @@ def open_project(loader: Any) -> None:
                 open_early(loader, path)
 
 
-def _watch_loading() -> None:
-    """For variables files outside the project."""
-    load = DataLoader.load_from_file
-
-    def load_from_file(self: Any, file_name: str, *args: Any, **kwargs: Any) -> Any:
-        open_early(self, self.path_dwim(file_name))
-        return load(self, file_name, *args, **kwargs)
-
-    DataLoader.load_from_file = load_from_file
-
-
-def _watch_sops() -> None:
+def has_sops() -> bool:
     try:
-        module = importlib.import_module(SOPS)
+        return importlib.import_module(SOPS) is not None
     except ImportError:
-        return
-    # Every plugin decrypts through the runner, in the versions of the collection that have one.
-    owner = getattr(module, "SopsRunner", module.Sops)
-    decrypt = owner.decrypt
+        return False
 
-    def watched(*args: Any, **kwargs: Any) -> Any:
+
+def watch_sops() -> None:
+    module = sys.modules[SOPS]
+
+    # Every plugin decrypts through the runner, in the versions of the collection that have one.
+    @wrap(getattr(module, "SopsRunner", module.Sops), "decrypt")
+    def learned(decrypt: Function, *args: Any, **kwargs: Any) -> Any:
         plain = decrypt(*args, **kwargs)
         _learn(plain, whole_file=True)
         return plain
 
-    owner.decrypt = watched
+
+def is_for_want_of_one(error: BaseException | None) -> bool:
+    """Whether an error, or one behind it, came of a vault or a sops file that would not open."""
+    seen = set()
+    while error is not None and id(error) not in seen:
+        seen.add(id(error))
+        modules = [frame.f_globals.get("__name__") for frame, _ in traceback.walk_tb(error.__traceback__)]
+        if {VaultLib.__module__, SOPS} & set(modules) or "Vault" in type(error).__name__:
+            return True
+        error = error.__cause__ or getattr(error, "orig_exc", None) or error.__context__
+    return False

@@ -8,7 +8,9 @@ import subprocess
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
+from ansible.playbook.play_context import PlayContext
 from ansible.plugins.connection import ConnectionBase
+from ansible.plugins.loader import connection_loader
 
 from .patching import Function, wrap
 
@@ -45,6 +47,14 @@ def install(wrappers: str) -> None:
             return f"{value or ''} -o SendEnv=PLAYGATE_CONNECTION_{identity(self)}"
         return value
 
+
+def ask_for_the_program() -> None:
+    connection = connection_loader.get("ansible.builtin.ssh", PlayContext(), None)
+    if connection.get_option("ssh_executable") == _stock_option(connection, "ssh_executable"):
+        raise LookupError("the ssh connection no longer reads its options through get_option")
+
+
+def let_it_say_why() -> None:
     @wrap(ConnectionBase, "__init__")
     def patient(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
         create(self, *args, **kwargs)

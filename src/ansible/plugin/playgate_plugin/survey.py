@@ -35,6 +35,7 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         "survey",
         number=request["number"],
         hosts=_names(inventory.get_hosts("all")),
+        remote_loopbacks=_names(filter(_is_remote_loopback, inventory.hosts.values())),
         groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
         sources=[os.path.realpath(source) for source in inventory._sources],
         playbooks=[_playbook(executor, request["likeness"], **one) for one in request["playbooks"]],
@@ -56,6 +57,12 @@ def state_limit(executor: Any, limit: str | None) -> None:
 
 def _names(hosts: Any) -> list[str]:
     return [host.name for host in hosts]
+
+
+def _is_remote_loopback(host: Any) -> bool:
+    """It has one of the control node's names, but is reached like any other host."""
+    levels = [host, *host.get_groups()] if host.name in constants.LOCALHOST else []
+    return bool(levels) and all(level.vars.get("ansible_connection") != "local" for level in levels)
 
 
 def _limit(inventory: Any, pattern: str | None) -> dict[str, Any] | None:
@@ -93,7 +100,8 @@ def _playbook(
                 alike[host.name] = alike.get(host.name, "") + reach.likeness(manager, host)
         return {"plays": plays, "likeness": alike, "error": None}
     except Exception as error:
-        return {"plays": [], "likeness": {}, "error": _explain(error)}
+        cause = {"error": _explain(error), "needs_secret": secrets.is_for_want_of_one(error)}
+        return {"plays": [], "likeness": {}, **cause}
 
 
 def _load(loader: Any, name: str) -> Any:

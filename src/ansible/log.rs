@@ -1,0 +1,86 @@
+//! The job's log, and what every start of Ansible shares to keep secrets out of it.
+
+use std::fs::File;
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use crate::policy::exposure::Exposure;
+use crate::redact::Redactor;
+use crate::system::colour::Style;
+use crate::system::console::{self, Console};
+
+/// The live log, its copy in `ansible.log`, and what a run has to say for itself.
+pub struct Log {
+    pub console: Console,
+    pub redactor: Redactor,
+    pub exposure: Exposure,
+    pub heartbeat: Duration,
+    pub file: Option<File>,
+    /// For commands whose own output is data.
+    pub quiet: bool,
+    /// Task files are named relative to this.
+    pub repository: PathBuf,
+    pub warnings: Vec<String>,
+    pub ansible: Option<String>,
+    mark: String,
+}
+
+impl Log {
+    pub fn new(console: Console, redactor: Redactor, exposure: Exposure, run_id: &str) -> Self {
+        Self {
+            console,
+            redactor,
+            exposure,
+            heartbeat: Duration::from_secs(30),
+            file: None,
+            quiet: false,
+            repository: PathBuf::new(),
+            warnings: Vec::new(),
+            ansible: None,
+            mark: format!("playgate-diff-{run_id}"),
+        }
+    }
+
+    pub(super) fn version(&self) -> &str {
+        self.ansible.as_deref().unwrap_or_default()
+    }
+
+    pub fn diff_mark(&self) -> &str {
+        &self.mark
+    }
+
+    pub fn warn(&mut self, warning: impl Into<String>) {
+        let warning = warning.into();
+        if !self.warnings.contains(&warning) {
+            self.warnings.push(warning);
+        }
+    }
+
+    pub fn open_section(&self, name: &str, title: &str) {
+        if !self.quiet {
+            self.console.open_section(name, title);
+        }
+    }
+
+    pub fn close_section(&self, name: &str) {
+        if !self.quiet {
+            self.console.close_section(name);
+        }
+    }
+
+    pub fn write(&mut self, text: &str, colour: Option<Style>) {
+        self.console.say(text, colour);
+        if let Some(Err(cause)) =
+            self.file.as_mut().map(|file| file.write_all(format!("{}\n", console::inert(text)).as_bytes()))
+        {
+            self.file = None;
+            self.warn(format!("`ansible.log` is incomplete: {cause}."));
+        }
+    }
+
+    pub(super) fn withhold_diffs(&mut self, why: &str) {
+        self.exposure.withhold(why);
+        self.warn(format!("diffs are withheld, because {why}. Other output may still show such values."));
+    }
+}

@@ -1,0 +1,48 @@
+"""The handlers that a host had notified, and not run, when it dropped out."""
+
+import dataclasses
+from collections import defaultdict
+from typing import Any
+
+# A play, and a task in it, each by where it is written.
+Place = tuple[str, str]
+
+
+@dataclasses.dataclass
+class Debt:
+    host: str
+    # The last task that changed the host. A retry notifies them again there, so they run in their turn.
+    place: Place | None
+    handlers: list[str]
+
+
+class Debts:
+    def __init__(self) -> None:
+        self.open: list[Debt] = []
+        self._last_change: dict[str, Place] = {}
+        # By host and handler, those that a flush has taken up.
+        self._due: dict[str, dict[str, str]] = defaultdict(dict)
+        self._begun: dict[str, str] = {}
+
+    def notified(self, host: str, handler: Any) -> None:
+        self._due[host][handler._uuid] = str(handler.get_name() if handler.name else handler.listen[0])
+
+    def after_task(self, host: str, place: Place, changed: bool) -> list[str]:
+        """Returns the handlers to notify now."""
+        settled = [debt for debt in self.open if (debt.host, debt.place) == (host, place)]
+        self.open = [debt for debt in self.open if debt not in settled]
+        if changed or settled:
+            self._last_change[host] = place
+        self._begun.pop(host, None)
+        return [name for debt in settled for name in debt.handlers]
+
+    def after_handler(self, host: str, handler: str) -> None:
+        if handler in self._due[host]:
+            self._begun[host] = self._due[host].pop(handler)
+
+    def dropped(self, host: str, handler: str | None, unflushed: list[str]) -> None:
+        """`handler` is the one that it was running, which may be part of one that includes tasks."""
+        due = self._due.pop(host, {})
+        including = [self._begun[host]] if handler and handler not in due and host in self._begun else []
+        if handlers := list(dict.fromkeys([*unflushed, *including, *due.values()])):
+            self.open.append(Debt(host, self._last_change.get(host), handlers))

@@ -1,0 +1,256 @@
+"""All that playgate changes inside Ansible, and the proof that each change took effect.
+
+A guard that did not stops the run before any task. Any other patch is dropped, and playgate says so.
+docs/development.md has the same list.
+"""
+
+import dataclasses
+from collections.abc import Callable
+from typing import Any
+
+from . import (
+    batches,
+    bytecode,
+    channel,
+    controller,
+    diff_faults,
+    effects,
+    forced_diffs,
+    mitogen_fit,
+    native_masking,
+    orders,
+    outputs,
+    patching,
+    pipelining,
+    probes,
+    retries,
+    secrets,
+    sources,
+    ssh,
+    stdout,
+    tuning,
+)
+
+MASKING, HOST_KEYS, REACH, FIDELITY, TUNING = "masking", "host keys", "reach", "fidelity", "tuning"
+GUARDS = (MASKING, HOST_KEYS, REACH)
+
+ACTION = "ansible.plugins.action:ActionBase"
+CALLBACK = "ansible.plugins.callback:CallbackBase"
+CONNECTION = "ansible.plugins.connection:ConnectionBase"
+COPY = "ansible.plugins.action.copy:ActionModule"
+DEFAULT = "ansible.plugins.callback.default:CallbackModule"
+DISPLAY = "ansible.utils.display:Display"
+EXECUTOR = "ansible.executor.playbook_executor:PlaybookExecutor"
+QUEUE = "ansible.executor.task_queue_manager:TaskQueueManager"
+SSH = "ansible.plugins.connection.ssh:Connection"
+STATS = "ansible.executor.stats:AggregateStats"
+STRATEGY = "ansible.plugins.strategy:StrategyBase"
+TASK = "ansible.executor.task_executor:TaskExecutor"
+VARIABLES = "ansible.vars.manager:VariableManager"
+VAULT = "ansible.parsing.vault:VaultLib"
+WORKER = "ansible.executor.process.worker:WorkerProcess"
+
+
+@dataclasses.dataclass(frozen=True)
+class Patch:
+    name: str
+    role: str
+    purpose: str
+    # It gets the plugin's config or, where it waits for them, the orders.
+    install: Callable[[Any], None]
+    # Each function that it wraps, with the code of Ansible's that must still call it.
+    targets: dict[str, str]
+    # Puts the installed patch to use, and raises if that shows no effect.
+    trial: Callable[[], None] = lambda: None
+    applies: Callable[[], bool] = lambda: True
+
+
+AT_START = [
+    Patch(
+        "vault",
+        MASKING,
+        "Learns each value that Ansible Vault decrypts",
+        lambda _: secrets.install(),
+        {
+            f"{VAULT}.decrypt_and_get_vault_id": f"{VAULT}.decrypt",
+            "ansible.parsing.dataloader:DataLoader.load_from_file": VARIABLES,
+        },
+        trial=secrets.decrypt_something,
+    ),
+    Patch(
+        "sops",
+        MASKING,
+        "Learns each value that community.sops decrypts, where that is installed",
+        lambda _: secrets.watch_sops(),
+        {f"{secrets.SOPS}:Sops.decrypt": f"{secrets.SOPS_VARS}:VarsModule"},
+        applies=secrets.has_sops,
+    ),
+    Patch(
+        "native_masking",
+        MASKING,
+        "From 2.22 on, takes over Ansible's own masking for the log and the report",
+        lambda _: native_masking.install(),
+        {f"{DISPLAY}._log": DISPLAY, "ansible.utils.display:mask_secrets": DISPLAY},
+        applies=native_masking.applies,
+    ),
+    Patch(
+        "effects",
+        MASKING,
+        "Reports what each task changes, and takes the content of files out of its result",
+        lambda _: effects.install(),
+        {f"{TASK}._execute": TASK, f"{COPY}._copy_file": COPY, f"{ACTION}._execute_remote_stat": COPY},
+    ),
+    Patch(
+        "verbose_output",
+        MASKING,
+        "Keeps diffs out of what `-vvv` prints",
+        lambda _: forced_diffs.install(),
+        {f"{ACTION}._get_diff_data": COPY, f"{DISPLAY}.vvv": SSH, f"{DISPLAY}.debug": SSH},
+    ),
+    Patch(
+        "stdout",
+        MASKING,
+        "Keeps raw diffs, and errors under `no_log`, out of the stdout callback's output",
+        lambda config: stdout.install(config["diff_mark"]),
+        {f"{CALLBACK}.{name}": DEFAULT for name in ("_get_diff", "_handle_exception", "_dump_results")},
+    ),
+    Patch(
+        "outputs",
+        MASKING,
+        "Tells which `set_stats` values were set under `no_log`",
+        lambda _: outputs.install(),
+        {f"{STATS}.update_custom_stats": STRATEGY, f"{STATS}.set_custom_stats": STRATEGY},
+    ),
+    Patch(
+        "ssh_wrapper",
+        HOST_KEYS,
+        "Sends ssh, sftp and scp through playgate's wrapper, whatever the inventory sets",
+        lambda config: ssh.install(config["wrappers"]),
+        {f"{CONNECTION}.get_option": SSH},
+        trial=ssh.ask_for_the_program,
+    ),
+    Patch(
+        "orders",
+        REACH,
+        "Holds the playbook until playgate has chosen its hosts",
+        lambda config: orders.install(config, follow),
+        {f"{EXECUTOR}.run": "ansible.cli.playbook:PlaybookCLI", "ansible.playbook:Playbook.load": EXECUTOR},
+    ),
+    Patch(
+        "batches",
+        REACH,
+        "Tells a host that finished a play from one that was dropped",
+        lambda _: batches.install(),
+        {f"{QUEUE}.run": EXECUTOR},
+    ),
+    Patch(
+        "inventory_sources",
+        REACH,
+        "Stops a dynamic inventory that failed from being read as a list of hosts",
+        lambda _: sources.install(),
+        {"ansible.plugins.loader:inventory_loader.get": "ansible.inventory.manager:InventoryManager"},
+    ),
+    Patch(
+        "diff_faults",
+        FIDELITY,
+        "Lets a task pass whose diff cannot be made",
+        lambda _: diff_faults.install(),
+        {f"{ACTION}._parse_returned_data": ACTION, f"{ACTION}._execute_module": COPY},
+    ),
+    Patch(
+        "ssh_errors",
+        FIDELITY,
+        "Reports why ssh failed, in place of a broken pipe",
+        lambda _: ssh.let_it_say_why(),
+        {f"{SSH}._send_initial_data": SSH},
+    ),
+]
+
+# Each only if the orders name it.
+ON_ORDERS = [
+    Patch(
+        "retries",
+        FIDELITY,
+        "Gives a retry the facts, added hosts and notified handlers of the attempt before it",
+        retries.install,
+        {
+            **{f"{VARIABLES}.{name}": STRATEGY for name in retries.SETTERS},
+            "ansible.executor.play_iterator:PlayIterator.add_notification": STRATEGY,
+        },
+    ),
+    Patch(
+        "forks",
+        TUNING,
+        "Runs more hosts at once, but no more logins or delegated tasks",
+        tuning.set_forks,
+        {f"{STRATEGY}._queue_task": "ansible.plugins.strategy.linear:StrategyModule", f"{SSH}._bare_run": SSH},
+    ),
+    Patch(
+        "pipelining",
+        TUNING,
+        "Sends a module on ssh's input, except where sudo refuses that",
+        lambda _: pipelining.install(),
+        {
+            f"{CONNECTION}.set_options": TASK,
+            f"{ACTION}._execute_module": COPY,
+            f"{SSH}._build_command": SSH,
+            f"{SSH}._send_initial_data": SSH,
+        },
+    ),
+    Patch("ssh_args", TUNING, "Leaves out compression", tuning.set_ssh_args, {}, tuning.check_ssh_args),
+    Patch(
+        "strategy",
+        TUNING,
+        "Runs plays under Mitogen, unpinned from cores, and resets all of a login's sessions",
+        mitogen_fit.install,
+        {},
+        trial=mitogen_fit.find_the_strategy,
+    ),
+    Patch(
+        "internal_poll_interval",
+        TUNING,
+        "Lets the waiting controller sleep",
+        lambda given: controller.poll_every(float(given.settings["internal_poll_interval"])),
+        {"ansible.plugins.strategy:time.sleep": STRATEGY},
+    ),
+    Patch(
+        "warm_workers",
+        TUNING,
+        "Loads plugins once, before the workers fork",
+        lambda _: controller.warm_workers(),
+        {f"{WORKER}.start": STRATEGY},
+    ),
+    Patch(
+        "bytecode",
+        TUNING,
+        "Sends each module with its bytecode",
+        lambda _: bytecode.install(),
+        {f"{ACTION}._configure_module": ACTION},
+    ),
+]
+
+
+def start(config: dict[str, Any]) -> None:
+    for patch in AT_START:
+        apply(patch, config)
+
+
+def follow(given: tuning.Orders) -> None:
+    for patch in ON_ORDERS:
+        if patch.name in given.settings:
+            apply(patch, given)
+
+
+def apply(patch: Patch, argument: Any) -> None:
+    before = len(patching.replaced)
+    try:
+        if patch.applies():
+            for target, caller in patch.targets.items():
+                probes.check_call(target, caller)
+            patch.install(argument)
+            patch.trial()
+    except Exception as error:
+        if patch.role in GUARDS:
+            patching.stop(patch.name, str(error))
+        patching.take_back(before)
+        channel.emit("dropped_patch", name=patch.name, cause=str(error))
