@@ -6,17 +6,11 @@ use std::time::Duration;
 
 use crate::error::{Error, Result};
 use crate::process::{Spec, Supervisor};
+use crate::select::Base;
 use crate::system::env::Env;
 use crate::text::short_commit;
 
 const DEPTH_ADVICE: &str = "Set `GIT_DEPTH: 0` on GitLab or `fetch-depth: 0` on GitHub, or pass `--base`.";
-
-pub enum Base {
-    /// The forge named it; a shallow clone may lack it.
-    Commit(String),
-    /// The merge base of HEAD and this.
-    Reference(String),
-}
 
 pub struct Git<'a> {
     supervisor: &'a mut Supervisor,

@@ -8,7 +8,7 @@ use secrecy::ExposeSecret;
 use super::Session;
 use crate::config::Project;
 use crate::error::{Error, Result};
-use crate::policy::decision::Key;
+use crate::policy::keys::Key;
 use crate::secrets;
 use crate::secrets::key::PrivateKey;
 use crate::select::Schedule;

@@ -70,6 +70,9 @@ impl Log {
     }
 
     pub fn write(&mut self, text: &str, colour: Option<Style>) {
+        if self.quiet {
+            return;
+        }
         self.console.say(text, colour);
         if let Some(Err(cause)) =
             self.file.as_mut().map(|file| file.write_all(format!("{}\n", console::inert(text)).as_bytes()))

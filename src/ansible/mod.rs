@@ -21,15 +21,13 @@ use crate::config::Project;
 use crate::container::Images;
 use crate::error::Result;
 use crate::git::Git;
-use crate::model::report::Report;
 use crate::process::Supervisor;
-use crate::results::outputs;
 use crate::secrets;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
 use crate::text::count;
-pub use playbook::{Attempt, PlaybookRun};
 pub use log::Log;
+pub use playbook::{Attempt, PlaybookRun};
 pub use survey::InspectMode;
 
 macro_rules! embed {
@@ -170,55 +168,21 @@ impl Session {
         Ok(())
     }
 
-    pub fn in_inventory(&self, host: &str) -> bool {
-        host == "localhost" || self.log.redactor.is_public(host)
-    }
-
-    /// Adds what only the session knows. A secret that Ansible decrypted late in the run may have
-    /// been shown by a host before that, so the report's texts are redacted once more.
-    pub fn sign_off(&self, project: &Project, report: &mut Report) {
-        report.run.ansible = self.log.ansible.clone();
-        self.log
-            .warnings
-            .iter()
-            .map(String::as_str)
-            .chain(self.ssh_warnings(project))
-            .for_each(|warning| report.warn(warning));
-        report.accepted_host_keys = self.accepted_host_keys();
-        if !report.accepted_host_keys.is_empty() {
-            report.warn(format!(
+    /// What only the session knows, and what the report must warn of for it.
+    pub fn notes(&self, project: &Project) -> Notes {
+        let accepted_host_keys = self.accepted_host_keys();
+        let trusted = (!accepted_host_keys.is_empty()).then(|| {
+            format!(
                 "{} trusted on first use. For later runs, add the lines of `accepted-host-keys.txt` to `known_hosts`.",
-                count(report.accepted_host_keys.len(), "host key")
-            ));
-        }
-        let redactor = &self.log.redactor;
-        outputs::withhold_secrets(report, redactor);
-        let again = |text: &mut String| *text = redactor.known(text);
-        [&mut report.reason]
-            .into_iter()
-            .chain(&mut report.warnings)
-            .chain(report.violations.iter_mut().map(|broken| &mut broken.message))
-            .chain(&mut report.rerun)
-            .chain(&mut report.run.freeze_override)
-            .chain(report.run.inputs.values_mut())
-            .for_each(again);
-        for playbook in &mut report.playbooks {
-            playbook
-                .error
-                .iter_mut()
-                .chain(&mut playbook.reason)
-                .chain(playbook.failures.iter_mut().map(|failure| &mut failure.message))
-                .for_each(again);
-            for denial in playbook.denied.iter_mut().flatten() {
-                denial.path.iter_mut().chain([&mut denial.pattern]).for_each(again);
-            }
-            for change in &mut playbook.changes {
-                [&mut change.path, &mut change.item, &mut change.wanted]
-                    .into_iter()
-                    .flatten()
-                    .for_each(again);
-                change.diff = change.diff.as_deref().map(|diff| redactor.diff(diff));
-            }
-        }
+                count(accepted_host_keys.len(), "host key")
+            )
+        });
+        let warnings = self.ssh_warnings(project).into_iter().map(Into::into).chain(trusted).collect();
+        Notes { accepted_host_keys, warnings }
     }
+}
+
+pub struct Notes {
+    pub accepted_host_keys: Vec<String>,
+    pub warnings: Vec<String>,
 }

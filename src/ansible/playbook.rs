@@ -12,8 +12,8 @@ use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Tuned};
 use crate::process::{self, Exit, Spec};
 use crate::results::tally::Tally;
-use crate::select::preflight::Limit;
-use crate::select::{Builtin, Schedule, Unit};
+use crate::select::Limit;
+use crate::select::{Builtin, Schedule, Surveyed, Unit};
 use crate::ssh_wrapper;
 
 const ORDERS: &str = "orders.json";
@@ -23,6 +23,7 @@ const ORDERS: &str = "orders.json";
 pub struct PlaybookRun<'a> {
     pub schedule: &'a Schedule,
     pub unit: &'a Unit,
+    pub surveyed: &'a Surveyed,
     pub tuning: &'a [Tuned],
 }
 
@@ -143,7 +144,7 @@ impl Session {
         shown: bool,
         tally: &mut Tally,
     ) -> Result<Attempt> {
-        let PlaybookRun { schedule, unit, tuning } = turn;
+        let PlaybookRun { schedule, unit, tuning, .. } = turn;
         let (mut child, earlier) = match self.waiting.take_if(|waiting| waiting.is_for(unit)) {
             Some(waiting) => (waiting.child, waiting.said),
             None => {
@@ -164,9 +165,12 @@ impl Session {
             Limit::Hosts(hosts) => json!(hosts),
         };
         let tuned = tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into())));
-        let retries = (unit.playbook.retries > 0 && unit.builtin.is_none()).then(|| ("retries".into(), "true".into()));
+        let retries =
+            (unit.playbook.retries > 0 && unit.builtin.is_none()).then(|| ("retries".into(), "true".into()));
         let settings: Map<_, _> = tuned.chain(retries).collect();
-        self.give_orders(&json!({"limit": limit, "settings": settings, "held": std::mem::take(&mut tally.held)}))?;
+        self.give_orders(
+            &json!({"limit": limit, "settings": settings, "held": std::mem::take(&mut tally.held)}),
+        )?;
 
         let timeout =
             schedule.project.timeout(&unit.playbook).map(|limit| limit.saturating_sub(tally.began.elapsed()));
@@ -175,6 +179,8 @@ impl Session {
         let exit = self.supervisor.watch(&mut child, timeout, &mut stream).await;
         let exit = exit.ok_or("it sent a survey").doing("follow Ansible")?;
         let last_words = stream.finish();
-        stream.unguarded.map_or(Ok(Attempt { exit, last_words, broken: stream.broken, dropped: stream.dropped }), Err)
+        stream
+            .unguarded
+            .map_or(Ok(Attempt { exit, last_words, broken: stream.broken, dropped: stream.dropped }), Err)
     }
 }

@@ -193,7 +193,11 @@ impl<'a> Stream<'a> {
                 true => secrets::learn_whole(&mut self.log.redactor, &output.value),
                 false => secrets::learn_by_own_name(&mut self.log.redactor, &output.name, &output.value),
             },
-            Event::Held { .. } | Event::Marker { .. } | Event::Start { .. } | Event::BatchEnd(_) | Event::Stats { .. } => {}
+            Event::Held { .. }
+            | Event::Marker { .. }
+            | Event::Start { .. }
+            | Event::BatchEnd(_)
+            | Event::Stats { .. } => {}
         }
         if let Some(tally) = &mut self.tally {
             let now = tally.began.elapsed().as_secs_f64();

@@ -15,7 +15,7 @@ use crate::error::{Error, Result};
 use crate::model::event::Survey;
 use crate::process::{Child, Exit, Spec, machine};
 use crate::redact::lines::Line;
-use crate::select::preflight::Surveyed;
+use crate::select::Surveyed;
 use crate::select::{Builtin, Schedule, Unit, Workspace};
 use crate::text::names;
 

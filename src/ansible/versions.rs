@@ -35,7 +35,9 @@ pub fn dropped_patch(version: &str, Patch { name, cause }: &Patch) -> String {
         "retries" => format!(
             "with ansible-core {version}, a retry lacks the facts, added hosts and notified handlers of the attempt before it: {cause}."
         ),
-        _ => format!("playgate's patch `{name}` did not take effect in ansible-core {version}, and was dropped: {cause}."),
+        _ => format!(
+            "playgate's patch `{name}` did not take effect in ansible-core {version}, and was dropped: {cause}."
+        ),
     }
 }
 
@@ -45,7 +47,8 @@ mod tests {
 
     #[test]
     fn only_a_version_outside_the_tested_range_is_doubted() {
-        let doubted = ["2.15.9", "2.16.0", "2.22.1rc1", "2.23.0.dev0", "3.19.0", ""].map(|one| doubt(one).is_some());
+        let doubted =
+            ["2.15.9", "2.16.0", "2.22.1rc1", "2.23.0.dev0", "3.19.0", ""].map(|one| doubt(one).is_some());
         assert_eq!(doubted, [true, false, false, true, true, true]);
     }
 }

@@ -70,7 +70,7 @@ pub struct Common {
 }
 
 #[derive(Subcommand)]
-pub enum Command {
+pub enum RunCommand {
     /// Plan, apply, check for drift or skip, as the CI environment calls for
     Ci {
         #[command(flatten)]
@@ -123,15 +123,6 @@ pub enum Command {
         #[arg(long)]
         plan: bool,
     },
-    /// Show which release is on which host, and exit 1 unless they agree
-    Status {
-        /// [default: every playbook with `release_marker`]
-        #[arg(value_name = "ID")]
-        ids: Vec<String>,
-        /// Print JSON
-        #[arg(long)]
-        json: bool,
-    },
     /// Apply the release before this one
     Rollback {
         /// [default: the converge set's playbooks with `release_marker`]
@@ -143,6 +134,21 @@ pub enum Command {
         /// Only show what it would change
         #[arg(long)]
         plan: bool,
+    },
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    #[command(flatten)]
+    Run(RunCommand),
+    /// Show which release is on which host, and exit 1 unless they agree
+    Status {
+        /// [default: every playbook with `release_marker`]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
     },
     /// Pack the project and its requirements, and print the SHA-256
     Bundle {

@@ -1,31 +1,45 @@
 //! What a command that runs playbooks asks for.
 
-use super::{ApplyOptions, PlanOptions};
+use std::path::PathBuf;
+
+use super::{ApplyOptions, PlanOptions, RunCommand};
+use crate::model::intent::RunKind;
+use crate::model::report::Mode;
 use crate::policy::decision::Asked;
 
-/// A command that runs playbooks, as it was typed.
+#[derive(Default)]
 pub struct Request {
     pub asked: Asked,
+    /// The part of the converge set, or the playbooks to roll back.
     pub ids: Vec<String>,
     pub inputs: Vec<String>,
-    pub payload: Option<std::path::PathBuf>,
+    pub payload: Option<PathBuf>,
     pub to: Option<String>,
     pub detailed_exitcode: bool,
     pub plan: PlanOptions,
     pub apply: ApplyOptions,
 }
 
-impl Request {
-    pub fn new(asked: Asked, ids: Vec<String>) -> Self {
-        Self {
-            asked,
-            ids,
-            inputs: Vec::new(),
-            payload: None,
-            to: None,
-            detailed_exitcode: false,
-            plan: PlanOptions::default(),
-            apply: ApplyOptions::default(),
+impl From<RunCommand> for Request {
+    fn from(command: RunCommand) -> Self {
+        let of = |kind: RunKind, plan: bool| Self {
+            asked: Asked::For(kind.as_mode(if plan { Mode::Plan } else { Mode::Apply })),
+            ..Self::default()
+        };
+        match command {
+            RunCommand::Ci { plan, apply } => Self { plan, apply, ..Self::default() },
+            RunCommand::Plan { ids, detailed_exitcode, options } => {
+                Self { ids, detailed_exitcode, plan: options, ..of(RunKind::Converge, true) }
+            }
+            RunCommand::Apply { ids, options } => {
+                Self { ids, apply: options, ..of(RunKind::Converge, false) }
+            }
+            RunCommand::Drift { ids } => Self { ids, ..of(RunKind::Drift, true) },
+            RunCommand::Run { id, inputs, plan } => Self { inputs, ..of(RunKind::Runbook(id), plan) },
+            RunCommand::Trigger { event, payload, plan } => {
+                Self { payload, ..of(RunKind::Event(event), plan) }
+            }
+            RunCommand::Rollback { ids, to, plan } => Self { ids, to, ..of(RunKind::Rollback, plan) },
         }
     }
 }

@@ -6,11 +6,12 @@ use crate::config::file::Tuning;
 use crate::config::{Config, Project};
 use crate::error::Result;
 use crate::forge;
+use crate::model::intent::RunKind;
 use crate::model::report::{Forge, Mode, Tuned};
-use crate::policy::decision::{self, Action, Asked, Decision};
+use crate::policy::decision::{self, Asked, Decision};
 use crate::process::machine;
+use crate::select;
 use crate::select::Schedule;
-use crate::select::preflight;
 use crate::system::colour::BOLD;
 use crate::text::names;
 use crate::workflow::invocation::Invocation;
@@ -30,8 +31,8 @@ pub async fn run(invocation: &Invocation) -> Result<u8> {
                     project.branch(None).map_or("the default branch".into(), |name| format!("`{name}`"))
                 ),
             );
-            for action in [Action::Plan, Action::Apply] {
-                describe(invocation, project, Asked::Converge(action), &line)?;
+            for mode in [Mode::Plan, Mode::Apply] {
+                describe(invocation, project, &Asked::For(RunKind::Converge.as_mode(mode)), &line)?;
             }
             line("Tuning", &tuned(invocation, &config, project).await?);
         }
@@ -46,13 +47,13 @@ pub async fn run(invocation: &Invocation) -> Result<u8> {
             |name| format!("with the token in {name}"),
         ),
     );
-    let projects = decision::projects(&config, invocation.flags.env.as_deref(), Asked::Ci, Some(ci))?;
+    let projects = decision::projects(&config, invocation.flags.env.as_deref(), &Asked::Ci, Some(ci))?;
     if projects.is_empty() {
         line("Decision", &format!("skip: {}", decision::no_environment(&config)));
     }
     for project in &projects {
         heading(invocation, project);
-        if describe(invocation, project, Asked::Ci, &line)? {
+        if describe(invocation, project, &Asked::Ci, &line)? {
             line("  Tuning", &tuned(invocation, &config, project).await?);
         }
     }
@@ -81,7 +82,7 @@ fn context(ci: &Context) -> String {
 fn describe(
     invocation: &Invocation,
     project: &Project,
-    asked: Asked,
+    asked: &Asked,
     line: &impl Fn(&str, &str),
 ) -> Result<bool> {
     match decision::decide(
@@ -94,23 +95,23 @@ fn describe(
     ) {
         Err(error) => line("Decision", &format!("exit {}: {error}", error.code)),
         Ok(Decision::Skip { why, .. }) => line("Decision", &format!("skip: {why}")),
-        Ok(Decision::Keyless { action, why, fails }) => {
+        Ok(Decision::Keyless { intent, why, fails }) => {
             line(
                 "Decision",
                 &format!(
                     "{} the {}: {why}",
                     if fails { "fail (gate.fail_on_skip)" } else { "skip" },
-                    action.name()
+                    intent.name()
                 ),
             );
         }
-        Ok(Decision::Run { action, key, why }) => {
+        Ok(Decision::Run { intent, key, why }) => {
             line(
                 "Decision",
-                &if asked == Asked::Ci {
-                    format!("{}, because {why}", action.name())
+                &if *asked == Asked::Ci {
+                    format!("{}, because {why}", intent.name())
                 } else {
-                    action.name().into()
+                    intent.name().into()
                 },
             );
             let variables = key.as_ref().map(|key| {
@@ -125,7 +126,7 @@ fn describe(
                     Some(variables) => format!("from {}", variables.join(" and ")),
                 },
             );
-            if let Some(event) = invocation.ci.as_ref().and_then(Context::dispatched) {
+            if let RunKind::Event(event) = &intent.kind {
                 line("  Event", event);
                 line(
                     "  Playbooks",
@@ -133,11 +134,12 @@ fn describe(
                 );
                 return Ok(false);
             }
-            if let Some((_, end)) = project.freeze(jiff::Timestamp::now()).filter(|_| action == Action::Apply)
+            if let Some((_, end)) =
+                project.freeze(jiff::Timestamp::now()).filter(|_| intent.mode == Mode::Apply)
             {
                 line("  Freeze", &format!("exit 3 until {end}"));
             }
-            let schedule = Schedule::converge(action.mode(), project, &[], invocation.filter()?)?;
+            let schedule = Schedule::converge(intent.mode, project, invocation.filter()?)?;
             line(
                 "  Playbooks",
                 &names(
@@ -161,10 +163,10 @@ async fn tuned(invocation: &Invocation, config: &Config, project: &Project) -> R
     }
     let mut session = invocation.session(config, project)?;
     let chosen = async {
-        let schedule = Schedule::converge(Mode::Plan, project, &[], invocation.filter()?)?;
+        let schedule = Schedule::converge(Mode::Plan, project, invocation.filter()?)?;
         let (unit, surveyed) =
             (&schedule.units[0], &invocation.look(&mut session, &schedule, false).await?.1[0]);
-        let hosts = preflight::targets(&schedule, unit, surveyed).hosts().len();
+        let hosts = select::targets(&schedule, unit, surveyed).hosts().len();
         tuning::choose(project, &unit.playbook, &surveyed.inventory.settings, hosts, machine::size())
     };
     let chosen = chosen.await;

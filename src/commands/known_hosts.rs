@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use crate::ansible::Session;
 use crate::error::Result;
-use crate::select::preflight::Surveyed;
+use crate::select::Surveyed;
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Address {

@@ -9,8 +9,8 @@ use crate::config::inputs::Input;
 use crate::config::{Hosts, Project};
 use crate::error::Result;
 use crate::redact::{MASK, Redactor};
-use crate::select::preflight::{self, Surveyed};
-use crate::select::{self, Schedule, Unit};
+use crate::select::{self, Surveyed};
+use crate::select::{Schedule, Unit, playbooks};
 use crate::system::colour::BOLD;
 use crate::system::console;
 use crate::text::count;
@@ -77,7 +77,7 @@ pub async fn run(invocation: &Invocation, id: Option<&str>, json: bool) -> Resul
     let project: Project = config.select(named)?;
     let mut schedule = Schedule { filter: invocation.filter()?, ..Schedule::everything(&project) };
     if let Some(id) = id {
-        select::find(&project, id)?;
+        playbooks::find(&project, id)?;
         schedule.units.retain(|unit| unit.owner == id);
     }
     let mut session = invocation.session(&config, &project)?;
@@ -144,7 +144,7 @@ fn entry(schedule: &Schedule, units: &[(&Unit, Option<&Surveyed>)], redactor: &R
     let playbook = &project.playbooks[id.as_str()];
     let hosts = |(unit, one): &(&Unit, Option<&Surveyed>)| {
         let one = one.filter(|_| unit.awaits.is_none())?;
-        Some(preflight::targets(schedule, unit, one).hosts().into_iter().cloned().collect::<Vec<_>>())
+        Some(select::targets(schedule, unit, one).hosts().into_iter().cloned().collect::<Vec<_>>())
     };
     let tags = |(_, one): &(&Unit, Option<&Surveyed>)| {
         Some(one.as_ref()?.tags().into_iter().filter(|tag| *tag != "always").cloned().collect())

@@ -4,17 +4,19 @@ use std::path::{Path, PathBuf};
 
 use super::report;
 use crate::cli::Request;
+use crate::config::file::Gate;
 use crate::error::Result;
 use crate::model::report::Report;
-use crate::policy::decision::Asked;
+use crate::policy::verdict::Rules;
 use crate::publish::Publisher;
-use crate::report::artifacts;
-use crate::report::merge;
+use crate::report::{artifacts, build, merge};
+use crate::results::outcome::Outcomes;
+use crate::workflow::heading;
 use crate::workflow::invocation::Invocation;
-use crate::workflow::{rerun, run};
 
 pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
-    let mut own = run::blank(invocation, &Request::new(Asked::Ci, Vec::new()));
+    let request = Request::default();
+    let mut own = heading::of(invocation, &request);
     own.run.shard = None;
     let shards: Result<Vec<(String, Report)>> = paths
         .iter()
@@ -23,30 +25,30 @@ pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
         .collect();
     Publisher::new(invocation.out(), invocation.console).clear()?;
     let merged = shards.and_then(|shards| {
-        let environment = shards.first().and_then(|(_, shard)| shard.environment.clone());
-        let config = invocation.config()?;
-        // Shards that were skipped, or stopped at the config, have no environment and nothing to judge.
-        let rules = match shards.iter().any(|(_, shard)| !shard.playbooks.is_empty()) {
-            true => config.select(environment.as_deref())?.gate,
-            false => Default::default(),
-        };
-        merge::merge(shards, &rules)
+        let gate = own_gate(invocation, &shards)?;
+        merge::merge(shards, own.clone(), gate)
     });
-    let report = match merged {
-        Ok(mut whole) => {
-            // The comment belongs to this job, whose name has no shard in it.
-            (whole.run.comment_key, whole.run.job_url, whole.run.report_url) =
-                (own.run.comment_key, own.run.job_url, own.run.report_url);
-            whole.rerun = rerun::command(invocation, &whole, &invocation.flags.out, None);
-            whole
-        }
-        // It replaces the last comment too, which may be green.
-        Err(error) => {
-            own.stop_with(error);
-            own
-        }
-    };
+    // An error replaces the last comment too, which may be green.
+    let report = merged.unwrap_or_else(|error| {
+        let intent = heading::presumed_intent(invocation, &request.asked);
+        build::report(
+            own,
+            &Rules::default(),
+            Outcomes { intent, stop: Some(error), ..Outcomes::default() },
+            None,
+        )
+    });
     report::publish(invocation, &report).await
+}
+
+/// Nothing in a job that has no config, as one without a checkout.
+fn own_gate(invocation: &Invocation, shards: &[(String, Report)]) -> Result<Option<Gate>> {
+    let config = invocation.config()?;
+    // Shards that were skipped, or stopped at the config, have no environment and nothing to judge.
+    match shards.iter().find(|(_, shard)| !shard.playbooks.is_empty()).filter(|_| invocation.has_config()) {
+        Some((_, shard)) => Ok(Some(config.select(shard.environment.as_deref())?.gate)),
+        None => Ok(None),
+    }
 }
 
 /// A file itself; of a folder, its report or those one level down, where artifacts land.

@@ -6,10 +6,12 @@ use serde::Serialize;
 use crate::ansible::InspectMode;
 use crate::engine::markers;
 use crate::error::{Error, Result, exit};
+use crate::model::intent::RunKind;
 use crate::model::release::{Entry, Marker};
 use crate::model::report::Mode;
 use crate::policy::decision::{self, Asked, Decision};
 use crate::select::releases::{self, Readings};
+use crate::select::{Schedule, playbooks};
 use crate::system::colour::{BOLD, GREEN, RED};
 use crate::text::ranges;
 use crate::workflow::invocation::Invocation;
@@ -40,11 +42,16 @@ struct Host<'a> {
 }
 
 pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<u8> {
-    let (config, asked) = (invocation.config()?, Asked::Rollback(Mode::Plan));
+    let (config, asked) = (invocation.config()?, &Asked::For(RunKind::Rollback.as_mode(Mode::Plan)));
     let projects =
         decision::projects(&config, invocation.flags.env.as_deref(), asked, invocation.ci.as_ref())?;
     let project = projects.first().ok_or_else(|| Error::usage(decision::no_environment(&config)))?;
-    let schedule = crate::workflow::perform::marked(invocation, project, ids, Mode::Plan, true)?;
+    let schedule = Schedule::of_markers(
+        Mode::Plan,
+        project,
+        &playbooks::marked(project, ids, true)?,
+        invocation.filter()?,
+    );
     let key = match decision::decide(
         asked,
         ids,

@@ -12,8 +12,8 @@ use crate::engine::files;
 use crate::error::{Result, exit};
 use crate::model::report::Mode;
 use crate::publish;
-use crate::select::preflight::{self, Surveyed};
 use crate::select::waves;
+use crate::select::{self, Surveyed, preflight};
 use crate::select::{CliFilter, Schedule, Unit, Workspace};
 use crate::system::colour::{GREEN, RED, YELLOW};
 use crate::text::ranges;
@@ -72,9 +72,7 @@ async fn check(
     found.problems.extend(publish::templates(project).1.into_iter().map(|error| error.message));
     if project.playbooks.values().all(|playbook| !playbook.converge) {
         found.notes.extend(
-            Schedule::converge(Mode::Plan, project, &[], CliFilter::default())
-                .err()
-                .map(|error| error.message),
+            Schedule::converge(Mode::Plan, project, CliFilter::default()).err().map(|error| error.message),
         );
     }
     for secret in project.secrets() {
@@ -188,7 +186,7 @@ fn check_playbooks(schedule: &Schedule, surveyed: &[Surveyed], found: &mut Findi
                 _ = found.notes.insert(format!("`{id}` was not checked: it needs the vault password."))
             }
             Some(error) => _ = found.problems.insert(format!("{place}: `{id}` does not load: {error}")),
-            None if certain && preflight::targets(schedule, unit, one).hosts().is_empty() => {
+            None if certain && select::targets(schedule, unit, one).hosts().is_empty() => {
                 let patterns =
                     names(one.outline.plays.iter().map(|play| &play.pattern).collect::<BTreeSet<_>>());
                 found.problems.insert(format!("{place}: no host matches {patterns} in `{id}`. Check `inventory`, or set `allow_empty: true`."));

@@ -6,8 +6,8 @@ use super::files;
 use crate::ansible::Session;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
-use crate::git::Base;
 use crate::model::report::Mode;
+use crate::select::Base;
 use crate::select::{Changed, CliFilter, Purpose, Schedule, Unit};
 
 /// A renamed file counts under both names, and on a laptop so does one not yet added.
@@ -27,8 +27,8 @@ pub async fn changed(session: &mut Session, base: &Base) -> Result<Changed> {
 /// The same playbooks at the base, under the base's own config. Those that it lacks are left out.
 pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) -> Result<Schedule> {
     let commit = session.git()?.resolve(base).await?;
-    let Earlier { project, .. } =
-        earlier(session, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
+    let Checkout { project, .. } =
+        check_out(session, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
     let old = |family: &[Unit]| {
         let Unit { owner, inputs, vars_files, .. } = &family[0];
         let units = Unit::all_of(owner, project.playbooks.get(owner.as_str())?, inputs.clone());
@@ -37,13 +37,14 @@ pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) ->
         )
     };
     let units = current.units.chunk_by(|a, b| a.owner == b.owner).filter_map(old).flatten().collect();
+    // The limit is a pattern, which could mean other hosts there. The caller narrows the units in its place.
     let filter = CliFilter { limit: None, ..current.filter.clone() };
     let mut old = Schedule::new(Mode::Plan, &project, units, filter);
     old.units.retain(|unit| files::missing(&project, unit).is_empty());
     Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
 }
 
-pub struct Earlier {
+pub struct Checkout {
     pub project: Project,
     /// Why the current config stands in for that commit's own, if it does.
     pub stand_in: Option<StandIn>,
@@ -58,13 +59,13 @@ pub enum StandIn {
 
 /// Checks the commit out into the private folder `name`. `local`: files that are merely not
 /// committed yet belong to the work tree alone.
-pub async fn earlier(
+pub async fn check_out(
     session: &mut Session,
     current: &Project,
     commit: &str,
     name: &str,
     local: bool,
-) -> Result<Earlier> {
+) -> Result<Checkout> {
     let (repository, tree) = (session.log.repository.clone(), session.supervisor.dir().join(name));
     let untracked = session.git()?.check_out(commit, &tree, local).await?;
     let inside = current.root.strip_prefix(&repository).doing("find the project in its repository")?;
@@ -83,7 +84,7 @@ pub async fn earlier(
             *source = current.resolve(source).to_string_lossy().into();
         }
     }
-    Ok(Earlier { project, stand_in, untracked })
+    Ok(Checkout { project, stand_in, untracked })
 }
 
 /// That commit may be from before the config was added or repaired.

@@ -5,17 +5,18 @@ use std::time::Instant;
 
 use serde_json::json;
 
+use super::Runner;
 use crate::ansible::tuning;
-use crate::ansible::{InspectMode, PlaybookRun, Session};
+use crate::ansible::{InspectMode, PlaybookRun};
 use crate::config::values::Variable;
 use crate::error::{Error, Result};
 use crate::model::release::Entry;
-use crate::model::report::{Report, Tuned};
+use crate::model::report::Tuned;
 use crate::process::{Exit, machine};
 use crate::results::tally::{Close, Tally};
-use crate::select::preflight::{self, Limit, Surveyed};
 use crate::select::releases::{self, Readings};
 use crate::select::waves;
+use crate::select::{self, Limit, Surveyed};
 use crate::select::{Builtin, Schedule};
 use crate::text::ranges;
 
@@ -37,32 +38,30 @@ type Answers = BTreeMap<String, std::result::Result<Option<String>, String>>;
 
 /// A marker that cannot be written is a warning: the release itself is on the host all the same.
 pub async fn write(
-    session: &mut Session,
-    turn: PlaybookRun<'_>,
-    surveyed: &Surveyed,
+    runner: &mut dyn Runner,
+    run: PlaybookRun<'_>,
     verb: Verb,
     hosts: &[String],
-    report: &mut Report,
 ) -> Result<()> {
-    let (id, typed) = (&turn.unit.id, &turn.schedule.filter);
-    if !turn.unit.playbook.is_marked() || hosts.is_empty() {
+    let (id, typed) = (&run.unit.id, &run.schedule.filter);
+    if !run.unit.playbook.is_marked() || hosts.is_empty() {
         return Ok(());
     }
     if !typed.tag_arguments().is_empty() {
-        report.warn(format!(
+        runner.log().warn(format!(
             "`{id}` ran only in part, because of the tags given, so its release markers are as they were."
         ));
         return Ok(());
     }
     let mut by_cause: BTreeMap<String, Vec<String>> = BTreeMap::new();
-    for (host, answer) in ask(session, turn, surveyed, verb, hosts).await? {
+    for (host, answer) in ask(runner, run, verb, hosts).await? {
         // The playbook may be what makes the host ready for a marker.
         if let Some(cause) = answer.err().filter(|_| verb != Verb::Begin) {
             by_cause.entry(cause).or_default().push(host);
         }
     }
     for (cause, hosts) in by_cause {
-        report.warn(format!(
+        runner.log().warn(format!(
             "the release marker of `{id}` was not written on `{}`, so `status` and `rollback` will be wrong there. Check `release_marker_dir` and `become`. The cause: {cause}",
             ranges::summary(&hosts)
         ));
@@ -72,14 +71,14 @@ pub async fn write(
 
 /// For each playbook of the schedule that keeps markers. Also returns the survey.
 pub async fn read(
-    session: &mut Session,
+    runner: &mut dyn Runner,
     schedule: &Schedule,
     inspect: InspectMode,
 ) -> Result<(Vec<Readings>, Vec<Surveyed>)> {
-    let (schedule, surveyed) = super::look(session, schedule, inspect).await?;
+    let (schedule, surveyed) = super::look(runner, schedule, inspect).await?;
     let mut all = Vec::new();
     for (unit, one) in schedule.units.iter().zip(&surveyed).filter(|(unit, _)| unit.playbook.is_marked()) {
-        let targets = preflight::targets(&schedule, unit, one);
+        let targets = select::targets(&schedule, unit, one);
         // A playbook that no longer loads is a reason to roll back, and must not prevent it.
         let hosts = match (&one.outline.error, &targets.limit) {
             (None, _) => waves::members(one, &targets),
@@ -101,10 +100,15 @@ pub async fn read(
             hosts.len(),
             machine::size(),
         )?;
-        let answers =
-            ask(session, PlaybookRun { schedule: &schedule, unit, tuning: &tuning }, one, Verb::Read, &hosts)
-                .await?;
-        let parse = |text: Option<String>| releases::parse(text.as_deref(), &session.log.redactor);
+        let answers = ask(
+            runner,
+            PlaybookRun { schedule: &schedule, unit, surveyed: one, tuning: &tuning },
+            Verb::Read,
+            &hosts,
+        )
+        .await?;
+        let redactor = &runner.log().redactor;
+        let parse = |text: Option<String>| releases::parse(text.as_deref(), redactor);
         let hosts = answers.into_iter().map(|(host, answer)| (host, answer.and_then(parse))).collect();
         let here = unit
             .workspace
@@ -123,23 +127,18 @@ pub async fn read(
     Ok((all, surveyed))
 }
 
-async fn ask(
-    session: &mut Session,
-    turn: PlaybookRun<'_>,
-    surveyed: &Surveyed,
-    verb: Verb,
-    hosts: &[String],
-) -> Result<Answers> {
-    let mut unit = turn.unit.clone();
+async fn ask(runner: &mut dyn Runner, run: PlaybookRun<'_>, verb: Verb, hosts: &[String]) -> Result<Answers> {
+    let mut unit = run.unit.clone();
     let release = Entry {
         bundle: unit.workspace.bundle.as_ref().map(|bundle| bundle.sha256.clone()),
-        ..turn.schedule.release.clone()
+        ..run.schedule.release.clone()
     };
     let data = [("verb", json!(verb)), ("name", json!(unit.owner)), ("release", json!(release))];
     unit.data.extend(data.map(|(name, value)| (format!("playgate_marker_{name}"), value)));
     let dir = unit.playbook.release_marker_dir.clone().unwrap_or(DIR.into());
     // Anyone may read a marker, but `~` must mean the same folder as when it was written.
-    if (verb != Verb::Read || !dir.starts_with('/')) && surveyed.outline.plays.iter().any(|play| play.becomes)
+    if (verb != Verb::Read || !dir.starts_with('/'))
+        && run.surveyed.outline.plays.iter().any(|play| play.becomes)
     {
         unit.playbook.escalate = Some(true);
     }
@@ -147,10 +146,11 @@ async fn ask(
     unit.builtin = Some(Builtin::Marker);
 
     // For one task, Mitogen's start costs more than it saves.
-    let tuning: Vec<Tuned> = turn.tuning.iter().filter(|one| one.setting != "strategy").cloned().collect();
-    let mut tally = Tally::new(turn.schedule.mode, &[hosts.to_vec()], None, Instant::now());
-    let turn = PlaybookRun { unit: &unit, tuning: &tuning, ..turn };
-    let attempt = session.play(turn, &Limit::Hosts(hosts.to_vec()), false, &mut tally).await?;
+    let tuning: Vec<Tuned> = run.tuning.iter().filter(|one| one.setting != "strategy").cloned().collect();
+    let mut tally = Tally::new(run.schedule.mode, &[hosts.to_vec()], None, Instant::now());
+    let run = PlaybookRun { unit: &unit, tuning: &tuning, ..run };
+    let attempt =
+        runner.play(run, &Limit::of(&unit.hosts, hosts, &run.surveyed.inventory), false, &mut tally).await?;
     if let Exit::Cancelled(signal) = attempt.exit {
         return Err(Error::cancelled(signal));
     }

@@ -1,113 +1,104 @@
-//! Runs a schedule into a report. Every command that touches a host comes through here.
+//! Runs a schedule into its outcome. Every command that touches a host comes through here.
 
 pub mod base;
 pub mod files;
-pub mod hooks;
+pub mod idle;
 pub mod markers;
 mod playbook;
-pub mod release;
-pub mod rollback;
 mod rollout;
+mod runner;
 mod selection;
-pub mod stages;
 mod texts;
-mod vars_from;
+pub mod vars_from;
 pub mod workspace;
 
 use std::collections::BTreeSet;
 
 use async_trait::async_trait;
 
-use crate::ansible::tuning;
-use crate::ansible::{InspectMode, PlaybookRun, Session};
+use crate::ansible::{InspectMode, Log, PlaybookRun, tuning};
 use crate::error::{Error, Result};
-use crate::model::report::{Mode, Playbook, Report, Status, Totals, Tuned};
+use crate::model::report::{Mode, Playbook, Status, Tuned};
 use crate::policy::gate;
 use crate::process::machine;
-use crate::results::outputs;
-use crate::select::preflight::{self, Emptied, Surveyed};
-use crate::select::waves;
-use crate::select::{Builtin, Purpose, Schedule, Unit};
-use playbook::{Ran, idle, not_started};
-use vars_from::Outputs;
+use crate::results::outcome::Outcome;
+use crate::select::{self, Builtin, Emptied, Purpose, Schedule, Surveyed, Unit, preflight, waves};
+use playbook::Ran;
+pub use runner::Runner;
+use selection::Narrowed;
+use vars_from::{Earlier, Outputs};
 
 /// Hears of each wave that a rollout has finished.
 #[async_trait(?Send)]
 pub trait Progress {
-    async fn tell(&self, _session: &Session, _so_far: Report) {}
+    async fn tell(&self, _log: &Log, _so_far: Outcome) {}
 }
 
 impl Progress for () {}
 
-pub async fn run(session: &mut Session, schedule: &Schedule, report: &mut Report) -> Result<()> {
-    run_telling(session, schedule, report, &()).await
+pub async fn run(runner: &mut dyn Runner, schedule: &Schedule, progress: &dyn Progress) -> Outcome {
+    let outcome = match Run::begin(runner, schedule, progress).await {
+        Ok(run) => run.all().await,
+        Err(error) => Outcome::stopped(error),
+    };
+    runner.dismiss().await;
+    outcome
 }
 
-/// Adds each playbook to the report as it ends, so that a stop loses none, and then judges them.
-pub async fn run_telling(
-    session: &mut Session,
-    schedule: &Schedule,
-    report: &mut Report,
-    progress: &dyn Progress,
-) -> Result<()> {
-    let outcome = async { Run::begin(session, schedule, report, progress).await?.all().await }.await;
-    session.dismiss().await;
-    report.totals = Totals::of(&report.playbooks);
-    outcome?;
-    gate::judge(report, &schedule.project.gate);
-    Ok(())
+/// A plan that is made for the sake of another run.
+pub async fn plan(runner: &mut dyn Runner, schedule: &Schedule, purpose: Purpose) -> Result<Outcome> {
+    run(runner, &schedule.as_plan(purpose), &()).await.whole()
 }
 
 /// What the schedule would target, and the schedule with its workspaces. No host is contacted.
 pub async fn look(
-    session: &mut Session,
+    runner: &mut dyn Runner,
     schedule: &Schedule,
     inspect: InspectMode,
 ) -> Result<(Schedule, Vec<Surveyed>)> {
-    let ready = workspace::ready(session, schedule).await?;
-    let surveyed = session.survey(&ready, inspect).await?;
+    let ready = runner.ready(schedule).await?;
+    let surveyed = runner.survey(&ready, inspect).await?;
     Ok((ready, surveyed))
 }
 
 /// Fails where `run` would fail before its first playbook.
-pub async fn rehearse(session: &mut Session, schedule: &Schedule) -> Result<()> {
-    let outcome = Run::begin(session, schedule, &mut Report::default(), &()).await.map(drop);
-    session.dismiss().await;
+pub async fn check(runner: &mut dyn Runner, schedule: &Schedule) -> Result<()> {
+    let outcome = Run::begin(runner, schedule, &()).await.map(drop);
+    runner.dismiss().await;
     outcome
 }
 
 struct Run<'a> {
-    session: &'a mut Session,
-    report: &'a mut Report,
+    runner: &'a mut dyn Runner,
     progress: &'a dyn Progress,
     schedule: Schedule,
     /// For each unit.
     surveyed: Vec<Surveyed>,
     machine: machine::Size,
-    made: Outputs,
+    outputs: Outputs,
+    so_far: Outcome,
 }
 
 impl<'a> Run<'a> {
     async fn begin(
-        session: &'a mut Session,
+        runner: &'a mut dyn Runner,
         schedule: &Schedule,
-        report: &'a mut Report,
         progress: &'a dyn Progress,
     ) -> Result<Self> {
-        schedule.check()?;
-        let (schedule, surveyed) = look(session, schedule, InspectMode::BeforeRunning).await?;
+        let (schedule, surveyed) = look(runner, schedule, InspectMode::BeforeRunning).await?;
         if schedule.purpose != Purpose::Base {
             preflight::check(&schedule, &surveyed)?;
         }
-        let schedule = selection::narrowed(&schedule, &surveyed, report);
+        let Narrowed { schedule, coverage, warnings } = selection::narrow(&schedule, &surveyed);
+        let so_far = Outcome { coverage, warnings, ..Outcome::default() };
         let run = Self {
-            session,
-            report,
+            runner,
             progress,
             schedule,
             surveyed,
             machine: machine::size(),
-            made: Outputs::default(),
+            outputs: Outputs::default(),
+            so_far,
         };
         // A missing Mitogen stops the run before its first playbook.
         run.turns()
@@ -125,44 +116,50 @@ impl<'a> Run<'a> {
         tuning::choose(&self.schedule.project, &unit.playbook, ansible, hosts, self.machine)
     }
 
-    async fn all(mut self) -> Result<()> {
+    async fn all(mut self) -> Outcome {
         let (mut halt, mut stop, mut tags) = (None::<String>, None, BTreeSet::new());
         for at in Vec::from_iter(self.turns()) {
             let ran = match self.turn(at, halt.as_deref()).await {
                 Ok(ran) => ran,
                 Err(error) => Ran { stop: Some(error), ..self.held_back(at, "playgate could not start it") },
             };
-            let (unit, applying) = (&self.schedule.units[at], self.schedule.mode == Mode::Apply);
-            outputs::add(self.report, &ran.outputs, &self.session.log.redactor);
-            self.made.add(unit, ran.outputs);
-            self.report.playbooks.push(playbook::labelled(&self.schedule, unit, ran.playbook));
-            self.report.playbooks.extend(ran.companions);
+            let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
+            self.so_far.outputs.add(&ran.outputs, &self.runner.log().redactor);
+            self.outputs.add(unit, ran.outputs);
+            self.so_far.playbooks.push(playbook::labelled(schedule, unit, surveyed, ran.playbook));
+            self.so_far.playbooks.extend(ran.check_and_undo);
+            self.so_far.warnings.extend(ran.warnings);
+            self.so_far.allowed.insert(unit.id.clone(), select::targets(schedule, unit, surveyed).allowed);
             tags.extend(ran.tags);
             stop = stop.or(ran.stop);
             // A plan goes on after a failure, to show all that it can.
             let blocked = || {
-                applying
-                    && gate::objection(&self.report.playbooks, &self.schedule.project.gate, self.targeted())
+                schedule.mode == Mode::Apply
+                    && gate::objection(&self.so_far.playbooks, &schedule.project.gate, self.targeted())
                         .is_some()
             };
             if halt.is_none() && (stop.is_some() || blocked()) {
                 halt = Some(format!("the run stopped at `{}`", unit.id));
             }
         }
-        stop.map_or_else(|| self.check_narrowing(&tags), Err)
+        Outcome { stop: stop.or_else(|| self.check_filter(&tags).err()), ..self.so_far }
     }
 
+    /// The hosts of the whole run, in all of its shards.
     fn targeted(&self) -> usize {
-        preflight::all_hosts(&self.schedule, &self.surveyed).len()
+        let own = || select::all_hosts(&self.schedule, &self.surveyed).len();
+        self.so_far.coverage.shard.as_ref().map_or_else(own, |shard| shard.hosts)
     }
 
     fn held_back(&self, at: usize, why: &str) -> Ran {
-        let targets = preflight::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
+        let targets = select::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         match targets.emptied {
-            Some(Emptied::ByLimit) => idle(Status::Skipped, selection::why_empty(&self.schedule.selection)),
+            Some(Emptied::ByLimit) => {
+                idle::because(Status::Skipped, selection::why_empty(&self.schedule.selection))
+            }
             _ => Playbook {
                 makes_hosts: self.surveyed[at].finds_hosts_late(),
-                ..not_started(targets.hosts(), why)
+                ..idle::not_started(targets.hosts(), why)
             },
         }
         .into()
@@ -170,7 +167,7 @@ impl<'a> Run<'a> {
 
     /// In an apply, a step that may fail without failing the run still ends its playbook.
     fn failed_step(&self, unit: &Unit) -> Option<String> {
-        let earlier = self.report.playbooks.iter().filter(|_| self.schedule.mode == Mode::Apply);
+        let earlier = self.so_far.playbooks.iter().filter(|_| self.schedule.mode == Mode::Apply);
         let mut failed = earlier.filter(|one| *one.owner() == unit.owner && one.status == Status::Failed);
         failed.find(|one| one.excused_by.is_some()).map(|step| format!("`{}` failed", step.id))
     }
@@ -178,80 +175,78 @@ impl<'a> Run<'a> {
     async fn turn(&mut self, at: usize, halt: Option<&str>) -> Result<Ran> {
         let (unit, planning) = (&self.schedule.units[at], self.schedule.mode == Mode::Plan);
         if self.schedule.leaves_out(unit) {
-            return Ok(
-                idle(Status::Skipped, "not planned, because it has `plan: skip`. It runs on apply.").into()
-            );
+            return Ok(idle::because(
+                Status::Skipped,
+                "not planned, because it has `plan: skip`. It runs on apply.",
+            )
+            .into());
         }
         if let Some(why) = halt.map(Into::into).or_else(|| self.failed_step(unit)) {
             return Ok(self.held_back(at, &why));
         }
         // Waves are made from the hosts as the earlier playbooks have left them.
         let stale = unit.late || (!planning && at > 0 && unit.playbook.rolls_out());
-        if stale && unit.only.as_ref().is_none_or(|hosts| !hosts.is_empty()) {
+        if stale && !unit.hosts.is_empty() {
             match self.catch_up(at).await {
                 Ok(None) => {}
-                Ok(Some(lack)) if planning => return Ok(playbook::unknown(&lack).into()),
+                Ok(Some(lack)) if planning => return Ok(idle::unknown(&lack).into()),
                 Ok(Some(lack)) => {
-                    return Ok(playbook::refused(&format!("{lack}. Check what was to make it.")).into());
+                    return Ok(idle::refused(&format!("{lack}. Check what was to make it.")).into());
                 }
                 Err(error) if error.is_cancel() => return Err(error),
-                Err(error) => return Ok(playbook::refused(&error.message).into()),
+                Err(error) => return Ok(idle::refused(&error.message).into()),
             }
         }
         let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
-        let targets = preflight::targets(schedule, unit, surveyed);
+        let targets = select::targets(schedule, unit, surveyed);
         match targets.emptied {
             Some(Emptied::ByLimit) => return Ok(self.held_back(at, "")),
-            Some(Emptied::ByGroups) => return Ok(playbook::empty(unit, "no host is in its `groups`").into()),
+            Some(Emptied::ByGroups) => return Ok(idle::empty(unit, "no host is in its `groups`").into()),
             None if planning && unit.builtin == Some(Builtin::Wait) => {
                 let keys = if unit.accepts_new_host_keys { ", so it accepts no host key either" } else { "" };
-                return Ok(idle(Status::Skipped, &format!("a plan waits for no host{keys}.")).into());
+                return Ok(idle::because(Status::Skipped, &format!("a plan waits for no host{keys}.")).into());
             }
             None => {}
         }
         let tuning = self.tuning(at, targets.hosts().len())?;
-        let turn = PlaybookRun { schedule, unit, tuning: &tuning };
+        let run = PlaybookRun { schedule, unit, surveyed, tuning: &tuning };
         if planning {
-            let mut ran = playbook::run(self.session, turn, &targets, self.report).await?;
+            let mut ran = playbook::run(self.runner, run, &targets).await?;
             // The apply takes every host, whatever this plan left out.
-            let whole =
-                Unit { only: unit.only.clone().filter(|_| schedule.selection.is_whole()), ..unit.clone() };
-            ran.playbook.waves = waves::of(unit, surveyed, &preflight::targets(schedule, &whole, surveyed));
+            let hosts = if schedule.selection.is_whole() { unit.hosts.clone() } else { Default::default() };
+            let whole = select::targets(schedule, &Unit { hosts, ..unit.clone() }, surveyed);
+            ran.playbook.waves = waves::of(unit, surveyed, &whole);
             return Ok(ran);
         }
-        let companions = schedule
-            .units
-            .iter()
-            .zip(&self.surveyed)
-            .filter(|(other, _)| other.is_check_or_undo() && other.owner == unit.owner);
-        let stage = rollout::Stage {
-            turn,
-            surveyed,
-            companions: companions.collect(),
-            targeted: self.targeted(),
+        let family = schedule.units.iter().zip(&self.surveyed).filter(|(other, _)| other.owner == unit.owner);
+        let targeted = self.targeted();
+        let rollout = rollout::Rollout {
+            runner: self.runner,
+            run,
+            family: family.collect(),
+            earlier: &self.so_far,
+            targeted,
             progress: self.progress,
+            state: Default::default(),
         };
-        stage.apply(self.session, &targets, self.report).await
+        rollout.apply(&targets).await
     }
 
-    /// Gives a late unit, and its companions, what the run has made so far. Returns what is still lacking.
+    /// Gives a late unit, and its check and undo, what the run has made so far. Returns what is still lacking.
     async fn catch_up(&mut self, at: usize) -> Result<Option<String>> {
         let end = self.turns().find(|next| *next > at).unwrap_or(self.schedule.units.len());
         let mut own = self.schedule.with(self.schedule.units[at..end].to_vec());
         for unit in &mut own.units {
-            workspace::find_hosts(self.session, &own.project, unit)?;
-            let lack =
-                vars_from::feed(self.session, (own.mode, &own.project), unit, &self.made, self.report)?;
-            if let Some(lack) = unit.awaits.take().or(lack) {
-                if let Some(error) =
-                    self.surveyed[at].outline.error.as_ref().filter(|_| own.mode == Mode::Plan)
-                {
-                    self.report.warn(format!("`{}` does not load as things stand: {error}", unit.id));
-                }
+            let earlier = Earlier { playbooks: &self.so_far.playbooks, outputs: &self.outputs };
+            if let Some(lack) = self.runner.catch_up(&self.schedule, unit, earlier)? {
+                let error = self.surveyed[at].outline.error.iter().filter(|_| own.mode == Mode::Plan);
+                self.so_far.warnings.extend(
+                    error.map(|error| format!("`{}` does not load as things stand: {error}", unit.id)),
+                );
                 return Ok(Some(lack));
             }
         }
-        let surveyed = self.session.survey(&own, InspectMode::BeforeRunning).await?;
+        let surveyed = self.runner.survey(&own, InspectMode::BeforeRunning).await?;
         if own.purpose != Purpose::Base {
             preflight::check_units(&own, &Vec::from_iter(own.units.iter().zip(&surveyed)), Vec::new())?;
         }
@@ -261,8 +256,8 @@ impl<'a> Run<'a> {
     }
 
     /// A command line that selects nothing, or names a tag that no task turned out to have, is no success.
-    fn check_narrowing(&self, seen: &BTreeSet<String>) -> Result<()> {
-        let (schedule, playbooks) = (&self.schedule, &self.report.playbooks);
+    fn check_filter(&self, seen: &BTreeSet<String>) -> Result<()> {
+        let (schedule, playbooks) = (&self.schedule, &self.so_far.playbooks);
         // Having waited for hosts is no work.
         let waits = |playbook: &Playbook| {
             schedule.units.iter().any(|unit| unit.id == playbook.id && unit.builtin.is_some())

@@ -1,13 +1,15 @@
-//! Narrows a schedule to what is affected, to a sample or to a shard, and says so in the report.
+//! Narrows a schedule to what is affected, to a sample or to a shard.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::texts;
-use crate::model::report::{Report, Sample, Shard};
+use crate::model::report::{Sample, Shard};
+use crate::results::outcome::Coverage;
+use crate::select::Targets;
 use crate::select::affected::{Content, Tree};
 use crate::select::partition;
-use crate::select::preflight::{self, Surveyed};
+use crate::select::{self, Surveyed};
 use crate::select::{Changed, HostSelection, Schedule, Unit};
 use crate::text::{count, fingerprint};
 
@@ -21,13 +23,16 @@ pub fn why_empty(selection: &HostSelection) -> &'static str {
     }
 }
 
-pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) -> Schedule {
-    let mut schedule = whole.clone();
-    let targets = |schedule: &Schedule| preflight::all_targets(schedule, surveyed);
-    let hosts = |schedule: &Schedule| preflight::all_hosts(schedule, surveyed);
-    if whole.selection.is_whole() {
-        return schedule;
-    }
+pub struct Narrowed {
+    pub schedule: Schedule,
+    pub coverage: Coverage,
+    pub warnings: Vec<String>,
+}
+
+pub fn narrow(whole: &Schedule, surveyed: &[Surveyed]) -> Narrowed {
+    let (mut schedule, mut coverage, mut warnings) = (whole.clone(), Coverage::default(), Vec::new());
+    let targets = |schedule: &Schedule| select::all_targets(schedule, surveyed);
+    let hosts = |schedule: &Schedule| select::all_hosts(schedule, surveyed);
     if let Some(changed) = &whole.selection.affected {
         let reasons = keep_affected(&mut schedule, surveyed, changed);
         let widened = if reasons.is_empty() {
@@ -36,7 +41,7 @@ pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) ->
             format!(" Widened, because {}.", reasons.join("; "))
         };
         let (files, all) = (count(changed.files.len(), "changed file"), count(hosts(whole).len(), "host"));
-        report.run.affected =
+        coverage.affected =
             Some(format!("Only what {files} can reach: {} of {all}.{widened}", hosts(&schedule).len()));
     }
     if whole.selection.sample {
@@ -44,46 +49,47 @@ pub fn narrowed(whole: &Schedule, surveyed: &[Surveyed], report: &mut Report) ->
         for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
             let sample =
                 partition::sample(one, targets).filter(|hosts| !hosts.is_empty() && !whole.is_chained(unit));
-            unit.only = sample.or(unit.only.take());
+            sample.iter().for_each(|sample| unit.hosts = unit.hosts.only(sample, &one.inventory));
         }
-        report.run.sample = Some(Sample { planned: hosts(&schedule).len(), of });
+        coverage.sample = Some(Sample { planned: hosts(&schedule).len(), of });
     }
     if let Some((index, total)) = whole.selection.shard {
         let (all, before) = (hosts(&schedule), targets(&schedule));
         let own = partition::shard(&all.iter().collect(), index, total);
         for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
             // One with no host at all is left to the first shard, to fail or pass as it would whole.
-            if partition::is_indivisible(one) || whole.is_chained(unit) || targets.hosts().is_empty() {
-                unit.only = if index == 1 { unit.only.take() } else { Some(Vec::new()) };
-            } else {
-                let targeted = targets.hosts();
-                unit.only = Some(own.iter().filter(|host| targeted.contains(host)).cloned().collect());
+            if !(partition::is_indivisible(one) || whole.is_chained(unit) || targets.hosts().is_empty()) {
+                unit.hosts = unit.hosts.only(&own, &one.inventory);
+            } else if index > 1 {
+                unit.hosts = unit.hosts.none();
             }
-            if !partition::is_indivisible(one) && reads_other_hosts(one) {
-                report.warn(format!(
-                    "`{}` reads `hostvars` or the play's hosts, and a shard has the facts of its own hosts only. If it needs the others', run it in one job.",
-                    unit.id
-                ));
-            }
-            if whole.is_chained(unit) {
-                report
-                    .warn(format!("`{}` is part of a chain, so the first shard runs all of it.", unit.owner));
-            } else if partition::is_indivisible(one) {
-                report.warn(format!(
-                    "`{}` adds hosts or has a play on localhost, so the first shard runs all of it.",
-                    unit.id
-                ));
-            } else if targets.counts_hosts {
-                report.warn(format!(
-                    "`{}` has `run_once` or `serial`, which now hold for each shard and not for the fleet.",
-                    unit.id
-                ));
-            }
+            warnings.extend(in_shards(whole, unit, one, targets));
         }
         let whole = fingerprint(schedule.units.iter().map(|unit| &unit.id).chain(&all));
-        report.run.shard = Some(Shard { index, total, whole });
+        coverage.shard = Some(Shard { index, total, whole, hosts: all.len(), ..Shard::default() });
     }
-    schedule
+    Narrowed { schedule, coverage, warnings }
+}
+
+/// What it does differently in shards.
+fn in_shards(whole: &Schedule, unit: &Unit, surveyed: &Surveyed, targets: &Targets) -> Vec<String> {
+    let (id, indivisible) = (&unit.id, partition::is_indivisible(surveyed));
+    let facts = (!indivisible && reads_other_hosts(surveyed)).then(|| {
+        format!(
+            "`{id}` reads `hostvars` or the play's hosts, and a shard has the facts of its own hosts only. If it needs the others', run it in one job."
+        )
+    });
+    let division = if whole.is_chained(unit) {
+        Some(format!("`{}` is part of a chain, so the first shard runs all of it.", unit.owner))
+    } else if indivisible {
+        Some(format!("`{id}` adds hosts or has a play on localhost, so the first shard runs all of it."))
+    } else {
+        let counted = || {
+            format!("`{id}` has `run_once` or `serial`, which now hold for each shard and not for the fleet.")
+        };
+        targets.counts_hosts.then(counted)
+    };
+    facts.into_iter().chain(division).collect()
 }
 
 fn reads_other_hosts(surveyed: &Surveyed) -> bool {
@@ -147,7 +153,11 @@ fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Chang
     };
     let reach = tree.reach(&changed.files);
     for (unit, hosts) in schedule.units.iter_mut().zip(reach.hosts) {
-        unit.only = hosts.map(Vec::from_iter);
+        match hosts {
+            Some(hosts) if hosts.is_empty() => unit.hosts = unit.hosts.none(),
+            Some(hosts) => unit.hosts = unit.hosts.keep(&hosts),
+            None => {}
+        }
     }
     reach.reasons
 }

@@ -6,15 +6,14 @@ use serde_json::Value;
 
 use crate::ansible::Session;
 use crate::bundle;
-use crate::config::Project;
 use crate::config::data::{self, Variables};
 use crate::config::feed::Feed;
 use crate::error::{Error, Result};
 use crate::model::event::Output;
-use crate::model::report::{Mode, Report, Status};
+use crate::model::report::{Mode, Playbook, Report, Status};
 use crate::report::artifacts;
 use crate::secrets;
-use crate::select::Unit;
+use crate::select::{Schedule, Unit};
 use crate::text::names;
 
 /// The outputs so far, secret ones too, by the config's name for the playbook that gave them.
@@ -30,16 +29,23 @@ impl Outputs {
     }
 }
 
+/// What the run has done so far.
+#[derive(Clone, Copy)]
+pub struct Earlier<'a> {
+    pub playbooks: &'a [Playbook],
+    pub outputs: &'a Outputs,
+}
+
 /// Adds them to the unit's data, under what that holds already. Returns what is not there yet.
 pub fn feed(
     session: &mut Session,
-    (mode, project): (Mode, &Project),
+    schedule: &Schedule,
     unit: &mut Unit,
-    made: &Outputs,
-    report: &mut Report,
+    earlier: Earlier,
 ) -> Result<Option<String>> {
+    let (mode, project, made) = (schedule.mode, &schedule.project, earlier.outputs);
     if let Some(step) =
-        report.playbooks.iter().find(|one| *one.owner() == unit.owner && one.unknown_until_apply)
+        earlier.playbooks.iter().find(|one| *one.owner() == unit.owner && one.unknown_until_apply)
     {
         return Ok(Some(format!("it comes after `{}`", step.id)));
     }
@@ -50,7 +56,7 @@ pub fn feed(
         let values = match feed {
             Feed::Playbook(_) => match made.0.get(name).filter(|outputs| !outputs.is_empty()) {
                 Some(outputs) => outputs.clone(),
-                None => return without_outputs(name, mode, report).map(Some),
+                None => return without_outputs(name, mode, earlier.playbooks).map(Some),
             },
             _ if !path.exists() => return Ok(Some(format!("`{name}` does not exist yet"))),
             Feed::Report(_) => {
@@ -89,8 +95,8 @@ pub fn feed(
 }
 
 /// Check mode can explain it; a limit or tags that left the provider out cannot.
-fn without_outputs(provider: &String, mode: Mode, report: &Report) -> Result<String> {
-    let mut parts = report.playbooks.iter().filter(|one| one.owner() == provider);
+fn without_outputs(provider: &String, mode: Mode, earlier: &[Playbook]) -> Result<String> {
+    let mut parts = earlier.iter().filter(|one| one.owner() == provider);
     let left_out =
         parts.all(|one| one.status == Status::Skipped && !one.plan_skipped && !one.unknown_until_apply);
     match (left_out, mode) {

@@ -9,7 +9,6 @@ use crate::ansible::Session;
 use crate::bundle;
 use crate::config::{Hosts, Project, data, targets};
 use crate::error::{Error, Result, exit};
-use crate::model::report::Report;
 use crate::report::artifacts;
 use crate::secrets;
 use crate::select::{Purpose, Schedule, Unit, Workspace};
@@ -72,13 +71,8 @@ pub async fn ready(session: &mut Session, schedule: &Schedule) -> Result<Schedul
             found => found?,
         }
         if !unit.late {
-            let fed = vars_from::feed(
-                session,
-                (schedule.mode, project),
-                unit,
-                &Default::default(),
-                &mut Report::default(),
-            )?;
+            let nothing = vars_from::Earlier { playbooks: &[], outputs: &Default::default() };
+            let fed = vars_from::feed(session, schedule, unit, nothing)?;
             fed.map_or(Ok(()), |lack| {
                 Err(Error::usage(format!("`{}` cannot run: {lack}. Check `vars_from`.", unit.id)))
             })?;

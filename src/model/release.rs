@@ -3,6 +3,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::report::Release;
+
 pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
@@ -47,5 +49,11 @@ impl Entry {
     /// What makes it the release that it is.
     pub fn identity(&self) -> &str {
         self.bundle.as_ref().or(self.commit.as_ref()).unwrap_or(&self.version)
+    }
+}
+
+impl From<&Entry> for Release {
+    fn from(entry: &Entry) -> Self {
+        Self { version: entry.version.clone(), commit: entry.commit.clone() }
     }
 }

@@ -3,3 +3,7 @@
 pub mod decision;
 pub mod exposure;
 pub mod gate;
+pub mod guard;
+pub mod keys;
+pub mod pipeline;
+pub mod verdict;

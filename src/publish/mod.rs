@@ -11,7 +11,7 @@ use crate::error::{Doing, Error, Result};
 use crate::forge::sticky::{self, Posted};
 use crate::forge::{self, Answer, Api, Place};
 use crate::model::report::{Forge, Mode, Report, Status};
-use crate::report::artifacts::{EARLIER_REPORT, REPORT};
+use crate::report::artifacts::{EARLIER_REPORT, REPORT, UNFINISHED};
 use crate::report::comment::{self, Templates};
 use crate::report::marker::Marker;
 use crate::report::{github, html, junit, outputs, terminal};
@@ -20,7 +20,6 @@ use crate::system::console::Console;
 use crate::system::env::Env;
 
 pub const LOG: &str = "ansible.log";
-pub const UNFINISHED: &str = "unfinished-hosts.txt";
 /// GitHub drops a step's summary whole above this.
 const MAX_SUMMARY: usize = 1 << 20;
 
@@ -152,7 +151,7 @@ impl Publisher {
                 let Some(place) = request.number.map(Place::Request) else { return };
                 ("comment", place, forge.ask(async |api| post(api, place, report, &body).await).await)
             }
-            (Some(Mode::Apply), None, Some((branch, commit))) if report.run.converges() => {
+            (Some(Mode::Apply), None, Some((branch, commit))) if report.run.kind().deploys() => {
                 let on_merged = async |api: &dyn Api| match api.merged_request(commit, branch).await? {
                     Some(merged) => post(api, Place::Request(merged.number), report, &body).await,
                     None => Ok("none, because this commit came from no merged request"),

@@ -25,6 +25,7 @@ const MAX_DEPTH: usize = 4;
 pub struct Redactor {
     forms: Patterns,
     runs: Patterns,
+    pieces: HashSet<[u8; runs::PIECE]>,
     public: HashSet<String>,
 }
 
@@ -40,6 +41,7 @@ impl Redactor {
             Parts::OfData(parts) => (parts, false),
             Parts::OfText(parts) => (parts, !value.contains('\n')),
         };
+        self.pieces.extend(is_value.then(|| runs::pieces(value)).unwrap_or_default());
         self.runs.extend(match is_value {
             true => runs::of_value(value),
             false => value.lines().filter(|line| !forms::is_armour(line)).flat_map(runs::of_line).collect(),
@@ -148,7 +150,10 @@ impl Redactor {
             self.is_public(line[span.clone()].trim_matches(|c: char| !c.is_alphanumeric()))
                 || self.is_public(&line[span.clone()])
         };
-        spans.extend(runs::find(&self.runs, line, &spans));
+        let mut found = runs::find(&self.runs, line, &spans);
+        found.retain(|span| !is_public(span));
+        spans.extend((!found.is_empty()).then(|| runs::beside(&self.pieces, line)).unwrap_or_default());
+        spans.extend(found);
         spans.retain(|span| !is_public(span));
         spans
     }

@@ -1,5 +1,6 @@
 //! Finds a secret by its letters and digits alone, whatever quoting or escaping has done to the rest.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::sync::LazyLock;
 
@@ -18,6 +19,10 @@ const WHOLE: usize = 6;
 /// Of a longer value only every twelfth run is kept, to bound the memory.
 const MAX_SLIDING: usize = 256;
 
+/// Too short to tell by itself, but not beside a run.
+pub const PIECE: usize = 4;
+
+static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"[^ \t\n]+"));
 /// The escapes that bring letters and digits of their own.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -67,6 +72,21 @@ pub fn of_value(value: &str) -> Vec<String> {
 /// For a line of a file, which also holds keys and other common words: only all of it.
 pub fn of_line(line: &str) -> Vec<String> {
     skeletons(line).filter(|(all, _)| all.len() >= OF_WORDS).map(|(all, _)| all.to_lowercase()).collect()
+}
+
+/// Every piece of a value that `beside` looks for.
+pub fn pieces(value: &str) -> Vec<[u8; PIECE]> {
+    let letters = skeleton(value, &[]).0.to_lowercase();
+    letters.as_bytes().windows(PIECE).take(MAX_SLIDING).filter_map(|piece| piece.try_into().ok()).collect()
+}
+
+/// On a line that has a run, the words that are all pieces of secrets: a filter may have put a blank in.
+pub fn beside(pieces: &HashSet<[u8; PIECE]>, line: &str) -> Vec<Range<usize>> {
+    let is_made_of_them = |word: &str| {
+        let letters = skeleton(word, &[]).0.to_lowercase();
+        letters.len() >= PIECE && letters.as_bytes().windows(PIECE).all(|piece| pieces.contains(piece))
+    };
+    WORD.find_iter(line).filter(|word| is_made_of_them(word.as_str())).map(|word| word.range()).collect()
 }
 
 /// Where `line` has one of the runs, less what `masked` covers already. Each is widened to the blanks

@@ -112,6 +112,7 @@ fn a_run_of_a_secret_is_masked_in_any_spelling_and_ordinary_words_are_not() {
         ("Ab9&Sekret77x", r#"got "Ab9\u0026Sekret77x" here"#, "got *** here"),
         ("Ab9'Sekret77x", r#"echo 'Ab9'"'"'Sekret77x' now"#, "echo *** now"),
         ("Ab9&Sekret77x", "got X77TERKES&9BA", "got ***"),
+        ("Sekret77x&Ab9q", "got Sekret77x and Ab9q", "got *** and ***"),
         ("Xy{{9Sekret#zz", "got 'Sekret'", "got '***'"),
         ("5519.37210", "is 5519.3721", "is ***"),
         ("00839217", "pin 839217", "pin ***"),

@@ -10,6 +10,7 @@ use crate::model::report::{Report, SCHEMA};
 
 pub const MAX_JSON: u64 = 16 << 20;
 pub const REPORT: &str = "report.json";
+pub const UNFINISHED: &str = "unfinished-hosts.txt";
 /// What a run renames the report to that it finds in its `--out`.
 pub const EARLIER_REPORT: &str = "earlier-report.json";
 

@@ -1,5 +1,6 @@
 //! The hidden lines at the start of a comment, by which a later run finds and reads it.
 
+use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Report, Status};
 use crate::results::digest::Digest;
 
@@ -88,13 +89,7 @@ pub fn is_reviewable(report: &Report) -> bool {
             .any(|playbook| playbook.status != Status::Skipped || playbook.unknown_until_apply);
     let whole = report.run.sample.is_none() && report.run.shard.is_none();
     let complete = whole && !matches!(report.status, Status::Error | Status::Cancelled);
-    report.is_plan()
-        && planned
-        && complete
-        && !report.run.drift
-        && !report.run.queued
-        && report.run.converges()
-        && !report.run.rollback
+    report.is_plan() && planned && complete && !report.run.queued && report.run.kind() == RunKind::Converge
 }
 
 /// A task that failed or was cut short may have done part of its work.
@@ -109,7 +104,8 @@ fn has_acted(report: &Report) -> bool {
 pub fn lines(report: &Report) -> String {
     let Marker { kind, environment, key, commit, order, attempt } = Marker::of(report);
     let start = if attempt.is_some() { Some(APPLIED) } else { is_reviewable(report).then_some(DIGEST) };
-    let digest = start.and_then(|start| Some(format!("{start}{}{END}\n", Digest::of(report).encode()?)));
+    let digest =
+        start.and_then(|start| Some(format!("{start}{}{END}\n", Digest::of(&report.playbooks).encode()?)));
     let attempt = (kind == APPLY).then(|| format!(" attempt={}", attempt.as_deref().unwrap_or(NONE)));
     let (attempt, digest) = (attempt.unwrap_or_default(), digest.unwrap_or_default());
     format!(

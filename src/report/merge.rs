@@ -4,94 +4,126 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
+use super::build::{self, Heading};
 use crate::config::file::Gate;
 use crate::error::{Error, Result, exit};
-use crate::model::report::{Playbook, Report, Review, Status, Totals};
-use crate::policy::gate;
+use crate::model::report::{Playbook, Report, Review, Run, Status};
+use crate::policy::verdict::Rules;
 use crate::results::join;
+use crate::results::outcome::{Coverage, Outcome, Outcomes, Skip};
+use crate::results::outputs::Published;
 use crate::text::{fingerprint, names};
 
-/// `shards` are the reports, each with its file's name.
-pub fn merge(mut shards: Vec<(String, Report)>, rules: &Gate) -> Result<Report> {
+/// `shards` are the reports, each with its file's name. `own` is the merging job's, and so is `gate`
+/// if that job has a config; without one, the gate is the one that the shards ran under.
+pub fn merge(mut shards: Vec<(String, Report)>, own: Heading, gate: Option<Gate>) -> Result<Report> {
     check(&shards)?;
     shards.sort_by_key(|(_, report)| report.run.shard.as_ref().map(|shard| shard.index));
     let shards: Vec<Report> = shards.into_iter().map(|(_, report)| report).collect();
-    let mut whole = Report {
-        playbooks: Vec::new(),
-        violations: Vec::new(),
-        warnings: Vec::new(),
-        rerun: None,
-        review: None,
-        ..shards[0].clone()
+    let first = &shards[0];
+    let gate = gate.or_else(|| Some(Gate::of_shard(first.run.shard.as_ref()?.gate.as_ref()?)));
+    let outcomes = outcomes(&shards, gate.is_some())?;
+    let detailed_exitcode = shards.iter().any(|shard| shard.exit_code == exit::PENDING);
+    let run = Run {
+        // Running any one shard again makes it another attempt.
+        id: fingerprint(shards.iter().map(|shard| &shard.run.id)),
+        seconds: shards.iter().map(|shard| shard.run.seconds).fold(0.0, f64::max),
+        shard: None,
+        // The comment belongs to the merging job, whose name has no shard in it.
+        comment_key: own.run.comment_key,
+        job_url: own.run.job_url,
+        report_url: own.run.report_url,
+        ..first.run.clone()
     };
-    whole.run.shard = None;
-    // Running any one shard again makes it another attempt.
-    whole.run.id = fingerprint(shards.iter().map(|shard| &shard.run.id));
-    for review in shards.iter().filter_map(|shard| shard.review.clone()) {
-        let all = whole.review.get_or_insert_with(|| Review { commit: review.commit, ..Review::default() });
-        all.unplanned.extend(review.unplanned);
-        all.not_applied.extend(review.not_applied);
-        all.applied_earlier.extend(review.applied_earlier);
-        all.unpredictable.extend(review.unpredictable);
-        all.uncompared.extend(review.uncompared);
-    }
-    whole.run.seconds = shards.iter().map(|shard| shard.run.seconds).fold(0.0, f64::max);
-    // What the gate said of one shard is said again, of all, below.
-    shards
-        .iter()
-        .flat_map(|shard| &shard.warnings)
-        .filter(|text| !gate::is_verdict(text))
-        .for_each(|text| whole.warn(text));
+    let heading = Heading { run, environment: first.environment.clone(), typed: own.typed };
+    Ok(build::report(heading, &Rules { gate: gate.unwrap_or_default(), detailed_exitcode }, outcomes, None))
+}
 
+fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
     let mut parts: IndexMap<&String, Vec<&Playbook>> = IndexMap::new();
-    shards
-        .iter()
-        .flat_map(|shard| &shard.playbooks)
-        .for_each(|playbook| parts.entry(&playbook.id).or_default().push(playbook));
-    whole.playbooks = parts.values().map(|parts| join::playbook(parts)).collect();
-    whole.totals = Totals::of(&whole.playbooks);
-    for (name, value) in shards.iter().flat_map(|shard| &shard.outputs) {
-        if whole.outputs.entry(name.clone()).or_insert_with(|| value.clone()) != value {
-            whole.warn(format!("the shards differ in the output `{name}`, and the first one's is kept."));
-        }
-    }
-    whole.withheld_outputs =
-        Vec::from_iter(BTreeSet::from_iter(shards.iter().flat_map(|shard| shard.withheld_outputs.clone())));
-    whole.outputs.retain(|name, _| !whole.withheld_outputs.contains(name));
+    let all = shards.iter().flat_map(|shard| &shard.playbooks);
+    all.for_each(|playbook| parts.entry(&playbook.id).or_default().push(playbook));
+    let playbooks: Vec<Playbook> = parts.values().map(|parts| join::playbook(parts)).collect();
+    let Report { mode, run, preview, .. } = shards[0].clone();
 
-    // The gate below sees hosts and changes. Any other way of not passing is taken over as it is.
+    // The gate sees hosts and changes. Any other way of not passing is taken over as it is.
     let own_fault = |shard: &&Report| match shard.status {
-        Status::Failed => shard.playbooks.is_empty() || (shard.violations.is_empty() && !has_failure(shard)),
+        Status::Failed if shard.violations.is_empty() => !has_failure(shard),
+        Status::Failed => shard.playbooks.is_empty() || !knows_the_gate,
         status => matches!(status, Status::Error | Status::Cancelled),
     };
-    let stopped = shards.iter().find(own_fault);
-    let idle = shards.iter().find(|shard| shard.playbooks.is_empty());
-    match (stopped, idle) {
+    let (stopped, idle) =
+        (shards.iter().find(own_fault), shards.iter().find(|shard| shard.playbooks.is_empty()));
+    let matched_nothing = playbooks.iter().all(|one| one.status == Status::Skipped)
+        && run.scope.is_some()
+        && run.affected.is_none();
+    let stop = match (stopped, idle) {
         (Some(shard), _) => {
             let index = shard.run.shard.as_ref().map_or(0, |shard| shard.index);
-            whole.violations = shard.violations.clone();
-            whole.conclude(shard.status, shard.exit_code, format!("shard {index}: {}", shard.reason));
+            Some(Error {
+                code: shard.exit_code.max(exit::FAILED),
+                message: format!("shard {index}: {}", shard.reason),
+            })
         }
-        (None, Some(shard)) if !whole.playbooks.is_empty() => {
+        (None, Some(shard)) if !playbooks.is_empty() => {
             return Err(Error::usage(format!(
                 "some shards ran and others were skipped: {} Give all the same variables.",
                 shard.reason
             )));
         }
-        (None, Some(_)) => {}
-        (None, None) => gate::judge(&mut whole, rules),
+        (None, Some(_)) => None,
+        (None, None) => matched_nothing
+            .then(|| Error::failed("no host or task matched the limit and tags given, in any shard.")),
+    };
+    let lasting = |shard: &Report| {
+        shard.run.shard.as_ref().and_then(|own| own.warnings.clone()).unwrap_or(shard.warnings.clone())
+    };
+    let skip = idle.filter(|_| stop.is_none()).map(|shard| Skip { why: shard.reason.clone(), fails: false });
+    let coverage = Coverage { affected: run.affected.clone(), sample: run.sample.clone(), shard: None };
+    let main =
+        Outcome { playbooks, outputs: published(shards), coverage, stop: stop.clone(), ..Outcome::default() };
+    Ok(Outcomes {
+        intent: mode.map(|mode| run.kind().as_mode(mode)),
+        main: skip.is_none().then_some(main),
+        skip,
+        preview,
+        refusals: stopped.map(|shard| shard.violations.clone()).unwrap_or_default(),
+        review: review(shards),
+        accepted_host_keys: shards.iter().flat_map(|shard| shard.accepted_host_keys.clone()).collect(),
+        warnings: shards.iter().flat_map(lasting).collect(),
+        stop,
+        inputs: run.inputs,
+        freeze_override: run.freeze_override,
+        approved_by: run.approved_by,
+        release: run.release,
+        ansible: run.ansible,
+        ..Outcomes::default()
+    })
+}
+
+fn review(shards: &[Report]) -> Option<Review> {
+    shards.iter().filter_map(|shard| shard.review.clone()).reduce(|mut all, review| {
+        all.unplanned.extend(review.unplanned);
+        all.not_applied.extend(review.not_applied);
+        all.applied_earlier.extend(review.applied_earlier);
+        all.unpredictable.extend(review.unpredictable);
+        all.uncompared.extend(review.uncompared);
+        all
+    })
+}
+
+fn published(shards: &[Report]) -> Published {
+    let withheld = BTreeSet::from_iter(shards.iter().flat_map(|shard| shard.withheld_outputs.clone()));
+    let mut all = Published { withheld: withheld.into_iter().collect(), ..Published::default() };
+    for (name, value) in shards.iter().flat_map(|shard| &shard.outputs) {
+        if !all.withheld.contains(name)
+            && all.values.entry(name.clone()).or_insert_with(|| value.clone()) != value
+        {
+            all.warnings
+                .push(format!("the shards differ in the output `{name}`, and the first one's is kept."));
+        }
     }
-    if whole.status == Status::Skipped
-        && !whole.playbooks.is_empty()
-        && whole.run.scope.is_some()
-        && whole.run.affected.is_none()
-    {
-        whole.stop_with(Error::failed("no host or task matched the limit and tags given, in any shard."));
-    }
-    if whole.status == Status::Passed && shards.iter().any(|shard| shard.exit_code == exit::PENDING) {
-        whole.exit_code = exit::PENDING;
-    }
-    Ok(whole)
+    all
 }
 
 fn has_failure(shard: &Report) -> bool {
@@ -118,12 +150,7 @@ fn check(shards: &[(String, Report)]) -> Result<()> {
             (shard.total != total, "number of shards"),
             (run.commit != theirs.commit, "commit"),
             (run.order != theirs.order, "pipeline"),
-            (
-                report.mode != first.mode
-                    || run.drift != theirs.drift
-                    || (&run.runbook, &run.event) != (&theirs.runbook, &theirs.event),
-                "mode",
-            ),
+            (report.mode != first.mode || run.kind() != theirs.kind(), "mode"),
             (report.environment != first.environment, "environment"),
             (run.scope != theirs.scope, "limit or tags"),
             (

@@ -1,6 +1,7 @@
-//! One report, and a file for each format that it is read in. Nothing here can see a secret.
+//! The one report: how it is built, and a file for each format that it is read in.
 
 pub mod artifacts;
+pub mod build;
 pub mod comment;
 pub mod github;
 pub mod html;
@@ -9,5 +10,7 @@ pub mod markdown;
 pub mod marker;
 pub mod merge;
 pub mod outputs;
+pub mod rerun;
+pub mod sum;
 mod summary;
 pub mod terminal;

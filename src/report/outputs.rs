@@ -60,11 +60,12 @@ fn identifier(name: &str) -> String {
     name.replace(|c: char| !c.is_ascii_alphanumeric(), "_")
 }
 
-pub fn warn_of_limits(report: &mut Report) {
-    let left_out = Some(fitted(report).1).filter(|all| !all.is_empty()).map(names);
-    left_out.into_iter().for_each(|outputs| {
-        report.warn(format!("`outputs.env` holds 20 one-line values in 5 KB, and so lacks {outputs}. Read that from `report.json`."));
-    });
+/// A warning, if `outputs.env` lacks any output.
+pub fn left_out(report: &Report) -> Option<String> {
+    let outputs = Some(fitted(report).1).filter(|all| !all.is_empty()).map(names)?;
+    Some(format!(
+        "`outputs.env` holds 20 one-line values in 5 KB, and so lacks {outputs}. Read that from `report.json`."
+    ))
 }
 
 /// For `GITHUB_OUTPUT`. `outputs` has them all, since a composite action can only pass on names that it knows.
@@ -119,10 +120,8 @@ pub fn unfinished(report: &Report) -> String {
         // What was undone is to do again, and outputs come only from a playbook that runs whole.
         let whole = playbook.hook.is_some() || feeds(playbook, &playbooks);
         // A play on the control node often prepares what the others use, so it is run again too.
-        let own = playbook
-            .hosts
-            .iter()
-            .filter(|host| whole || !host.status.converged() || host.name == "localhost");
+        let own =
+            playbook.hosts.iter().filter(|host| whole || !host.status.converged() || host.is_control_node());
         hosts.extend(own.map(|host| format!("{}\n", host.name)));
     }
     hosts.into_iter().collect()

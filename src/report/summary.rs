@@ -89,10 +89,7 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         format!("{} `{}`", if report.is_plan() || never_ran { "blocked by" } else { "broke" }, broken.rule)
     }));
     parts.extend((report.status == Status::Cancelled).then(|| "cancelled".into()));
-    let broken = report
-        .playbooks
-        .iter()
-        .find(|playbook| playbook.status == Status::Failed && playbook.reason.is_some());
+    let broken = report.playbooks.iter().find(|playbook| playbook.fault().is_some());
     parts.extend(broken.map(|playbook| format!("`{}` failed", playbook.id)));
     if let Some(waves) =
         report.playbooks.iter().rev().map(|playbook| &playbook.waves).find(|waves| !waves.is_empty())

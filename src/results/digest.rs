@@ -12,7 +12,8 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::fold::identity;
-use crate::model::report::{Change, Finding, Host, Playbook, Report, Review};
+use super::outcome::Outcome;
+use crate::model::report::{Change, Finding, Host, Mode, Playbook, Review};
 use crate::text::fingerprint;
 
 /// Leaves most of a GitHub comment to its readers.
@@ -50,9 +51,9 @@ fn task_hash(playbook: &Playbook, task: &str) -> String {
     fingerprint([&playbook.id, task])
 }
 
-pub fn instances(report: &Report) -> Vec<Instance<'_>> {
+pub fn instances(playbooks: &[Playbook]) -> Vec<Instance<'_>> {
     let mut all = Vec::new();
-    for playbook in report.playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
+    for playbook in playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
         let hosts: HashMap<&String, &Host> = playbook.hosts.iter().map(|host| (&host.name, host)).collect();
         for change in &playbook.changes {
             let (task, essence) = (task_hash(playbook, &change.source.task), change.essence());
@@ -94,12 +95,12 @@ impl<'a> Instance<'a> {
 }
 
 impl Digest {
-    pub fn of(plan: &Report) -> Self {
+    pub fn of(plan: &[Playbook]) -> Self {
         let mut digest = Self::default();
         for one in instances(plan) {
             digest.0.entry((one.task, one.identity)).or_default().insert(one.host.name.clone());
         }
-        for playbook in &plan.playbooks {
+        for playbook in plan {
             if playbook.unknown_until_apply {
                 digest
                     .0
@@ -164,12 +165,12 @@ impl Digest {
 
     /// Holds an apply, or a fresh plan, against this reviewed plan. `earlier` is what the apply's
     /// earlier attempts have changed.
-    pub fn review(&self, report: &Report, earlier: &Self) -> Review {
-        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), instances(report));
+    pub fn review(&self, mode: Mode, run: &Outcome, earlier: &Self) -> Review {
+        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), instances(&run.playbooks));
         let planned = |one: &&Instance| {
             let has = |identity: &str| self.has(&one.task, identity, &one.host.name);
             // Only a real run can say which attributes a new file lacked, or what became of a package.
-            let detail = !report.is_plan()
+            let detail = mode == Mode::Apply
                 && !one.is_bare_item()
                 && !one.change.diff.as_ref().is_some_and(|diff| diff.starts_with("@@"));
             // The first release made one change of a loop without diffs.
@@ -187,7 +188,7 @@ impl Digest {
         .partition(|one| self.has(&one.task, NOT_PREVIEWED, &one.host.name) || left_out_of_plans(one));
 
         let made: HashSet<(&str, &str)> = actual.iter().map(|one| (&*one.task, &*one.host.name)).collect();
-        let tasks = report
+        let tasks = run
             .playbooks
             .iter()
             .flat_map(|playbook| playbook.tasks.iter().map(move |task| (playbook, &task.source.task)));
@@ -195,8 +196,8 @@ impl Digest {
             tasks.map(|(playbook, task)| (task_hash(playbook, task), (&*playbook.id, &**task))).collect();
         // Other shards answer for their own hosts.
         let own: HashSet<&str> =
-            report.playbooks.iter().flat_map(|playbook| &playbook.hosts).map(|host| &*host.name).collect();
-        let promised = promised.iter().filter(|(_, host)| report.run.shard.is_none() || own.contains(host));
+            run.playbooks.iter().flat_map(|playbook| &playbook.hosts).map(|host| &*host.name).collect();
+        let promised = promised.iter().filter(|(_, host)| run.coverage.shard.is_none() || own.contains(host));
         let (done, missing): (Vec<_>, Vec<_>) = promised
             .filter(|promise| !made.contains(promise))
             .partition(|promise| made_earlier.contains(promise));
@@ -207,7 +208,7 @@ impl Digest {
             }))
         };
         // In a fresh plan, a task that cannot be previewed is news too, unless the review had it.
-        let unseen = report
+        let unseen = run
             .playbooks
             .iter()
             .flat_map(|playbook| playbook.not_previewed.iter().map(move |note| (playbook, note)));

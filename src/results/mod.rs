@@ -6,6 +6,7 @@ pub mod fold;
 mod hints;
 pub mod join;
 pub mod origin;
+pub mod outcome;
 pub mod outputs;
 pub mod preview;
 pub mod tally;

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use super::digest::instances;
 use super::fold::{anonymise, identity};
-use crate::model::report::{Change, Host, HostStatus, Origin, Playbook, Report};
+use crate::model::report::{Change, Host, HostStatus, Origin, Playbook};
 
 /// The hosts that the base needs planning for.
 pub fn hosts_to_compare(playbook: &Playbook) -> Vec<String> {
@@ -13,7 +13,14 @@ pub fn hosts_to_compare(playbook: &Playbook) -> Vec<String> {
     changed.chain(broken).collect::<BTreeSet<_>>().into_iter().cloned().collect()
 }
 
-pub fn label(plan: &mut Report, base: &Report) {
+/// Where `playbook_dir` shows in a path or a diff, the base's tree must not look different from the request's.
+pub fn relocate(base: &mut [Playbook], from: &str, to: &str) {
+    let changes = base.iter_mut().flat_map(|playbook| &mut playbook.changes);
+    let texts = changes.flat_map(|one| [&mut one.path, &mut one.item, &mut one.wanted, &mut one.diff]);
+    texts.flatten().for_each(|text| *text = text.replace(from, to));
+}
+
+pub fn label(plan: &mut [Playbook], base: &[Playbook]) {
     // By content and not by task, so that renaming a task does not make old drift the request's.
     let (mut same, mut touched) = (HashSet::new(), HashSet::new());
     for one in instances(base) {
@@ -21,8 +28,8 @@ pub fn label(plan: &mut Report, base: &Report) {
         same.insert((&one.host.name, subject.clone(), content(one.change, one.host)));
         touched.insert((&one.host.name, subject));
     }
-    for playbook in &mut plan.playbooks {
-        let before = base.playbooks.iter().find(|other| other.id == playbook.id);
+    for playbook in plan {
+        let before = base.iter().find(|other| other.id == playbook.id);
         let hosts: HashMap<&String, &Host> = playbook.hosts.iter().map(|host| (&host.name, host)).collect();
         // Where the base's plan did not finish, what it did not show proves nothing.
         let unfinished: HashSet<&String> = before

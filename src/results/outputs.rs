@@ -1,51 +1,63 @@
 //! Which of a run's outputs may be published.
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexSet;
 use serde_json::Value;
 
 use crate::config::data;
 use crate::model::event::Output;
-use crate::model::report::Report;
 use crate::redact::{Redactor, names_a_secret};
 
 const MAX_BYTES: usize = 1 << 20;
 
-/// A later value replaces an earlier one of the same name.
-pub fn add(report: &mut Report, outputs: &[Output], redactor: &Redactor) {
-    for Output { name, value, hidden, glued } in outputs {
-        let name = redactor.text(name, 200).replace('\n', " ");
-        if *glued {
-            report.warn(format!(
-                "the output `{name}` is one value for each host, glued together. Give its `set_stats` `run_once: true` or `aggregate: false`."
-            ));
+#[derive(Clone, Default)]
+pub struct Published {
+    pub values: BTreeMap<String, Value>,
+    /// The names of those that hold a secret.
+    pub withheld: IndexSet<String>,
+    pub warnings: Vec<String>,
+}
+
+impl Published {
+    /// A later value replaces an earlier one of the same name.
+    pub fn add(&mut self, outputs: &[Output], redactor: &Redactor) {
+        for Output { name, value, hidden, glued } in outputs {
+            let name = redactor.text(name, 200).replace('\n', " ");
+            if *glued {
+                self.warnings.push(format!(
+                    "the output `{name}` is one value for each host, glued together. Give its `set_stats` `run_once: true` or `aggregate: false`."
+                ));
+            }
+            self.values.remove(&name);
+            if *hidden {
+                self.withhold(name);
+            } else if data::text(value).len() > MAX_BYTES {
+                self.warnings
+                    .push(format!("the output `{name}` is left out, because it is larger than 1 MiB."));
+            } else {
+                self.withheld.shift_remove(&name);
+                self.values.insert(name, value.clone());
+            }
         }
-        report.outputs.remove(&name);
-        if *hidden {
-            withhold(report, name);
-        } else if data::text(value).len() > MAX_BYTES {
-            report.warn(format!("the output `{name}` is left out, because it is larger than 1 MiB."));
-        } else {
-            report.withheld_outputs.retain(|other| *other != name);
-            report.outputs.insert(name, value.clone());
-        }
+        self.withhold_secrets(redactor);
     }
-    withhold_secrets(report, redactor);
-}
 
-pub fn withhold_secrets(report: &mut Report, redactor: &Redactor) {
-    let secret = |(name, value): &(&String, &Value)| {
-        // A name such as `db_password` tells as much as the value does.
-        let leaks =
-            |(keys, text): &(Vec<&str>, String)| names_a_secret(name, keys) || redactor.finds_secret(text);
-        redactor.finds_secret(&data::text(value)) || data::leaves(value).iter().any(leaks)
-    };
-    let names: Vec<String> = report.outputs.iter().filter(secret).map(|(name, _)| name.clone()).collect();
-    names.into_iter().for_each(|name| withhold(report, name));
-}
+    pub fn withhold_secrets(&mut self, redactor: &Redactor) {
+        let secret = |(name, value): &(&String, &Value)| {
+            // A name such as `db_password` tells as much as the value does.
+            let leaks = |(keys, text): &(Vec<&str>, String)| {
+                names_a_secret(name, keys) || redactor.finds_secret(text)
+            };
+            redactor.finds_secret(&data::text(value)) || data::leaves(value).iter().any(leaks)
+        };
+        let names: Vec<String> = self.values.iter().filter(secret).map(|(name, _)| name.clone()).collect();
+        names.into_iter().for_each(|name| self.withhold(name));
+    }
 
-fn withhold(report: &mut Report, name: String) {
-    report.warn(format!("the output `{name}` is withheld, because it holds a secret."));
-    report.outputs.remove(&name);
-    if !report.withheld_outputs.contains(&name) {
-        report.withheld_outputs.push(name);
+    fn withhold(&mut self, name: String) {
+        self.warnings.push(format!("the output `{name}` is withheld, because it holds a secret."));
+        self.values.remove(&name);
+        self.withheld.insert(name);
     }
 }

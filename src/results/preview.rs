@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::report::{Membership, Target};
 use crate::select::Schedule;
-use crate::select::preflight::{Surveyed, targets};
+use crate::select::{Surveyed, targets};
 
 pub fn playbooks(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Target> {
     let target = |(unit, one): (&crate::select::Unit, &Surveyed)| {

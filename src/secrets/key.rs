@@ -8,7 +8,7 @@ use secrecy::{ExposeSecret, SecretString};
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::policy::decision::{Key, KeyFrom};
+use crate::policy::keys::{Key, KeyFrom};
 use crate::system::env::Env;
 
 /// Far above a 16,384-bit RSA key, and below what a pipe takes without a reader.

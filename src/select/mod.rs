@@ -1,12 +1,19 @@
 //! Which playbooks run, and on which hosts. Nothing here starts a process or reads a file.
 
 pub mod affected;
+mod filter;
+mod hosts;
 pub mod partition;
+pub mod playbooks;
 pub mod preflight;
 pub mod releases;
 mod schedule;
+mod targets;
 mod unit;
 pub mod waves;
 
-pub use schedule::{Changed, CliFilter, HostSelection, Purpose, Schedule, find, unattended};
+pub use filter::CliFilter;
+pub use hosts::HostSet;
+pub use schedule::{Base, Changed, HostSelection, Purpose, Schedule};
+pub use targets::{Emptied, Limit, Surveyed, Targets, all_hosts, all_targets, targets};
 pub use unit::{Builtin, Part, Unit, Workspace};

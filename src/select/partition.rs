@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 
-use super::preflight::{Surveyed, Targets};
+use super::{Surveyed, Targets};
 
 /// The first host of each class: the same groups and variables, and in the same plays.
 /// `None` where a limit would drop hosts that only the run finds.
@@ -23,5 +23,5 @@ pub fn shard(all: &BTreeSet<&String>, index: usize, total: usize) -> Vec<String>
 
 /// Its plays depend on what another play did on the control node, which must not happen once a shard.
 pub fn is_indivisible(surveyed: &Surveyed) -> bool {
-    surveyed.finds_hosts_late() || surveyed.uses_localhost()
+    surveyed.finds_hosts_late() || surveyed.uses_control_node()
 }

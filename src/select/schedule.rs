@@ -2,18 +2,19 @@
 
 use std::path::PathBuf;
 
-use super::Unit;
+use super::playbooks::{self, Chosen};
+use super::{CliFilter, Unit};
 use crate::config::file::{PlanPolicy, Playbook};
-use crate::config::inputs;
-use crate::config::values::{Id, List};
-use crate::config::{Hook, Project};
-use crate::error::{Error, Result};
+use crate::config::values::Id;
+use crate::config::{Hook, Project, inputs};
+use crate::error::Result;
+use crate::model::intent::RunKind;
 use crate::model::release::Entry;
 use crate::model::report::Mode;
-use crate::text::suggestion;
 
 #[derive(Debug, Clone)]
 pub struct Schedule {
+    pub kind: RunKind,
     pub mode: Mode,
     pub project: Project,
     pub units: Vec<Unit>,
@@ -32,6 +33,15 @@ pub struct HostSelection {
     pub sample: bool,
     /// The index, from 1, and the number of shards.
     pub shard: Option<(usize, usize)>,
+}
+
+/// What a request will be merged into.
+#[derive(Debug, Clone)]
+pub enum Base {
+    /// The forge named it; a shallow clone may lack it.
+    Commit(String),
+    /// The merge base of HEAD and this.
+    Reference(String),
 }
 
 /// The files that differ from the base, and all that git knows of, as absolute paths.
@@ -63,59 +73,6 @@ pub enum Purpose {
     Look,
 }
 
-/// What the command line leaves out.
-#[derive(Debug, Clone, Default)]
-pub struct CliFilter {
-    pub limit: Option<String>,
-    /// The limit as it was typed, also for a run whose hosts playgate has chosen in its place.
-    pub stated_limit: Option<String>,
-    pub tags: Vec<String>,
-    pub skip_tags: Vec<String>,
-}
-
-impl CliFilter {
-    pub fn new(limit: Option<&str>, tags: &[String], skip_tags: &[String]) -> Result<Self> {
-        let words = |flag: &str, typed: &[String]| match List(typed.to_vec()).words() {
-            words if words.is_empty() && !typed.is_empty() => Err(Error::usage(format!(
-                "`{flag}` is empty, which Ansible would read as no restriction at all. Give it a value or leave it out."
-            ))),
-            words => Ok(words),
-        };
-        words("--limit", &Vec::from_iter(limit.map(|limit| limit.replace(':', ","))))?;
-        Ok(Self {
-            limit: limit.map(Into::into),
-            stated_limit: limit.map(Into::into),
-            tags: words("--tags", tags)?,
-            skip_tags: words("--skip-tags", skip_tags)?,
-        })
-    }
-
-    pub fn tag_arguments(&self) -> Vec<String> {
-        let flags = [("--tags", &self.tags), ("--skip-tags", &self.skip_tags)];
-        flags
-            .into_iter()
-            .filter(|(_, tags)| !tags.is_empty())
-            .flat_map(|(flag, tags)| [flag.into(), tags.join(",")])
-            .collect()
-    }
-}
-
-pub fn find<'a>(project: &'a Project, id: &str) -> Result<&'a Playbook> {
-    project.playbooks.get(id).ok_or_else(|| {
-        let hint = suggestion(id, project.playbooks.keys());
-        Error::usage(format!("{} has no playbook `{id}`. {hint}", project.config_name))
-    })
-}
-
-/// With the defaults of its inputs.
-pub fn unattended(id: &str, playbook: &Playbook) -> Result<Vec<Unit>> {
-    Ok(Unit::all_of(
-        id,
-        playbook,
-        inputs::resolve(id, playbook, &Default::default(), inputs::Source::Person)?,
-    ))
-}
-
 impl Schedule {
     pub fn new(mode: Mode, project: &Project, mut units: Vec<Unit>, filter: CliFilter) -> Self {
         let first = units.first().map(|unit| unit.owner.clone());
@@ -123,6 +80,7 @@ impl Schedule {
             unit.late |= unit.takes_from_elsewhere(project);
         }
         Self {
+            kind: RunKind::Converge,
             mode,
             project: project.clone(),
             units,
@@ -133,36 +91,19 @@ impl Schedule {
         }
     }
 
-    /// The playbooks that `wanted` accepts, in declared order.
-    pub fn of(
-        mode: Mode,
-        project: &Project,
-        filter: CliFilter,
-        wanted: impl Fn(&String, &Playbook) -> bool,
-    ) -> Result<Self> {
-        let playbooks = project.playbooks.iter().filter(|(Id(id), playbook)| wanted(id, playbook));
-        let units =
-            playbooks.map(|(Id(id), playbook)| unattended(id, playbook)).collect::<Result<Vec<_>>>()?;
-        Ok(Self::new(mode, project, units.concat(), filter))
+    /// The converge set, with the defaults of its inputs.
+    pub fn converge(mode: Mode, project: &Project, filter: CliFilter) -> Result<Self> {
+        let units = Unit::unattended(&playbooks::choose(project, &RunKind::Converge, &[])?)?;
+        Ok(Self::new(mode, project, units, filter))
     }
 
-    /// The converge set, or the named part of it.
-    pub fn converge(mode: Mode, project: &Project, ids: &[String], filter: CliFilter) -> Result<Self> {
-        for id in ids {
-            if !find(project, id)?.converge {
-                return Err(Error::usage(format!("`{id}` is a runbook. Start it with `playgate run {id}`.")));
-            }
-        }
-        let wanted =
-            |id: &String, playbook: &Playbook| playbook.converge && (ids.is_empty() || ids.contains(id));
-        let schedule = Self::of(mode, project, filter, wanted)?;
-        if schedule.units.is_empty() {
-            let file = &project.config_name;
-            return Err(Error::usage(format!(
-                "no playbook in {file} has `converge: true`, so nothing would run. Set it on one."
-            )));
-        }
-        Ok(schedule)
+    /// For reading the release markers of these playbooks.
+    pub fn of_markers(mode: Mode, project: &Project, chosen: &Chosen, filter: CliFilter) -> Self {
+        let mut schedule = Self { kind: RunKind::Rollback, mode, filter, ..Self::everything(project) };
+        schedule
+            .units
+            .retain(|unit| !unit.is_check_or_undo() && chosen.iter().any(|(id, _)| **id == unit.owner));
+        schedule
     }
 
     /// Every playbook, for commands that only look. What other runs make need not be there.
@@ -193,9 +134,10 @@ impl Schedule {
     /// The playbooks of a built-in event of this apply. Its limit holds for them, and its tags do not.
     pub fn hook(&self, hook: Hook) -> Result<Self> {
         let filter = CliFilter { tags: Vec::new(), skip_tags: Vec::new(), ..self.filter.clone() };
-        let mut own =
-            Self::of(self.mode, &self.project, filter, |_, playbook| playbook.answers(hook.name()))?;
-        own.units.iter_mut().for_each(|unit| unit.keeps_localhost = true);
+        let mut units =
+            Unit::unattended(&playbooks::such_that(&self.project, |_, one| one.answers(hook.name())))?;
+        units.iter_mut().for_each(|unit| unit.keeps_control_node = true);
+        let own = Self::new(self.mode, &self.project, units, filter);
         Ok(Self { purpose: Purpose::Hook, release: self.release.clone(), ..own })
     }
 
@@ -216,24 +158,5 @@ impl Schedule {
     pub fn is_chained(&self, unit: &Unit) -> bool {
         let feeds = |other: &Unit| other.playbook.providers().contains(&unit.owner);
         unit.late || unit.is_step() || self.units.iter().any(feeds)
-    }
-
-    /// What rules the schedule out, before anything is looked at.
-    pub fn check(&self) -> Result<()> {
-        for unit in &self.units {
-            let (id, absent) =
-                (&unit.owner, |name: &String| self.units.iter().all(|other| other.owner != *name));
-            if let Some(provider) = unit.playbook.providers().into_iter().find(absent) {
-                return Err(Error::usage(format!(
-                    "`{id}` takes variables from `{provider}`, which is not part of this run. Run both, or read a stored report with `vars_from: {{report: PATH}}`."
-                )));
-            }
-            if unit.playbook.rolls_out() && self.selection.shard.is_some() {
-                return Err(Error::usage(format!(
-                    "`{id}` rolls out in waves, which shards would start all at once. Run it in one job."
-                )));
-            }
-        }
-        Ok(())
     }
 }

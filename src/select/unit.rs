@@ -2,12 +2,14 @@
 
 use std::path::PathBuf;
 
-use super::CliFilter;
+use super::playbooks::Chosen;
+use super::{CliFilter, HostSet};
 use crate::config::data::Variables;
 use crate::config::file::Playbook;
-use crate::config::inputs::Given;
+use crate::config::inputs::{self, Given};
 use crate::config::values::{At, List};
 use crate::config::{Hosts, Project};
+use crate::error::Result;
 use crate::model::report::{Bundle, Image};
 
 const WAIT_SECONDS: u64 = 300;
@@ -25,10 +27,10 @@ pub struct Unit {
     pub vars_files: Vec<String>,
     /// Further variables, never evaluated: from `vars_from`, a payload or playgate itself.
     pub data: Variables,
-    /// Run it on no other hosts.
-    pub only: Option<Vec<String>>,
+    /// It runs on no others. Its `groups` and the limit narrow these further.
+    pub hosts: HostSet,
     /// No limit leaves out its plays on the control node.
-    pub keeps_localhost: bool,
+    pub keeps_control_node: bool,
     pub accepts_new_host_keys: bool,
     /// What runs before it may make its hosts or variables, so it is surveyed again at its turn.
     pub late: bool,
@@ -83,9 +85,9 @@ impl Unit {
             Self { id: id.into(), owner: id.into(), playbook: playbook.clone(), inputs, ..Self::default() };
         let Some(steps) = &playbook.steps else {
             let check = playbook.rollout.as_ref().and_then(|rollout| rollout.check.as_ref());
-            let check = check.map(|path| whole.companion(Part::Check, "check", path));
+            let check = check.map(|path| whole.beside(Part::Check, "check", path));
             let undo =
-                playbook.rollback_playbook.as_ref().map(|path| whole.companion(Part::Undo, "rollback", path));
+                playbook.rollback_playbook.as_ref().map(|path| whole.beside(Part::Undo, "rollback", path));
             return [Some(whole), check, undo].into_iter().flatten().collect();
         };
         let units = steps.iter().enumerate().map(|(at, step)| {
@@ -108,8 +110,18 @@ impl Unit {
         units.collect()
     }
 
+    /// Those of these playbooks, with the defaults of their inputs.
+    pub fn unattended(chosen: &Chosen) -> Result<Vec<Self>> {
+        let mut units = Vec::new();
+        for (id, playbook) in chosen {
+            let defaults = inputs::resolve(id, playbook, &Default::default(), inputs::Source::Person)?;
+            units.extend(Self::all_of(id, playbook, defaults));
+        }
+        Ok(units)
+    }
+
     /// It has the playbook's hosts, variables and runtime, and is never narrowed by tags.
-    fn companion(&self, part: Part, name: &str, path: &At<String>) -> Self {
+    fn beside(&self, part: Part, name: &str, path: &At<String>) -> Self {
         let playbook = Playbook {
             path: path.clone(),
             groups: None,
@@ -119,7 +131,7 @@ impl Unit {
             expect: None,
             ..self.playbook.clone()
         };
-        Self { id: format!("{}/{name}", self.id), part, playbook, keeps_localhost: true, ..self.clone() }
+        Self { id: format!("{}/{name}", self.id), part, playbook, keeps_control_node: true, ..self.clone() }
     }
 
     /// Only its playbook's rollout runs it.

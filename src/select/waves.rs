@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use super::preflight::{self, Surveyed, Targets};
 use super::{Part, Schedule, Unit};
+use super::{Surveyed, Targets};
 use crate::config::rollout::{Rollout, Share};
 use crate::model::report::Wave;
 use crate::text::suggestion;
@@ -72,9 +72,9 @@ pub fn problems(schedule: &Schedule, units: &[(&Unit, &Surveyed)]) -> Vec<String
         let mut refuse = |text: String| found.push(format!("{}: {text}", schedule.project.place(line)));
         if unit.is_check_or_undo() {
             let whole = units.iter().find(|(other, _)| other.id == *id);
-            let fleet = whole
-                .map_or(Vec::new(), |(whole, its)| members(its, &preflight::targets(schedule, whole, its)));
-            let targets = preflight::targets(schedule, unit, one);
+            let fleet =
+                whole.map_or(Vec::new(), |(whole, its)| members(its, &super::targets(schedule, whole, its)));
+            let targets = super::targets(schedule, unit, one);
             let covers =
                 targets.hosts().into_iter().any(|host| fleet.contains(host) || one.is_control_node(host));
             match &one.outline.error {

@@ -1,4 +1,4 @@
-//! The schedule of an event: its playbooks, with its payload as their variables.
+//! An event's playbooks, with its payload as their variables.
 
 use std::io::Read;
 use std::path::Path;
@@ -6,44 +6,31 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
+use super::inputs::Given;
 use super::invocation::Invocation;
 use crate::config::data::{self, Variables};
-use crate::config::values::Id;
-use crate::config::{Hook, Project, inputs};
+use crate::config::{Project, inputs};
 use crate::error::{Doing, Error, Result};
-use crate::model::report::{Forge, Mode, Report};
+use crate::model::report::Forge;
 use crate::redact::{MASK, Redactor};
 use crate::report::artifacts;
 use crate::secrets;
-use crate::select::{Schedule, Unit};
+use crate::select::Unit;
+use crate::select::playbooks::Chosen;
 use crate::text::names;
 
 const VARIABLE: &str = "PLAYGATE_PAYLOAD";
 /// What GitLab adds to the body of a trigger request.
 const GITLABS_OWN: [&str; 4] = ["id", "ref", "token", "variables"];
 
-pub fn check(project: &Project, event: &str) -> Result<()> {
-    let (file, known) = (&project.config_name, project.events());
-    match known.contains(event) {
-        true => Ok(()),
-        false if Hook::is_one(event) => Err(Error::usage(format!(
-            "only an apply fires `{event}`. Start one of its playbooks with `playgate run`."
-        ))),
-        false => Err(Error::usage(format!(
-            "no playbook in {file} has `on: [{event}]`. The known events are: {}.",
-            names(known)
-        ))),
-    }
-}
-
-/// `file` is that of `--payload`. The payload goes into the report, with its secrets masked.
-pub fn schedule(
+/// `file` is that of `--payload`.
+pub fn units(
     invocation: &Invocation,
     project: &Project,
-    (event, mode): (&str, Mode),
+    event: &str,
+    chosen: &Chosen,
     file: Option<&Path>,
-    report: &mut Report,
-) -> Result<Schedule> {
+) -> Result<Given> {
     let Value::Object(payload) = read(invocation, file)? else {
         return Err(Error::usage(
             "the payload is no JSON object, so its values have no names. Write it as `{\"name\": …}`.",
@@ -53,14 +40,14 @@ pub fn schedule(
         data::variables(payload).map_err(|why| Error::usage(format!("in the payload, {why}")))?;
     let mut redactor = secrets::redactor(&invocation.env, &[]);
     secrets::learn_by_name(&mut redactor, &payload);
-    if !others.is_empty() {
-        report.warn(redactor.text(
+    let warning = (!others.is_empty()).then(|| {
+        redactor.text(
             &format!("the payload's {} cannot be a variable's name, and is left out.", names(others)),
             1000,
-        ));
-    }
+        )
+    });
     let mut units = Vec::new();
-    for (Id(id), playbook) in project.playbooks.iter().filter(|(_, playbook)| playbook.answers(event)) {
+    for (id, playbook) in chosen {
         let declared = payload.iter().filter(|(name, value)| {
             !value.is_null() && playbook.inputs.keys().any(|input| input.0 == **name)
         });
@@ -87,8 +74,8 @@ pub fn schedule(
         .filter(|input| input.secret)
         .map(|input| &input.name)
         .collect();
-    report.run.inputs = shown(&payload, &secret, &redactor);
-    Ok(Schedule::new(mode, project, units, invocation.filter()?))
+    let shown = shown(&payload, &secret, &redactor);
+    Ok(Given { units, shown, warning })
 }
 
 fn shown(

@@ -1,18 +1,33 @@
 //! Gathers a runbook's inputs from variables, files and `-e`; the later wins.
 
+use std::collections::BTreeMap;
+
 use indexmap::IndexMap;
 
 use super::invocation::{Invocation, read_bounded};
-use crate::cli::Request;
-use crate::config::{Project, inputs, yaml};
+use crate::config::file::Playbook;
+use crate::config::{inputs, yaml};
 use crate::error::{Error, Result};
-use crate::select::{self, Unit};
+use crate::redact::MASK;
+use crate::select::Unit;
 
 const ALL: &str = "PLAYGATE_INPUTS";
 
-pub fn runbook(invocation: &Invocation, project: &Project, request: &Request) -> Result<Vec<Unit>> {
-    let id = request.ids.first().map_or("", String::as_str);
-    let playbook = select::find(project, id)?;
+/// A run's units, with what they were given from outside.
+#[derive(Default)]
+pub struct Given {
+    pub units: Vec<Unit>,
+    /// For the report, with secrets masked.
+    pub shown: BTreeMap<String, String>,
+    pub warning: Option<String>,
+}
+
+/// `arguments` are those of `-e`.
+pub fn of_runbook(
+    invocation: &Invocation,
+    (id, playbook): (&String, &Playbook),
+    arguments: &[String],
+) -> Result<Given> {
     let mut supplied = mapping(ALL, invocation.env.get(ALL).unwrap_or_default().as_bytes())?;
     for name in playbook.inputs.keys() {
         supplied.extend(
@@ -20,7 +35,7 @@ pub fn runbook(invocation: &Invocation, project: &Project, request: &Request) ->
         );
     }
     let mut vaulted = Vec::new();
-    for typed in &request.inputs {
+    for typed in arguments {
         if let Some(file) = typed.strip_prefix('@') {
             let bytes = read_bounded(file.as_ref()).map_err(|cause| {
                 Error::usage(format!("could not read `{file}`: {cause}. Check the path."))
@@ -38,8 +53,15 @@ pub fn runbook(invocation: &Invocation, project: &Project, request: &Request) ->
             supplied.insert(name.trim().into(), value.into());
         }
     }
-    let units = Unit::all_of(id, playbook, inputs::resolve(id, playbook, &supplied, inputs::Source::Person)?);
-    Ok(units.into_iter().map(|unit| Unit { vars_files: vaulted.clone(), ..unit }).collect())
+    let given = inputs::resolve(id, playbook, &supplied, inputs::Source::Person)?;
+    let shown = given
+        .iter()
+        .map(|input| (input.name.clone(), if input.secret { MASK } else { &input.text }.into()))
+        .collect();
+    let units = Unit::all_of(id, playbook, given)
+        .into_iter()
+        .map(|unit| Unit { vars_files: vaulted.clone(), ..unit });
+    Ok(Given { units: units.collect(), shown, warning: None })
 }
 
 /// Values are taken as they are spelled, so `1.10` stays that; each input's type decides the rest.

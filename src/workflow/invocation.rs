@@ -12,12 +12,12 @@ use crate::config::{self, Config, Project, values};
 use crate::engine;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Report;
-use crate::policy::decision::Key;
 use crate::policy::exposure::Exposure;
+use crate::policy::keys::Key;
 use crate::process::{Signals, Supervisor};
 use crate::publish::{Publisher, Reach};
 use crate::secrets;
-use crate::select::preflight::Surveyed;
+use crate::select::Surveyed;
 use crate::select::{CliFilter, Schedule};
 use crate::system::console::Console;
 use crate::system::env::Env;
@@ -122,6 +122,10 @@ impl Invocation {
             .canonicalize()
             .doing("find the config's folder")?;
         Ok((name, root, bytes))
+    }
+
+    pub fn has_config(&self) -> bool {
+        self.flags.config.is_some() || Path::new(CONFIG).exists()
     }
 
     pub fn config(&self) -> Result<Config> {

@@ -1,9 +1,20 @@
-//! The commands that run playbooks, each as its steps.
+//! The commands that run playbooks, each as its steps:
+//! request → checked pipeline → outcomes → verdict → report → files, forge, exit code.
 
+mod apply;
+mod environment;
 mod event;
+pub mod heading;
+mod hooks;
 mod inputs;
 pub mod invocation;
-pub mod perform;
+mod keyless;
+mod plan;
 mod preconditions;
-pub mod rerun;
-pub mod run;
+mod release;
+mod rollback;
+mod run;
+#[cfg(test)]
+mod tests;
+
+pub use run::run;

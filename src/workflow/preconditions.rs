@@ -1,11 +1,14 @@
 //! What the calendar and the forge must say before an apply may begin.
 
 use super::invocation::Invocation;
+use crate::cli::Request;
 use crate::config::{Project, freeze};
 use crate::error::{Error, Result};
 use crate::forge::Api;
 use crate::forge::sticky::{self, Digests};
-use crate::model::report::{Report, Run, Violation};
+use crate::model::intent::RunKind;
+use crate::model::report::{Mode, Violation};
+use crate::policy::decision::Asked;
 use crate::report::artifacts;
 use crate::report::marker;
 use crate::results::digest::Digest;
@@ -22,33 +25,89 @@ pub struct ReviewedPlan {
 }
 
 /// The plan, or why there is none.
-pub type Reviewed = std::result::Result<ReviewedPlan, String>;
+type Reviewed = std::result::Result<ReviewedPlan, String>;
 
-pub async fn check_freeze(invocation: &Invocation, schedule: &Schedule, report: &mut Report) -> Result<()> {
+pub struct Permit {
+    pub standing: Standing,
+    pub freeze_override: Option<String>,
+    pub approved_by: Vec<String>,
+    pub warnings: Vec<String>,
+}
+
+pub enum Standing {
+    Allowed(Option<ReviewedPlan>),
+    /// A newer commit is the branch's head.
+    Superseded(String),
+    Refused(Vec<Violation>),
+}
+
+pub async fn check(invocation: &Invocation, request: &Request, schedule: &Schedule) -> Result<Permit> {
+    let project = &schedule.project;
+    let mut permit = Permit {
+        standing: Standing::Allowed(None),
+        freeze_override: None,
+        approved_by: Vec::new(),
+        warnings: Vec::new(),
+    };
+    if schedule.mode == Mode::Plan {
+        return Ok(permit);
+    }
+    if let Some(Override { reason, freeze }) = check_freeze(invocation, schedule).await? {
+        permit.warnings.push(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
+        permit.freeze_override = Some(reason);
+    }
+    if schedule.kind != RunKind::Converge {
+        return Ok(permit);
+    }
+    if request.asked == Asked::Ci {
+        match head(invocation, project).await {
+            Head::Ours => {}
+            Head::Unknown(warning) => permit.warnings.push(warning),
+            Head::Newer(why) => return Ok(Permit { standing: Standing::Superseded(why), ..permit }),
+        }
+    }
+    let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
+    let mut refusals = Vec::from_iter(refusal);
+    let reviewed = reviewed(invocation, project, request.apply.reviewed.as_deref()).await?;
+    if let (Err(why), Some(true)) = (&reviewed, project.gate.match_plan) {
+        let message = format!(
+            "there is no reviewed plan: {why}. Merge a request that was planned, or pass `--reviewed REPORT`."
+        );
+        refusals.push(Violation { rule: "gate.match_plan".into(), message });
+    }
+    let standing =
+        if refusals.is_empty() { Standing::Allowed(reviewed.ok()) } else { Standing::Refused(refusals) };
+    Ok(Permit { standing, approved_by: by, ..permit })
+}
+
+struct Override {
+    reason: String,
+    freeze: String,
+}
+
+async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Option<Override>> {
     let reason = invocation.flags.override_freeze.clone().or(invocation.env.owned(OVERRIDE));
     if reason.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
         return Err(Error::usage("`--override-freeze` is empty. Give the reason, for the record."));
     }
-    let Some(freeze) = frozen(invocation, schedule, &report.run).await else { return Ok(()) };
+    let Some(freeze) = frozen(invocation, schedule).await else { return Ok(None) };
     let Some(reason) = reason else {
         return Err(Error::cannot_run(format!(
             "refused: {freeze}. Run it again then, or now with `--override-freeze \"reason\"` or `{OVERRIDE}`."
         )));
     };
     let reason = crate::secrets::redactor(&invocation.env, &[]).text(reason.trim(), 500).replace('\n', " ");
-    report.warn(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
-    report.run.freeze_override = Some(reason);
-    Ok(())
+    Ok(Some(Override { reason, freeze }))
 }
 
-async fn frozen(invocation: &Invocation, schedule: &Schedule, run: &Run) -> Option<String> {
+async fn frozen(invocation: &Invocation, schedule: &Schedule) -> Option<String> {
     let (project, now) = (&schedule.project, jiff::Timestamp::now());
     if let Some((window, end)) = project.freeze(now) {
         let reason = window.reason.as_ref().map_or(String::new(), |reason| format!(" ({reason})"));
         return Some(format!("{} has a freeze{reason} until {end}", project.config_name));
     }
     // GitLab's freeze is about deployments, which a plain runbook is not.
-    let deploys = run.runbook.is_none()
+    let deploys = !matches!(schedule.kind, RunKind::Runbook(_))
         || schedule
             .units
             .iter()
@@ -60,10 +119,17 @@ async fn frozen(invocation: &Invocation, schedule: &Schedule, run: &Run) -> Opti
     Some(format!("GitLab has a deploy freeze (`CI_DEPLOY_FREEZE`) until {end}"))
 }
 
-/// For an apply that no person started. What cannot be verified is refused.
-pub async fn approvals(invocation: &Invocation, project: &Project, report: &mut Report) {
-    let Some(needed) = project.gate.approvals.filter(|needed| *needed > 0) else { return };
-    let Some(forge) = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual) else { return };
+#[derive(Default)]
+struct Approvals {
+    by: Vec<String>,
+    refusal: Option<Violation>,
+}
+
+/// Only for an apply that no person started. What cannot be verified is refused.
+async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approvals> {
+    let needed = project.gate.approvals.filter(|needed| *needed > 0)?;
+    let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
+    let mut by = Vec::new();
     let call = async |api: &dyn Api| {
         let Some((branch, commit)) = forge.ci.branch_and_commit() else {
             return Ok(None);
@@ -75,8 +141,8 @@ pub async fn approvals(invocation: &Invocation, project: &Project, report: &mut 
     };
     let problem = match forge.ask(call).await {
         Ok(Some(people)) => {
-            report.run.approved_by = people;
-            let had = report.run.approved_by.len();
+            by = people;
+            let had = by.len();
             (had < needed)
                 .then(|| format!("the merged request had {}, and needs {needed}", count(had, "approval")))
         }
@@ -87,27 +153,42 @@ pub async fn approvals(invocation: &Invocation, project: &Project, report: &mut 
     };
     let message =
         problem.map(|problem| format!("{problem}. Merge an approved request, or start the apply by hand."));
-    report.violations.extend(message.map(|message| Violation { rule: "gate.approvals".into(), message }));
+    Some(Approvals {
+        by,
+        refusal: message.map(|message| Violation { rule: "gate.approvals".into(), message }),
+    })
+}
+
+enum Head {
+    /// Or it does not matter, since a person started the job.
+    Ours,
+    Newer(String),
+    Unknown(String),
 }
 
 /// Pipelines can finish out of order, and an older commit must not undo a newer one.
-pub async fn superseded(invocation: &Invocation, project: &Project, report: &mut Report) -> Option<String> {
-    let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
-    let (branch, commit) = forge.ci.branch_and_commit()?;
+async fn head(invocation: &Invocation, project: &Project) -> Head {
+    let Some(forge) = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual) else {
+        return Head::Ours;
+    };
+    let Some((branch, commit)) = forge.ci.branch_and_commit() else { return Head::Ours };
     match forge.ask(async |api| api.branch_head(branch).await).await {
-        Ok(head) => (head != commit).then(|| {
+        Ok(head) if head == commit => Head::Ours,
+        Ok(head) => {
             let (commit, head) = (short_commit(commit), short_commit(&head));
-            format!("`{commit}` is no longer the head of `{branch}`. The pipeline of `{head}` applies it; if that has none, start one by hand.")
-        }),
-        Err(fault) => {
-            report.warn(format!("applied without knowing that this is still the head of `{branch}`: {}.", forge.explain(&fault)));
-            None
+            Head::Newer(format!(
+                "`{commit}` is no longer the head of `{branch}`. The pipeline of `{head}` applies it; if that has none, start one by hand."
+            ))
         }
+        Err(fault) => Head::Unknown(format!(
+            "applied without knowing that this is still the head of `{branch}`: {}.",
+            forge.explain(&fault)
+        )),
     }
 }
 
 /// `file` is that of `--reviewed`.
-pub async fn reviewed(
+async fn reviewed(
     invocation: &Invocation,
     project: &Project,
     file: Option<&std::path::Path>,
@@ -133,7 +214,7 @@ pub async fn reviewed(
     let posted =
         if invocation.flags.no_comment { None } else { on_the_forge(invocation, project).await.ok() };
     let applied = posted.map(|(_, digests)| digests.applied).unwrap_or_default();
-    Ok(Ok(ReviewedPlan { digest: Digest::of(&plan), commit: plan.run.commit, applied }))
+    Ok(Ok(ReviewedPlan { digest: Digest::of(&plan.playbooks), commit: plan.run.commit, applied }))
 }
 
 /// The merged request's last commit, and what our comments on it hold; or why there is nothing.

@@ -17,6 +17,7 @@ impl Tally {
             counters: state.counters,
             address: state.address.clone(),
             attempts: state.attempts,
+            ..Host::default()
         };
         let hosts: Vec<Host> = self.hosts.iter().map(host).collect();
         let names = |indices: &BTreeSet<usize>| {
@@ -108,7 +109,8 @@ impl Tally {
     /// Where a retry that came through may differ from an unbroken run.
     fn lost_in_retries(&self, hosts: &[Host]) -> Vec<String> {
         let through = || self.hosts.values().zip(hosts).filter(|(_, host)| host.status.converged());
-        let resumed = Vec::from_iter(through().filter(|(state, _)| state.resumed).map(|(_, host)| &host.name));
+        let resumed =
+            Vec::from_iter(through().filter(|(state, _)| state.resumed).map(|(_, host)| &host.name));
         let resumed = (!resumed.is_empty()).then(|| {
             format!(
                 "`{}` had changes before it dropped out. The retry found them made, so a task with a condition such as `result is changed` did not see them.",

@@ -1,6 +1,7 @@
 //! Adds up the events of one playbook, over all of its attempts.
 
 mod close;
+mod result;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::Instant;
@@ -8,14 +9,11 @@ use std::time::Instant;
 use indexmap::IndexMap;
 
 use crate::config::file::Deny;
-use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Outcome, Output, Play, TaskResult};
-use crate::model::report::{Certainty, Counters, HostStatus, Mode, Source};
-use crate::results::fold::{Folder, Subject, changed_lines};
-use crate::results::hints;
+use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play};
+use crate::model::report::{Counters, HostStatus, Mode, Source};
+use crate::results::fold::{Folder, changed_lines};
 use crate::text::ranges;
 
-/// A grid cell keeps the first of these that a task's runs on a host produced.
-const CELLS: &[u8] = b"uficnos-";
 /// A runner may signal ssh this long before it signals us.
 const CANCEL_SHADOW: f64 = 10.0;
 
@@ -238,93 +236,6 @@ impl Tally {
             }
             host.address = address;
             host.unfinished.insert(play.index);
-        }
-    }
-
-    fn result(&mut self, result: TaskResult, now: f64) {
-        let Some(&at) = self.task_ids.get(&result.task) else { return };
-        let entry = self.hosts.entry(result.host);
-        let (index, task) = (entry.index(), &mut self.tasks[at]);
-        let host = entry.or_default();
-        host.running_since = None;
-        task.end = now;
-        self.work = self.work.max(task.work);
-
-        let not_previewed = result.marks.contains(&Mark::NotPreviewed);
-        result.marks.iter().for_each(|mark| _ = task.marks.entry(*mark).or_default().insert(index));
-        // Counted only for a run that is cut short; Ansible's recap replaces these figures.
-        let counters = &mut host.counters;
-        let (counter, cell) = match result.status {
-            _ if result.ignored => (&mut counters.ignored, b'i'),
-            Outcome::Ok => (&mut counters.ok, b'o'),
-            Outcome::Changed => (&mut counters.changed, b'c'),
-            Outcome::Skipped => (&mut counters.skipped, if not_previewed { b'n' } else { b's' }),
-            Outcome::Failed => (&mut counters.failed, b'f'),
-            Outcome::Unreachable => (&mut counters.unreachable, b'u'),
-        };
-        *counter += 1;
-        counters.ok += u32::from(matches!(cell, b'i' | b'c'));
-        task.cells.resize(task.cells.len().max(index + 1), b'-');
-        task.cells[index] =
-            CELLS.iter().copied().find(|letter| [cell, task.cells[index]].contains(letter)).unwrap_or(cell);
-
-        let message = result.message.unwrap_or_default();
-        let fault = |status, hint| Some(Fault { task: at, status, message: message.clone(), hint, at: now });
-        match cell {
-            b'f' => {
-                host.fault = fault(HostStatus::Failed, hints::failed(&message, self.planning, host.simulated))
-            }
-            b'u' => {
-                host.fault =
-                    fault(HostStatus::Unreachable, hints::unreachable(&message, result.delegate.as_deref()))
-            }
-            b'i' if result.status == Outcome::Unreachable => _ = task.ignored_unreachable.insert(index),
-            _ => {}
-        }
-        // A loop can change some items and then fail, so they count whatever the result.
-        let mut effects = std::mem::take(&mut host.effects);
-        effects.retain(|effect| !effect.skipped || not_previewed);
-        let changed = cell == b'c' || effects.iter().any(|effect| effect.changed);
-        host.changed |= changed;
-        host.simulated |=
-            self.planning && (not_previewed || (changed && !result.marks.contains(&Mark::RanForReal)));
-        if changed || not_previewed || !effects.is_empty() {
-            self.note_denials((at, index), &effects, changed);
-        }
-        effects.retain(|effect| effect.changed);
-        if changed && effects.is_empty() {
-            effects.push(Effect { hidden: result.hidden, ..Effect::default() });
-        }
-        effects.into_iter().for_each(|effect| self.note_changes((at, index), effect));
-    }
-
-    fn note_denials(&mut self, (task, host): (usize, usize), effects: &[Effect], changed: bool) {
-        let Some(deny) = &self.deny else { return };
-        let pathless = |certainty, pattern: &str| Hit { certainty, pattern: pattern.into(), path: None };
-        let by_name = self.tasks[task].denied_by.iter().map(|pattern| pathless(Certainty::Certain, pattern));
-        let unreported = deny.paths.first().filter(|_| changed && effects.is_empty());
-        let unreported = unreported.map(|pattern| pathless(Certainty::Possible, pattern.text()));
-        for mut hit in by_name.chain(effects.iter().filter_map(|effect| effect.hit.clone())).chain(unreported)
-        {
-            // The plan before it has had its say, and a doubt after the fact prevents nothing.
-            if !self.planning && hit.certainty == Certainty::Possible {
-                hit.certainty = Certainty::Unchecked;
-            }
-            self.denied.entry((task, hit)).or_default().insert(host);
-        }
-    }
-
-    fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect) {
-        if effect.changes.is_empty() {
-            let note = effect.hidden.then(|| "hidden by `no_log`".into());
-            self.changes.add((task, note), Subject::default(), String::new(), host);
-        }
-        let item = effect.item.unwrap_or_default();
-        for diff in effect.changes {
-            let wanted =
-                Some(item.wanted.clone()).filter(|wanted| !wanted.is_empty() && !diff.is_something());
-            let subject = Subject { path: diff.path, item: item.label.clone(), wanted };
-            self.changes.add((task, diff.note), subject, diff.text, host);
         }
     }
 

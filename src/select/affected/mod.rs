@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use crate::model::event::PlayOutline;
-use crate::select::preflight::Surveyed;
+use crate::select::Surveyed;
 use usage::{Usage, Usages};
 
 /// Ansible loads these from any role for all that follow.
@@ -15,7 +15,6 @@ const PLUGIN_FOLDERS: &[&str] = &["library", "module_utils"];
 
 /// The parts of a role that Ansible reads. Its own tests are full of plays that are no part of it.
 const EVALUATED: &[&str] = &["tasks", "handlers", "defaults", "vars", "meta", "templates"];
-const CONTROL_NODE: [&str; 2] = ["localhost", "127.0.0.1"];
 
 /// The project's files, and those of its inventory and of the roles that it uses.
 pub type Texts = BTreeMap<PathBuf, Content>;
@@ -99,18 +98,11 @@ impl Tree<'_> {
         if let Some(found) = crossing.filter(|_| any_variables || !hosts.is_empty()) {
             return Err(format!("{found}, so one host may depend on another"));
         }
-        if CONTROL_NODE.iter().any(|host| hosts.contains(*host)) {
+        if hosts.iter().any(|host| surveyed.is_control_node(host)) {
             return Err(
                 "has a changed play on the control node, which may prepare what the others use".into()
             );
         }
-        hosts.extend(
-            CONTROL_NODE
-                .iter()
-                .filter(|_| !hosts.is_empty())
-                .map(|host| host.to_string())
-                .collect::<Vec<_>>(),
-        );
         Ok(hosts)
     }
 

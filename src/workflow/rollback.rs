@@ -4,42 +4,57 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexSet;
 
-use super::base::{self, Earlier, StandIn};
-use super::workspace;
 use crate::ansible::{InspectMode, Session};
 use crate::bundle;
 use crate::config::bundle::Sha256;
 use crate::config::{Project, file};
+use crate::engine::base::{self, Checkout, StandIn};
+use crate::engine::{self, markers, workspace};
 use crate::error::{Error, Result};
+use crate::model::intent::RunKind;
 use crate::model::release::Entry;
-use crate::model::report::{Release, Report};
-use crate::select::preflight::{self, Surveyed};
 use crate::select::releases::{self, Readings};
 use crate::select::waves;
-use crate::select::{self, Purpose, Schedule};
+use crate::select::{self, Surveyed};
+use crate::select::{Purpose, Schedule};
 use crate::text::ranges;
 use crate::text::{names, short_commit};
 
+/// `today` holds the playbooks that may go back, `wanted` is what `--to` names, and `branch` is the apply branch.
+pub async fn schedule(
+    session: &mut Session,
+    today: &Schedule,
+    wanted: Option<&str>,
+    branch: Option<&str>,
+) -> Result<Schedule> {
+    let (readings, surveyed) = markers::read(session, today, InspectMode::LookAtEndpoints).await?;
+    for one in &readings {
+        let silent =
+            Vec::from_iter(one.hosts.iter().filter(|(_, marker)| marker.is_err()).map(|(host, _)| host));
+        if !silent.is_empty() {
+            let (id, hosts) = (&one.playbook, ranges::summary(&silent));
+            session.log.warn(format!("the marker of `{id}` could not be read on `{hosts}`."));
+        }
+    }
+    Rollback { today, readings: &readings, surveyed: &surveyed, wanted, branch }.schedule(session).await
+}
+
 /// What a rollback starts from.
-pub struct Rollback<'a> {
-    /// The playbooks that may go back, as they are today.
-    pub today: &'a Schedule,
-    pub readings: &'a [Readings],
-    /// Today's inventories.
-    pub surveyed: &'a [Surveyed],
-    /// What `--to` names.
-    pub wanted: Option<&'a str>,
-    /// The apply branch, where the config or the forge names it.
-    pub branch: Option<&'a str>,
+struct Rollback<'a> {
+    today: &'a Schedule,
+    readings: &'a [Readings],
+    surveyed: &'a [Surveyed],
+    wanted: Option<&'a str>,
+    branch: Option<&'a str>,
 }
 
 impl Rollback<'_> {
     /// The playbooks and inventory of that release, under today's keys, rules and waves.
-    pub async fn schedule(&self, session: &mut Session, report: &mut Report) -> Result<Schedule> {
+    async fn schedule(&self, session: &mut Session) -> Result<Schedule> {
         let targets = self.targets(session).await?;
         let entry = &targets[0].1;
         if self.wanted.is_none() && releases::is_under_way(self.readings) {
-            report.warn("the last rollback is not known to have reached every host, so this one goes on with it. To go further back, use `--to`.");
+            session.log.warn("the last rollback is not known to have reached every host, so this one goes on with it. To go further back, use `--to`.");
         }
         if let Some((other, its)) = targets.iter().find(|(_, its)| its.commit != entry.commit) {
             return Err(Error::usage(format!(
@@ -53,7 +68,7 @@ impl Rollback<'_> {
         let (mut old, commit) = match &entry.commit {
             Some(commit) => {
                 let commit = session.git()?.in_history(commit, self.branch).await?;
-                (project_at(session, today, &commit, report).await?, Some(commit))
+                (project_at(session, today, &commit).await?, Some(commit))
             }
             None => (today.clone(), None),
         };
@@ -67,7 +82,8 @@ impl Rollback<'_> {
                 continue;
             }
             let Some(mut playbook) = old.playbooks.get(unit.owner.as_str()).cloned() else {
-                report
+                session
+                    .log
                     .warn(format!("`{}` was no playbook of that release, and is left as it is.", unit.owner));
                 continue;
             };
@@ -82,7 +98,7 @@ impl Rollback<'_> {
             let check = playbook.rollout.take().and_then(|rollout| rollout.value.check);
             playbook.rollout = own.rollout.clone();
             playbook.rollout.iter_mut().for_each(|rollout| rollout.value.check = check.clone());
-            units.extend(select::unattended(&unit.owner, &playbook)?);
+            units.extend(select::Unit::unattended(&vec![(&unit.owner, &playbook)])?);
         }
         if !units.iter().any(|unit| targets.iter().any(|(id, _)| *id == unit.owner)) {
             return Err(Error::cannot_run(format!(
@@ -97,11 +113,13 @@ impl Rollback<'_> {
             (None, None) => None,
         };
         let version = version.unwrap_or_else(|| short_commit(entry.identity()).into());
-        report.run.release = Some(Release { version: version.clone(), commit: commit.clone() });
         let undoes = releases::leaving(self.readings);
         let release = Entry { version, commit, rollback: true, undoes, ..self.today.release.clone() };
-        let mut schedule =
-            Schedule { release, ..Schedule::new(self.today.mode, &old, units, self.today.filter.clone()) };
+        let mut schedule = Schedule {
+            kind: RunKind::Rollback,
+            release,
+            ..Schedule::new(self.today.mode, &old, units, self.today.filter.clone())
+        };
         let owners: IndexSet<String> = schedule.units.iter().map(|unit| unit.owner.clone()).collect();
         let providers: IndexSet<String> =
             schedule.units.iter().flat_map(|unit| unit.playbook.providers()).collect();
@@ -112,7 +130,7 @@ impl Rollback<'_> {
                 Vec::from_iter(providers.union(&owners).map(String::as_str)).join(" ")
             )));
         }
-        self.keep_to_todays_hosts(session, &mut schedule, report).await?;
+        self.keep_to_todays_hosts(session, &mut schedule).await?;
         Ok(schedule)
     }
 
@@ -190,13 +208,8 @@ impl Rollback<'_> {
     }
 
     /// The address of a host that has left or moved may be another machine's by now.
-    async fn keep_to_todays_hosts(
-        &self,
-        session: &mut Session,
-        schedule: &mut Schedule,
-        report: &mut Report,
-    ) -> Result<()> {
-        let (ready, surveyed) = super::look(
+    async fn keep_to_todays_hosts(&self, session: &mut Session, schedule: &mut Schedule) -> Result<()> {
+        let (ready, surveyed) = engine::look(
             session,
             &Schedule { purpose: Purpose::Look, ..schedule.clone() },
             InspectMode::LookAtEndpoints,
@@ -206,7 +219,7 @@ impl Rollback<'_> {
         for ((unit, seen), one) in schedule.units.iter_mut().zip(&ready.units).zip(&surveyed) {
             let now = self.today.units.iter().zip(self.surveyed).find(|(own, _)| own.id == unit.id);
             let Some((_, now)) = now.filter(|_| seen.awaits.is_none()) else { continue };
-            let targets = preflight::targets(&ready, seen, one);
+            let targets = select::targets(&ready, seen, one);
             let hosts = waves::members(one, &targets);
             let gone: Vec<&String> =
                 hosts.iter().filter(|host| !today.contains(host) && !one.is_control_node(host)).collect();
@@ -220,7 +233,7 @@ impl Rollback<'_> {
                 (&new, "was no host of that release"),
             ] {
                 if !hosts.is_empty() {
-                    report.warn(format!("`{}` {what}, and is left as it is.", ranges::summary(hosts)));
+                    session.log.warn(format!("`{}` {what}, and is left as it is.", ranges::summary(hosts)));
                 }
             }
             let spared: BTreeSet<&String> = gone.into_iter().chain(moved).collect();
@@ -231,7 +244,7 @@ impl Rollback<'_> {
                 )));
             }
             if !spared.is_empty() {
-                unit.only = Some(targets.hosts().difference(&spared).map(|host| (*host).clone()).collect());
+                unit.hosts = unit.hosts.only(targets.hosts().difference(&spared).copied(), &one.inventory);
             }
         }
         Ok(())
@@ -250,14 +263,9 @@ fn moved<'a>(hosts: &'a [String], then: &Surveyed, now: &Surveyed) -> Vec<&'a St
 }
 
 /// Whatever of it is today's could bring the bad release along, so that is refused or said.
-async fn project_at(
-    session: &mut Session,
-    today: &Project,
-    commit: &str,
-    report: &mut Report,
-) -> Result<Project> {
-    let Earlier { project, stand_in, untracked } =
-        base::earlier(session, today, commit, "rollback", false).await?;
+async fn project_at(session: &mut Session, today: &Project, commit: &str) -> Result<Project> {
+    let Checkout { project, stand_in, untracked } =
+        base::check_out(session, today, commit, "rollback", false).await?;
     let (config, commit) = (&today.config_name, short_commit(commit));
     match stand_in {
         Some(StandIn::Unusable(error)) => {
@@ -267,7 +275,7 @@ async fn project_at(
             )));
         }
         Some(StandIn::NoConfig) => {
-            report.warn(format!("`{commit}` has no {config}, so today's is used, with its variables."))
+            session.log.warn(format!("`{commit}` has no {config}, so today's is used, with its variables."))
         }
         None => {}
     }
@@ -281,7 +289,7 @@ async fn project_at(
     });
     let loose = Vec::from_iter(loose.map(|path| path.to_string_lossy()));
     if !loose.is_empty() {
-        report.warn(format!("git does not track {}, so the rollback has today's.", names(loose)));
+        session.log.warn(format!("git does not track {}, so the rollback has today's.", names(loose)));
     }
     Ok(project)
 }

@@ -1,24 +1,29 @@
 //! The command that finishes what a run left unfinished.
 
-use std::path::Path;
+use std::path::PathBuf;
 
-use super::invocation::Invocation;
+use super::artifacts::UNFINISHED;
+use super::outputs;
 use crate::model::report::{Mode, Report};
-use crate::publish;
 use crate::redact::MASK;
-use crate::report::outputs;
 use crate::text::command_line;
 
 const MOST_NAMED: usize = 40;
 
-/// `out` is the report's folder, and `payload` the file that `trigger` was given.
-pub fn command(
-    invocation: &Invocation,
-    report: &Report,
-    out: &Path,
-    payload: Option<&Path>,
-) -> Option<String> {
-    let (flags, run, unfinished) = (&invocation.flags, &report.run, outputs::unfinished(report));
+/// The flags that the command must repeat, as they were typed.
+#[derive(Clone, Default)]
+pub struct Typed {
+    pub directory: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+    pub payload: Option<PathBuf>,
+    /// The report's own folder.
+    pub out: PathBuf,
+    pub limit: Option<String>,
+    pub local_ssh: bool,
+}
+
+pub fn command(report: &Report, flags: &Typed, hooks_need_hosts: bool) -> Option<String> {
+    let (run, unfinished) = (&report.run, outputs::unfinished(report));
     let hosts: Vec<&str> = unfinished.lines().collect();
     let mode = report.mode.filter(|_| !hosts.is_empty())?;
     let playbooks = outputs::to_run_again(report);
@@ -45,18 +50,20 @@ pub fn command(
     // A secret input has to be given again, through its variable.
     let shown = run.inputs.iter().filter(|(_, value)| run.runbook.is_some() && *value != MASK);
     words.extend(shown.flat_map(|(name, value)| ["-e".into(), format!("{name}={value}")]));
-    for (flag, path) in
-        [("--payload", payload), ("-C", flags.directory.as_deref()), ("--config", flags.config.as_deref())]
-    {
+    for (flag, path) in [
+        ("--payload", flags.payload.as_deref()),
+        ("-C", flags.directory.as_deref()),
+        ("--config", flags.config.as_deref()),
+    ] {
         words.extend(path.iter().flat_map(|path| [flag.into(), path.to_string_lossy().into()]));
     }
     words.extend(report.environment.iter().flat_map(|name| ["--env".into(), name.clone()]));
     words.extend(flags.local_ssh.then(|| "--local-ssh".into()));
     words.extend(run.tag_arguments.clone());
     // A host that the run made exists only if what made it runs again, so the limit cannot be narrowed.
-    let limit = match report.hooks_need_hosts || playbooks.iter().any(|playbook| playbook.makes_hosts) {
+    let limit = match hooks_need_hosts || playbooks.iter().any(|playbook| playbook.makes_hosts) {
         true => flags.limit.clone(),
-        false if hosts.len() > MOST_NAMED => Some(format!("@{}", out.join(publish::UNFINISHED).display())),
+        false if hosts.len() > MOST_NAMED => Some(format!("@{}", flags.out.join(UNFINISHED).display())),
         false => Some(hosts.join(",")),
     };
     words.extend(limit.into_iter().flat_map(|limit| ["--limit".into(), limit]));

@@ -1,0 +1,76 @@
+//! What a playbook comes to that did nothing.
+
+use std::collections::BTreeSet;
+
+use crate::ansible::PlaybookRun;
+use crate::model::report::{Host, Playbook, Status};
+use crate::results::tally::Work;
+use crate::select::Unit;
+use crate::text::names;
+
+/// What a tally knows of how little was done.
+pub struct Idleness {
+    pub work: Work,
+    /// Tags chose among the tasks.
+    pub tagged: bool,
+    /// The patterns of the plays that matched no host.
+    pub unmatched: Vec<String>,
+}
+
+impl Idleness {
+    /// The verdict on a playbook that ended well, if it did nothing.
+    pub fn judge(&self, run: PlaybookRun<'_>, playbook: &Playbook) -> Option<Playbook> {
+        let PlaybookRun { schedule, unit, surveyed, .. } = run;
+        let (typed, chosen) = (&schedule.filter, unit.tags(&schedule.filter));
+        let needed = match (self.tagged, chosen.skip_tags.is_empty()) {
+            (true, _) => Work::Chosen,
+            (false, false) => Work::Always,
+            (false, true) => Work::Facts,
+        };
+        // A play on the control node always finds its host, and must not stand in for the fleet.
+        let unlimited = typed.limit.is_none() && unit.hosts.is_all() && !unit.playbook.allow_empty;
+        let no_fleet = playbook.hosts.iter().all(|host| surveyed.is_control_node(&host.name));
+        if playbook.hosts.is_empty() || (unlimited && no_fleet && !self.unmatched.is_empty()) {
+            Some(empty(unit, &format!("no host matched {}", names(&self.unmatched))))
+        } else if self.work >= needed {
+            None
+        } else if typed.tags.is_empty() && typed.skip_tags.is_empty() {
+            Some(empty(unit, "no task ran"))
+        } else {
+            Some(because(Status::Skipped, "the tags given select none of its tasks."))
+        }
+    }
+}
+
+pub fn empty(unit: &Unit, what: &str) -> Playbook {
+    match unit.playbook.allow_empty {
+        true => because(Status::Skipped, &format!("{what}, which `allow_empty` allows.")),
+        false => because(
+            Status::Failed,
+            &format!("{what}. Check the inventory and the playbook, or set `allow_empty: true`."),
+        ),
+    }
+}
+
+pub fn because(status: Status, reason: &str) -> Playbook {
+    Playbook { status, reason: Some(reason.into()), ..Playbook::default() }
+}
+
+pub fn not_started(hosts: BTreeSet<&String>, why: &str) -> Playbook {
+    let hosts = hosts.into_iter().map(|name| Host { name: name.clone(), ..Host::default() }).collect();
+    Playbook { hosts, ..because(Status::Skipped, &format!("not run, because {why}.")) }
+}
+
+pub fn unknown(lack: &str) -> Playbook {
+    Playbook {
+        unknown_until_apply: true,
+        ..because(Status::Skipped, &format!("unknown until apply, because {lack}."))
+    }
+}
+
+/// It could not be started, in a run that has begun.
+pub fn refused(why: &str) -> Playbook {
+    let (reason, error) =
+        why.split_once('\n').map_or((why, None), |(first, rest)| (first, Some(rest.into())));
+    Playbook { error, ..because(Status::Failed, reason) }
+}

@@ -1,0 +1,98 @@
+//! All that the engine needs of the world. Tests put a stand-in for Ansible here.
+
+use std::time::Duration;
+
+use async_trait::async_trait;
+
+use super::vars_from::{self, Earlier};
+use super::{base, workspace};
+use crate::ansible::{Attempt, InspectMode, Log, PlaybookRun, Session};
+use crate::error::Result;
+use crate::results::tally::Tally;
+use crate::select::{Base, Changed, Limit, Schedule, Surveyed, Unit};
+
+#[async_trait(?Send)]
+pub trait Runner {
+    fn log(&mut self) -> &mut Log;
+    /// Gives each unit its workspace.
+    async fn ready(&mut self, schedule: &Schedule) -> Result<Schedule>;
+    /// Fails if a secret variable of a ready schedule cannot be had.
+    fn check_secrets(&mut self, schedule: &Schedule) -> Result<()>;
+    /// Gives a late unit its hosts and variables, as things stand. Returns what is still lacking.
+    fn catch_up(&mut self, schedule: &Schedule, unit: &mut Unit, earlier: Earlier) -> Result<Option<String>>;
+    /// For each unit. No host is contacted.
+    async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>>;
+    /// One attempt, whose events go to the tally. `shown`: its output goes to the log.
+    async fn play(
+        &mut self,
+        run: PlaybookRun<'_>,
+        limit: &Limit,
+        shown: bool,
+        tally: &mut Tally,
+    ) -> Result<Attempt>;
+    /// Lets go of an Ansible that a survey left waiting.
+    async fn dismiss(&mut self);
+    /// Gives way to a signal.
+    async fn pause(&mut self, time: Duration) -> Result<()>;
+    /// A rollback may go back to the unit's bundle from now on.
+    fn note_applied(&mut self, unit: &Unit);
+    async fn changed_since(&mut self, base: &Base) -> Result<Changed>;
+    /// The same playbooks, as they are at the base.
+    async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule>;
+}
+
+#[async_trait(?Send)]
+impl Runner for Session {
+    fn log(&mut self) -> &mut Log {
+        &mut self.log
+    }
+
+    async fn ready(&mut self, schedule: &Schedule) -> Result<Schedule> {
+        workspace::ready(self, schedule).await
+    }
+
+    fn check_secrets(&mut self, schedule: &Schedule) -> Result<()> {
+        schedule.units.iter().try_for_each(|unit| self.variable_files(schedule, unit, true).map(drop))
+    }
+
+    fn catch_up(&mut self, schedule: &Schedule, unit: &mut Unit, earlier: Earlier) -> Result<Option<String>> {
+        workspace::find_hosts(self, &schedule.project, unit)?;
+        let lack = vars_from::feed(self, schedule, unit, earlier)?;
+        Ok(unit.awaits.take().or(lack))
+    }
+
+    async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>> {
+        Session::survey(self, schedule, inspect).await
+    }
+
+    async fn play(
+        &mut self,
+        run: PlaybookRun<'_>,
+        limit: &Limit,
+        shown: bool,
+        tally: &mut Tally,
+    ) -> Result<Attempt> {
+        Session::play(self, run, limit, shown, tally).await
+    }
+
+    async fn dismiss(&mut self) {
+        Session::dismiss(self).await
+    }
+
+    async fn pause(&mut self, time: Duration) -> Result<()> {
+        self.supervisor.pause(time).await
+    }
+
+    fn note_applied(&mut self, unit: &Unit) {
+        let bundle = unit.workspace.bundle.iter();
+        bundle.for_each(|bundle| workspace::bundles(self).note_applied(&unit.owner, &bundle.sha256));
+    }
+
+    async fn changed_since(&mut self, base: &Base) -> Result<Changed> {
+        base::changed(self, base).await
+    }
+
+    async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule> {
+        base::schedule(self, current, base).await
+    }
+}

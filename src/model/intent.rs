@@ -1,0 +1,62 @@
+//! What kind of run this is.
+
+use super::report::{Mode, Run};
+
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
+pub enum RunKind {
+    /// The converge set, or a part of it.
+    #[default]
+    Converge,
+    /// The same, planned to see whether anything would change.
+    Drift,
+    Runbook(String),
+    Event(String),
+    Rollback,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub struct Intent {
+    pub kind: RunKind,
+    pub mode: Mode,
+}
+
+impl RunKind {
+    pub fn as_mode(self, mode: Mode) -> Intent {
+        Intent { kind: self, mode }
+    }
+
+    /// Rules about changes hold for it, and its apply fires hooks. A runbook is how a person makes a
+    /// forbidden change on purpose, and drift is nobody's request.
+    pub fn deploys(&self) -> bool {
+        matches!(self, Self::Converge | Self::Rollback)
+    }
+}
+
+impl Intent {
+    pub fn name(&self) -> &'static str {
+        if self.kind == RunKind::Drift { "drift" } else { self.mode.name() }
+    }
+}
+
+/// A report spells the kind as four fields.
+impl Run {
+    pub fn kind(&self) -> RunKind {
+        match self {
+            Self { runbook: Some(id), .. } => RunKind::Runbook(id.clone()),
+            Self { event: Some(name), .. } => RunKind::Event(name.clone()),
+            Self { rollback: true, .. } => RunKind::Rollback,
+            Self { drift: true, .. } => RunKind::Drift,
+            _ => RunKind::Converge,
+        }
+    }
+
+    pub fn of_kind(self, kind: &RunKind) -> Self {
+        Self {
+            runbook: if let RunKind::Runbook(id) = kind { Some(id.clone()) } else { None },
+            event: if let RunKind::Event(name) = kind { Some(name.clone()) } else { None },
+            rollback: *kind == RunKind::Rollback,
+            drift: *kind == RunKind::Drift,
+            ..self
+        }
+    }
+}

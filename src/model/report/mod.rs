@@ -1,0 +1,176 @@
+//! `report.json`. Users store it and script against it: add fields, never rename or remove one.
+
+mod host;
+mod playbook;
+mod review;
+mod run;
+
+use std::collections::{BTreeMap, HashMap};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::error::exit;
+pub use host::*;
+pub use playbook::*;
+pub use review::*;
+pub use run::*;
+
+pub const SCHEMA: u32 = 1;
+
+/// What one run of playgate did.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// The version of this format.
+    pub schema: u32,
+    /// Null for a skip that was neither.
+    pub mode: Option<Mode>,
+    pub status: Status,
+    pub reason: String,
+    pub totals: Totals,
+    pub playbooks: Vec<Playbook>,
+    /// Run-wide `set_stats` data.
+    #[serde(default)]
+    pub outputs: BTreeMap<String, serde_json::Value>,
+    /// The outputs that are left out, because they hold a secret.
+    #[serde(default)]
+    pub withheld_outputs: Vec<String>,
+    /// Host keys that a step trusted on first use, as lines for a known_hosts file.
+    #[serde(default)]
+    pub accepted_host_keys: Vec<String>,
+    /// A rollout is going on. Only a comment is ever made of such a report.
+    #[serde(skip)]
+    pub under_way: bool,
+    #[serde(default)]
+    pub exit_code: u8,
+    #[serde(default)]
+    pub environment: Option<String>,
+    #[serde(default)]
+    pub run: Run,
+    /// The `gate` rules that were broken.
+    #[serde(default)]
+    pub violations: Vec<Violation>,
+    #[serde(default)]
+    pub warnings: Vec<String>,
+    /// The command that reruns the unfinished hosts.
+    #[serde(default)]
+    pub rerun: Option<String>,
+    /// What a merge request without the key can still show.
+    #[serde(default)]
+    pub preview: Option<Preview>,
+    /// How an apply compares with the reviewed plan.
+    #[serde(default)]
+    pub review: Option<Review>,
+    /// From `apply --verify`: tasks that would change again.
+    #[serde(default)]
+    pub not_idempotent: Option<Vec<Finding>>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Mode {
+    Plan,
+    Apply,
+}
+
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    Passed,
+    Failed,
+    #[default]
+    Skipped,
+    Error,
+    Cancelled,
+}
+
+/// Unique hosts over all playbooks.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Totals {
+    pub total: usize,
+    /// Finished every playbook with no failure.
+    pub converged: usize,
+    pub changed: usize,
+    pub failed: usize,
+    pub unreachable: usize,
+    pub not_reached: usize,
+    pub interrupted: usize,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Violation {
+    pub rule: String,
+    pub message: String,
+}
+
+/// Seconds, as precise as a report keeps them.
+pub fn milliseconds(seconds: f64) -> f64 {
+    (seconds * 1000.0).round() / 1000.0
+}
+
+impl Mode {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Plan => "plan",
+            Self::Apply => "apply",
+        }
+    }
+}
+
+impl Status {
+    pub fn least_exit_code(self) -> u8 {
+        if matches!(self, Self::Passed | Self::Skipped) { 0 } else { exit::FAILED }
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Passed => "passed",
+            Self::Failed => "failed",
+            Self::Skipped => "skipped",
+            Self::Error => "error",
+            Self::Cancelled => "cancelled",
+        }
+    }
+}
+
+impl Totals {
+    /// For runs on different fleets, whose hosts are apart whatever their names.
+    pub fn plus(self, more: &Self) -> Self {
+        Self {
+            total: self.total + more.total,
+            converged: self.converged + more.converged,
+            changed: self.changed + more.changed,
+            failed: self.failed + more.failed,
+            unreachable: self.unreachable + more.unreachable,
+            not_reached: self.not_reached + more.not_reached,
+            interrupted: self.interrupted + more.interrupted,
+        }
+    }
+
+    pub fn of<'a>(playbooks: impl IntoIterator<Item = &'a Playbook>) -> Self {
+        let mut hosts: HashMap<&str, (HostStatus, bool)> = HashMap::new();
+        let own = playbooks.into_iter().filter(|playbook| playbook.hook.is_none());
+        for host in own.flat_map(|playbook| &playbook.hosts) {
+            let (worst, changed) = hosts.entry(&host.name).or_insert((host.status, false));
+            *worst = host.status.min(*worst);
+            *changed |= host.counters.changed > 0 || host.status == HostStatus::Changed;
+        }
+        let with = |status| hosts.values().filter(|host| host.0 == status).count();
+        Self {
+            total: hosts.len(),
+            converged: with(HostStatus::Ok) + with(HostStatus::Changed),
+            changed: hosts.values().filter(|host| host.1).count(),
+            failed: with(HostStatus::Failed),
+            unreachable: with(HostStatus::Unreachable),
+            not_reached: with(HostStatus::NotReached),
+            interrupted: with(HostStatus::Interrupted),
+        }
+    }
+}
+
+impl Report {
+    pub fn is_plan(&self) -> bool {
+        self.mode == Some(Mode::Plan)
+    }
+}

@@ -1,0 +1,216 @@
+//! What one playbook did.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Host, HostStatus, Status};
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Playbook {
+    pub id: String,
+    pub path: String,
+    pub status: Status,
+    /// Ansible's own; null if it was never started or was killed.
+    pub exit_code: Option<i32>,
+    /// Why it was skipped, or failed for a cause other than its hosts.
+    pub reason: Option<String>,
+    /// Ansible's words for that cause.
+    pub error: Option<String>,
+    /// The setting under which its failure only warns.
+    pub excused_by: Option<String>,
+    /// It has `plan: skip`, so no plan shows what it does.
+    pub plan_skipped: bool,
+    /// A plan could not look at it, because it needs what an earlier step makes.
+    pub unknown_until_apply: bool,
+    /// For a step or a rollout's check: the playbook of the config that it belongs to.
+    pub part_of: Option<String>,
+    /// `before_apply`, `after_apply`, `on_failure` or `rollback_playbook`. Its hosts are not in the totals.
+    pub hook: Option<String>,
+    /// The playbooks whose outputs it takes.
+    pub vars_from: Vec<String>,
+    /// Some of its hosts may be made by the run itself, so a rerun cannot be limited to them.
+    pub makes_hosts: bool,
+    pub image: Option<Image>,
+    pub bundle: Option<Bundle>,
+    pub waves: Vec<Wave>,
+    pub attempts: u32,
+    pub seconds: f64,
+    pub tuning: Vec<Tuned>,
+    pub hosts: Vec<Host>,
+    /// Hosts that count as ok only because of `ignore_unreachable`.
+    pub ignored_unreachable: Vec<String>,
+    pub failures: Vec<Failure>,
+    pub changes: Vec<Change>,
+    /// What `gate.deny` found, before anything was masked. Absent if the run had no such rule.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub denied: Option<Vec<Denial>>,
+    pub not_previewed: Vec<Note>,
+    pub ran_for_real: Vec<Note>,
+    /// Handlers that ran or, in a plan, would.
+    pub handlers: Vec<Note>,
+    pub tasks: Vec<Task>,
+}
+
+impl Playbook {
+    /// One playbook can be several hooks of the same run.
+    pub fn title(&self) -> String {
+        self.hook
+            .as_ref()
+            .filter(|_| self.part_of.is_none())
+            .map_or_else(|| self.id.clone(), |hook| format!("{} on {hook}", self.id))
+    }
+
+    /// Why it failed, if that was for a cause other than its hosts.
+    pub fn fault(&self) -> Option<&String> {
+        self.reason.as_ref().filter(|_| self.status == Status::Failed)
+    }
+
+    pub fn is_step(&self) -> bool {
+        self.part_of.is_some() && self.makes_hosts
+    }
+
+    /// Its name in the config.
+    pub fn owner(&self) -> &String {
+        self.part_of.as_ref().unwrap_or(&self.id)
+    }
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Image {
+    pub reference: String,
+    pub id: String,
+}
+
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Bundle {
+    /// Its path, or its URL without credentials or query.
+    pub source: String,
+    pub sha256: String,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Wave {
+    /// As the config has it, such as `25%`.
+    pub name: String,
+    pub hosts: Vec<String>,
+    /// How many batches `max_unavailable` makes of it.
+    pub batches: usize,
+    /// Null in a plan, and while it waits for its turn; `skipped` if the rollout halted before it.
+    pub status: Option<Status>,
+}
+
+/// A setting that `tuning` looked at.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Tuned {
+    pub setting: String,
+    /// Null where the project's own was left alone.
+    pub value: Option<String>,
+}
+
+/// A task, and where it is written.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Source {
+    pub task: String,
+    /// Relative to the repository; absent for a task from outside it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub line: Option<u32>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Failure {
+    #[serde(flatten)]
+    pub source: Source,
+    /// `failed`, `unreachable` or `interrupted`.
+    pub status: HostStatus,
+    pub message: String,
+    pub hint: Option<String>,
+    pub hosts: Vec<String>,
+    pub origin: Option<Origin>,
+}
+
+/// One change on one or more hosts. `{host}` and `{address}` stand for each host's own.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Change {
+    #[serde(flatten)]
+    pub source: Source,
+    pub path: Option<String>,
+    /// In a loop, the label of the item that makes the change.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub item: Option<String>,
+    /// For an item with no diff, the state that the task asks for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub wanted: Option<String>,
+    pub diff: Option<String>,
+    /// Why the diff is missing or incomplete.
+    pub note: Option<String>,
+    pub hosts: Vec<String>,
+    pub origin: Option<Origin>,
+}
+
+/// A task that a pattern of `gate.deny` matches, or may match.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Denial {
+    #[serde(flatten)]
+    pub source: Source,
+    pub pattern: String,
+    /// Null for a pattern of `tasks`, and under `no_log`.
+    pub path: Option<String>,
+    pub certainty: Certainty,
+    pub hosts: Vec<String>,
+}
+
+/// Ordered from worst to best.
+#[derive(
+    Debug, Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema,
+)]
+#[serde(rename_all = "snake_case")]
+pub enum Certainty {
+    #[default]
+    Certain,
+    /// The task changes files that it does not name, and the pattern could match one. It is refused too.
+    Possible,
+    /// Nothing says what the task will change. It gets a warning.
+    Unchecked,
+}
+
+/// What a plan of the merge base says about a change or failure.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Origin {
+    Request,
+    /// The base has a different change by the same task to the same path.
+    Both,
+    Existing,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Note {
+    #[serde(flatten)]
+    pub source: Source,
+    pub hosts: Vec<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Task {
+    #[serde(flatten)]
+    pub source: Source,
+    /// Seconds since its playbook began.
+    pub start: f64,
+    pub seconds: f64,
+    /// A letter for each of the playbook's `hosts`: `o`k, `c`hanged, `s`kipped, `n`ot previewed,
+    /// `i`gnored or rescued, `f`ailed, `u`nreachable, or `-` for no result.
+    pub results: String,
+}

@@ -1,0 +1,60 @@
+//! Holds a fresh plan against the rules about changes, which are no use once the changes are made.
+
+use super::gate;
+use crate::config::file::Gate;
+use crate::model::report::{Mode, Review, Violation};
+use crate::results::digest::Digest;
+use crate::results::outcome::Outcome;
+use crate::text::count;
+
+#[derive(Default)]
+pub struct Guarded {
+    /// The apply may go on if there are none.
+    pub refusals: Vec<Violation>,
+    /// What nobody reviewed, if that is among them.
+    pub review: Option<Review>,
+    pub warnings: Vec<String>,
+}
+
+pub fn is_needed(rules: &Gate, reviewed: Option<&Digest>) -> bool {
+    gate::restricts_changes(rules) || (reviewed.is_some() && rules.match_plan == Some(true))
+}
+
+pub fn check(fresh: &Outcome, rules: &Gate, reviewed: Option<&Digest>) -> Guarded {
+    let (reviewed, targeted) = (reviewed.filter(|_| rules.match_plan == Some(true)), fresh.totals().total);
+    let mut refusals = gate::change_violations(&fresh.playbooks, rules, Mode::Plan, targeted);
+    // What could not be planned may hold anything.
+    if let Some(why) = gate::objection(&fresh.playbooks, rules, targeted) {
+        let rule = match (reviewed, &rules.deny) {
+            (Some(_), _) => "gate.match_plan",
+            (_, Some(_)) => "gate.deny",
+            _ => "gate.max_changed",
+        };
+        let message = format!("it cannot be checked, because the plan before the apply failed: {why}");
+        refusals.push(Violation { rule: rule.into(), message });
+    }
+    let review = reviewed.map(|reviewed| reviewed.review(Mode::Plan, fresh, &Digest::default()));
+    let review = review.filter(|review| !review.unplanned.is_empty());
+    refusals.extend(review.iter().map(|review| Violation {
+        rule: "gate.match_plan".into(),
+        message: format!(
+            "the apply would make {} that nobody reviewed. Have a new plan reviewed, in a new request.",
+            count(review.unplanned.len(), "change")
+        ),
+    }));
+    let unseen = fresh
+        .playbooks
+        .iter()
+        .filter(|one| one.plan_skipped || one.unknown_until_apply || one.excused_by.is_some());
+    let warnings = unseen.map(|playbook| {
+        format!(
+            "`{}` cannot be planned to its end, so the gate did not see all of its changes beforehand.",
+            playbook.id
+        )
+    });
+    Guarded {
+        refusals,
+        review: review.map(|review| Review { not_applied: Vec::new(), ..review }),
+        warnings: warnings.collect(),
+    }
+}

@@ -1,0 +1,89 @@
+//! What the stages of a run come to. The verdict and the report are both made from these alone.
+
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+
+use super::outputs::Published;
+use crate::config::Hook;
+use crate::error::{Error, Result};
+use crate::model::intent::Intent;
+use crate::model::report::{Playbook, Preview, Release, Review, Sample, Shard, Totals, Violation};
+use crate::select::HostSet;
+
+/// What one schedule came to.
+#[derive(Clone, Default)]
+pub struct Outcome {
+    pub playbooks: Vec<Playbook>,
+    pub outputs: Published,
+    pub coverage: Coverage,
+    /// Where each unit was allowed to run.
+    pub allowed: IndexMap<String, HostSet>,
+    pub warnings: Vec<String>,
+    /// Why it did not get to its end. The playbooks before that are kept.
+    pub stop: Option<Error>,
+}
+
+/// What was left out by choice.
+#[derive(Clone, Default)]
+pub struct Coverage {
+    pub affected: Option<String>,
+    pub sample: Option<Sample>,
+    pub shard: Option<Shard>,
+}
+
+#[derive(Clone)]
+pub struct Skip {
+    pub why: String,
+    /// By `gate.fail_on_skip`.
+    pub fails: bool,
+}
+
+/// All the stages of one environment's run, as far as it got.
+#[derive(Clone, Default)]
+pub struct Outcomes {
+    /// `None` for a skip that was neither a plan nor an apply.
+    pub intent: Option<Intent>,
+    /// A runbook's inputs or an event's payload, with secrets masked.
+    pub inputs: BTreeMap<String, String>,
+    pub skip: Option<Skip>,
+    pub preview: Option<Preview>,
+    pub freeze_override: Option<String>,
+    pub approved_by: Vec<String>,
+    /// The rules that were broken before anything was changed.
+    pub refusals: Vec<Violation>,
+    /// The checkout's, also where a rollback applies another release.
+    pub commit: Option<String>,
+    pub release: Option<Release>,
+    /// What the user asked for.
+    pub main: Option<Outcome>,
+    /// That is a rollout between two of its waves.
+    pub under_way: bool,
+    pub review: Option<Review>,
+    /// The second plan of `--verify`.
+    pub verified: Option<Outcome>,
+    /// In the order in which they were fired.
+    pub hooks: Vec<(Hook, Outcome)>,
+    /// A hook has hosts of its own, which a narrower rerun would keep it from.
+    pub hooks_need_hosts: bool,
+    pub ansible: Option<String>,
+    pub accepted_host_keys: Vec<String>,
+    pub warnings: Vec<String>,
+    /// Why a stage other than those could not go on.
+    pub stop: Option<Error>,
+}
+
+impl Outcome {
+    pub fn stopped(error: Error) -> Self {
+        Self { stop: Some(error), ..Self::default() }
+    }
+
+    /// For a run that is of no use unless it got to its end.
+    pub fn whole(mut self) -> Result<Self> {
+        self.stop.take().map_or(Ok(self), Err)
+    }
+
+    pub fn totals(&self) -> Totals {
+        Totals::of(&self.playbooks)
+    }
+}

@@ -1,0 +1,98 @@
+//! An apply: guarded by a fresh plan, run between its hooks, and held against the reviewed plan.
+
+use super::hooks;
+use super::preconditions::ReviewedPlan;
+use crate::config::Hook;
+use crate::engine::{self, Progress, Runner};
+use crate::error::Result;
+use crate::model::report::{Mode, Review, Status};
+use crate::policy::guard::{self, Guarded};
+use crate::policy::pipeline::Pipeline;
+use crate::policy::verdict::{Rules, verdict};
+use crate::results::outcome::Outcomes;
+use crate::select::{Purpose, Schedule};
+
+pub async fn run(
+    runner: &mut dyn Runner,
+    pipeline: &Pipeline,
+    reviewed: Option<ReviewedPlan>,
+    progress: &dyn Progress,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let schedule = &pipeline.schedule;
+    let rules = Rules { gate: schedule.project.gate.clone(), ..Rules::default() };
+    let Guarded { refusals, review, warnings } = guard(runner, schedule, reviewed.as_ref()).await?;
+    (outcomes.refusals, outcomes.review) = (refusals, review);
+    outcomes.warnings.extend(warnings);
+    if !outcomes.refusals.is_empty() {
+        return Ok(());
+    }
+    hooks::check(runner, pipeline).await?;
+
+    // From here on, whatever goes wrong fires `on_failure`.
+    outcomes.stop = change(runner, pipeline, reviewed, progress, &rules, outcomes).await.err();
+    if verdict(&rules, outcomes).status == Status::Passed {
+        fire(runner, pipeline, Hook::AfterApply, &rules, outcomes).await;
+    }
+    let status = verdict(&rules, outcomes).status;
+    if matches!(status, Status::Failed | Status::Error) {
+        fire(runner, pipeline, Hook::OnFailure, &rules, outcomes).await;
+    }
+    let unfinished =
+        outcomes.main.as_ref().map(|main| main.totals()).is_some_and(|all| all.converged < all.total);
+    outcomes.hooks_need_hosts =
+        status == Status::Failed && unfinished && hooks::need_hosts(runner, pipeline).await;
+    Ok(())
+}
+
+async fn guard(
+    runner: &mut dyn Runner,
+    schedule: &Schedule,
+    reviewed: Option<&ReviewedPlan>,
+) -> Result<Guarded> {
+    let (rules, reviewed) = (&schedule.project.gate, reviewed.map(|plan| &plan.digest));
+    if !schedule.kind.deploys() || !guard::is_needed(rules, reviewed) {
+        return Ok(Guarded::default());
+    }
+    Ok(guard::check(&engine::plan(runner, schedule, Purpose::Guard).await?, rules, reviewed))
+}
+
+async fn change(
+    runner: &mut dyn Runner,
+    pipeline: &Pipeline,
+    reviewed: Option<ReviewedPlan>,
+    progress: &dyn Progress,
+    rules: &Rules,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let schedule = &pipeline.schedule;
+    if pipeline.hook(Hook::BeforeApply).is_some() {
+        // Hosts must not be drained for an apply that cannot begin.
+        engine::check(runner, schedule).await?;
+        fire(runner, pipeline, Hook::BeforeApply, rules, outcomes).await;
+        if verdict(rules, outcomes).exit_code != 0 {
+            return Ok(());
+        }
+    }
+    let applied = outcomes.main.insert(engine::run(runner, schedule, progress).await);
+    outcomes.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| Review {
+        commit: plan.commit,
+        ..plan.digest.review(Mode::Apply, applied, &plan.applied)
+    });
+    if pipeline.verify && verdict(rules, outcomes).status == Status::Passed {
+        outcomes.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);
+    }
+    Ok(())
+}
+
+async fn fire(
+    runner: &mut dyn Runner,
+    pipeline: &Pipeline,
+    hook: Hook,
+    rules: &Rules,
+    outcomes: &mut Outcomes,
+) {
+    let fired =
+        hooks::fire(runner, pipeline, hook, outcomes.main.as_ref(), &verdict(rules, outcomes).reason).await;
+    outcomes.hooks.extend(fired.map(|outcome| (hook, outcome)));
+}

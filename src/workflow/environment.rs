@@ -1,0 +1,196 @@
+//! One environment's run, from the decision to its outcomes.
+
+use std::fs::File;
+use std::time::Instant;
+
+use async_trait::async_trait;
+
+use super::invocation::Invocation;
+use super::preconditions::{self, Standing};
+use super::{apply, event, inputs, keyless, plan, release, rollback};
+use crate::ansible::{Log, Session};
+use crate::cli::Request;
+use crate::config::{Config, Project};
+use crate::engine::Progress;
+use crate::error::Result;
+use crate::model::intent::{Intent, RunKind};
+use crate::model::report::{Mode, Release, Report};
+use crate::policy::decision::{self, Decision};
+use crate::policy::keys::Key;
+use crate::policy::pipeline::{Options, Pipeline};
+use crate::policy::verdict::Rules;
+use crate::publish::Publisher;
+use crate::report::build::{self, Heading};
+use crate::results::outcome::{Outcome, Outcomes, Skip};
+use crate::secrets;
+use crate::select::{Base, Schedule, Unit, playbooks};
+
+pub struct Environment<'a> {
+    pub invocation: &'a Invocation,
+    pub request: &'a Request,
+    pub config: &'a Config,
+    pub project: &'a Project,
+    pub publisher: &'a Publisher,
+    pub heading: Heading,
+    pub began: Instant,
+}
+
+/// A session that is opened only if a stage needs one.
+struct Slot {
+    log: Option<File>,
+    session: Option<Session>,
+}
+
+impl Environment<'_> {
+    /// The caller ends the session, once the report is written.
+    pub async fn run(&self, mut outcomes: Outcomes, log: File) -> (Outcomes, Option<Session>) {
+        let mut slot = Slot { log: Some(log), session: None };
+        if let Err(error) = self.decide(&mut slot, &mut outcomes).await {
+            outcomes.stop = Some(error);
+        }
+        if let Some(notes) = slot.session.as_ref().map(|session| session.notes(self.project)) {
+            outcomes.accepted_host_keys = notes.accepted_host_keys;
+            outcomes.warnings.extend(notes.warnings);
+        }
+        (outcomes, slot.session)
+    }
+
+    pub fn report(&self, mut outcomes: Outcomes, log: Option<&Log>) -> Report {
+        let mut heading = self.heading.clone();
+        heading.run.seconds = self.began.elapsed().as_millis() as f64 / 1000.0;
+        outcomes.ansible = log.and_then(|log| log.ansible.clone());
+        outcomes.warnings.extend(log.iter().flat_map(|log| log.warnings.clone()));
+        let rules =
+            Rules { gate: self.project.gate.clone(), detailed_exitcode: self.request.detailed_exitcode };
+        build::report(heading, &rules, outcomes, log.map(|log| &log.redactor))
+    }
+
+    async fn decide(&self, slot: &mut Slot, outcomes: &mut Outcomes) -> Result<()> {
+        let Self { invocation, request, project, .. } = self;
+        let (ci, local_ssh) = (invocation.ci.as_ref(), invocation.flags.local_ssh);
+        invocation.filter()?;
+        let decision =
+            decision::decide(&request.asked, &request.ids, project, ci, &invocation.env, local_ssh)?;
+        outcomes.intent = decision.intent().cloned();
+        match decision {
+            Decision::Skip { why, .. } => outcomes.skip = Some(Skip { why, fails: false }),
+            Decision::Keyless { intent, why, fails } => {
+                let schedule = self.schedule(intent, outcomes)?;
+                outcomes.skip = Some(Skip { why, fails });
+                if ci.is_some_and(|ci| ci.request().is_some()) {
+                    outcomes.preview =
+                        keyless::preview(invocation, self.open(slot), &schedule, self.base()).await?;
+                }
+            }
+            Decision::Run { intent, key, .. } => {
+                let pipeline = Pipeline::build(self.schedule(intent, outcomes)?, &self.options())?;
+                self.carry_out(slot, pipeline, key, outcomes).await?;
+            }
+        }
+        Ok(())
+    }
+
+    async fn carry_out(
+        &self,
+        slot: &mut Slot,
+        mut pipeline: Pipeline,
+        key: Option<Key>,
+        outcomes: &mut Outcomes,
+    ) -> Result<()> {
+        let (invocation, schedule) = (self.invocation, &mut pipeline.schedule);
+        let permit = invocation
+            .signals()?
+            .unless_stopped(preconditions::check(invocation, self.request, schedule))
+            .await?;
+        (outcomes.freeze_override, outcomes.approved_by) = (permit.freeze_override, permit.approved_by);
+        outcomes.warnings.extend(permit.warnings);
+        let reviewed = match permit.standing {
+            Standing::Allowed(reviewed) => reviewed,
+            Standing::Superseded(why) => {
+                outcomes.skip = Some(Skip { why, fails: false });
+                return Ok(());
+            }
+            Standing::Refused(refusals) => {
+                outcomes.refusals = refusals;
+                return Ok(());
+            }
+        };
+
+        let session = self.open(slot)?;
+        schedule.units.iter().for_each(|unit| secrets::learn_by_name(&mut session.log.redactor, &unit.data));
+        invocation.connect(session, schedule, key.as_ref()).await?;
+        schedule.release = release::identify(session, &self.heading.run).await?;
+        (outcomes.commit, outcomes.release) =
+            (schedule.release.commit.clone(), Some(Release::from(&schedule.release)));
+        if schedule.kind == RunKind::Rollback {
+            let branch =
+                self.project.branch(invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref()));
+            *schedule = rollback::schedule(session, schedule, self.request.to.as_deref(), branch).await?;
+            outcomes.release = Some(Release::from(&schedule.release));
+        }
+        match schedule.mode {
+            Mode::Plan => plan::run(session, &pipeline, outcomes).await,
+            Mode::Apply => {
+                let progress = Interim { environment: self, before: outcomes.clone() };
+                apply::run(session, &pipeline, reviewed, &progress, outcomes).await
+            }
+        }
+    }
+
+    fn schedule(&self, Intent { kind, mode }: Intent, outcomes: &mut Outcomes) -> Result<Schedule> {
+        let Self { invocation, request, project, .. } = *self;
+        let (chosen, filter) = (playbooks::choose(project, &kind, &request.ids)?, invocation.filter()?);
+        let given = match &kind {
+            RunKind::Rollback => return Ok(Schedule::of_markers(mode, project, &chosen, filter)),
+            RunKind::Runbook(_) => inputs::of_runbook(invocation, chosen[0], &request.inputs)?,
+            RunKind::Event(name) => {
+                event::units(invocation, project, name, &chosen, request.payload.as_deref())?
+            }
+            RunKind::Converge | RunKind::Drift => {
+                inputs::Given { units: Unit::unattended(&chosen)?, ..Default::default() }
+            }
+        };
+        outcomes.inputs = given.shown;
+        outcomes.warnings.extend(given.warning);
+        Ok(Schedule { kind, ..Schedule::new(mode, project, given.units, filter) })
+    }
+
+    fn options(&self) -> Options {
+        let Request { plan, apply, .. } = self.request;
+        Options {
+            shard: self.invocation.shard(),
+            base: self.base(),
+            against_base: plan.against_base,
+            affected: plan.affected,
+            sample: plan.sample,
+            verify: apply.verify,
+        }
+    }
+
+    fn base(&self) -> Option<Base> {
+        let named = self.invocation.ci.as_ref().and_then(|ci| ci.request()?.base.clone());
+        self.request.plan.base.clone().map(Base::Reference).or(named.map(Base::Commit))
+    }
+
+    fn open<'s>(&self, slot: &'s mut Slot) -> Result<&'s mut Session> {
+        let session = slot.session.insert(self.invocation.session(self.config, self.project)?);
+        session.log.file = slot.log.take();
+        Ok(session)
+    }
+}
+
+/// Keeps the comment up to date between the waves of a rollout.
+struct Interim<'a> {
+    environment: &'a Environment<'a>,
+    before: Outcomes,
+}
+
+#[async_trait(?Send)]
+impl Progress for Interim<'_> {
+    async fn tell(&self, log: &Log, so_far: Outcome) {
+        let Environment { invocation, publisher, project, .. } = self.environment;
+        let outcomes = Outcomes { main: Some(so_far), under_way: true, ..self.before.clone() };
+        let _ =
+            invocation.post(publisher, &self.environment.report(outcomes, Some(log)), Some(project)).await;
+    }
+}

@@ -1,0 +1,71 @@
+//! A plan: narrowed to what the request reaches, run, and labelled by its merge base.
+
+use crate::engine::{self, Runner};
+use crate::error::Result;
+use crate::policy::pipeline::Pipeline;
+use crate::results::origin;
+use crate::results::outcome::{Outcome, Outcomes};
+use crate::select::{Base, Purpose, Schedule};
+
+pub async fn run(runner: &mut dyn Runner, pipeline: &Pipeline, outcomes: &mut Outcomes) -> Result<()> {
+    let mut schedule = pipeline.schedule.clone();
+    if let Some(base) = &pipeline.affected_since {
+        let changed = runner.changed_since(base).await;
+        schedule.selection.affected =
+            or_warn(changed, "everything was planned, because ", &mut outcomes.warnings)?;
+    }
+    let plan = outcomes.main.insert(engine::run(runner, &schedule, &()).await);
+    if let Some(base) = pipeline.compared_with.as_ref().filter(|_| plan.stop.is_none()) {
+        let labelled = label_by_base(runner, &schedule, base, plan).await;
+        or_warn(labelled, "changes are not labelled as new or old: ", &mut outcomes.warnings)?;
+    }
+    Ok(())
+}
+
+/// For a stage without which the plan is still true.
+fn or_warn<T>(stage: Result<T>, effect: &str, warnings: &mut Vec<String>) -> Result<Option<T>> {
+    match stage {
+        Err(error) if !error.is_cancel() => warnings.push(format!("{effect}{error}")),
+        other => return other.map(Some),
+    }
+    Ok(None)
+}
+
+/// Plans the merge base for the hosts that changed or failed, and never for one that this plan was kept from.
+async fn label_by_base(
+    runner: &mut dyn Runner,
+    schedule: &Schedule,
+    base: &Base,
+    plan: &mut Outcome,
+) -> Result<()> {
+    if plan.playbooks.iter().all(|playbook| origin::hosts_to_compare(playbook).is_empty()) {
+        return Ok(());
+    }
+    let mut old = runner.at_base(schedule, base).await?;
+    let whole = old.clone();
+    old.units.retain_mut(|unit| {
+        let same = plan.playbooks.iter().find(|playbook| playbook.id == unit.id);
+        // A step may have had another name there.
+        let nearest = same.or_else(|| plan.playbooks.iter().find(|playbook| *playbook.owner() == unit.owner));
+        let Some(allowed) = nearest.and_then(|playbook| plan.allowed.get(&playbook.id)) else { return false };
+        let hosts = same.map(origin::hosts_to_compare).unwrap_or_default();
+        let chained = whole.is_chained(unit) && !unit.is_check_or_undo();
+        unit.hosts = if chained { allowed.clone() } else { allowed.keep(&hosts) };
+        chained || !hosts.is_empty()
+    });
+    let mut before = if old.units.is_empty() {
+        Vec::new()
+    } else {
+        engine::plan(runner, &old, Purpose::Base).await?.playbooks
+    };
+    origin::relocate(
+        &mut before,
+        &old.project.root.to_string_lossy(),
+        &schedule.project.root.to_string_lossy(),
+    );
+    plan.warnings.extend(before.iter().find(|playbook| playbook.error.is_some()).map(|broken| {
+        format!("`{}` could not be planned at the merge base, so some changes have no label.", broken.id)
+    }));
+    origin::label(&mut plan.playbooks, &before);
+    Ok(())
+}
