@@ -98,3 +98,19 @@ ansible() {
   venv "ansible-$1" "$python" "ansible-core==$version" mitogen==0.3.54
   export ansible=$cache/ansible-$1/bin
 }
+
+need_test_tools() {
+  need_sshd
+  need git:git age:age sshpass:sshpass
+}
+
+make_image() {
+  make_venv "$@"
+  "$root/scripts/image-files" "$dir" "$dir.tar"
+}
+
+# The execution image of the tests.
+need_image() {
+  need podman:podman runc:runc
+  once image make_image "$(quickest_python)" ansible-core==2.19.15 ansible-lint==26.11.0
+}

@@ -22,7 +22,7 @@ const MAX_SLIDING: usize = 256;
 /// Too short to tell by itself, but not beside a run.
 pub const PIECE: usize = 4;
 
-static WORD: LazyLock<Regex> = LazyLock::new(|| regex(r"[^ \t\n]+"));
+static BLANK: LazyLock<Regex> = LazyLock::new(|| regex(r"[ \t\n]|\\+[nt]"));
 /// The escapes that bring letters and digits of their own.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
@@ -86,7 +86,13 @@ pub fn beside(pieces: &HashSet<[u8; PIECE]>, line: &str) -> Vec<Range<usize>> {
         let letters = skeleton(word, &[]).0.to_lowercase();
         letters.len() >= PIECE && letters.as_bytes().windows(PIECE).all(|piece| pieces.contains(piece))
     };
-    WORD.find_iter(line).filter(|word| is_made_of_them(word.as_str())).map(|word| word.range()).collect()
+    words(line).into_iter().filter(|word| is_made_of_them(&line[word.clone()])).collect()
+}
+
+/// What lies between blanks, be they escaped or not.
+fn words(line: &str) -> Vec<Range<usize>> {
+    let blanks = BLANK.find_iter(line).map(|blank| blank.range()).chain(std::iter::once(line.len()..line.len()));
+    blanks.scan(0, |start, blank| Some(std::mem::replace(start, blank.end)..blank.start)).collect()
 }
 
 /// Where `line` has one of the runs, less what `masked` covers already. Each is widened to the blanks
@@ -97,15 +103,16 @@ pub fn find(runs: &Patterns, line: &str, masked: &[Range<usize>]) -> Vec<Range<u
     }
     let mut covered = vec![false; line.len()];
     masked.iter().for_each(|span| covered[span.clone()].fill(true));
-    let mut spans: Vec<Range<usize>> = Vec::new();
+    let (mut spans, mut words) = (Vec::<Range<usize>>::new(), None);
     for (mut letters, places) in skeletons(line) {
         letters.make_ascii_lowercase();
         for run in runs.find(&letters) {
             let (start, end) = (places[run.start], places[run.end - 1] + 1);
             let known = spans.last().is_some_and(|last| last.start <= start && end <= last.end);
             if !known && !places[run].iter().all(|at| covered[*at]) {
-                let start = line[..start].rfind([' ', '\t', '\n']).map_or(0, |at| at + 1);
-                spans.push(start..line[end..].find([' ', '\t', '\n']).map_or(line.len(), |at| end + at));
+                let words = words.get_or_insert_with(|| self::words(line));
+                let around = |at: usize| &words[words.partition_point(|word| word.start <= at) - 1];
+                spans.push(around(start).start..around(end - 1).end.max(end));
             }
         }
     }

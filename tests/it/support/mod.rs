@@ -1,15 +1,21 @@
+mod cases;
 mod ci;
+mod fleet;
 mod forge;
 mod podman;
+mod recording;
 mod run;
 mod sshd;
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
+pub use cases::*;
 pub use ci::{Ci, Kind};
+pub use fleet::{Fleet, WORK};
 pub use forge::{BOT, Fault, Forge, Post, TOKEN};
 pub use podman::{IMAGE, Podman};
 pub use run::{Outcome, Run, Running};
@@ -41,25 +47,27 @@ pub const HELLO: &str = "- {name: hello, debug: {msg: hi}}";
 pub struct Project {
     scratch: tempfile::TempDir,
     pub dir: PathBuf,
+    /// Where its `ansible-playbook` is.
+    ansible: PathBuf,
 }
 
 pub fn source(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-pub fn path_with_ansible() -> String {
+pub fn ansible_folder() -> PathBuf {
     let ansible =
         std::env::var_os("PLAYGATE_TEST_ANSIBLE").map_or(source(".cache/ansible-pinned/bin"), PathBuf::from);
     assert!(
         ansible.join("ansible-playbook").exists(),
         "there is no Ansible in {ansible:?}; run scripts/test"
     );
-    format!("{}:/usr/local/bin:/usr/bin:/bin:/usr/sbin", ansible.display())
+    ansible
 }
 
 /// The major and minor version of the ansible-core under test.
 pub fn ansible_version() -> (u32, u32) {
-    let python = format!("{}/python", path_with_ansible().split(':').next().unwrap());
+    let python = ansible_folder().join("python");
     let version =
         output(Command::new(python).args(["-c", "import ansible.release as r; print(r.__version__)"]));
     let mut parts = version.split('.').map(|part| part.parse().unwrap());
@@ -89,7 +97,7 @@ pub fn wait_for(what: &str, mut happened: impl FnMut() -> bool) {
     let began = Instant::now();
     while !happened() {
         assert!(began.elapsed() < Duration::from_secs(300), "gave up waiting for {what}");
-        std::thread::sleep(Duration::from_millis(20));
+        std::thread::sleep(Duration::from_millis(5));
     }
 }
 
@@ -143,8 +151,12 @@ impl Project {
             fs::create_dir_all(path).unwrap();
         }
         // Every login on a test's sshd keeps its temporary files there.
-        output(Command::new("mkdir").args(["-m", "1777"]).arg(scratch.path().join("home/remote")));
-        Self { scratch, dir }
+        let remote = scratch.path().join("home/remote");
+        fs::create_dir(&remote)
+            .and_then(|()| fs::set_permissions(&remote, PermissionsExt::from_mode(0o1777)))
+            .unwrap();
+        let ansible = recording::stand_in(scratch.path()).unwrap_or_else(ansible_folder);
+        Self { scratch, dir, ansible }
     }
 
     /// `INVENTORY`, and this `site.yml`.
@@ -216,7 +228,8 @@ impl Project {
     pub fn tool(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().current_dir(&self.dir).stdin(std::process::Stdio::null());
-        command.env("PATH", path_with_ansible()).env("HOME", self.outside("home")).env("LANG", "C.UTF-8");
+        let path = format!("{}:/usr/local/bin:/usr/bin:/bin:/usr/sbin", self.ansible.display());
+        command.env("PATH", path).env("HOME", self.outside("home")).env("LANG", "C.UTF-8");
         command.env("ANSIBLE_REMOTE_TMP", self.outside("home/remote")).env("PYTHONWARNINGS", "ignore");
         command
     }
@@ -224,7 +237,9 @@ impl Project {
     pub fn git(&self, args: &[&str]) -> String {
         let identity =
             ["-c", "user.name=test", "-c", "user.email=test@example.test", "-c", "init.defaultBranch=main"];
-        output(self.tool("git").args(identity).args(args)).trim().into()
+        // So that the same files make the same commit, which recordings depend on.
+        let dates = ["GIT_AUTHOR_DATE", "GIT_COMMITTER_DATE"].map(|name| (name, "2030-01-01T00:00:00Z"));
+        output(self.tool("git").envs(dates).args(identity).args(args)).trim().into()
     }
 
     /// Commits everything, and returns the commit.

@@ -6,7 +6,7 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal};
 use serde_json::Value;
 
-use super::{Ci, has, lacks, wait_for};
+use super::{Ci, has, lacks, recording, wait_for};
 
 pub struct Run {
     pub command: Command,
@@ -84,11 +84,18 @@ impl Running {
 
     /// `None` for a death by signal.
     #[track_caller]
-    pub fn exits(mut self, code: Option<i32>) -> Outcome {
+    pub fn exits(self, code: Option<i32>) -> Outcome {
+        let outcome = self.finish();
+        assert_eq!(outcome.code, code, "{}", outcome.log);
+        outcome
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Outcome {
         wait_for("playgate to end", || self.ended());
         let outcome =
             Outcome { code: self.child.wait().unwrap().code(), log: self.log(), out: self.out.clone() };
-        assert_eq!(outcome.code, code, "{}", outcome.log);
+        recording::assert_complete(self.log.parent().unwrap());
         outcome
     }
 }

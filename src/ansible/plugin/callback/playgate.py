@@ -39,7 +39,6 @@ class CallbackModule(CallbackBase):
         self.plays = [play._uuid for play in playbook.get_plays()]
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        patching.require("batches")
         if play._uuid == self.play:
             return  # The next batch of a serial play.
         self.play = play._uuid
@@ -58,6 +57,7 @@ class CallbackModule(CallbackBase):
     def announce(self, task: Any) -> None:
         if task._uuid in self.announced:
             return
+        patching.require("batches")
         self.announced.add(task._uuid)
         file, _, line = (task.get_path() or "").rpartition(":")
         channel.emit(

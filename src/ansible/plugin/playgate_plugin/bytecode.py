@@ -31,7 +31,9 @@ HEADER = importlib.util.MAGIC_NUMBER + b"\x01\0\0\0" + bytes(8)
 
 def install() -> None:
     @wrap(ActionBase, "_configure_module")
-    def with_bytecode(configure: Function, self: Any, module_name: str, module_args: Any, task_vars: Any) -> Any:
+    def with_bytecode(
+        configure: Function, self: Any, module_name: str, module_args: Any, task_vars: Any
+    ) -> Any:
         built = configure(self, module_name, module_args, task_vars)
         with contextlib.suppress(Exception):
             if _runs_our_python(task_vars):

@@ -11,7 +11,9 @@ NAMING = ("name", "key", "username", "user", "dest", "path", "id")
 TELLING = ("state", "version", "enabled", "groups", "shell", "home", "uid", "owner", "group", "mode")
 
 
-def describe(task: Any, templar: Any, variables: Mapping[str, Any], result: Mapping[str, Any]) -> dict[str, Any]:
+def describe(
+    task: Any, templar: Any, variables: Mapping[str, Any], result: Mapping[str, Any]
+) -> dict[str, Any]:
     """`is_name`: the label was chosen to be shown, or only names what the task is about."""
     own = task.loop_control.label
     label = templar.template(own) if own else variables[variables["ansible_loop_var"]]
@@ -42,4 +44,8 @@ def _wanted(task: Any, result: Mapping[str, Any]) -> list[str]:
 
 
 def _text(value: Any) -> str:
-    return json.dumps(value, default=str, ensure_ascii=False) if isinstance(value, Mapping | list) else str(value)
+    return (
+        json.dumps(value, default=str, ensure_ascii=False)
+        if isinstance(value, Mapping | list)
+        else str(value)
+    )

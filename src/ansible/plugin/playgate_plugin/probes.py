@@ -1,26 +1,35 @@
 """Finds out whether Ansible still goes through the functions that playgate wraps."""
 
-import inspect
 import pkgutil
 import types
 from collections.abc import Iterator
 from typing import Any
 
 
-def check_call(target: str, caller: str) -> None:
-    """Raises unless `target` exists and the live code of `caller` names it. Both are `module:Class.name`."""
+def check_call(target: str, callers: str) -> None:
+    """Raises unless `target` exists and the live code of one of `callers` names it.
+
+    Each is written as `module:Class.name`, with blanks between the callers.
+    """
     pkgutil.resolve_name(target)
     name = target.replace(":", ".").rsplit(".", 1)[-1]
-    if not any(name in code.co_names for code in _code(pkgutil.resolve_name(caller))):
-        raise LookupError(f"{caller} no longer calls {name}")
+    code = (code for caller in callers.split() for code in _code(pkgutil.resolve_name(caller)))
+    if not any(name in one.co_names for one in code):
+        raise LookupError(f"{callers} no longer calls {name}")
 
 
 def _code(thing: Any) -> Iterator[types.CodeType]:
+    inner: list[Any] = []
     if isinstance(thing, type):
-        members = (member for member in vars(thing).values() if not isinstance(member, type))
-        yield from (code for member in members for code in _code(member))
+        inner = [member for member in vars(thing).values() if not isinstance(member, type)]
     elif isinstance(thing, types.CodeType):
         yield thing
-        yield from (code for constant in thing.co_consts for code in _code(constant))
-    elif isinstance(thing, types.FunctionType | staticmethod | classmethod):
-        yield from _code(getattr(inspect.unwrap(thing), "__code__", None))  # type: ignore[arg-type]
+        inner = list(thing.co_consts)
+    elif isinstance(thing, staticmethod | classmethod):
+        inner = [thing.__func__]
+    elif isinstance(thing, types.FunctionType):
+        # A decorator holds the true function in its closure.
+        held = [cell.cell_contents for cell in thing.__closure__ or ()]
+        inner = [thing.__code__, *(one for one in held if isinstance(one, types.FunctionType))]
+    for one in inner:
+        yield from _code(one)

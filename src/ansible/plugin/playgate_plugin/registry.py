@@ -112,7 +112,11 @@ AT_START = [
         MASKING,
         "Keeps raw diffs, and errors under `no_log`, out of the stdout callback's output",
         lambda config: stdout.install(config["diff_mark"]),
-        {f"{CALLBACK}.{name}": DEFAULT for name in ("_get_diff", "_handle_exception", "_dump_results")},
+        {
+            f"{CALLBACK}._get_diff": DEFAULT,
+            f"{CALLBACK}._handle_exception": f"{DEFAULT} {CALLBACK}",
+            f"{CALLBACK}._dump_results": DEFAULT,
+        },
     ),
     Patch(
         "outputs",
@@ -183,7 +187,10 @@ ON_ORDERS = [
         TUNING,
         "Runs more hosts at once, but no more logins or delegated tasks",
         tuning.set_forks,
-        {f"{STRATEGY}._queue_task": "ansible.plugins.strategy.linear:StrategyModule", f"{SSH}._bare_run": SSH},
+        {
+            f"{STRATEGY}._queue_task": "ansible.plugins.strategy.linear:StrategyModule",
+            f"{SSH}._bare_run": SSH,
+        },
     ),
     Patch(
         "pipelining",

@@ -61,7 +61,9 @@ def note_result(host: str, task: Any, status: str) -> None:
     elif handler:
         debts.after_handler(host, handler)
     else:
-        for name in debts.after_task(host, (_iterator._play.get_path(), task.get_path()), status == "changed"):
+        for name in debts.after_task(
+            host, (_iterator._play.get_path(), task.get_path()), status == "changed"
+        ):
             _iterator.add_notification(host, name)
 
 

@@ -153,7 +153,15 @@ def open_project(loader: Any) -> None:
         inside[:] = [name for name in inside if not name.startswith(".") and name not in FOREIGN]
         for name in files:
             path = os.path.abspath(os.path.join(folder, name))
-            if os.path.splitext(name)[1] in ("", ".yml", ".yaml", ".json", ".ini", ".toml", ".vault") and os.path.isfile(path):
+            if os.path.splitext(name)[1] in (
+                "",
+                ".yml",
+                ".yaml",
+                ".json",
+                ".ini",
+                ".toml",
+                ".vault",
+            ) and os.path.isfile(path):
                 open_early(loader, path)
 
 

@@ -4,7 +4,6 @@ import re
 from typing import Any
 
 from ansible.errors import AnsibleParserError
-from ansible.plugins.inventory import BaseInventoryPlugin
 from ansible.plugins.loader import inventory_loader
 
 from .patching import Function, wrap
@@ -25,7 +24,7 @@ def install() -> None:
     @wrap(inventory_loader, "get")
     def watched(get: Function, name: str, *args: Any, **kwargs: Any) -> Any:
         plugin = get(name, *args, **kwargs)
-        if isinstance(plugin, BaseInventoryPlugin):
+        if plugin is not None:
             _watch(plugin, name.rsplit(".", 1)[-1])
         return plugin
 

@@ -49,8 +49,10 @@ def install(wrappers: str) -> None:
 
 
 def ask_for_the_program() -> None:
-    connection = connection_loader.get("ansible.builtin.ssh", PlayContext(), None)
-    if connection.get_option("ssh_executable") == _stock_option(connection, "ssh_executable"):
+    connection = connection_loader.get("ssh", PlayContext(), None)
+    # A project's own plugin of that name may not start ssh at all.
+    option = "ssh_executable"
+    if connection.has_option(option) and connection.get_option(option) == _stock_option(connection, option):
         raise LookupError("the ssh connection no longer reads its options through get_option")
 
 

@@ -136,7 +136,9 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
         "adds_hosts": any(results.action(task) == "add_host" for task in tasks),
         "becomes": play.become is True,
         "counts_hosts": bool(play.serial) or any(task.run_once for task in tasks),
-        "includes_outside_roles": any(results.action(task) in DYNAMIC and not task._role for task in tasks + handlers),
+        "includes_outside_roles": any(
+            results.action(task) in DYNAMIC and not task._role for task in tasks + handlers
+        ),
         **reach.parts(play, tasks + handlers),
         "unanswered": [
             prompt["name"]

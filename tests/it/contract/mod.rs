@@ -1,0 +1,12 @@
+//! What playgate relies on Ansible for. These run on every supported version.
+
+mod changes;
+mod data;
+mod differential;
+mod host_keys;
+mod patches;
+mod retries;
+mod secrets;
+mod settings;
+mod tuning;
+mod verdicts;

@@ -1,0 +1,16 @@
+//! One story for each feature, with real Ansible, a real sshd and real podman.
+
+mod base;
+mod bundles;
+mod connections;
+mod environment;
+mod images;
+mod init;
+mod keys;
+mod output;
+mod processes;
+mod requests;
+mod rollouts;
+mod services;
+mod ssh;
+mod starts;

@@ -1,0 +1,16 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<testsuites name="playgate" tests="3" skipped="0" failures="1" errors="0" …>
+    <testsuite name="site" tests="3" skipped="0" errors="0" failures="1" …>
+        <testcase name="a" classname="site">
+            <system-out>would change: ok=3 changed=2 unreachable=0 failed=0 skipped=2 rescued=0 ignored=0</system-out>
+        </testcase>
+        <testcase name="b" classname="site">
+            <system-out>would change: ok=3 changed=2 unreachable=0 failed=0 skipped=2 rescued=0 ignored=0</system-out>
+        </testcase>
+        <testcase name="c" classname="site">
+            <failure message="Check the disk: The disk is full.">Check the disk: The disk is full.
+This may fail only because check mode simulated an earlier task. If so, give it `ignore_errors: &quot;{{ ansible_check_mode }}&quot;`, or set `plan: warn` on the playbook.</failure>
+            <system-out>failed: ok=2 changed=2 unreachable=0 failed=1 skipped=1 rescued=0 ignored=0</system-out>
+        </testcase>
+    </testsuite>
+</testsuites>
