@@ -123,7 +123,7 @@ fn in_doubt_an_affected_plan_widens_and_says_why() {
         ("tasks/extra.yml", "- include_role: {name: db}", "has `include_role` in `tasks/extra.yml`"),
         (
             "tasks/extra.yml",
-            "- include_tasks: roles/db/tasks/main.yml",
+            "- include_tasks: roles/web/tasks/late.yml",
             "includes tasks or roles at run time",
         ),
         ("tasks/extra.yml", "- add_host: {name: new}", "has hosts that only a run can find"),
