@@ -2,6 +2,8 @@
 
 mod view;
 
+use std::sync::LazyLock;
+
 use handlebars::{Context, Handlebars, Helper, HelperResult, Output, RenderContext, RenderErrorReason};
 
 use super::{markdown, marker};
@@ -38,8 +40,16 @@ pub fn limit(forge: Option<Forge>) -> usize {
 #[derive(Clone)]
 pub struct Templates(Handlebars<'static>);
 
+static BUILT_IN: LazyLock<Templates> = LazyLock::new(Templates::built_in);
+
 impl Default for Templates {
     fn default() -> Self {
+        BUILT_IN.clone()
+    }
+}
+
+impl Templates {
+    fn built_in() -> Self {
         let mut registry = Handlebars::new();
         registry.set_strict_mode(true);
         registry.set_prevent_indent(true);
