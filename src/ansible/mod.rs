@@ -53,6 +53,7 @@ const PLUGIN: &[(&str, &str)] = embed![
     "playgate_plugin/effects.py",
     "playgate_plugin/forced_diffs.py",
     "playgate_plugin/items.py",
+    "playgate_plugin/journal.py",
     "playgate_plugin/mitogen_fit.py",
     "playgate_plugin/native_masking.py",
     "playgate_plugin/orders.py",

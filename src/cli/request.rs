@@ -23,7 +23,7 @@ pub struct Request {
 impl From<RunCommand> for Request {
     fn from(command: RunCommand) -> Self {
         let of = |kind: RunKind, plan: bool| Self {
-            asked: Asked::For(kind.as_mode(if plan { Mode::Plan } else { Mode::Apply })),
+            asked: Asked::For(kind.in_mode(if plan { Mode::Plan } else { Mode::Apply })),
             ..Self::default()
         };
         match command {

@@ -32,7 +32,7 @@ pub async fn run(invocation: &Invocation) -> Result<u8> {
                 ),
             );
             for mode in [Mode::Plan, Mode::Apply] {
-                describe(invocation, project, &Asked::For(RunKind::Converge.as_mode(mode)), &line)?;
+                describe(invocation, project, &Asked::For(RunKind::Converge.in_mode(mode)), &line)?;
             }
             line("Tuning", &tuned(invocation, &config, project).await?);
         }

@@ -42,7 +42,7 @@ struct Host<'a> {
 }
 
 pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<u8> {
-    let (config, asked) = (invocation.config()?, &Asked::For(RunKind::Rollback.as_mode(Mode::Plan)));
+    let (config, asked) = (invocation.config()?, &Asked::For(RunKind::Rollback.in_mode(Mode::Plan)));
     let projects =
         decision::projects(&config, invocation.flags.env.as_deref(), asked, invocation.ci.as_ref())?;
     let project = projects.first().ok_or_else(|| Error::usage(decision::no_environment(&config)))?;

@@ -232,9 +232,9 @@ pub struct Survey {
     #[serde(default)]
     pub number: usize,
     pub hosts: Vec<String>,
-    /// Those of them that are called like the control node, but are reached like any other host.
+    /// Those of them that are called like the control node, but are hosts like any other.
     #[serde(default)]
-    pub remote_loopbacks: Vec<String>,
+    pub ordinary_loopbacks: Vec<String>,
     pub groups: IndexMap<String, Vec<String>>,
     /// The inventory's files and folders.
     pub sources: Vec<PathBuf>,
@@ -253,8 +253,8 @@ pub struct Survey {
 impl Survey {
     /// The one rule for whether a host is the machine that Ansible runs on.
     pub fn is_control_node(&self, host: &str) -> bool {
-        let is_remote = || self.remote_loopbacks.iter().any(|name| name == host);
-        host == CONTROL_NODE || (["127.0.0.1", "::1"].contains(&host) && !is_remote())
+        let is_ordinary = || self.ordinary_loopbacks.iter().any(|name| name == host);
+        host == CONTROL_NODE || (["127.0.0.1", "::1"].contains(&host) && !is_ordinary())
     }
 }
 

@@ -21,7 +21,7 @@ pub struct Intent {
 }
 
 impl RunKind {
-    pub fn as_mode(self, mode: Mode) -> Intent {
+    pub fn in_mode(self, mode: Mode) -> Intent {
         Intent { kind: self, mode }
     }
 

@@ -183,7 +183,7 @@ fn untrusted(ci: &Context) -> Option<String> {
 
 /// The trigger is tested before the branch: a schedule or a comment also runs on the default branch.
 fn by_trigger(project: &Project, ci: &Context) -> Result<Decision> {
-    let run = |kind: RunKind, mode, why: String| Decision::Run { intent: kind.as_mode(mode), key: None, why };
+    let run = |kind: RunKind, mode, why: String| Decision::Run { intent: kind.in_mode(mode), key: None, why };
     let skip = |why: String| Decision::Skip { intent: None, why };
     let (applied, events) = (project.branch(ci.default_branch.as_deref()), project.events());
     Ok(match (&ci.trigger, ci.branch.as_deref()) {

@@ -158,7 +158,7 @@ impl Verdict {
     /// A hook has no allowances. Its failure becomes the run's, unless that has failed already.
     fn fired(&mut self, hook: Hook, outcome: &Outcome) {
         let mut own = Self::default();
-        own.ran(outcome, &RunKind::Converge.as_mode(Mode::Apply), &Rules::default());
+        own.ran(outcome, &RunKind::Converge.in_mode(Mode::Apply), &Rules::default());
         self.warnings.append(&mut own.warnings);
         if own.status == Status::Cancelled {
             self.conclude(own.status, own.exit_code, own.reason);

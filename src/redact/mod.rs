@@ -41,7 +41,9 @@ impl Redactor {
             Parts::OfData(parts) => (parts, false),
             Parts::OfText(parts) => (parts, !value.contains('\n')),
         };
-        self.pieces.extend(is_value.then(|| runs::pieces(value)).unwrap_or_default());
+        if is_value {
+            self.pieces.extend(runs::pieces(value));
+        }
         self.runs.extend(match is_value {
             true => runs::of_value(value),
             false => value.lines().filter(|line| !forms::is_armour(line)).flat_map(runs::of_line).collect(),
@@ -152,7 +154,9 @@ impl Redactor {
         };
         let mut found = runs::find(&self.runs, line, &spans);
         found.retain(|span| !is_public(span));
-        spans.extend((!found.is_empty()).then(|| runs::beside(&self.pieces, line)).unwrap_or_default());
+        if !found.is_empty() {
+            spans.extend(runs::beside(&self.pieces, line));
+        }
         spans.extend(found);
         spans.retain(|span| !is_public(span));
         spans

@@ -91,7 +91,8 @@ pub fn beside(pieces: &HashSet<[u8; PIECE]>, line: &str) -> Vec<Range<usize>> {
 
 /// What lies between blanks, be they escaped or not.
 fn words(line: &str) -> Vec<Range<usize>> {
-    let blanks = BLANK.find_iter(line).map(|blank| blank.range()).chain(std::iter::once(line.len()..line.len()));
+    let blanks =
+        BLANK.find_iter(line).map(|blank| blank.range()).chain(std::iter::once(line.len()..line.len()));
     blanks.scan(0, |start, blank| Some(std::mem::replace(start, blank.end)..blank.start)).collect()
 }
 

@@ -109,18 +109,16 @@ fn wrapped_escaped_and_decoded_forms_are_known() {
 #[test]
 fn a_run_of_a_secret_is_masked_in_any_spelling_and_ordinary_words_are_not() {
     let cases = [
-        ("Ab9&Sekret77x", r#"got "Ab9\u0026Sekret77x" here"#, "got *** here"),
-        ("Ab9'Sekret77x", r#"echo 'Ab9'"'"'Sekret77x' now"#, "echo *** now"),
+        ("Ab9&Sekret77x", r#"got "Ab9\u0026Sekret77x" here"#, r#"got "***" here"#),
+        ("Ab9'Sekret77x", r#"echo 'Ab9'"'"'Sekret77x' now"#, "echo '***' now"),
         ("Ab9&Sekret77x", "got X77TERKES&9BA", "got ***"),
-        ("Sekret77x&Ab9q", "got Sekret77x and Ab9q", "got *** and ***"),
+        ("Sekret77x&Ab9q", "got Sekret77x or Ab9q", "got *** or ***"),
         ("Xy{{9Sekret#zz", "got 'Sekret'", "got '***'"),
         ("5519.37210", "is 5519.3721", "is ***"),
         ("00839217", "pin 839217", "pin ***"),
         ("my-application-database", "the application starts", "the application starts"),
     ];
-    for (secret, text, masked) in cases {
-        assert_eq!(knowing(secret).text(text, 99), masked);
-    }
+    assert_eq!(cases.map(|(secret, text, _)| knowing(secret).text(text, 99)), cases.map(|case| case.2));
 }
 
 #[test]

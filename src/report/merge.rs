@@ -83,7 +83,7 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
     let main =
         Outcome { playbooks, outputs: published(shards), coverage, stop: stop.clone(), ..Outcome::default() };
     Ok(Outcomes {
-        intent: mode.map(|mode| run.kind().as_mode(mode)),
+        intent: mode.map(|mode| run.kind().in_mode(mode)),
         main: skip.is_none().then_some(main),
         skip,
         preview,

@@ -80,7 +80,7 @@ mod tests {
 
     #[test]
     fn a_loopback_address_that_is_reached_over_ssh_is_a_host_like_any_other() {
-        let inventory = Survey { remote_loopbacks: names("127.0.0.1"), ..Survey::default() };
+        let inventory = Survey { ordinary_loopbacks: names("127.0.0.1"), ..Survey::default() };
         assert_eq!(members(&HostSet::default().keep(&names("c")), &inventory), "c localhost");
     }
 }

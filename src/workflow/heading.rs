@@ -12,7 +12,7 @@ use crate::text::{command_line, fingerprint};
 /// What the run will be, unless the decision says otherwise.
 pub fn presumed_intent(invocation: &Invocation, asked: &Asked) -> Option<Intent> {
     match asked {
-        Asked::Ci => invocation.ci.as_ref()?.request().map(|_| RunKind::Converge.as_mode(Mode::Plan)),
+        Asked::Ci => invocation.ci.as_ref()?.request().map(|_| RunKind::Converge.in_mode(Mode::Plan)),
         Asked::For(intent) => Some(intent.clone()),
     }
 }

@@ -57,7 +57,7 @@ fn without_environment(invocation: &Invocation, request: &Request, config: Resul
                 ci.trigger == Trigger::Push && ci.branch.is_some() && ci.branch == ci.default_branch
             });
             Outcomes {
-                intent: expected.then(|| RunKind::Converge.as_mode(Mode::Apply)),
+                intent: expected.then(|| RunKind::Converge.in_mode(Mode::Apply)),
                 skip: Some(Skip { why: decision::no_environment(&config), fails: false }),
                 ..Outcomes::default()
             }

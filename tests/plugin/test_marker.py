@@ -9,7 +9,7 @@ MODULE = runpy.run_path(
 
 
 def after(steps):
-    """Each step is a verb and a version, with `!` for a rollback. Returns the unfinished one, then the rest."""
+    """Each step is a verb and a version, `!` for a rollback. Returns the unfinished one, then the rest."""
     marker = MODULE["parse"]("", None)
     for verb, version in (step.split() for step in steps.split(", ")):
         MODULE[verb](marker, {"version": version.rstrip("!"), "run": version, "rollback": "!" in version})

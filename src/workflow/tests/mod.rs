@@ -72,7 +72,7 @@ impl Case {
         let pipeline =
             Pipeline::build(Schedule::converge(self.mode, &project, filter).unwrap(), &options).ok()?;
         let mut outcomes =
-            Outcomes { intent: Some(RunKind::Converge.as_mode(self.mode)), ..Outcomes::default() };
+            Outcomes { intent: Some(RunKind::Converge.in_mode(self.mode)), ..Outcomes::default() };
         match self.mode {
             Mode::Plan => plan::run(fleet, &pipeline, &mut outcomes).await.unwrap(),
             Mode::Apply => apply::run(fleet, &pipeline, None, &(), &mut outcomes).await.unwrap(),

@@ -85,3 +85,35 @@ fn only_a_vault_that_will_not_open_excuses_a_playbook_that_does_not_load() {
     project.vault(&[("tasks.yml", HELLO)]).write("site.yml", play("a", "", "- import_tasks: tasks.yml"));
     project.playgate("validate").exits(0).says("it needs the vault password");
 }
+
+#[test]
+fn a_projects_own_plugins_replace_the_stock_ones_of_their_names() {
+    let project = Project::with(&play("gone", "", "- {copy: {}, register: it}\n- raw: anything"));
+    let own = |base: &str, body: &str| format!("from ansible.plugins.{base}\nclass {body}\n");
+    let (action, connection) = (
+        own(
+            "action import ActionBase",
+            "ActionModule(ActionBase):\n def run(self, **_): return {'changed': True}",
+        ),
+        own(
+            "connection.local import Connection as Local, DOCUMENTATION",
+            "Connection(Local):\n def get_option(self, option, **_): return None",
+        ),
+    );
+    let callback = own(
+        "callback import CallbackBase",
+        "CallbackModule(CallbackBase):\n CALLBACK_VERSION, CALLBACK_TYPE = 2.0, 'stdout'\n \
+         def v2_playbook_on_stats(self, stats): self._display.display('our own recap')",
+    );
+    project.write("action_plugins/copy.py", action).write("connection_plugins/ssh.py", connection);
+    let outcome = project.write("callback_plugins/default.py", callback).playgate("apply").exits(0);
+    outcome.hosts("gone=changed").says("our own recap");
+}
+
+#[test]
+fn of_several_hosts_with_the_control_nodes_names_each_is_a_host_of_its_own() {
+    let project = Project::with(&play("web", "", HELLO));
+    project.write("hosts.ini", "[web]\nlocalhost\n127.0.0.1\n[web:vars]\nansible_connection=local");
+    project.site("groups: web").playgate("apply --limit localhost").exits(0).hosts("localhost=ok");
+    project.playgate("apply --limit 127.0.0.1").exits(0).hosts("127.0.0.1=ok");
+}

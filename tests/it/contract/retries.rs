@@ -51,3 +51,28 @@ fn a_handler_that_the_retry_does_not_come_to_is_named() {
     let (_project, outcome) = retried(&play("a", "handlers: [{name: reload, debug: {}}]", &tasks));
     has(&outcome.comment(), "`a` had notified `reload` before it dropped out");
 }
+
+#[test]
+fn a_retry_learns_each_fact_in_its_turn() {
+    let phase = |name| format!("- set_fact: {{phase: {name}}}");
+    let give = "\n- {set_fact: {slot: given}, delegate_to: a, delegate_facts: true}";
+    let see = note("{{ slot | default(0) }} {{ hostvars.localhost.phase }} {{ hostvars.b.step }}");
+    let only_a = "when: inventory_hostname == 'a'";
+    let tasks = format!(
+        "- set_fact: {{step: early}}\n- {only_a}\n  block:{}\n  - {{{see}}}\n- set_fact: {{step: late}}",
+        DROP.replace('\n', "\n  ")
+    );
+    let site = play("localhost", "", &(phase("one") + give))
+        + &play("a,b", "", &tasks)
+        + &play("localhost", "", &phase("two"));
+    assert_eq!(retried(&site).0.read("../work/log"), "given one early\n");
+}
+
+#[test]
+fn a_host_that_drops_out_within_a_loop_gets_the_handler_of_its_earlier_items() {
+    let task = "- {file: {path: '{{ w }}/{{ item }}', state: directory}, loop: [new, .], notify: reload,
+   delegate_to: \"{{ 'gone' if item == '.' and first else 'a' }}\"}";
+    let tasks = format!("- set_fact: {{first: \"{{{{ (w ~ '/new') is not exists }}}}\"}}\n{task}");
+    let handlers = format!("handlers: [{{name: reload, {}}}]", note("reload"));
+    assert_eq!(retried(&play("a", &handlers, &tasks)).0.read("../work/log"), "reload\n");
+}

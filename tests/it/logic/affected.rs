@@ -160,8 +160,10 @@ fn an_affected_plan_widens_for_what_only_a_run_can_connect() {
     }
 }
 
+type Files = &'static [(&'static str, &'static str)];
+
 /// Ways in which the hosts of `web` come to read what belongs to `db`: a task, further files, and the file to edit.
-const DETOURS: &[(&str, &[(&str, &str)], &str)] = &[
+const DETOURS: &[(&str, Files, &str)] = &[
     (
         "set_fact: {seen: '{{ peer }}'}",
         &[("vault:group_vars/web.yml", "peer: '{{ hostvars.c.tier }}'")],

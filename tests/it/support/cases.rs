@@ -103,7 +103,8 @@ pub fn varied() -> Project {
 
 /// The comment, the JUnit file and the terminal's summary, less what differs between two runs.
 pub fn assert_snapshots_of_varied(project: &Project) {
-    let outcome = project.playgate("ci --no-comment").ci(&Kind::Gitlab.request()).env("NO_COLOR", "1").exits(1);
+    let outcome =
+        project.playgate("ci --no-comment").ci(&Kind::Gitlab.request()).env("NO_COLOR", "1").exits(1);
     let scratch = project.dir.parent().unwrap().to_str().unwrap();
     let varying = regex::Regex::new(r#"digest:v1 \S+|time="[\d.]+"|\d+ s\b"#).unwrap();
     let summary = &outcome.log[outcome.log.rfind("\nsite (site.yml)").unwrap()..];

@@ -45,6 +45,7 @@ class CallbackModule(CallbackBase):
         inventory = play.get_variable_manager()._inventory
         hosts = inventory.get_hosts(play.hosts, ignore_restrictions=True)
         addresses = {host.name: host.vars.get("ansible_host") for host in hosts}
+        retries.note_play(self.plays.index(play._uuid), bool(hosts))
         channel.emit(
             "play",
             index=self.plays.index(play._uuid),
@@ -82,6 +83,7 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
         self.announce(task)
+        retries.note_start(host.name, task)
         channel.emit("start", host=host.name, task=task._uuid)
 
     def v2_on_file_diff(self, result: Any) -> None:
@@ -129,7 +131,7 @@ class CallbackModule(CallbackBase):
             marks = set() if status == "unreachable" else self.marks(task, data, status == "skipped")
         if status == "ok" and data.get("changed"):
             status = "changed"
-        retries.note_result(host, task, "ignored" if ignored else status)
+        retries.note_result(host, task, "ignored" if ignored else status, bool(data.get("changed")))
         hidden = "censored" in data
         outputs.after_task(hidden)
         if task.action == "playgate_marker" and "playgate_marker" in data:

@@ -11,21 +11,16 @@ import jinja2.lexer
 from ansible.executor.process.worker import WorkerProcess
 from ansible.plugins import loader, strategy
 
+from . import results
 from .patching import Function, wrap
 
 # What nearly every worker would otherwise import for itself. Not every version has them all.
 MODULES = (
     "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
     "ansible.module_utils._internal._json._profiles._module_legacy_c2m",
-    "ansible.plugins.action.normal",
-    "ansible.plugins.action.copy",
-    "ansible.plugins.action.command",
 )
-PLUGINS = (
-    ("action_loader", "ansible.legacy.normal"),
-    ("action_loader", "ansible.legacy.copy"),
-    ("shell_loader", "sh"),
-)
+# The actions that a worker loads on top of its task's own.
+HELPERS = {"template": "copy", "shell": "command"}
 
 
 def poll_every(seconds: float) -> None:
@@ -61,8 +56,10 @@ def warm_workers() -> None:
 
 
 def _load_plugins(task: Any) -> None:
-    for kind, name in PLUGINS:
-        getattr(loader, kind).get(name, class_only=True)
+    """Through Ansible's loaders and no sooner than needed, since a role may bring its own of a name."""
+    helper = HELPERS.get(results.action(task), "normal")
+    loader.action_loader.get(f"ansible.legacy.{helper}", class_only=True)
+    loader.shell_loader.get("sh", class_only=True)
     for name in ("ansible.legacy.stat", "ansible.legacy.file", "ansible.legacy.setup"):
         loader.module_loader.find_plugin_with_context(name, ".py")
     if task.loop_with:

@@ -107,9 +107,11 @@ def _note(effect: Effect, action: Any, variables: Mapping[str, Any], result: Map
         effect.touch(touched.describe(results.action(task), task.args, result))
     elif not task.changed_when or "erased" in result:  # The latter tidies up after an async task.
         return
-    parts = [({**result, "dest": path, "diff": part.get("diff")}) for path, part in effect.copied]
+    parts: list[Mapping[str, Any]] = [
+        ({**result, "dest": path, "diff": part.get("diff")}) for path, part in effect.copied
+    ]
     if len(parts) == 1 and result.get("diff"):
-        parts[0]["diff"] = result["diff"]
+        parts = [{**parts[0], "diff": result["diff"]}]
     effect.changes = [change for part in parts or [result] for change in diffs.describe(part, task)]
     effect.has_diff, effect.copied = bool(task.diff and result.get("diff")), []
     if task.loop is not None or task.loop_with:

@@ -1,9 +1,25 @@
 """Finds out whether Ansible still goes through the functions that playgate wraps."""
 
+import contextlib
 import pkgutil
+import re
+import sys
 import types
 from collections.abc import Iterator
 from typing import Any
+
+PLUGIN = re.compile(r"ansible\.plugins\.\w+\.\w+")
+
+
+@contextlib.contextmanager
+def leaving_no_plugin() -> Iterator[None]:
+    """Ansible takes a plugin that is already imported, even where the project has its own of that name."""
+    before = set(sys.modules)
+    try:
+        yield
+    finally:
+        for name in filter(PLUGIN.fullmatch, set(sys.modules) - before):
+            del sys.modules[name]
 
 
 def check_call(target: str, callers: str) -> None:

@@ -167,6 +167,7 @@ AT_START = [
         "Reports why ssh failed, in place of a broken pipe",
         lambda _: ssh.let_it_say_why(),
         {f"{SSH}._send_initial_data": SSH},
+        applies=ssh.is_in_use,
     ),
 ]
 
@@ -252,8 +253,9 @@ def apply(patch: Patch, argument: Any) -> None:
     before = len(patching.replaced)
     try:
         if patch.applies():
-            for target, caller in patch.targets.items():
-                probes.check_call(target, caller)
+            with probes.leaving_no_plugin():
+                for target, caller in patch.targets.items():
+                    probes.check_call(target, caller)
             patch.install(argument)
             patch.trial()
     except Exception as error:

@@ -1,16 +1,15 @@
 """Hands what one attempt held to the next, so that a retry sees what an unbroken run would."""
 
 import base64
-import dataclasses
 import pickle
 from typing import Any
 
 from ansible.executor.play_iterator import PlayIterator
-from ansible.inventory.manager import InventoryManager
-from ansible.vars.manager import VariableManager
+from ansible.executor.task_queue_manager import TaskQueueManager
 
 from . import channel
-from .debts import Debt, Debts
+from .debts import Debts
+from .journal import Call, Journal
 from .patching import Function, wrap
 from .tuning import Orders
 
@@ -18,16 +17,17 @@ SETTERS = ("set_host_facts", "set_nonpersistent_facts", "set_host_variable", "cl
 ADDERS = ("add_dynamic_host", "add_dynamic_group")
 PART = 1 << 20
 
-debts = Debts()
-# Each call that taught Ansible a variable, a host or a group.
-_journal: list[tuple[str, Any, Any]] = []
+debts, journal = Debts(), Journal()
 _iterator: Any = None
+# By name, each watched function as it was, bound to its owner.
+_unwatched: dict[str, Function] = {}
 
 
 def install(orders: Orders) -> None:
-    for owner, names in ((VariableManager, SETTERS), (InventoryManager, ADDERS)):
+    for owner, names in ((orders.executor._variable_manager, SETTERS), (orders.executor._inventory, ADDERS)):
         for name in names:
-            _keep_calls(owner, name)
+            _unwatched[name] = getattr(owner, name)
+            _keep_calls(type(owner), name)
 
     @wrap(PlayIterator, "__init__")
     def noted(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
@@ -35,36 +35,62 @@ def install(orders: Orders) -> None:
         create(self, *args, **kwargs)
         _iterator = self
 
+    @wrap(TaskQueueManager, "run")
+    def caught_up(run: Function, self: Any, play: Any) -> Any:
+        try:
+            return run(self, play)
+        finally:
+            _repeat(journal.after_play())
+
     if orders.held:
-        journal, owed = pickle.loads(base64.b64decode(orders.held))
-        debts.open = [Debt(*debt) for debt in owed]
-        for name, args, kwargs in journal:
-            # A host that is tried again starts afresh.
-            if name == "add_dynamic_host" or str(args[0]) not in orders.limit:
-                owner = orders.executor._inventory if name in ADDERS else orders.executor._variable_manager
-                getattr(owner, name)(*args, **kwargs)
+        entries, debts.open = pickle.loads(base64.b64decode(orders.held))
+        journal.resume(entries, set(orders.limit))
 
 
 def _keep_calls(owner: type, name: str) -> None:
     @wrap(owner, name)
     def kept(call: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        _journal.append((name, args, kwargs))
+        journal.note(name, args, kwargs, None if name == "add_dynamic_host" else str(args[0]))
         return call(self, *args, **kwargs)
 
 
-def note_result(host: str, task: Any, status: str) -> None:
+def _repeat(calls: list[Call]) -> None:
+    for call in calls:
+        _unwatched[call.name](*call.args, **call.kwargs)
+
+
+def note_play(index: int, has_hosts: bool) -> None:
+    journal.begin_play(index)
+    if not has_hosts:
+        _repeat(journal.after_play())
+
+
+def note_start(host: str, task: Any) -> None:
+    if _iterator is not None:
+        journal.start(host, task.get_path(), bool(task.delegate_facts))
+
+
+def note_result(host: str, task: Any, status: str, changed: bool) -> None:
     if _iterator is None:
         return
+    _repeat(journal.after_task(host, task.get_path()))
     handler = task._uuid if hasattr(task, "notified_hosts") else None
+    place = (_iterator._play.get_path(), task.get_path())
     if status == "unreachable":
-        debts.dropped(host, handler, list(_iterator.get_state_for_host(host).handler_notifications))
+        unflushed = list(_iterator.get_state_for_host(host).handler_notifications)
+        if changed and not handler:
+            # Ansible notifies at the end of a loop, which this one did not come to.
+            unflushed += debts.after_task(host, place, changed) + _listed(task.notify)
+        debts.dropped(host, handler, unflushed)
     elif handler:
         debts.after_handler(host, handler)
     else:
-        for name in debts.after_task(
-            host, (_iterator._play.get_path(), task.get_path()), status == "changed"
-        ):
+        for name in debts.after_task(host, place, status == "changed"):
             _iterator.add_notification(host, name)
+
+
+def _listed(names: Any) -> list[str]:
+    return [str(name) for name in ([names] if isinstance(names, str) else names or [])]
 
 
 def hand_over(stats: Any) -> None:
@@ -73,7 +99,7 @@ def hand_over(stats: Any) -> None:
     if _iterator is None or not stats.dark:
         return
     try:
-        held = base64.b64encode(pickle.dumps((_journal, [dataclasses.astuple(debt) for debt in debts.open])))
+        held = base64.b64encode(pickle.dumps((journal.entries, debts.open)))
     except Exception as error:
         channel.emit("dropped_patch", name="retries", cause=type(error).__name__)
         return

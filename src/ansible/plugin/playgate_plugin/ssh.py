@@ -56,6 +56,10 @@ def ask_for_the_program() -> None:
         raise LookupError("the ssh connection no longer reads its options through get_option")
 
 
+def is_in_use() -> bool:
+    return is_openssh(connection_loader.get("ssh", class_only=True))
+
+
 def let_it_say_why() -> None:
     @wrap(ConnectionBase, "__init__")
     def patient(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:

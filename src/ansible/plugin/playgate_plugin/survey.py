@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from ansible.inventory.helpers import get_group_vars
 from ansible.inventory.manager import split_host_pattern
 from ansible.playbook import Playbook
 from ansible.playbook.block import Block
@@ -35,7 +36,7 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         "survey",
         number=request["number"],
         hosts=_names(inventory.get_hosts("all")),
-        remote_loopbacks=_names(filter(_is_remote_loopback, inventory.hosts.values())),
+        ordinary_loopbacks=_ordinary_loopbacks(inventory),
         groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
         sources=[os.path.realpath(source) for source in inventory._sources],
         playbooks=[_playbook(executor, request["likeness"], **one) for one in request["playbooks"]],
@@ -59,10 +60,15 @@ def _names(hosts: Any) -> list[str]:
     return [host.name for host in hosts]
 
 
-def _is_remote_loopback(host: Any) -> bool:
-    """It has one of the control node's names, but is reached like any other host."""
-    levels = [host, *host.get_groups()] if host.name in constants.LOCALHOST else []
-    return bool(levels) and all(level.vars.get("ansible_connection") != "local" for level in levels)
+def _ordinary_loopbacks(inventory: Any) -> list[str]:
+    """Of the hosts with one of the control node's names, one at most is the control node."""
+
+    def is_local(host: Any) -> bool:
+        return bool({**get_group_vars(host.get_groups()), **host.vars}.get("ansible_connection") == "local")
+
+    named = [host for name, host in inventory.hosts.items() if name in constants.LOCALHOST]
+    control = inventory.hosts.get("localhost") or next(filter(is_local, named), None)
+    return _names(host for host in named if host is not control)
 
 
 def _limit(inventory: Any, pattern: str | None) -> dict[str, Any] | None:

@@ -6,6 +6,8 @@ import os
 import sys
 from typing import Any
 
+from ansible.errors import AnsibleError
+
 from ansible import constants
 
 from . import crowding
@@ -33,10 +35,16 @@ class Orders:
     held: str
 
 
+def _is_own(key: str, plugin: dict[str, str]) -> bool:
+    try:
+        return bool(constants.config.get_config_value_and_origin(key, **plugin)[1] != "default")
+    except AnsibleError:  # The project's own `ssh` plugin has no such setting.
+        return True
+
+
 def describe() -> dict[str, Any]:
-    origin = constants.config.get_config_value_and_origin
     return {
-        "own": [name for name, (key, plugin) in SETTINGS.items() if origin(key, **plugin)[1] != "default"],
+        "own": [name for name, (key, plugin) in SETTINGS.items() if _is_own(key, plugin)],
         "python": sys.executable,
         "has_mitogen": find_mitogen() is not None,
     }
