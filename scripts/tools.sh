@@ -99,9 +99,15 @@ ansible() {
   export ansible=$cache/ansible-$1/bin
 }
 
+# Ansible's `apt` module needs it on a host.
+need_python_apt() {
+  /usr/bin/python3 -c 'import apt' 2>/dev/null || install_packages python3-apt
+}
+
 need_test_tools() {
   need_sshd
   need git:git age:age sshpass:sshpass
+  need_python_apt
 }
 
 make_image() {

@@ -1,6 +1,7 @@
 //! Starts Ansible, with the project's own settings intact and playgate's plugin inside.
 
 mod access;
+mod embedded;
 mod environment;
 mod galaxy;
 mod lint;
@@ -26,53 +27,10 @@ use crate::secrets;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
 use crate::text::count;
+use embedded::PLUGIN;
 pub use log::Log;
 pub use playbook::{Attempt, PlaybookRun};
 pub use survey::InspectMode;
-
-macro_rules! embed {
-    ($($file:literal),+ $(,)?) => { &[$(($file, include_str!(concat!("plugin/", $file)))),+] };
-}
-
-const PLUGIN: &[(&str, &str)] = embed![
-    "callback/playgate.py",
-    "builtin/action_plugins/playgate_wait.py",
-    "builtin/library/playgate_marker.py",
-    "builtin/marker.yml",
-    "builtin/wait.yml",
-    "inventory/playgate_hook.py",
-    "playgate_plugin/__init__.py",
-    "playgate_plugin/batches.py",
-    "playgate_plugin/bytecode.py",
-    "playgate_plugin/channel.py",
-    "playgate_plugin/controller.py",
-    "playgate_plugin/crowding.py",
-    "playgate_plugin/debts.py",
-    "playgate_plugin/diff_faults.py",
-    "playgate_plugin/diffs.py",
-    "playgate_plugin/effects.py",
-    "playgate_plugin/forced_diffs.py",
-    "playgate_plugin/items.py",
-    "playgate_plugin/journal.py",
-    "playgate_plugin/mitogen_fit.py",
-    "playgate_plugin/native_masking.py",
-    "playgate_plugin/orders.py",
-    "playgate_plugin/outputs.py",
-    "playgate_plugin/patching.py",
-    "playgate_plugin/pipelining.py",
-    "playgate_plugin/probes.py",
-    "playgate_plugin/reach.py",
-    "playgate_plugin/registry.py",
-    "playgate_plugin/results.py",
-    "playgate_plugin/retries.py",
-    "playgate_plugin/secrets.py",
-    "playgate_plugin/sources.py",
-    "playgate_plugin/ssh.py",
-    "playgate_plugin/stdout.py",
-    "playgate_plugin/survey.py",
-    "playgate_plugin/touched.py",
-    "playgate_plugin/tuning.py",
-];
 
 /// Everything that the runs of one job share: the key, the SSH connections and the redactor.
 pub struct Session {
@@ -95,6 +53,8 @@ pub struct Session {
     pub out: PathBuf,
     images: Images,
     waiting: Option<survey::Waiting>,
+    /// By machine, what the playbooks of the current plan would make. Only the plugin can read it.
+    pub forecast: std::collections::BTreeMap<String, String>,
 }
 
 impl Session {
@@ -114,6 +74,7 @@ impl Session {
             out,
             images: Images::default(),
             waiting: None,
+            forecast: Default::default(),
         }
     }
 

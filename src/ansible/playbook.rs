@@ -7,6 +7,7 @@ use serde_json::{Map, Value, json};
 use super::Session;
 use super::runtime::inventory_files;
 use super::stream::Stream;
+use crate::config::values::Pattern;
 use crate::container::FileSync;
 use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Tuned};
@@ -17,6 +18,7 @@ use crate::select::{Builtin, Schedule, Surveyed, Unit};
 use crate::ssh_wrapper;
 
 const ORDERS: &str = "orders.json";
+const DEFAULT_VIEW_MIB: u32 = 2048;
 
 /// A unit of a schedule, as it is to be run.
 #[derive(Clone, Copy)]
@@ -165,11 +167,10 @@ impl Session {
             Limit::Hosts(hosts) => json!(hosts),
         };
         let tuned = tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into())));
-        let retries =
-            (unit.playbook.retries > 0 && unit.builtin.is_none()).then(|| ("retries".into(), "true".into()));
-        let settings: Map<_, _> = tuned.chain(retries).collect();
+        let settings: Map<_, _> = tuned.chain(further_patches(schedule, unit)).collect();
+        let held = std::mem::take(&mut tally.held);
         self.give_orders(
-            &json!({"limit": limit, "settings": settings, "held": std::mem::take(&mut tally.held)}),
+            &json!({"limit": limit, "settings": settings, "held": held, "forecast": self.forecast}),
         )?;
 
         let timeout =
@@ -179,8 +180,25 @@ impl Session {
         let exit = self.supervisor.watch(&mut child, timeout, &mut stream).await;
         let exit = exit.ok_or("it sent a survey").doing("follow Ansible")?;
         let last_words = stream.finish();
+        self.forecast.append(&mut stream.forecast);
         stream
             .unguarded
             .map_or(Ok(Attempt { exit, last_words, broken: stream.broken, dropped: stream.dropped }), Err)
     }
+}
+
+/// Those that are not tunings, each with its setting.
+fn further_patches(schedule: &Schedule, unit: &Unit) -> impl Iterator<Item = (String, Value)> {
+    let rehearsal = schedule.rehearses(unit).then(|| {
+        let own = schedule.project.settings.rehearsal.clone().unwrap_or_default();
+        let ignore = Vec::from_iter(own.ignore.iter().flat_map(|list| list.iter()).map(Pattern::text));
+        json!({"max_mib": own.max_mib.map_or(DEFAULT_VIEW_MIB, u32::from), "ignore": ignore}).to_string()
+    });
+    let when = |wanted: bool| (wanted && unit.builtin.is_none()).then(|| "true".into());
+    let patches = [
+        ("retries", when(unit.playbook.retries > 0)),
+        ("carry_on", when(schedule.mode == Mode::Plan)),
+        ("rehearsal", rehearsal),
+    ];
+    patches.into_iter().filter_map(|(name, setting)| Some((name.into(), setting?.into())))
 }

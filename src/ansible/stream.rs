@@ -1,6 +1,6 @@
 //! Where Ansible's output and events enter playgate, and so where they are redacted.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::Path;
 use std::time::Instant;
 
@@ -50,6 +50,7 @@ pub struct Stream<'a> {
     pub unguarded: Option<Error>,
     /// The patches that Ansible went on without.
     pub dropped: Vec<String>,
+    pub forecast: BTreeMap<String, String>,
 }
 
 impl<'a> Stream<'a> {
@@ -73,6 +74,7 @@ impl<'a> Stream<'a> {
             broken: None,
             unguarded: None,
             dropped: Vec::new(),
+            forecast: BTreeMap::new(),
         }
     }
 
@@ -147,6 +149,10 @@ impl<'a> Stream<'a> {
                 self.log.warn(versions::dropped_patch(self.log.version(), patch));
                 self.dropped.push(std::mem::take(&mut patch.name));
             }
+            Event::Forecast { machine, things } => {
+                self.forecast.insert(std::mem::take(machine), std::mem::take(things));
+            }
+            Event::View(view) => view.refusal.iter_mut().for_each(name),
             Event::Owed { handlers, .. } => handlers.iter_mut().for_each(name),
             Event::Secret { value } => {
                 self.log.redactor.learn(value);
@@ -211,7 +217,7 @@ impl<'a> Stream<'a> {
         let sealed =
             self.sealed.contains(&effect.task).then_some("hidden, because it comes from an encrypted file");
         let mut any_hidden = false;
-        for diff in &mut effect.changes {
+        for diff in effect.changes.iter_mut().chain(&mut effect.observed) {
             let hidden = exposure.hides(diff.names.iter().chain(&diff.path)).or(sealed);
             any_hidden |= hidden.is_some();
             match hidden.filter(|_| diff.is_something()) {
@@ -227,6 +233,7 @@ impl<'a> Stream<'a> {
             item.label.iter_mut().chain([&mut item.wanted]).for_each(|text| name(text, MAX_LABEL));
         }
         effect.touched = Default::default();
+        effect.unknown.iter_mut().for_each(|cause| name(&mut cause.task, MAX_NAME));
         for hit in effect.hit.iter_mut() {
             hit.path.iter_mut().chain([&mut hit.pattern]).for_each(|text| name(text, MAX_NAME));
         }

@@ -1,11 +1,11 @@
 //! Which of Ansible's settings to change for speed. docs/performance.md gives the reasons.
 
-use crate::config::Project;
-use crate::config::file::{Playbook, Tuning};
+use crate::config::file::Tuning;
 use crate::error::{Error, Result};
 use crate::model::event::Settings;
 use crate::model::report::Tuned;
 use crate::process::machine::Size;
+use crate::select::{Schedule, Unit};
 
 const ANSIBLES_FORKS: usize = 5;
 /// A worker mostly waits for its host.
@@ -21,15 +21,19 @@ fn forks(hosts: usize, machine: Size) -> usize {
 }
 
 pub fn choose(
-    project: &Project,
-    playbook: &Playbook,
+    schedule: &Schedule,
+    unit: &Unit,
     ansible: &Settings,
     hosts: usize,
     machine: Size,
 ) -> Result<Vec<Tuned>> {
-    let tuning = project.settings.tuning.unwrap_or_default();
+    let tuning = match schedule.project.settings.tuning.unwrap_or_default() {
+        // Mitogen has a connection of its own, which does not lead into a view.
+        Tuning::Mitogen if schedule.rehearses(unit) => Tuning::Safe,
+        chosen => chosen,
+    };
     let own = |setting: &str| {
-        ansible.own.iter().any(|own| own == setting) || (setting == "forks" && playbook.forks.is_some())
+        ansible.own.iter().any(|own| own == setting) || (setting == "forks" && unit.playbook.forks.is_some())
     };
     if tuning == Tuning::Mitogen && !ansible.has_mitogen && !own("strategy") {
         let python = &ansible.python;

@@ -199,6 +199,9 @@ pub struct PlanOptions {
     /// Plan the merge base too, to tell this request's changes from old drift
     #[arg(long)]
     pub against_base: bool,
+    /// Run the tasks for real in a view of each host that is thrown away, for true diffs. Needs root there
+    #[arg(long)]
+    pub rehearse: bool,
     /// Plan only the playbooks and hosts that the changed files can reach
     #[arg(long)]
     pub affected: bool,

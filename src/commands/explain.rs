@@ -167,7 +167,7 @@ async fn tuned(invocation: &Invocation, config: &Config, project: &Project) -> R
         let (unit, surveyed) =
             (&schedule.units[0], &invocation.look(&mut session, &schedule, false).await?.1[0]);
         let hosts = select::targets(&schedule, unit, surveyed).hosts().len();
-        tuning::choose(project, &unit.playbook, &surveyed.inventory.settings, hosts, machine::size())
+        tuning::choose(&schedule, unit, &surveyed.inventory.settings, hosts, machine::size())
     };
     let chosen = chosen.await;
     session.supervisor.finish().await;

@@ -70,6 +70,9 @@ pub struct Settings {
     pub freeze: Option<List<Window>>,
     /// Plan the merge base too, and label each change as caused by the request or already there.
     pub compare_base: Option<bool>,
+    /// Make plans by running the tasks for real, in a view of each host that is thrown away. It needs root there.
+    pub rehearse: Option<bool>,
+    pub rehearsal: Option<Rehearsal>,
     pub gate: Option<Gate>,
     pub report: Option<Reporting>,
     /// Each overrides the other keys.
@@ -93,6 +96,15 @@ pub enum Scope {
     All,
     /// Only the playbooks and hosts that its changed files can reach.
     Affected,
+}
+
+#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, expecting = "`max_mib:` and `ignore:`")]
+pub struct Rehearsal {
+    /// The most of a host's memory that its view may fill with files, in MiB. Default: 2048.
+    pub max_mib: Option<std::num::NonZeroU32>,
+    /// Paths whose changes are noise, besides the built-in ones.
+    pub ignore: Option<List<Pattern>>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -141,6 +153,8 @@ pub struct Playbook {
     pub required: Option<bool>,
     /// What a plan does with a playbook that check mode cannot pass. Default: block.
     pub plan: Option<PlanPolicy>,
+    /// Whether its plans are rehearsed. It wins over the top level and over `--rehearse`.
+    pub rehearse: Option<bool>,
     /// Limit it to these inventory groups.
     pub groups: Option<At<List>>,
     pub inventory: Option<At<List>>,
@@ -247,6 +261,8 @@ pub struct Gate {
     pub fail_on_skip: Option<List<Gated>>,
     /// A syntax error fails a merge request that has no key.
     pub keyless_syntax: Option<bool>,
+    /// A task that is unknown until apply fails the plan.
+    pub fail_on_unknown: Option<bool>,
     /// Failed hosts to tolerate. Default: 0.
     pub max_failed: Option<Allowance>,
     /// Unreachable hosts to tolerate. Default: 0.
@@ -313,16 +329,19 @@ impl Settings {
             inherit!(own, base; user, plan_user, known_hosts, insecure_ignore_host_key);
         }
         if let (Some(own), Some(base)) = (&mut self.gate, &base.gate) {
-            inherit!(own, base; fail_on_skip, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan, approvals);
+            inherit!(own, base; fail_on_skip, fail_on_unknown, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan, approvals);
         }
         if let (Some(own), Some(base)) = (&mut self.report, &base.report) {
             inherit!(own, base; diffs, hide, template, parts, author);
+        }
+        if let (Some(own), Some(base)) = (&mut self.rehearsal, &base.rehearsal) {
+            inherit!(own, base; max_mib, ignore);
         }
         if self.inventory.is_none() && self.targets.is_none() && self.targets_from.is_none() {
             inherit!(self, base; inventory, targets, targets_from);
         }
         inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
-        inherit!(self, base; playbooks, tuning, scope, compare_base, gate, report);
+        inherit!(self, base; playbooks, tuning, scope, compare_base, rehearse, rehearsal, gate, report);
         self.vars = base.vars.clone().into_iter().chain(self.vars).collect();
         self.secret_vars = base.secret_vars.clone().into_iter().chain(self.secret_vars).collect();
         self

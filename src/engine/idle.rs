@@ -63,7 +63,7 @@ pub fn not_started(hosts: BTreeSet<&String>, why: &str) -> Playbook {
 
 pub fn unknown(lack: &str) -> Playbook {
     Playbook {
-        unknown_until_apply: true,
+        unknown_until_apply: crate::model::report::Unknown::Whole(true),
         ..because(Status::Skipped, &format!("unknown until apply, because {lack}."))
     }
 }

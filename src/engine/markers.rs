@@ -93,13 +93,7 @@ pub async fn read(
         if hosts.is_empty() {
             continue;
         }
-        let tuning = tuning::choose(
-            &schedule.project,
-            &unit.playbook,
-            &one.inventory.settings,
-            hosts.len(),
-            machine::size(),
-        )?;
+        let tuning = tuning::choose(&schedule, unit, &one.inventory.settings, hosts.len(), machine::size())?;
         let answers = ask(
             runner,
             PlaybookRun { schedule: &schedule, unit, surveyed: one, tuning: &tuning },

@@ -113,7 +113,7 @@ impl<'a> Run<'a> {
 
     fn tuning(&self, at: usize, hosts: usize) -> Result<Vec<Tuned>> {
         let (unit, ansible) = (&self.schedule.units[at], &self.surveyed[at].inventory.settings);
-        tuning::choose(&self.schedule.project, &unit.playbook, ansible, hosts, self.machine)
+        tuning::choose(&self.schedule, unit, ansible, hosts, self.machine)
     }
 
     async fn all(mut self) -> Outcome {
@@ -268,7 +268,7 @@ impl<'a> Run<'a> {
         // A change that reaches nothing is fine, and so is an empty shard; `merge` judges their sum.
         let may_be_empty = schedule.selection.affected.is_some()
             || schedule.selection.shard.is_some()
-            || playbooks.iter().any(|playbook| playbook.unknown_until_apply);
+            || playbooks.iter().any(|playbook| playbook.unknown_until_apply.is_whole());
         if schedule.purpose != Purpose::Main
             || with(Status::Failed)
             || (may_be_empty && !with(Status::Passed))

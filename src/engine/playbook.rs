@@ -52,6 +52,9 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_check_or_undo();
     let (finished, seconds) = (tally.finished, tally.began.elapsed().as_secs_f64());
     let (mut playbook, mut warnings) = tally.close(close, seconds);
+    if schedule.rehearses(unit) {
+        playbook.rehearsal.get_or_insert_default();
+    }
     playbook.exit_code = if let Exit::Code(code) = attempt.exit { Some(code) } else { None };
     playbook.tuning = tuning.iter().filter(|one| !attempt.dropped.contains(&one.setting)).cloned().collect();
     let listed: HashSet<&String> = surveyed.inventory.hosts.iter().collect();

@@ -48,6 +48,7 @@ impl Runner for Session {
     }
 
     async fn ready(&mut self, schedule: &Schedule) -> Result<Schedule> {
+        self.forecast.clear();
         workspace::ready(self, schedule).await
     }
 

@@ -45,7 +45,7 @@ pub fn feed(
 ) -> Result<Option<String>> {
     let (mode, project, made) = (schedule.mode, &schedule.project, earlier.outputs);
     if let Some(step) =
-        earlier.playbooks.iter().find(|one| *one.owner() == unit.owner && one.unknown_until_apply)
+        earlier.playbooks.iter().find(|one| *one.owner() == unit.owner && one.unknown_until_apply.is_whole())
     {
         return Ok(Some(format!("it comes after `{}`", step.id)));
     }
@@ -97,8 +97,8 @@ pub fn feed(
 /// Check mode can explain it; a limit or tags that left the provider out cannot.
 fn without_outputs(provider: &String, mode: Mode, earlier: &[Playbook]) -> Result<String> {
     let mut parts = earlier.iter().filter(|one| one.owner() == provider);
-    let left_out =
-        parts.all(|one| one.status == Status::Skipped && !one.plan_skipped && !one.unknown_until_apply);
+    let left_out = parts
+        .all(|one| one.status == Status::Skipped && !one.plan_skipped && !one.unknown_until_apply.is_whole());
     match (left_out, mode) {
         (true, _) => Err(Error::failed(format!(
             "it takes variables from `{provider}`, which did not run. Widen the limit or the tags."

@@ -30,6 +30,12 @@ pub enum Event {
         host: String,
         handlers: Vec<String>,
     },
+    /// What a plan would make on one machine, for its later playbooks. Only the plugin can read it.
+    Forecast {
+        machine: String,
+        things: String,
+    },
+    View(View),
     /// Something that Ansible decrypted.
     Secret {
         value: String,
@@ -124,9 +130,43 @@ pub struct Effect {
     pub has_diff: bool,
     pub item: Option<Item>,
     pub touched: Touched,
+    /// It failed, and the plan carried on for this cause.
+    pub unknown: Option<Cause>,
+    /// It was skipped on values that an apply will not have.
+    pub unsure: bool,
+    pub staged: Option<Staging>,
+    /// What a rehearsal found on disk, besides `changes`.
+    pub observed: Vec<Diff>,
+    /// How many more files were noise.
+    pub left_out: u64,
     /// What `gate.deny.paths` makes of `touched`.
     #[serde(skip)]
     pub hit: Option<Hit>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Deserialize)]
+pub struct Cause {
+    pub task: String,
+    pub likely: bool,
+}
+
+/// What a rehearsal did with a task.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Staging {
+    Rehearsed,
+    Checked,
+    /// It was skipped, or failed before its action, as it will be in an apply.
+    AsInAnApply,
+}
+
+/// A host has got its view or, with a refusal, has none.
+#[derive(Debug, Deserialize)]
+pub struct View {
+    pub host: String,
+    pub refusal: Option<String>,
+    /// It had one until now.
+    pub lost: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]

@@ -102,6 +102,19 @@ pub fn change_violations(playbooks: &[Playbook], gate: &Gate, mode: Mode, target
     found
 }
 
+/// For a plan that is to be reviewed.
+pub fn unknown_violation(playbooks: &[Playbook], gate: &Gate) -> Option<Violation> {
+    let unknown = playbooks.iter().filter(counts).flat_map(|playbook| {
+        let tasks = playbook.unknown_until_apply.tasks().iter().map(|task| &task.source.task);
+        tasks.chain(playbook.unknown_until_apply.is_whole().then_some(&playbook.id))
+    });
+    let unknown = BTreeSet::from_iter(unknown);
+    (gate.fail_on_unknown == Some(true) && !unknown.is_empty()).then(|| Violation {
+        rule: "gate.fail_on_unknown".into(),
+        message: format!("the plan cannot tell what {} will do", names(unknown)),
+    })
+}
+
 pub fn changing(mode: Mode) -> &'static str {
     if mode == Mode::Plan { "would change" } else { "changed" }
 }
@@ -145,7 +158,12 @@ impl Gate {
         let [max_failed, max_unreachable, max_changed] =
             [self.max_failed, self.max_unreachable, self.max_changed]
                 .map(|most| most.map(|most| most.to_string()));
-        Allowances { max_failed, max_unreachable, max_changed }
+        Allowances {
+            max_failed,
+            max_unreachable,
+            max_changed,
+            fail_on_unknown: self.fail_on_unknown == Some(true),
+        }
     }
 
     /// The gate that a shard ran under. What `deny` found is in its playbooks already.
@@ -154,6 +172,14 @@ impl Gate {
             [&stored.max_failed, &stored.max_unreachable, &stored.max_changed].map(|most| {
                 most.clone().map(|most| Allowance::try_from(most).unwrap_or(Allowance::Hosts(0)))
             });
-        Self { max_failed, max_unreachable, max_changed, deny: Some(Deny::default()), ..Self::default() }
+        let fail_on_unknown = Some(stored.fail_on_unknown);
+        Self {
+            max_failed,
+            max_unreachable,
+            max_changed,
+            fail_on_unknown,
+            deny: Some(Deny::default()),
+            ..Self::default()
+        }
     }
 }

@@ -45,7 +45,7 @@ pub fn check(fresh: &Outcome, rules: &Gate, reviewed: Option<&Digest>) -> Guarde
     let unseen = fresh
         .playbooks
         .iter()
-        .filter(|one| one.plan_skipped || one.unknown_until_apply || one.excused_by.is_some());
+        .filter(|one| one.plan_skipped || one.unknown_until_apply.is_whole() || one.excused_by.is_some());
     let warnings = unseen.map(|playbook| {
         format!(
             "`{}` cannot be planned to its end, so the gate did not see all of its changes beforehand.",

@@ -18,6 +18,7 @@ pub struct Options {
     pub against_base: bool,
     pub affected: bool,
     pub sample: bool,
+    pub rehearse: bool,
     pub verify: bool,
 }
 
@@ -34,6 +35,9 @@ pub struct Pipeline {
 
 impl Pipeline {
     pub fn build(mut schedule: Schedule, options: &Options) -> Result<Self> {
+        if options.rehearse {
+            schedule.units.iter_mut().for_each(|unit| _ = unit.playbook.rehearse.get_or_insert(true));
+        }
         let settings = &schedule.project.settings;
         let plans = schedule.mode == Mode::Plan && schedule.kind != RunKind::Drift;
         let deploys = schedule.mode == Mode::Apply && schedule.kind.deploys();

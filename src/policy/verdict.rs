@@ -103,6 +103,9 @@ impl Verdict {
             self.violations.extend(gate::change_violations(playbooks, &rules.gate, *mode, targeted));
             self.warnings.extend(gate::unchecked(playbooks, &rules.gate));
         }
+        if *mode == Mode::Plan && *kind != RunKind::Drift {
+            self.violations.extend(gate::unknown_violation(playbooks, &rules.gate));
+        }
         self.warnings.extend(playbooks.iter().filter_map(|playbook| {
             let cause = playbook.reason.clone().or_else(|| gate::trouble(&Totals::of([playbook])))?;
             Some(format!(

@@ -216,7 +216,7 @@ async fn track_drift(api: &dyn Api, report: &Report, title: &str, body: &str) ->
         && report
             .playbooks
             .iter()
-            .all(|playbook| playbook.status != Status::Failed && !playbook.unknown_until_apply);
+            .all(|playbook| playbook.status != Status::Failed && !playbook.unknown_until_apply.is_whole());
     let clean = report.status == Status::Passed && all_checked;
     Ok(match sticky::update_issue(api, title, &Marker::of(report), body, clean).await? {
         true if clean => "closed",

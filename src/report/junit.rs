@@ -3,12 +3,14 @@
 use std::collections::HashMap;
 use std::time::Duration;
 
+use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 
-use super::summary;
+use super::{foresight, summary};
 use crate::error::exit;
 use crate::model::report::{Failure, HostStatus, Playbook, Report, Status};
 use crate::redact::printable;
+use crate::text::ranges;
 
 pub fn render(report: &Report) -> String {
     let prefix = report.environment.as_ref().map_or(String::new(), |name| format!("{name}/"));
@@ -77,6 +79,18 @@ fn suite(name: &str, playbook: &Playbook, planning: bool) -> TestSuite {
         ));
         suite.add_test_case(case);
     }
+    let mut unknown: IndexMap<&String, String> = IndexMap::new();
+    for task in playbook.unknown_until_apply.tasks() {
+        let line = format!(
+            "Unknown until apply on {}: it {}.\n",
+            ranges::summary(&task.hosts),
+            foresight::cause(task)
+        );
+        unknown.entry(&task.source.task).or_default().push_str(&line);
+    }
+    suite.add_test_cases(
+        unknown.iter().map(|(task, text)| case(name, &format!("{task} (unknown until apply)"), None, text)),
+    );
     if let Some(reason) = &playbook.reason {
         let text = format!("{reason}\n{}", playbook.error.as_deref().unwrap_or_default());
         suite.add_test_case(case(

@@ -86,7 +86,7 @@ pub fn is_reviewable(report: &Report) -> bool {
         || report
             .playbooks
             .iter()
-            .any(|playbook| playbook.status != Status::Skipped || playbook.unknown_until_apply);
+            .any(|playbook| playbook.status != Status::Skipped || playbook.unknown_until_apply.is_whole());
     let whole = report.run.sample.is_none() && report.run.shard.is_none();
     let complete = whole && !matches!(report.status, Status::Error | Status::Cancelled);
     report.is_plan() && planned && complete && !report.run.queued && report.run.kind() == RunKind::Converge

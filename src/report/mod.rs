@@ -3,6 +3,7 @@
 pub mod artifacts;
 pub mod build;
 pub mod comment;
+mod foresight;
 pub mod github;
 pub mod html;
 pub mod junit;

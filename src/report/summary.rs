@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
+use super::foresight;
 use crate::error::exit;
 use crate::model::report::{
     Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Wave,
@@ -43,7 +44,7 @@ pub fn tone(report: &Report) -> Tone {
         {
             Tone::Doubtful
         }
-        _ if report.playbooks.iter().any(|playbook| playbook.unknown_until_apply) => Tone::Changes,
+        _ if foresight::unknown(report).is_some() => Tone::Changes,
         _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
             Tone::Changes
         }
@@ -103,8 +104,7 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
                 .then(|| format!("halted at wave {} of {}", done + 1, waves.len())),
         );
     }
-    let unknown = report.playbooks.iter().filter(|playbook| playbook.unknown_until_apply).count();
-    let unknown = (unknown > 0).then(|| format!("{} unknown until apply", count(unknown, "step")));
+    let unknown = foresight::unknown(report);
     if never_ran {
         parts.extend(unknown);
         let errors = report

@@ -1,5 +1,6 @@
 //! The summary at the end of the log.
 
+use super::foresight;
 use super::summary::{self, Tone};
 use crate::model::report::{HostStatus, Playbook, Report, Status};
 use crate::system::colour::{BOLD, GREEN, RED, Style, YELLOW};
@@ -103,7 +104,7 @@ fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
         format!("{hosts}, at `{}`{}:\n{text}", failure.source.task, origin(failure.origin))
     });
     list("Failures", failures.collect(), Some(RED), out);
-    let changes = playbook.changes.iter().map(|change| {
+    let changes = foresight::telling_changes(playbook).map(|change| {
         let named = change.path.as_ref().or(change.item.as_ref());
         let wanted = change.wanted.as_ref().map_or(String::new(), |wanted| format!("; {wanted}"));
         let path = named.map_or(String::new(), |name| format!(" ({name}{wanted})"));
@@ -117,6 +118,11 @@ fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
     // A file's content and its attributes are two changes that read the same here.
     let changes = Vec::from_iter(changes.collect::<indexmap::IndexSet<_>>());
     list(if planning { "Would change" } else { "Changed" }, changes, None, out);
+    let unknown = playbook.unknown_until_apply.tasks().iter().map(|task| {
+        format!("`{}` on {} {}", task.source.task, ranges::summary(&task.hosts), foresight::cause(task))
+    });
+    list("Unknown until apply", unknown.collect(), Some(YELLOW), out);
+    list("Rehearsal", foresight::rehearsal(playbook), None, out);
     let notes = [
         ("Handlers that would run", &playbook.handlers),
         ("Not previewed", &playbook.not_previewed),

@@ -21,7 +21,7 @@ impl Deny {
     pub fn in_stored(&self, playbook: &Playbook) -> Vec<Denial> {
         let changes =
             playbook.changes.iter().map(|one| (&one.source, &one.path, &one.hosts, one.note.is_some()));
-        let unseen = playbook.not_previewed.iter().map(|note| (&note.source, &None, &note.hosts, false));
+        let unseen = playbook.unseen().map(|(source, hosts)| (source, &None, hosts, false));
         let denial = |(source, path, hosts, hidden): (&Source, &Option<String>, &Vec<String>, bool)| {
             let own_paths =
                 path.iter().flat_map(|path| hosts.iter().map(|host| path.replace("{host}", host)));

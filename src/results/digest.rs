@@ -23,6 +23,8 @@ const MAX_DECODED: u64 = 16 << 20;
 const NOT_PREVIEWED: &str = "";
 /// In place of a task's name and a host's: the plan could not look at the playbook at all.
 const ALL: &str = "*";
+/// In place of a task's name: the playbook was rehearsed.
+const REHEARSED: &str = "*rehearsed";
 
 /// Hosts by task and change.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -47,8 +49,8 @@ pub struct Instance<'a> {
     pub identity: String,
 }
 
-fn task_hash(playbook: &Playbook, task: &str) -> String {
-    fingerprint([&playbook.id, task])
+fn task_hash(playbook: &str, task: &str) -> String {
+    fingerprint([playbook, task])
 }
 
 pub fn instances(playbooks: &[Playbook]) -> Vec<Instance<'_>> {
@@ -56,7 +58,7 @@ pub fn instances(playbooks: &[Playbook]) -> Vec<Instance<'_>> {
     for playbook in playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
         let hosts: HashMap<&String, &Host> = playbook.hosts.iter().map(|host| (&host.name, host)).collect();
         for change in &playbook.changes {
-            let (task, essence) = (task_hash(playbook, &change.source.task), change.essence());
+            let (task, essence) = (task_hash(&playbook.id, &change.source.task), change.essence());
             for host in change.hosts.iter().filter_map(|name| hosts.get(name)) {
                 let identity = identity(change.path.as_deref(), &essence, host);
                 all.push(Instance { playbook, change, host, task: task.clone(), identity });
@@ -64,6 +66,11 @@ pub fn instances(playbooks: &[Playbook]) -> Vec<Instance<'_>> {
         }
     }
     all
+}
+
+/// Those that Ansible reports, and so an apply too.
+fn reported(playbooks: &[Playbook]) -> Vec<Instance<'_>> {
+    instances(playbooks).into_iter().filter(|one| !one.change.observed).collect()
 }
 
 /// A playbook, a task, a path and an item; and a host that has them.
@@ -97,23 +104,28 @@ impl<'a> Instance<'a> {
 impl Digest {
     pub fn of(plan: &[Playbook]) -> Self {
         let mut digest = Self::default();
-        for one in instances(plan) {
+        for one in reported(plan) {
             digest.0.entry((one.task, one.identity)).or_default().insert(one.host.name.clone());
         }
+        let all = vec![ALL.to_owned()];
         for playbook in plan {
-            if playbook.unknown_until_apply {
-                digest
-                    .0
-                    .entry((task_hash(playbook, ALL), NOT_PREVIEWED.into()))
-                    .or_default()
-                    .insert(ALL.into());
-            }
-            for note in &playbook.not_previewed {
-                let key = (task_hash(playbook, &note.source.task), NOT_PREVIEWED.into());
-                digest.0.entry(key).or_default().extend(note.hosts.iter().cloned());
+            let rehearsed = playbook.rehearsal.is_some();
+            let flags = [(ALL, playbook.unknown_until_apply.is_whole()), (REHEARSED, rehearsed)];
+            let flags = flags.into_iter().filter(|(_, holds)| *holds).map(|(flag, _)| (flag, &all));
+            // A rehearsal hides diffs that an apply shows.
+            let hidden =
+                playbook.changes.iter().filter(|one| rehearsed && !one.observed && one.note.is_some());
+            let unseen = playbook.unseen().chain(hidden.map(|one| (&one.source, &one.hosts)));
+            for (task, hosts) in unseen.map(|(source, hosts)| (&*source.task, hosts)).chain(flags) {
+                let key = (task_hash(&playbook.id, task), NOT_PREVIEWED.into());
+                digest.0.entry(key).or_default().extend(hosts.iter().cloned());
             }
         }
         digest
+    }
+
+    pub fn was_rehearsed(&self, playbook: &str) -> bool {
+        self.has(&task_hash(playbook, REHEARSED), NOT_PREVIEWED, ALL)
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -166,7 +178,7 @@ impl Digest {
     /// Holds an apply, or a fresh plan, against this reviewed plan. `earlier` is what the apply's
     /// earlier attempts have changed.
     pub fn review(&self, mode: Mode, run: &Outcome, earlier: &Self) -> Review {
-        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), instances(&run.playbooks));
+        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), reported(&run.playbooks));
         let planned = |one: &&Instance| {
             let has = |identity: &str| self.has(&one.task, identity, &one.host.name);
             // Only a real run can say which attributes a new file lacked, or what became of a package.
@@ -180,7 +192,7 @@ impl Digest {
                 || (one.is_bare_item() && whole_loop.iter().any(|identity| has(identity)))
         };
         let left_out_of_plans = |one: &Instance| {
-            one.playbook.plan_skipped || self.has(&task_hash(one.playbook, ALL), NOT_PREVIEWED, ALL)
+            one.playbook.plan_skipped || self.has(&task_hash(&one.playbook.id, ALL), NOT_PREVIEWED, ALL)
         };
         let (unpredictable, unplanned): (Vec<&Instance>, Vec<&Instance>) = (actual
             .iter()
@@ -193,7 +205,7 @@ impl Digest {
             .iter()
             .flat_map(|playbook| playbook.tasks.iter().map(move |task| (playbook, &task.source.task)));
         let named: HashMap<String, (&str, &str)> =
-            tasks.map(|(playbook, task)| (task_hash(playbook, task), (&*playbook.id, &**task))).collect();
+            tasks.map(|(playbook, task)| (task_hash(&playbook.id, task), (&*playbook.id, &**task))).collect();
         // Other shards answer for their own hosts.
         let own: HashSet<&str> =
             run.playbooks.iter().flat_map(|playbook| &playbook.hosts).map(|host| &*host.name).collect();
@@ -208,14 +220,12 @@ impl Digest {
             }))
         };
         // In a fresh plan, a task that cannot be previewed is news too, unless the review had it.
-        let unseen = run
-            .playbooks
-            .iter()
-            .flat_map(|playbook| playbook.not_previewed.iter().map(move |note| (playbook, note)));
-        let unseen = unseen.flat_map(|(playbook, note)| {
-            let task = task_hash(playbook, &note.source.task);
-            let new = note.hosts.iter().filter(move |host| !self.has(&task, NOT_PREVIEWED, host));
-            new.map(|host| ((&*playbook.id, &*note.source.task, None, None), &**host))
+        let unseen =
+            run.playbooks.iter().flat_map(|playbook| playbook.unseen().map(move |one| (playbook, one)));
+        let unseen = unseen.flat_map(|(playbook, (source, hosts))| {
+            let task = task_hash(&playbook.id, &source.task);
+            let new = hosts.iter().filter(move |host| !self.has(&task, NOT_PREVIEWED, host));
+            new.map(|host| ((&*playbook.id, &*source.task, None, None), &**host))
         });
         Review {
             commit: None,

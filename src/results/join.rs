@@ -5,8 +5,10 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use indexmap::IndexMap;
 
 use super::fold::{Folder, Item, Subject, changed_lines};
+use super::tally::foresight::fallbacks;
 use crate::model::report::{
-    Change, Denial, Failure, Host, Note, Playbook, Source, Status, Task, milliseconds,
+    Change, Denial, Failure, Host, Note, Playbook, Rehearsal, Source, Status, Task, Unknown, UnknownTask,
+    milliseconds,
 };
 
 /// For runs that came one after the other.
@@ -61,7 +63,7 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
         for &at in change.hosts.iter().filter_map(|name| index.get(name)) {
             let diff = change.diff.as_deref().unwrap_or_default();
             changes.add(
-                (change.source.clone(), change.note.clone(), change.origin),
+                (change.source.clone(), change.note.clone(), change.origin, change.observed),
                 Subject::of(change).map(|text| own(text, &change.hosts, at)),
                 own(diff, &change.hosts, at),
                 at,
@@ -74,13 +76,14 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
             failures.add(key, Subject::default(), own(&failure.message, &failure.hosts, at), at);
         }
     }
-    let change = |Item { key: (source, note, origin), subject, text, hosts, .. }| Change {
+    let change = |Item { key: (source, note, origin, observed), subject, text, hosts, .. }| Change {
         source,
         path: subject.path,
         item: subject.item,
         wanted: subject.wanted,
         diff: Some(text).filter(|text: &String| !text.is_empty()),
         note,
+        observed,
         hosts: named(&hosts),
         origin,
     };
@@ -97,6 +100,8 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
         failures: failures.finish(&hosts).into_iter().map(failure).collect(),
         denied: denials(parts),
         not_previewed: notes(parts.iter().flat_map(|part| &part.not_previewed)),
+        unknown_until_apply: unknown(parts),
+        rehearsal: rehearsal(parts),
         ran_for_real: notes(parts.iter().flat_map(|part| &part.ran_for_real)),
         handlers: notes(parts.iter().flat_map(|part| &part.handlers)),
         tasks: tasks(parts, &index),
@@ -110,8 +115,9 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
 
 /// Nothing if a part did something that no rule was held against.
 fn denials(parts: &[&Playbook]) -> Option<Vec<Denial>> {
-    let idle =
-        |part: &&&Playbook| part.denied.is_none() && part.changes.is_empty() && part.not_previewed.is_empty();
+    let idle = |part: &&&Playbook| {
+        part.denied.is_none() && part.changes.is_empty() && part.unseen().next().is_none()
+    };
     let mut joined: Option<Vec<Denial>> = None;
     for part in parts.iter().filter(|part| !idle(part)) {
         let all = joined.get_or_insert_default();
@@ -126,6 +132,38 @@ fn denials(parts: &[&Playbook]) -> Option<Vec<Denial>> {
         }
     }
     joined
+}
+
+fn unknown(parts: &[&Playbook]) -> Unknown {
+    if parts.iter().any(|part| part.unknown_until_apply.is_whole()) {
+        return Unknown::Whole(true);
+    }
+    let mut joined: IndexMap<_, BTreeSet<&String>> = IndexMap::new();
+    for task in parts.iter().flat_map(|part| part.unknown_until_apply.tasks()) {
+        joined
+            .entry((task.source.clone(), task.because.clone(), task.likely))
+            .or_default()
+            .extend(&task.hosts);
+    }
+    let task = |((source, because, likely), hosts): (_, BTreeSet<&String>)| UnknownTask {
+        source,
+        hosts: hosts.into_iter().cloned().collect(),
+        because,
+        likely,
+    };
+    joined.into_iter().map(task).collect()
+}
+
+fn rehearsal(parts: &[&Playbook]) -> Option<Rehearsal> {
+    let all = || parts.iter().filter_map(|part| part.rehearsal.as_ref());
+    let refused = all().flat_map(|one| &one.fallbacks);
+    all().next().map(|_| Rehearsal {
+        hosts: Vec::from_iter(all().flat_map(|one| one.hosts.clone()).collect::<BTreeSet<_>>()),
+        fallbacks: fallbacks(refused.flat_map(|one| one.hosts.iter().map(|host| (host, &one.reason)))),
+        rehearsed: notes(all().flat_map(|one| &one.rehearsed)),
+        checked: notes(all().flat_map(|one| &one.checked)),
+        left_out: all().map(|one| one.left_out).sum(),
+    })
 }
 
 fn notes<'a>(all: impl Iterator<Item = &'a Note>) -> Vec<Note> {

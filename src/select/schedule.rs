@@ -154,6 +154,15 @@ impl Schedule {
         self.mode == Mode::Plan && unit.playbook.plan == Some(PlanPolicy::Skip)
     }
 
+    /// Every command changes something in a rehearsal, so a drift check and `--verify` are never one.
+    pub fn rehearses(&self, unit: &Unit) -> bool {
+        let foresees =
+            self.mode == Mode::Plan && self.kind != RunKind::Drift && self.purpose != Purpose::Verify;
+        foresees
+            && unit.builtin.is_none()
+            && unit.playbook.rehearse.or(self.project.settings.rehearse) == Some(true)
+    }
+
     /// It takes from what ran before it, or gives to what runs after, so it must run whole.
     pub fn is_chained(&self, unit: &Unit) -> bool {
         let feeds = |other: &Unit| other.playbook.providers().contains(&unit.owner);

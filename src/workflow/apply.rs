@@ -54,7 +54,15 @@ async fn guard(
     if !schedule.kind.deploys() || !guard::is_needed(rules, reviewed) {
         return Ok(Guarded::default());
     }
-    Ok(guard::check(&engine::plan(runner, schedule, Purpose::Guard).await?, rules, reviewed))
+    // Only two plans that were made alike can be equal.
+    let mut schedule = schedule.clone();
+    if let Some(reviewed) = reviewed.filter(|_| rules.match_plan == Some(true)) {
+        schedule
+            .units
+            .iter_mut()
+            .for_each(|unit| unit.playbook.rehearse = Some(reviewed.was_rehearsed(&unit.id)));
+    }
+    Ok(guard::check(&engine::plan(runner, &schedule, Purpose::Guard).await?, rules, reviewed))
 }
 
 async fn change(

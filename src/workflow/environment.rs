@@ -163,6 +163,7 @@ impl Environment<'_> {
             against_base: plan.against_base,
             affected: plan.affected,
             sample: plan.sample,
+            rehearse: plan.rehearse,
             verify: apply.verify,
         }
     }

@@ -49,6 +49,7 @@ async fn label_by_base(
         let nearest = same.or_else(|| plan.playbooks.iter().find(|playbook| *playbook.owner() == unit.owner));
         let Some(allowed) = nearest.and_then(|playbook| plan.allowed.get(&playbook.id)) else { return false };
         let hosts = same.map(origin::hosts_to_compare).unwrap_or_default();
+        unit.playbook.rehearse = nearest.map(|playbook| playbook.rehearsal.is_some());
         let chained = whole.is_chained(unit) && !unit.is_check_or_undo();
         unit.hosts = if chained { allowed.clone() } else { allowed.keep(&hosts) };
         chained || !hosts.is_empty()

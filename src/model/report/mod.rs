@@ -1,5 +1,6 @@
 //! `report.json`. Users store it and script against it: add fields, never rename or remove one.
 
+mod foresight;
 mod host;
 mod playbook;
 mod review;
@@ -11,6 +12,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::error::exit;
+pub use foresight::*;
 pub use host::*;
 pub use playbook::*;
 pub use review::*;

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Host, HostStatus, Status};
+use super::{Host, HostStatus, Rehearsal, Status, Unknown};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -21,8 +21,10 @@ pub struct Playbook {
     pub excused_by: Option<String>,
     /// It has `plan: skip`, so no plan shows what it does.
     pub plan_skipped: bool,
-    /// A plan could not look at it, because it needs what an earlier step makes.
-    pub unknown_until_apply: bool,
+    pub unknown_until_apply: Unknown,
+    /// Absent unless it was rehearsed.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rehearsal: Option<Rehearsal>,
     /// For a step or a rollout's check: the playbook of the config that it belongs to.
     pub part_of: Option<String>,
     /// `before_apply`, `after_apply`, `on_failure` or `rollback_playbook`. Its hosts are not in the totals.
@@ -64,6 +66,12 @@ impl Playbook {
     /// Why it failed, if that was for a cause other than its hosts.
     pub fn fault(&self) -> Option<&String> {
         self.reason.as_ref().filter(|_| self.status == Status::Failed)
+    }
+
+    /// Each task of which a plan cannot say what it does, with its hosts.
+    pub fn unseen(&self) -> impl Iterator<Item = (&Source, &Vec<String>)> {
+        let unknown = self.unknown_until_apply.tasks().iter().map(|task| (&task.source, &task.hosts));
+        self.not_previewed.iter().map(|note| (&note.source, &note.hosts)).chain(unknown)
     }
 
     pub fn is_step(&self) -> bool {
@@ -113,7 +121,7 @@ pub struct Tuned {
 }
 
 /// A task, and where it is written.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Source {
     pub task: String,
@@ -153,6 +161,9 @@ pub struct Change {
     pub diff: Option<String>,
     /// Why the diff is missing or incomplete.
     pub note: Option<String>,
+    /// A rehearsal found it on disk. Ansible does not report it, so an apply will not.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub observed: bool,
     pub hosts: Vec<String>,
     pub origin: Option<Origin>,
 }
@@ -210,7 +221,7 @@ pub struct Task {
     /// Seconds since its playbook began.
     pub start: f64,
     pub seconds: f64,
-    /// A letter for each of the playbook's `hosts`: `o`k, `c`hanged, `s`kipped, `n`ot previewed,
+    /// A letter for each of the playbook's `hosts`: `o`k, `c`hanged, `s`kipped, `n`ot previewed or unknown,
     /// `i`gnored or rescued, `f`ailed, `u`nreachable, or `-` for no result.
     pub results: String,
 }

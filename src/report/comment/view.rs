@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use crate::model::report::{Change, HostStatus, Note, Origin, Playbook, Report, Source, Status};
-use crate::report::markdown;
 use crate::report::summary::{self, Tone};
+use crate::report::{foresight, markdown};
 use crate::text::ranges;
 use crate::text::{self, count};
 
@@ -18,6 +18,7 @@ const OPEN_DIFFS: usize = 8;
 
 /// The lists that may be shortened, in the order in which they give way, after the diffs.
 const LISTS: &[(&str, &str)] = &[
+    ("checked", "task that was only checked"),
     ("changes", "change"),
     ("memberships", "inventory change"),
     ("handlers", "handler"),
@@ -25,6 +26,8 @@ const LISTS: &[(&str, &str)] = &[
     ("rows", "recap row"),
     ("ran_for_real", "task that ran for real"),
     ("not_previewed", "task that was not previewed"),
+    ("unknown_until_apply", "task that is unknown until apply"),
+    ("rehearsals", "note from a rehearsal"),
     ("findings", "difference from the plan"),
     ("targets", "playbook"),
     ("skipped", "skipped playbook"),
@@ -212,11 +215,15 @@ fn add_playbook(report: &Report, playbook: &Playbook, add: &mut impl FnMut(&'sta
         let item = json!({"message": failure.message, "short": short, "hint": failure.hint, "origin": failure.origin.map(summary::origin)});
         add("failures", located(&failure.source, &failure.hosts, item));
     }
-    playbook
-        .changes
-        .iter()
+    foresight::telling_changes(playbook)
         .for_each(|change| add("changes", located(&change.source, &change.hosts, change_fields(change))));
-    let notes: [(_, &[Note]); 3] = [
+    for task in playbook.unknown_until_apply.tasks() {
+        let item = json!({"because": task.because, "likely": task.likely, "cause": foresight::cause(task)});
+        add("unknown_until_apply", located(&task.source, &task.hosts, item));
+    }
+    foresight::rehearsal(playbook).iter().for_each(|text| add("rehearsals", json!({"text": text})));
+    let notes: [(_, &[Note]); 4] = [
+        ("checked", playbook.rehearsal.as_ref().map_or(&[], |rehearsal| &rehearsal.checked)),
         ("not_previewed", &playbook.not_previewed),
         ("ran_for_real", &playbook.ran_for_real),
         ("handlers", &playbook.handlers),
@@ -240,7 +247,8 @@ fn change_fields(change: &Change) -> Value {
         "path": change.path,
         "item": change.item.as_ref().filter(|item| !change.path.iter().any(|path| path.ends_with(*item))),
         "wanted": change.wanted,
-        "listed": change.item.is_some() && change.diff.is_none() && change.note.is_none(),
+        "observed": change.observed,
+        "listed": (change.item.is_some() || change.observed) && change.diff.is_none() && change.note.is_none(),
         "diff": (shown > 0).then(|| lines[..shown].join("\n")),
         "lines": count(shown, "line"),
         "folded": shown > OPEN_DIFF_LINES,

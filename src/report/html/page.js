@@ -158,7 +158,8 @@ function playbookView(playbook, query, statuses, eventful) {
   const tasks = playbook.tasks.filter((task) => named.length || has(task.task) || hits.has(task.task))
     .filter((task) => !eventful || hosts.some((host) => "cfuni".includes(task.results[host.index])));
   const slowest = [...tasks].sort((a, b) => b.seconds - a.seconds).slice(0, 10);
-  const note = (item) => make("p", {}, make("strong", {}, item.task), " on ", hostList(item.hosts), sourceLink(item));
+  const line = (item, ...more) => make("p", {}, make("strong", {}, item.task), " on ", hostList(item.hosts), ...more, sourceLink(item));
+  const note = (item) => line(item);
 
   return make("article", {},
     make("h2", {}, playbook.id, make("span", { className: "muted" }, ` ${playbook.path} · ${playbook.status} · ${seconds(playbook.seconds)}`)),
@@ -167,6 +168,11 @@ function playbookView(playbook, query, statuses, eventful) {
     section("Failures", playbook.failures.filter(matches), entry),
     playbook.hosts.length > 0 && grid(playbook, hosts, tasks),
     section("Changes", playbook.changes.filter(matches), entry),
+    section("Unknown until apply", (Array.isArray(playbook.unknown_until_apply) ? playbook.unknown_until_apply : []).filter(matches),
+      (item) => line(item, ` ${item.likely ? "probably " : ""}needs `, make("strong", {}, item.because))),
+    section("Not rehearsed", playbook.rehearsal?.fallbacks ?? [], (item) => make("p", {}, hostList(item.hosts), ": ", prose(item.reason))),
+    section("Rehearsed", (playbook.rehearsal?.rehearsed ?? []).filter(matches), note),
+    section("Only checked", (playbook.rehearsal?.checked ?? []).filter(matches), note),
     section("Not previewed", playbook.not_previewed.filter(matches), note),
     section("Ran for real", playbook.ran_for_real.filter(matches), note),
     section(planning ? "Handlers that would run" : "Handlers", playbook.handlers.filter(matches), note),

@@ -48,11 +48,16 @@ impl Tally {
                 } else {
                     item.key.1
                 },
+                observed: item.key.2,
                 hosts: names(&item.hosts),
                 origin: None,
             })
             .collect();
 
+        let note =
+            |task, indices: &BTreeSet<usize>| Note { source: self.source(task), hosts: names(indices) };
+        playbook.unknown_until_apply = self.foresight.unknown(note);
+        playbook.rehearsal = self.foresight.rehearsal(note);
         let denial = |((task, hit), indices): (&(usize, Hit), _)| Denial {
             source: self.source(*task),
             pattern: hit.pattern.clone(),

@@ -1,6 +1,7 @@
 //! Adds up the events of one playbook, over all of its attempts.
 
 mod close;
+pub mod foresight;
 mod result;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -13,6 +14,7 @@ use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Pl
 use crate::model::report::{Counters, HostStatus, Mode, Source};
 use crate::results::fold::{Folder, changed_lines};
 use crate::text::ranges;
+use foresight::Foresight;
 
 /// A runner may signal ssh this long before it signals us.
 const CANCEL_SHADOW: f64 = 10.0;
@@ -24,7 +26,9 @@ pub struct Tally {
     hosts: IndexMap<String, HostState>,
     tasks: IndexMap<(usize, Source), TaskState>,
     task_ids: HashMap<String, usize>,
-    changes: Folder<(usize, Option<String>)>,
+    /// By task, note and whether it was observed.
+    changes: Folder<(usize, Option<String>, bool)>,
+    foresight: Foresight,
     deny: Option<Deny>,
     /// The hosts of each task's clash with `gate.deny`.
     denied: IndexMap<(usize, Hit), BTreeSet<usize>>,
@@ -130,6 +134,7 @@ impl Tally {
             tasks: IndexMap::new(),
             task_ids: HashMap::new(),
             changes: Folder::new(changed_lines),
+            foresight: Foresight::default(),
             deny,
             denied: IndexMap::new(),
             play: 0,
@@ -208,7 +213,9 @@ impl Tally {
             Event::Marker { host, text } => _ = self.markers.insert(host, text),
             Event::Held { part } => self.held += &part,
             Event::Owed { host, handlers } => self.hosts.entry(host).or_default().owed.extend(handlers),
+            Event::View(view) => self.foresight.view(view),
             Event::Hello { .. }
+            | Event::Forecast { .. }
             | Event::BrokenGuard(_)
             | Event::DroppedPatch(_)
             | Event::Secret { .. }

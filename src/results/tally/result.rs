@@ -1,7 +1,9 @@
 //! Takes in the result of one task on one host.
 
+use std::collections::BTreeSet;
+
 use super::{Fault, Tally};
-use crate::model::event::{Effect, Hit, Mark, Outcome, TaskResult};
+use crate::model::event::{Effect, Hit, Mark, Outcome, Staging, TaskResult};
 use crate::model::report::{Certainty, HostStatus};
 use crate::results::fold::Subject;
 use crate::results::hints;
@@ -10,7 +12,7 @@ use crate::results::hints;
 const CELLS: &[u8] = b"uficnos-";
 
 impl Tally {
-    pub(super) fn result(&mut self, result: TaskResult, now: f64) {
+    pub(super) fn result(&mut self, mut result: TaskResult, now: f64) {
         let Some(&at) = self.task_ids.get(&result.task) else { return };
         let entry = self.hosts.entry(result.host);
         let (index, task) = (entry.index(), &mut self.tasks[at]);
@@ -19,7 +21,9 @@ impl Tally {
         task.end = now;
         self.work = self.work.max(task.work);
 
-        let not_previewed = result.marks.contains(&Mark::NotPreviewed);
+        let mut effects = std::mem::take(&mut host.effects);
+        self.foresight.note((at, index), &effects);
+        let not_previewed = settle_marks(&mut result.marks, &effects);
         result.marks.iter().for_each(|mark| _ = task.marks.entry(*mark).or_default().insert(index));
         // Counted only for a run that is cut short; Ansible's recap replaces these figures.
         let counters = &mut host.counters;
@@ -51,10 +55,10 @@ impl Tally {
             _ => {}
         }
         // A loop can change some items and then fail, so they count whatever the result.
-        let mut effects = std::mem::take(&mut host.effects);
-        effects.retain(|effect| !effect.skipped || not_previewed);
+        effects.retain(|effect| effect.staged.is_none() && (!effect.skipped || not_previewed));
+        let observed = Vec::from_iter(effects.iter_mut().flat_map(|effect| effect.observed.drain(..)));
         let changed = cell == b'c' || effects.iter().any(|effect| effect.changed);
-        host.changed |= changed;
+        host.changed |= changed || !observed.is_empty();
         host.simulated |=
             self.planning && (not_previewed || (changed && !result.marks.contains(&Mark::RanForReal)));
         if changed || not_previewed || !effects.is_empty() {
@@ -65,6 +69,10 @@ impl Tally {
             effects.push(Effect { hidden: result.hidden, ..Effect::default() });
         }
         effects.into_iter().for_each(|effect| self.note_changes((at, index), effect));
+        for diff in observed {
+            let subject = Subject { path: diff.path, ..Subject::default() };
+            self.changes.add((at, diff.note, true), subject, diff.text, index);
+        }
     }
 
     fn note_denials(&mut self, (task, host): (usize, usize), effects: &[Effect], changed: bool) {
@@ -86,14 +94,27 @@ impl Tally {
     fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect) {
         if effect.changes.is_empty() {
             let note = effect.hidden.then(|| "hidden by `no_log`".into());
-            self.changes.add((task, note), Subject::default(), String::new(), host);
+            self.changes.add((task, note, false), Subject::default(), String::new(), host);
         }
         let item = effect.item.unwrap_or_default();
         for diff in effect.changes {
             let wanted =
                 Some(item.wanted.clone()).filter(|wanted| !wanted.is_empty() && !diff.is_something());
             let subject = Subject { path: diff.path, item: item.label.clone(), wanted };
-            self.changes.add((task, diff.note), subject, diff.text, host);
+            self.changes.add((task, diff.note, false), subject, diff.text, host);
         }
     }
+}
+
+/// The worker knows more than the callback. Returns whether the plan is blind to what the task does.
+fn settle_marks(marks: &mut Vec<Mark>, effects: &[Effect]) -> bool {
+    let unknown = effects.iter().any(|effect| effect.unknown.is_some());
+    let stagings = BTreeSet::from_iter(effects.iter().filter_map(|effect| effect.staged));
+    let as_in_an_apply = !stagings.is_empty() && !stagings.contains(&Staging::Checked);
+    let not_previewed = !unknown
+        && (effects.iter().any(|effect| effect.unsure)
+            || (marks.contains(&Mark::NotPreviewed) && !as_in_an_apply));
+    marks.retain(|mark| *mark != Mark::NotPreviewed && !(as_in_an_apply && *mark == Mark::RanForReal));
+    marks.extend(not_previewed.then_some(Mark::NotPreviewed));
+    not_previewed || unknown
 }

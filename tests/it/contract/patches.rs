@@ -88,7 +88,7 @@ fn only_a_vault_that_will_not_open_excuses_a_playbook_that_does_not_load() {
 
 #[test]
 fn a_projects_own_plugins_replace_the_stock_ones_of_their_names() {
-    let project = Project::with(&play("gone", "", "- {copy: {}, register: it}\n- raw: anything"));
+    let project = Project::with(&play("gone", "", "- {copy: {}, register: it}\n- raw: echo"));
     let own = |base: &str, body: &str| format!("from ansible.plugins.{base}\nclass {body}\n");
     let (action, connection) = (
         own(

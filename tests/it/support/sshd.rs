@@ -34,21 +34,42 @@ impl Sshd {
 
     /// `settings` are lines of its `sshd_config`.
     pub fn with(dir: PathBuf, settings: &[&str]) -> Self {
+        Self::by("scripts/sshd-host", dir, settings)
+    }
+
+    /// A host with files of its own, on which anything may be changed. It serves `project` as `a`.
+    pub fn throwaway(project: &Project) -> Self {
+        let sshd = Self::by("scripts/throwaway-host", project.outside("sshd"), &[]);
+        let inventory = sshd.inventory("a") + "ansible_remote_tmp=~/.ansible/tmp\n";
+        project.write("hosts.ini", inventory).write("known_hosts", sshd.known_hosts());
+        fs::write(sshd.dir.join("known_hosts"), sshd.known_hosts()).unwrap();
+        sshd
+    }
+
+    /// Runs a script on a throwaway host, as root.
+    #[track_caller]
+    pub fn sh(&self, script: &str) -> String {
+        fs::write(self.dir.join("script"), script).unwrap();
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-F/dev/null", "-iid", "-oUserKnownHostsFile=known_hosts", &format!("-p{}", self.port)]);
+        ssh.current_dir(&self.dir).stdin(fs::File::open(self.dir.join("script")).unwrap());
+        output(ssh.args(["deploy@127.0.0.1", "sudo sh -e"]))
+    }
+
+    fn by(script: &str, dir: PathBuf, settings: &[&str]) -> Self {
         fs::create_dir_all(dir.join("state")).unwrap();
         keygen(&dir.join("host"), &[]);
         let key = keygen(&dir.join("id"), &[]);
         fs::rename(dir.join("id.pub"), dir.join("authorized")).unwrap();
-        fs::remove_file(dir.join("id")).unwrap();
+        if script.ends_with("sshd-host") {
+            // Tests look for keys that playgate has left behind.
+            fs::remove_file(dir.join("id")).unwrap();
+        }
         for _ in 0..5 {
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
-            let mut host = Command::new(source("scripts/sshd-host"));
+            let mut host = Command::new(source(script));
             let child = host.env_clear().arg(&dir).arg(port.to_string()).args(settings).spawn();
-            let mut sshd = Self {
-                child: child.expect("scripts/sshd-host did not start"),
-                dir: dir.clone(),
-                port,
-                key: key.clone(),
-            };
+            let mut sshd = Self { child: child.expect(script), dir: dir.clone(), port, key: key.clone() };
             let listening = |sshd: &Self| sshd.log().contains("Server listening");
             wait_for("sshd", || listening(&sshd) || sshd.child.try_wait().unwrap().is_some());
             // Otherwise another test took the port first.

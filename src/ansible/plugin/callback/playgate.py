@@ -4,6 +4,8 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 from playgate_plugin import batches, channel, outputs, patching, results, retries, stdout
+from playgate_plugin.rehearsal import views
+from playgate_plugin.unknowns import forecast
 
 from ansible import context
 
@@ -164,4 +166,6 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_stats(self, stats: Any) -> None:
         outputs.send(stats)
         retries.hand_over(stats)
+        forecast.hand_over()
+        views.close_all()
         channel.emit("stats", recap=batches.recap(stats, stats.processed))

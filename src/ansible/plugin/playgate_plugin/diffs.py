@@ -10,6 +10,7 @@ from . import secrets
 
 CONTEXT = 3
 MAX_BYTES = 256 * 1024
+CUT = f"cut at {MAX_BYTES // 1024} KiB"
 # difflib is quadratic; past this many differing lines they are shown as one replaced block.
 MAX_COMPARED_LINES = 5000
 PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]*PRIVATE KEY[A-Z ]*-----(.{1,16384}?)-----END", re.S)
@@ -37,10 +38,16 @@ def describe(result: Mapping[str, Any], task: Any) -> list[dict[str, Any]]:
                     "path": _absolute(headers[0]) or path_of(inner or {}, {}) or target or headers[0],
                     "names": [name for name in [*headers, target] if name],
                     "text": text,
-                    "note": f"cut at {MAX_BYTES // 1024} KiB" if cut else note,
+                    "note": CUT if cut else note,
                 }
             )
     return changes or [{"path": target, "names": [target] if target else [], "text": "", "note": None}]
+
+
+def between(before: Any, after: Any) -> tuple[str, str | None]:
+    """Of two texts or two sets of attributes, with a note if it was cut."""
+    text, cut = _bounded(_lines({"before": before, "after": after})[0])
+    return text, CUT if cut else None
 
 
 def path_of(result: Mapping[str, Any], args: Mapping[str, Any]) -> str | None:

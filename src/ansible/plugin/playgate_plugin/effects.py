@@ -6,16 +6,15 @@ whole: before `no_log`, `changed_when`, `register` and any callback have had it.
 
 import contextlib
 import dataclasses
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleActionSkip
 from ansible.executor.task_executor import TaskExecutor
 from ansible.plugins.action import ActionBase
-from ansible.template import Templar
 
-from . import channel, diff_faults, diffs, forced_diffs, items, results, touched
+from . import channel, diff_faults, diffs, execution, forced_diffs, items, results, touched
+from .execution import flag
 from .patching import Function, wrap
 
 
@@ -32,6 +31,9 @@ class Effect:
     touched: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     # The files that `copy` changes, of which its result names one at most.
     copied: list[tuple[str, Mapping[str, Any]]] = dataclasses.field(default_factory=list)
+    # What a rehearsal found on disk besides, and how many files of that were noise.
+    observed: list[dict[str, Any]] = dataclasses.field(default_factory=list)
+    left_out: int = 0
 
     def touch(self, found: dict[str, list[str]]) -> None:
         self.acted = True
@@ -39,49 +41,47 @@ class Effect:
             self.touched.setdefault(kind, []).extend(paths)
 
 
-_current: Effect | None = None
+# That of the task, or the item, that this worker is on.
+current: Effect | None = None
 
 
 def install() -> None:
     @wrap(TaskExecutor, "_execute")
     def reported(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        global _current
-        effect = _current = Effect(self._task)
+        global current
+        effect = current = Effect(self._task)
         forced_diffs.begin(self._task)
         result = execute(self, *args, **kwargs)
-        if _flag(result, "skipped") and "ansible_check_mode" in str(self._task.when) and not effect.acted:
-            effect.touch(_would_touch(self))
-        changed = _flag(result, "changed")
+        if flag(result, "skipped") and "ansible_check_mode" in str(self._task.when) and not effect.acted:
+            effect.touch(would_touch(self))
+        changed = flag(result, "changed")
         if changed or effect.acted:
-            hidden = _flag(result, "_ansible_no_log") or _flag(result, "no_log") or self._task.no_log is True
+            hidden = flag(result, "_ansible_no_log") or flag(result, "no_log") or self._task.no_log is True
             shown = changed and not hidden
             channel.emit(
                 "effect",
                 host=self._host.name,
                 task=self._task._uuid,
-                changed=changed and not _flag(result, "failed"),
-                skipped=_flag(result, "skipped"),
+                changed=changed and not flag(result, "failed"),
+                skipped=flag(result, "skipped"),
                 hidden=hidden,
                 changes=effect.changes if shown else [],
                 has_diff=shown and effect.has_diff,
                 item=effect.item if shown else None,
                 touched=effect.touched,
+                observed=[] if hidden else effect.observed,
+                left_out=effect.left_out,
             )
         return result
 
     @wrap(ActionBase, "__init__")
     def watched(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
         create(self, *args, **kwargs)
-        if _current is not None:
+        if current is not None:
             diff_faults.watch(self)
-            _watch_run(self, _current)
+            _watch_run(self, current)
             if hasattr(self, "_copy_file"):
-                _watch_copy(self, _current)
-
-
-def _flag(result: Any, name: str) -> bool:
-    """From 2.21 on, a result is an object."""
-    return bool(result.get(name) if isinstance(result, Mapping) else getattr(result, name, False))
+                _watch_copy(self, current)
 
 
 def _watch_run(action: Any, effect: Effect) -> None:
@@ -144,16 +144,7 @@ def _watch_copy(action: Any, effect: Effect) -> None:
         return result
 
 
-def _would_touch(executor: Any) -> dict[str, list[str]]:
-    """For a task that its condition keeps out of plans, and whose arguments Ansible leaves as written."""
-    task = executor._task
-    variables = getattr(executor, "_job_vars", None)
-    if variables is None:  # From 2.21 on.
-        variables = sys.modules["ansible._internal._task"].TaskContext.current().task_vars
-    templar, args = Templar(loader=executor._loader, variables=variables), {}
-    for key in touched.ARGUMENTS & task.args.keys():
-        try:
-            args[key] = templar.template(task.args[key])
-        except Exception:
-            return {"unknown": [key]}
-    return touched.describe(results.action(task), args, {})
+def would_touch(executor: Any) -> dict[str, list[str]]:
+    """For a task that did not run, and whose arguments Ansible leaves as written."""
+    args, unknown = execution.arguments(executor, touched.ARGUMENTS)
+    return {"unknown": unknown} if unknown else touched.describe(results.action(executor._task), args, {})

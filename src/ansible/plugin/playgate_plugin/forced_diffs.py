@@ -8,6 +8,7 @@ from ansible.utils.display import Display
 
 from ansible import constants
 
+from . import execution
 from .patching import Function, wrap
 
 LEFT_OUT = "(a module's output, left out by playgate because it holds a diff)"
@@ -19,13 +20,7 @@ _fetching = False
 def begin(task: Any) -> None:
     """Notes whether this worker's task has a diff only because of playgate's `--diff`."""
     global _forced
-    owners, parent = [task, task._role, task.get_play()], task._parent
-    while parent is not None:
-        owners.append(parent)
-        parent = parent._parent
-    written = [getattr(owner, "_ds", None) for owner in owners]
-    asked = any(isinstance(keywords, Mapping) and "diff" in keywords for keywords in written)
-    _forced = not (asked or constants.DIFF_ALWAYS)
+    _forced = not (execution.written(task, "diff") or constants.DIFF_ALWAYS)
 
 
 def take_out(result: dict[str, Any]) -> None:

@@ -30,6 +30,8 @@ from . import (
     stdout,
     tuning,
 )
+from .rehearsal import tasks as rehearsal
+from .unknowns import carry_on, expressions
 
 MASKING, HOST_KEYS, REACH, FIDELITY, TUNING = "masking", "host keys", "reach", "fidelity", "tuning"
 GUARDS = (MASKING, HOST_KEYS, REACH)
@@ -182,6 +184,26 @@ ON_ORDERS = [
             **{f"{VARIABLES}.{name}": STRATEGY for name in retries.SETTERS},
             "ansible.executor.play_iterator:PlayIterator.add_notification": STRATEGY,
         },
+    ),
+    Patch(
+        "carry_on",
+        FIDELITY,
+        "In a plan, makes a skip of a failure that an earlier predicted change explains",
+        carry_on.install,
+        {
+            f"{TASK}._execute": TASK,
+            f"{TASK}._get_loop_items": TASK,
+            "ansible.executor.task_queue_manager:FinalQueue.send_callback": TASK,
+            "jinja2.runtime:Context.resolve_or_missing": "jinja2.runtime:Context",
+        },
+        trial=expressions.read_something,
+    ),
+    Patch(
+        "rehearsal",
+        REACH,
+        "Sends the tasks of a rehearsal into the host's view, and holds all others to check mode",
+        rehearsal.install,
+        {f"{TASK}._execute": TASK, f"{CONNECTION}.exec_command": ACTION, f"{CONNECTION}.put_file": ACTION},
     ),
     Patch(
         "forks",

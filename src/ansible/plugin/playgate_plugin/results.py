@@ -23,6 +23,17 @@ def message(data: Mapping[str, Any], of_items: Sequence[str] = ()) -> str:
     return "\n".join(dict.fromkeys(of_items or _fields(data)))[:MAX_MESSAGE]
 
 
+def complaint(data: Mapping[str, Any]) -> str:
+    """All that a module said of its failure, which is never shown."""
+    keys = ("msg", "stderr", "module_stderr", "module_stdout", "failures")
+    return "\n".join(str(data[key])[:MAX_MESSAGE] for key in keys if data.get(key))
+
+
+def is_failure(data: Mapping[str, Any]) -> bool:
+    """Before `failed_when` has had its say."""
+    return bool(data.get("failed")) or str(data.get("rc") or 0) != "0"
+
+
 def _fields(data: Mapping[str, Any]) -> list[str]:
     def text(key: str) -> str:
         return str(data.get(key) or "")[:MAX_MESSAGE].strip()

@@ -33,6 +33,8 @@ class Orders:
     settings: dict[str, str]
     # What the attempt before this one handed over.
     held: str
+    # What the earlier playbooks of this plan would make.
+    forecast: dict[str, str]
 
 
 def _is_own(key: str, plugin: dict[str, str]) -> bool:

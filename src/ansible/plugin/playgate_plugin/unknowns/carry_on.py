@@ -1,0 +1,146 @@
+"""Turns a failure that the plan can explain into a skip, before Ansible's strategy hears of it.
+
+So no rescue runs for it, and `serial`, `run_once` and `any_errors_fatal` see nothing amiss.
+"""
+
+import dataclasses
+import functools
+from typing import Any, NoReturn
+
+from ansible.errors import AnsibleActionSkip, AnsibleError
+from ansible.executor.task_executor import TaskExecutor
+from ansible.executor.task_queue_manager import FinalQueue
+
+from .. import channel, effects, execution
+from ..execution import flag
+from ..patching import Function, wrap
+from ..tuning import Orders
+from . import doubts, expressions, forecast
+from .expressions import Render
+from .step import Step
+from .things import Cause
+
+# The folder in which each action looks for its `src` on the controller.
+SOURCES = {"template": "templates", "copy": "files", "unarchive": "files"}
+
+_step: Step | None = None
+_loop: list[Render] = []
+
+
+def install(orders: Orders) -> None:
+    forecast.resume(orders.forecast)
+    expressions.install()
+    execution.around_actions(_noted)
+
+    @wrap(TaskExecutor, "_get_loop_items")
+    def listed(get_items: Function, self: Any) -> Any:
+        global _loop
+        _loop = expressions.watch()
+        try:
+            items = get_items(self)
+        except AnsibleError as error:
+            if not doubts.swaying(_loop, Step(self, _loop).doubts()):
+                raise
+            # As Ansible does for an undefined variable: `_execute` raises it, unless `when` is false.
+            self._loop_eval_error = error
+            _loop[-1].error = _loop[-1].error or error
+            return None
+        if items == [] and (doubt := doubts.swaying(_loop, (step := Step(self, _loop)).doubts())):
+            _not_previewed(step, doubt.cause)
+        return items
+
+    @wrap(TaskExecutor, "_execute")
+    def carried(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+        global _step
+        step = _step = Step(self, _loop)
+        run = functools.partial(execute, self, *args, **kwargs)
+        try:
+            result = run()
+        except Exception:  # Before 2.19, some failures are raised.
+            if (cause := step.explain()) is None:
+                raise
+            return _unknown(step, cause, run)
+        if flag(result, "failed") and not flag(result, "unreachable") and (cause := step.explain()):
+            return _unknown(step, cause, run)
+        if flag(result, "skipped") and step.args is None and (cause := _why_skipped(step)):
+            _not_previewed(step, cause)
+        else:
+            step.remember_run()
+        return result
+
+    @wrap(FinalQueue, "send_callback")
+    def unless_in_vain(send: Function, self: Any, name: str, *args: Any, **kwargs: Any) -> None:
+        if name == "v2_runner_retry" and _step is not None and _step.explain():
+            raise AnsibleError("A plan would wait in vain.")
+        send(self, name, *args, **kwargs)
+
+
+def _noted(action: Any, run: Function) -> Any:
+    if _step is None or action._task._uuid != _step.task._uuid:
+        return run()
+    become = action._connection.become
+    _step.begin_action(str(become.get_option("become_user")) if become else "")
+    try:
+        result = run()
+    except Exception as error:
+        _step.end_action(
+            {"skipped" if isinstance(error, AnsibleActionSkip) else "failed": True, "msg": error}
+        )
+        raise
+    _step.end_action(result if isinstance(result, dict) else {})
+    return result
+
+
+def _why_skipped(step: Step) -> Cause | None:
+    """Only the last condition that Ansible came to was false."""
+    last = [render for render in step.renders if render.is_of(step.task.when)][-1:]
+    if last and "ansible_check_mode" in last[0].names and step.variables["ansible_check_mode"]:
+        return Cause(str(step.task.get_name()))
+    doubt = doubts.swaying(last + step.loop, step.doubts()) if last else None
+    return doubt.cause if doubt else None
+
+
+def _not_previewed(step: Step, cause: Cause) -> None:
+    step.remember_blind(cause, likely=True)
+    _emit(step, unsure=True)
+
+
+def _emit(step: Step, **fields: Any) -> None:
+    hidden, touched = bool(step.task.no_log), effects.would_touch(step.executor)
+    channel.emit(
+        "effect", host=step.host, task=step.task._uuid, skipped=True, hidden=hidden, touched=touched, **fields
+    )
+
+
+def _unknown(step: Step, cause: Cause, run: Function) -> Any:
+    """Executes the task again with a false condition, which gives a true skip on every version."""
+    task = step.task
+    if step.args is None and (mistake := _hidden_mistake(step)):
+
+        def refuse(*_: Any, **__: Any) -> NoReturn:
+            raise AnsibleError(mistake)
+
+        task.when, task.post_validate, step.executor._loop_eval_error = [], refuse, None
+        return run()
+    step.remember_blind(Cause(str(task.get_name())), likely=False)
+    _emit(step, unknown=dataclasses.asdict(cause))
+    task.when, task.delegate_to = [False], None
+    return run()
+
+
+def _hidden_mistake(step: Step) -> str | None:
+    """Ansible stops at a task's first fault, and a true one may come after it."""
+    task, renders = step.task, expressions.watch()
+    args = execution.arguments(step.executor, task.args)[0]
+    excused = {*step.doubts(), "ansible_loop", task.loop_control.loop_var, task.loop_control.index_var}
+    for fault in renders:
+        if fault.error and doubts.is_own_fault(fault, excused):
+            return str(fault.error)
+    if step.action in SOURCES and args.get("src") and not args.get("remote_src"):
+        try:
+            step.executor._loader.path_dwim_relative_stack(
+                task.get_search_path(), SOURCES[step.action], args["src"]
+            )
+        except AnsibleError as error:
+            return str(error)
+    return None

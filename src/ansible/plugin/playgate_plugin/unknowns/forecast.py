@@ -1,0 +1,51 @@
+"""All that the plan has so far said it would make, for each host and over all of its playbooks."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .. import channel
+from . import notes
+from .things import Thing
+
+TOPIC = "forecast"
+
+# The view that this worker's task sees. What was made there is no longer a forecast for it.
+view = ""
+
+
+def machine(task: Any, variables: Mapping[str, Any]) -> str:
+    """The one that the task acts on. Two inventories may give one name to different machines."""
+    name = task.delegate_to or variables["inventory_hostname"]
+    own = variables.get("ansible_delegated_vars", {}).get(name, {}) if task.delegate_to else variables
+    return notes.key(name, own.get("ansible_host", name), own.get("ansible_port"))
+
+
+def add(key: str, things: Iterable[Thing], task: Any, likely: bool = False) -> None:
+    by = {"task": str(task.get_name()), "role": role(task), "view": view}
+    notes.add(
+        TOPIC, key, ({**dataclasses.asdict(one), **by, "likely": likely or one.likely} for one in things)
+    )
+
+
+def role(task: Any) -> str:
+    return str(task._role.get_name()) if task._role else ""
+
+
+def everything(key: str) -> list[Thing]:
+    return [Thing(**note) for note in notes.read(TOPIC, key)]
+
+
+def read(key: str) -> list[Thing]:
+    return [thing for thing in everything(key) if not view or thing.view != view]
+
+
+def resume(earlier: Mapping[str, str]) -> None:
+    for key, things in earlier.items():
+        notes.add(TOPIC, key, json.loads(things))
+
+
+def hand_over() -> None:
+    for key in notes.names(TOPIC):
+        channel.emit("forecast", machine=key, things=json.dumps(notes.read(TOPIC, key)))

@@ -1,0 +1,112 @@
+"""Ties what a task lacks to the earlier task that would make it. When in doubt, there is no link."""
+
+import difflib
+import posixpath
+import re
+from collections.abc import Iterator, Sequence
+
+from .things import (
+    DAEMON,
+    FILE,
+    FOLDER,
+    GONE,
+    GROUP,
+    PACKAGE,
+    PATH,
+    PROGRAM,
+    REPOSITORY,
+    SCRIPT,
+    SERVICE,
+    TREE,
+    USER,
+    Cause,
+    Lack,
+    Thing,
+)
+
+# Words that many packages and paths have, and that so relate nothing.
+COMMON = re.compile(
+    r"etc|usr|var|opt|srv|run|tmp|log|logs|home|local|share|s?bin|conf|config|default|system|service|server|client"
+    r"|common|core|base|data|dev|devel|doc|utils|tools|light|full|daemon|plugins?|modules?|files?|python|perl|ce|."
+)
+KIN = {"mariadb": "mysql", "postgresql": "postgres", "http": "apache", "name": "bin", "samba": "smb"}
+UNIT_FOLDER = re.compile(r"/systemd/(system|user)$|/init\.d$")
+
+
+def explain(lacks: Sequence[Lack], things: Sequence[Thing], role: str) -> Cause | None:
+    """The surest link, and of those the earliest."""
+    causes = (cause for lack in lacks for cause in _causes(lack, _standing(lack, things), role))
+    return min(causes, key=lambda cause: cause.likely, default=None)
+
+
+def alters(path: str, things: Sequence[Thing]) -> Cause | None:
+    """Why a look at this path may find something else in an apply."""
+    path = posixpath.normpath(path)
+    gone = (Cause(thing.task) for thing in things if thing.kind == GONE and _within(path, thing.name))
+    return explain([Lack(PATH, path)], things, "") or next(gone, None)
+
+
+def _standing(lack: Lack, things: Sequence[Thing]) -> Sequence[Thing]:
+    """What came before a removal of the path does not count."""
+    removals = [at for at, one in enumerate(things) if one.kind == GONE and _within(lack.name, one.name)]
+    return things[removals[-1] :] if removals else things
+
+
+def _causes(lack: Lack, things: Sequence[Thing], role: str) -> Iterator[Cause]:
+    for thing in things:
+        if _is_named(lack, thing):
+            yield Cause(thing.task, thing.likely)
+        elif _is_likely(lack, thing):
+            yield Cause(thing.task, True)
+    packages = [thing for thing in things if thing.kind == PACKAGE]
+    # A package's services and programs can have any name. One that is nearly the package's is a slip.
+    if lack.kind in (SERVICE, PROGRAM) and not any(_is_slip(lack.name, thing) for thing in things):
+        yield from (Cause(thing.task, True) for thing in reversed(packages) if thing.role == role)
+
+
+def _is_named(lack: Lack, thing: Thing) -> bool:
+    if lack.kind == PATH:
+        made = thing.kind == FOLDER and _within(thing.name, lack.name)
+        return made or (thing.kind == FILE and thing.name == lack.name)
+    if lack.kind == SERVICE:
+        return unit(thing) == _bare(lack.name)
+    if lack.kind == PROGRAM:
+        return thing.kind == FILE and thing.name.endswith(f"bin/{lack.name}")
+    return lack.kind in (USER, GROUP) and (thing.kind, thing.name) == (lack.kind, lack.name)
+
+
+def _is_likely(lack: Lack, thing: Thing) -> bool:
+    if lack.kind in (PACKAGE, DAEMON):
+        return thing.kind == (REPOSITORY if lack.kind == PACKAGE else DAEMON)
+    if thing.kind == PACKAGE:
+        return bool(_stems(lack.name) & _stems(thing.name))
+    if thing.kind == SCRIPT:
+        return bool(re.search(rf"(?<![\w.-]){re.escape(_bare(lack.name))}(?![\w-])", thing.name))
+    if thing.kind == TREE and lack.kind == PATH:
+        return _within(lack.name, thing.name)
+    return thing.kind == TREE and lack.kind == PROGRAM and thing.name.endswith("bin")
+
+
+def _within(path: str, folder: str) -> bool:
+    return f"{path}/".startswith(f"{folder.rstrip('/')}/")
+
+
+def _bare(name: str) -> str:
+    """An instance, `a@b`, comes from the file `a@`."""
+    return re.sub(r"@[^./]*", "@", name).removesuffix(".service")
+
+
+def unit(thing: Thing) -> str | None:
+    folder, name = posixpath.split(thing.name)
+    return _bare(name) if thing.kind == FILE and UNIT_FOLDER.search(folder) else None
+
+
+def _stems(name: str) -> set[str]:
+    words = (word for word in re.findall("[a-z]+", name.lower()) if not COMMON.fullmatch(word))
+    stems = (re.sub(r"^(lib|open)|d$", "", word) for word in words)
+    return {KIN.get(stem, stem) for stem in stems if len(stem) > 1 and stem != "system"}
+
+
+def _is_slip(name: str, thing: Thing) -> bool:
+    meant = thing.name if thing.kind == PACKAGE else unit(thing)
+    return any(difflib.get_close_matches(stem, _stems(meant or ""), cutoff=0.75) for stem in _stems(name))

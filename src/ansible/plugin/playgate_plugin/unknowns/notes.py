@@ -1,0 +1,36 @@
+"""What the workers of one run write down for each other. They are forks, and share no memory."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterable
+from typing import Any
+
+from ansible import constants
+
+
+def key(*words: Any) -> str:
+    return hashlib.sha256(repr([str(word) for word in words]).encode()).hexdigest()[:16]
+
+
+def _path(topic: str, name: str) -> str:
+    return os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-{topic}-{name}")
+
+
+def add(topic: str, name: str, notes: Iterable[Any]) -> None:
+    if text := "".join(f"{json.dumps(note)}\n" for note in notes):
+        with open(_path(topic, name), "ab", buffering=0) as file:
+            file.write(text.encode())
+
+
+def read(topic: str, name: str) -> list[Any]:
+    try:
+        with open(_path(topic, name), encoding="utf-8") as file:
+            return [json.loads(line) for line in file if line.endswith("\n")]
+    except FileNotFoundError:
+        return []
+
+
+def names(topic: str) -> list[str]:
+    start = f"playgate-{topic}-"
+    return [name[len(start) :] for name in os.listdir(constants.DEFAULT_LOCAL_TMP) if name.startswith(start)]

@@ -1,0 +1,134 @@
+"""The view's namespaces, and the only way for a command to get into them."""
+
+from __future__ import annotations
+
+import contextlib
+import errno
+import os
+import pwd
+import signal
+from collections.abc import Callable
+from typing import Any
+
+from . import furnishing, kernel, mounts
+
+# chown, dac_override, fowner, fsetid, kill, setgid, setuid, setpcap, sys_chroot, audit_write, setfcap
+CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 5, 6, 7, 8, 18, 29, 31))
+
+
+def _namespaces() -> dict[str, str]:
+    return {name: os.readlink(f"/proc/self/ns/{name}") for name in kernel.NAMESPACES}
+
+
+def _fork(work: Callable[[int], None]) -> int:
+    """Returns once the child has closed the descriptor that it gets, and raises what it raised by then."""
+    hear, tell = os.pipe()
+    child = os.fork()
+    if child == 0:
+        try:
+            work(tell)
+        except BaseException as error:
+            os.write(tell, (str(error) or repr(error)).encode(errors="replace"))
+        finally:
+            os._exit(0)
+    os.close(tell)
+    with open(hear, errors="replace") as pipe:
+        if why := pipe.read():
+            os.waitpid(child, 0)
+            raise OSError(why)
+    return child
+
+
+class View:
+    def __init__(self, max_bytes: int, login: str, kernel_source: str) -> None:
+        if os.geteuid() != 0:
+            raise OSError("playgate did not become root there")
+        if os.uname().machine not in kernel.MACHINES:
+            raise OSError("its processor is neither x86-64 nor ARM64")
+        self.login = pwd.getpwnam(login)
+        self.outside, self.devices = _namespaces(), {one.device for one in mounts.table()}
+        self.layers = mounts.build(max_bytes)
+        # For our children only. We stay outside, where nothing in the view can see us.
+        kernel.unshare("pid")
+        lifeline, self.lifeline = os.pipe()
+
+        def first_process(tell: int) -> None:
+            kernel.unshare("mnt", "net", "ipc", "uts")
+            mounts.show_kernel()
+            kernel.make_root(mounts.ROOT)
+            furnishing.furnish(kernel_source)
+            signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+            os.dup2(lifeline, 0)
+            os.closerange(1, 1024)
+            # However we end, this ends, and with it the kernel kills all that is in the view.
+            os.read(0, 1)
+
+        self.first = _fork(first_process)
+        self.inside = {
+            name: os.open(f"/proc/{self.first}/ns/{name}", os.O_RDONLY)
+            for name in ("net", "ipc", "uts", "mnt")
+        }
+
+    def start(self, command: str, user: str | None, online: bool, streams: list[int]) -> int:
+        def enter(_: int) -> None:
+            os.setsid()
+            for number, stream in enumerate(streams):
+                os.dup2(stream, number)
+            for name, namespace in self.inside.items():
+                if not (online and name == "net"):
+                    kernel.join(namespace)
+            with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
+                score.write("1000")
+            # No namespace holds the kernel's keyrings.
+            kernel.forbid(["add_key", "request_key", "keyctl"], errno.EPERM)
+            kernel.keep_capabilities(CAPABILITIES)
+            self.prove(online)
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)
+            signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
+            os.execve(
+                "/bin/sh", ["sh", "-c", command], {**furnishing.environment(online), **self._become(user)}
+            )
+
+        return _fork(enter)
+
+    def prove(self, online: bool) -> None:
+        """From inside, by the very process that is about to become the command."""
+        shared = [name for name, own in _namespaces().items() if own == self.outside[name]]
+        open_mounts = [
+            one.path for one in mounts.table() if one.device in self.devices and "ro" not in one.options
+        ]
+        powers = [name for name, held in kernel.capabilities().items() if held & ~CAPABILITIES]
+        if faults := [*(name for name in shared if not (online and name == "net")), *open_mounts, *powers]:
+            raise OSError(f"its view did not pass the proof ({', '.join(faults)})")
+
+    def _become(self, user: str | None) -> dict[str, str]:
+        account: Any = self.login
+        try:
+            account = (
+                pwd.getpwuid(int(user)) if user and user.isdigit() else pwd.getpwnam(user or account.pw_name)
+            )
+        except KeyError:
+            if user:
+                os.write(2, f"sudo: unknown user {user}\n".encode(errors="replace"))
+                os._exit(1)
+        with contextlib.suppress(OSError):
+            os.chdir(self.login.pw_dir)
+        os.initgroups(account.pw_name, account.pw_gid)
+        os.setgid(account.pw_gid)
+        os.setuid(account.pw_uid)
+        return {
+            "HOME": account.pw_dir,
+            "USER": account.pw_name,
+            "LOGNAME": account.pw_name,
+            "SHELL": account.pw_shell,
+        }
+
+    def is_full(self) -> bool:
+        room = os.statvfs(mounts.STAGE)
+        return room.f_bavail * room.f_frsize < 1 << 20 or room.f_favail < 16
+
+    def end(self, running: int | None) -> None:
+        os.close(self.lifeline)
+        for child in (running, self.first):
+            if child:
+                os.waitpid(child, 0)
