@@ -37,7 +37,7 @@ class Project:
         self.folder, self.binary = folder, binary
         self.environment = {
             "PATH": f"{pathlib.Path(sys.executable).parent}:{os.defpath}",
-            "HOME": str(folder),
+            "HOME": str(folder.parent),
             "LANG": "C.UTF-8",
             "ANSIBLE_COLLECTIONS_PATH": os.environ["ANSIBLE_COLLECTIONS_PATH"],
         }

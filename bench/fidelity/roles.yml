@@ -2,7 +2,7 @@
 debops.debops.nginx: {}
 debops.debops.redis_server: {}
 debops.debops.memcached: {}
-debops.debops.unbound: {}
+debops.debops.mosquitto: {}
 debops.debops.rsyslog: {}
 debops.debops.monit: {}
 debops.debops.fail2ban: {}

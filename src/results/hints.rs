@@ -50,7 +50,7 @@ pub fn failed(message: &str, planning: bool, after_simulation: bool) -> Option<S
     } else if planning && (message.contains("async") || message.contains("could not find job")) {
         "Check mode cannot run an async task. Give it `when: not ansible_check_mode`, or set `plan: warn` on the playbook."
     } else if after_simulation {
-        "This may fail only because check mode simulated an earlier task. If so, give it `ignore_errors: \"{{ ansible_check_mode }}\"`, or set `plan: warn` on the playbook."
+        "No earlier task names what this one lacks. If it still fails only because check mode simulated an earlier task, use `--rehearse`, give it `ignore_errors: \"{{ ansible_check_mode }}\"`, or set `plan: warn` on the playbook."
     } else {
         return None;
     };

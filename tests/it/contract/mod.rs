@@ -9,4 +9,5 @@ mod retries;
 mod secrets;
 mod settings;
 mod tuning;
+mod unknowns;
 mod verdicts;

@@ -22,3 +22,4 @@ mod selection;
 mod shards;
 mod snapshots;
 mod steps;
+mod unknowns;

@@ -9,6 +9,7 @@ mod init;
 mod keys;
 mod output;
 mod processes;
+mod rehearsals;
 mod requests;
 mod rollouts;
 mod services;

@@ -1,8 +1,12 @@
 """Which modules run for real in a view, and how far the view's word on them can be trusted."""
 
+import inspect
+import os
 import re
 from collections.abc import Mapping
 from typing import Any
+
+from ansible.plugins.action import ActionBase
 
 from .. import results
 from ..unknowns.makes import COMMANDS
@@ -26,7 +30,7 @@ WRITING = {
     *["cron", "debconf", "dpkg_selections", "group", "known_hosts", "user", "yum_repository"],
 }
 OF_COLLECTIONS = {
-    "ansible.posix": {"acl", "authorized_key", "patch"},
+    "ansible.posix": {"acl", "authorized_key"},
     "community.crypto": {"openssh_keypair", "openssl_csr", "openssl_privatekey", "x509_certificate"},
     "community.general": {
         *["alternatives", "apache2_module", "archive", "dpkg_divert", "git_config", "htpasswd"],
@@ -66,6 +70,11 @@ def is_listed(task: Any) -> bool:
         if collection in ("ansible.builtin", "ansible.legacy")
         else OF_COLLECTIONS.get(collection, ())
     )
+
+
+def is_stock(action: Any) -> bool:
+    """Any other action plugin might reach the host by a way of its own."""
+    return bool(os.path.dirname(action._original_path) == os.path.dirname(inspect.getfile(ActionBase)))
 
 
 def is_online(module: str, args: Mapping[str, Any]) -> bool:

@@ -85,11 +85,7 @@ class Turn:
             else:
                 channel.emit("view", host=self.view.host, refusal=NOT_OPENSSH, lost=False)
         if self.hopeful:
-            if not (
-                is_own
-                and self.view.state == OPEN
-                and type(action).__module__.startswith("ansible.plugins.action")
-            ):
+            if not (is_own and self.view.state == OPEN and modules.is_stock(action)):
                 self._withdraw()
             return self._for_real(action, run)
         if self.view.state == REFUSED:

@@ -132,7 +132,9 @@ class Step:
         if self.args is None:  # An include, or a skip on known values.
             self._set_doubts(_listed(self.task.register), None)
             return
-        made = self.result.get("changed") and (self.simulated or forecast.view)
+        # To remove what is only forecast is no change to Ansible.
+        acts = self.result.get("changed") or self.args.get("state") == "absent"
+        made = acts and (self.simulated or forecast.view)
         if made or self.was_skipped_for_the_plan():
             self._forecast(self.args, likely=False)
         facts = self.result.get("ansible_facts") or {}
