@@ -39,6 +39,8 @@ class Project:
             "PATH": f"{pathlib.Path(sys.executable).parent}:{os.defpath}",
             "HOME": str(folder.parent),
             "LANG": "C.UTF-8",
+            # Some of the roles were written before 2.19.
+            "ANSIBLE_ALLOW_BROKEN_CONDITIONALS": "1",
             "ANSIBLE_COLLECTIONS_PATH": os.environ["ANSIBLE_COLLECTIONS_PATH"],
         }
 
@@ -91,11 +93,12 @@ def fresh_host(folder: pathlib.Path, binary: str, hosts: list[str], play: Any) -
     shutil.copy(folder / "id.pub", folder / "authorized")
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    login = f"ansible_host=127.0.0.1 ansible_port={port} ansible_user=deploy ansible_python_interpreter=/usr/bin/python3"
+    login = f"ansible_host=127.0.0.1 ansible_port={port} ansible_user=deploy"
+    login += " ansible_python_interpreter=/usr/bin/python3"
     files = {
         "known_hosts": f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}",
         "hosts": "".join(f"{name} {login}\n" for name in hosts),
-        "playgate.yml": "inventory: hosts\nrequirements: []\nssh: {credentials: HOST, known_hosts: known_hosts}\n",
+        "playgate.yml": "inventory: hosts\nssh: {credentials: HOST, known_hosts: known_hosts}\n",
         "site.yml": yaml.safe_dump([{"hosts": "all", "become": True, **play}]),
         "log": "",
     }

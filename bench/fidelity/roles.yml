@@ -4,7 +4,7 @@ debops.debops.redis_server: {}
 debops.debops.memcached: {}
 debops.debops.mosquitto: {}
 debops.debops.rsyslog: {}
-debops.debops.monit: {}
+debops.debops.monit: {monit__domain: example.test, monit__fqdn: host.example.test}
 debops.debops.fail2ban: {}
 debops.debops.unattended_upgrades: {}
 debops.debops.logrotate: {}

@@ -34,6 +34,8 @@ CASES = [
     (("command", {"cmd": "make", "creates": "/opt/made"}), PATH.format("/opt/made"), "sure"),
     (("shell", {"cmd": "make >/opt/made"}), PATH.format("/opt/made"), "likely"),
     (("shell", {"cmd": "make >/opt/made2"}), PATH.format("/opt/made"), None),
+    (("dpkg_divert", {"path": "/etc/a.conf"}), PATH.format("/etc/a.conf.distrib"), "likely"),
+    (("copy", {"dest": "/etc/a.conf"}), PATH.format("/etc/a.conf.distrib"), None),
     (SHOP, "sudo: unknown user shop", "sure"),
     (SHOP, "chown failed: failed to look up user shopper", None),
     (SHOP, "Group shop does not exist", "sure"),
@@ -63,6 +65,11 @@ class Links(unittest.TestCase):
                     lacks.read("", {}, {"msg": message}, ""), makes.things(action, args, {}), ""
                 )
                 self.assertEqual(cause and ("likely" if cause.likely else "sure"), wanted)
+
+    def test_a_user_to_become_is_lacked_however_ansible_comes_upon_it(self):
+        for words in ("set permissions on the", "change ownership of the"):
+            lacked = lacks.read("ping", {}, {"msg": f"Failed to {words} temporary files"}, "shop")
+            self.assertTrue(links.explain(lacked, makes.things(*SHOP, {}), ""))
 
     def test_an_unrelated_package_only_speaks_for_its_own_role(self):
         things = [dataclasses.replace(one, role="tools") for one in makes.things(*NGINX, {})]

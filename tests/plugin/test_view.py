@@ -53,11 +53,11 @@ class Files(unittest.TestCase):
             watched = layer.Layer({"/": self.root}, ["*.tmp"])
             for name in ["a.tmp", *(f"made-{number}" for number in range(layer.MAX_SHOWN + 2))]:
                 pathlib.Path(self.root, name).write_text("x")
-            found = watched.look(installing=False)
+            found = watched.look("command")
             self.assertEqual(
                 (len(found["changes"]), found["more"], found["left_out"]), (layer.MAX_SHOWN, 2, 1)
             )
-            self.assertEqual(watched.look(installing=False)["changes"], [])
+            self.assertEqual(watched.look("command")["changes"], [])
 
 
 class Guide(unittest.TestCase):

@@ -32,6 +32,7 @@ class CallbackModule(CallbackBase):
         path = next(
             (name.split(" (")[0] for name in named if name.startswith("/") and "{{" not in name), None
         )
+        path = None if "censored" in data else path
         with open(os.environ["FIDELITY_CHANGES"], "a") as file:
             print(json.dumps({"task": self.name, "path": path}), file=file)
 

@@ -5,6 +5,7 @@ mod data;
 mod differential;
 mod host_keys;
 mod patches;
+mod rehearsals;
 mod retries;
 mod secrets;
 mod settings;

@@ -38,6 +38,7 @@ fn each_kind_of_failure_that_an_earlier_task_explains_is_unknown() {
     let cases = [
         "- {name: edit, lineinfile: {path: '{{ w }}/app/conf/a', line: '{{ item }}'}, loop: [1, 2]}
 - {name: link, file: {src: '{{ w }}/app', dest: '{{ w }}/live', state: link}}
+- {name: hard, file: {src: '{{ w }}/app/conf/a', dest: '{{ w }}/hard', state: hard}}
 - {name: read, slurp: {src: '{{ w }}/app/conf/a'}, register: text}
 - {name: fact, set_fact: {decoded: '{{ text.content | b64decode }}'}}
 - {name: use, debug: {msg: '{{ decoded }}'}}",
@@ -50,7 +51,7 @@ fn each_kind_of_failure_that_an_earlier_task_explains_is_unknown() {
 - {name: group, group: {name: pg-test-team}}
 - {name: member, user: {name: root, groups: [pg-test-team], append: true}}
 - {name: home, debug: {msg: '{{ account.home }}'}}",
-        "- {name: argument, debug: {msg: '{{ said.stdout | from_json }}'}}
+        "- {name: argument, debug: {msg: '{{ said.stdout | from_json }} {{ nowhere | default(1) }}'}}
 - {name: condition, debug: {}, when: 'said.stdout_lines[0] == 1'}
 - {name: loop, debug: {}, loop: '{{ said.stdout | from_json }}'}
 - {name: template, template: {src: reads.j2, dest: '{{ w }}/t'}}
@@ -63,7 +64,7 @@ fn each_kind_of_failure_that_an_earlier_task_explains_is_unknown() {
     ];
     let (project, outcome) = planned(&cases, 0);
     let wanted = "argument < command, assert < command, chdir < folder, condition < command, edit < file, fact < read, \
-        fail < command, getent < user, home < user?, include < command, link < folder, loop < command, member < group, \
+        fail < command, getent < user, hard < file, home < user?, include < command, link < folder, loop < command, member < group, \
         others < command, read < file, stat < file, template < command, unpack < archive, until < until, use < fact, \
         validate < tool";
     assert_eq!(unknown(&outcome).join(", "), wanted);
@@ -86,6 +87,11 @@ fn a_true_error_fails_whatever_came_before_it() {
         "- lineinfile: {path: '{{ w }}/app/conf/a', lien: '{{ said.stdout }}'}",
         "- lineinfile: {path: '{{ w }}/app/conf/b', line: x}",
         "- file: {path: '{{ w }}/app', state: absent}\n- slurp: {src: '{{ w }}/app/conf/a'}",
+        "- assert: {that: 1 == 2, fail_msg: '{{ said.stdout_lines[0] }}'}",
+        "- fail: {msg: '{{ said.stdout_lines[0] }}'}",
+        "- {debug: {}, when: 'said.stdout_lines[0] == nowhere'}",
+        "- lineinfile: {path: '{{ w }}/app/conf/a', lien: '{{ said.stdout | from_json }}'}",
+        "- lineinfile: {path: '{{ w }}/other', line: '{{ said.stdout }}'}",
         "- assert: {that: [said.rc == 0, 1 == 2]}",
         "- {fail: {}, when: account is changed}",
         "- {command: echo, when: false, register: said}\n- debug: {msg: '{{ said.stdout }}'}",
@@ -127,36 +133,4 @@ fn the_rest_of_the_play_goes_on_as_if_nothing_had_failed() {
 fn an_apply_never_carries_on() {
     let tasks = "- {copy: {content: x, dest: '{{ w }}/f'}, check_mode: true}\n- slurp: {src: '{{ w }}/f'}";
     Project::with(&play("a", "", tasks)).playgate("apply").exits(1).hosts("a=failed");
-}
-
-#[test]
-fn a_rehearsal_runs_in_its_view_and_nowhere_else() {
-    let tasks = "
-- {name: user, user: {name: shop}}
-- {name: file, ansible.builtin.template: {src: hosts.ini, dest: /srv/data/f, owner: shop}}
-- {name: script, script: make.sh, become_user: shop, when: not ansible_check_mode, register: it, until: it is succeeded}
-- {name: slow, shell: 'echo {{ item }} >>/srv/data/f', loop: [1], async: 60}
-- {name: elsewhere, shell: touch /srv/data/delegated, delegate_to: a, check_mode: false}
-- {include_tasks: guarded.yml, when: not ansible_check_mode}
-- {name: timed, command: sleep 600, timeout: 1, ignore_errors: true}
-- {name: last, ansible.builtin.command: rm /etc/issue}";
-    let project = Project::with(&play("a", "", tasks));
-    project.write("make.sh", "#!/bin/sh\nid -un >~/who");
-    project.write(
-        "guarded.yml",
-        "- {name: inside, command: mkdir /opt/new}\n- {name: outside, ping: {data: crash}}",
-    );
-    let host = Sshd::throwaway(&project);
-    project.config("rehearse: true\nssh: {credentials: K, known_hosts: known_hosts}");
-    let outcome = project.playgate("plan").env("K_SSH_KEY", &host.key).exits(0);
-    let observed = outcome.list("changes").into_iter().filter(|change| change["observed"] == true);
-    let line = |change: serde_json::Value| format!("{} {}", change["task"], change["path"]).replace('"', "");
-    let wanted = "user /etc/group, user /etc/passwd, script /home/shop/who, slow /srv/data/f, inside /opt/new, last /etc/issue";
-    assert_eq!(Vec::from_iter(observed.map(line)).join(", "), wanted, "{}", outcome.log);
-    has(&outcome.comment(), "@@ -0,0 +1,1 @@\n+shop\n");
-    assert_eq!(outcome.tasks("not_previewed"), ["elsewhere", "outside"]);
-    assert_eq!(
-        host.sh("ls /srv/data /etc/issue; id shop || ls /opt/new || true"),
-        "/etc/issue\n\n/srv/data:\n"
-    );
 }

@@ -2,20 +2,6 @@
 
 use crate::support::*;
 
-fn repository(remote: &str) -> Project {
-    let project = Project::empty();
-    project
-        .write("site.yml", "- import_playbook: playbooks/web.yml\n")
-        .write("playbooks/web.yml", play("web", "", HELLO));
-    project
-        .write("playbooks/wipe disks.yml", play("web", "", HELLO))
-        .write("requirements.yml", "---\n")
-        .write("mkdocs.yml", "hosts: no\n");
-    project.commit();
-    project.git(&["remote", "add", "origin", remote]);
-    project
-}
-
 #[test]
 fn nothing_is_overwritten() {
     let project = repository("https://git.example.test/ops/fleet");

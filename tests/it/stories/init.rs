@@ -2,20 +2,6 @@
 
 use crate::support::*;
 
-fn repository(remote: &str) -> Project {
-    let project = Project::empty();
-    project
-        .write("site.yml", "- import_playbook: playbooks/web.yml\n")
-        .write("playbooks/web.yml", play("web", "", HELLO));
-    project
-        .write("playbooks/wipe disks.yml", play("web", "", HELLO))
-        .write("requirements.yml", "---\n")
-        .write("mkdocs.yml", "hosts: no\n");
-    project.commit();
-    project.git(&["remote", "add", "origin", remote]);
-    project
-}
-
 #[test]
 fn from_nothing_to_a_plan_comment() {
     let (project, forge) = (repository("git@gitlab.example.test:ops/fleet.git"), Forge::start(Kind::Gitlab));

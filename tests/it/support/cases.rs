@@ -117,3 +117,18 @@ pub fn assert_snapshots_of_varied(project: &Project) {
         expect_test::expect_file![source(&format!("tests/snapshots/{name}"))].assert_eq(&text);
     }
 }
+
+/// One that has never heard of playgate.
+pub fn repository(remote: &str) -> Project {
+    let project = Project::empty();
+    project
+        .write("site.yml", "- import_playbook: playbooks/web.yml\n")
+        .write("playbooks/web.yml", play("web", "", HELLO));
+    project
+        .write("playbooks/wipe disks.yml", play("web", "", HELLO))
+        .write("requirements.yml", "---\n")
+        .write("mkdocs.yml", "hosts: no\n");
+    project.commit();
+    project.git(&["remote", "add", "origin", remote]);
+    project
+}

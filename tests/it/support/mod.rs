@@ -232,6 +232,9 @@ impl Project {
         command.env("PATH", path).env("HOME", self.outside("home")).env("LANG", "C.UTF-8");
         command.env("ANSIBLE_REMOTE_TMP", self.outside("home/remote")).env("PYTHONWARNINGS", "ignore");
         command
+            .env("PYTHONPATH", source("tests/it/support"))
+            .env("TEST_COMPILED", env!("CARGO_TARGET_TMPDIR"));
+        command
     }
 
     pub fn git(&self, args: &[&str]) -> String {

@@ -58,6 +58,7 @@ impl Sshd {
 
     fn by(script: &str, dir: PathBuf, settings: &[&str]) -> Self {
         fs::create_dir_all(dir.join("state")).unwrap();
+        fs::copy(source("tests/it/support/sitecustomize.py"), dir.join("sitecustomize.py")).unwrap();
         keygen(&dir.join("host"), &[]);
         let key = keygen(&dir.join("id"), &[]);
         fs::rename(dir.join("id.pub"), dir.join("authorized")).unwrap();

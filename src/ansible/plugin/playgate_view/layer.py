@@ -6,7 +6,7 @@ import contextlib
 import fnmatch
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from . import files
@@ -28,18 +28,24 @@ class Layer:
         self.stamps: dict[str, tuple[int, ...]] = {}
         self.known: dict[str, State | None] = {}
         self.kept_bytes = 0
-        self.look(installing=True)
+        # The files that have content which no reviewer has seen, and those that `no_log` covers.
+        self.generated: set[str] = set()
+        self.unspoken: set[str] = set()
+        self.look("install")
 
-    def look(self, installing: bool) -> dict[str, Any]:
-        """`installing`: all that changed is a package's own."""
+    def look(self, kind: str, unspoken: bool = False, about: Sequence[str] = ()) -> dict[str, Any]:
+        """`kind` is that of the task. It has diffs of its own for the paths in `about`."""
         suspects = sorted(self._suspects())
         owned = self._of_packages(suspects)
-        found: dict[str, Any] = {"changes": [], "left_out": 0, "more": 0, "paths": [], "secret": {}}
+        self.generated.update(path for path in suspects if kind == "command" or not os.path.lexists(path))
+        self.unspoken.update(path for path in suspects if unspoken and os.path.isfile(ROOT + path))
+        found: dict[str, Any] = {"changes": [], "left_out": 0, "more": 0, "paths": []}
+        found["about"] = {path: {"names": _names(path), "secret": self._own_secrecy(path)} for path in about}
         for path in suspects:
             if self.noise.match(path):
                 found["left_out"] += os.path.isfile(ROOT + path) and "ansible" not in path
                 continue
-            quiet = installing or path in owned
+            quiet = kind == "install" or path in owned
             wanted = not quiet or path.startswith("/etc/")
             old = self.known[path] if path in self.known else files.read("", path, wanted)
             new = files.read(ROOT, path, wanted)
@@ -50,15 +56,21 @@ class Layer:
                 found["paths"].append([path, new.kind if new else "gone", old.kind if old else "new"])
             if quiet:
                 found["left_out"] += bool(new and new.kind != "directory")
-                continue
-            secret = files.secrecy(ROOT, path, new) or files.secrecy(ROOT, path, old)
-            if secret and not os.path.lexists(path):
-                found["secret"][path] = secret
-            if len(found["changes"]) < MAX_SHOWN:
-                found["changes"].append(_describe(path, old, new, secret))
+            elif len(found["changes"]) < MAX_SHOWN:
+                found["changes"].append(_describe(path, old, new, self._secrecy(path, old, new)))
             else:
                 found["more"] += 1
         return found
+
+    def _secrecy(self, path: str, *states: State | None) -> str | None:
+        if self.unspoken.intersection(_names(path)):
+            return "hidden, because a task with `no_log` or `diff: false` wrote to it"
+        return next(filter(None, (files.secrecy(ROOT, path, state) for state in states)), None)
+
+    def _own_secrecy(self, path: str) -> str | None:
+        """A module's diff of a file that the host has is one that any plan shows."""
+        states = [self.known.get(path), files.read(ROOT, path)] if path in self.generated else []
+        return self._secrecy(path, *states)
 
     def _keep(self, path: str, state: State | None) -> None:
         self.kept_bytes += len(state.text or b"") if state else 0
@@ -101,9 +113,16 @@ def _walk(upper: str, mount: str) -> Iterator[tuple[str, tuple[int, ...]]]:
                     folders.append((entry.path, path))
 
 
+def _names(path: str) -> list[str]:
+    """With those of the files that it may be a backup of."""
+    start = path.rfind("/") + 2
+    return [path, *(path[:at] for at in range(start, len(path)) if path[at] in ".~")]
+
+
 def _describe(path: str, old: State | None, new: State | None, secret: str | None) -> dict[str, Any]:
     change: dict[str, Any] = {
         "path": path,
+        "names": _names(path),
         "new": old is None,
         "attributes": [_attributes(old), _attributes(new)],
     }

@@ -9,7 +9,7 @@ from typing import Any
 from ansible.plugins.action import ActionBase
 
 from .. import results
-from ..unknowns.makes import COMMANDS
+from ..unknowns.makes import COMMANDS, SERVICES
 
 # They get the host's network.
 INSTALLING = {"apt", "dnf", "dnf5", "yum", "package", "pip"}
@@ -38,10 +38,20 @@ OF_COLLECTIONS = {
     },
 }
 BUILT_IN = COMMANDS | INSTALLING | FETCHING | READING | WRITING
-# They choose the tasks and variables that an apply would have.
-STEERING = {"include_tasks", "include_role", "include_vars"}
+INCLUDES = {"include_tasks", "include_role"}
 # They do nothing to a host.
-LOCAL = {*STEERING, "add_host", "assert", "debug", "fail", "group_by", "pause", "set_fact", "set_stats"}
+LOCAL = {
+    *INCLUDES,
+    "include_vars",
+    "add_host",
+    "assert",
+    "debug",
+    "fail",
+    "group_by",
+    "pause",
+    "set_fact",
+    "set_stats",
+}
 IDLE = {*LOCAL, "gather_facts", "setup"}
 # What is said by a program that has met one of the view's walls.
 WALL = re.compile(
@@ -49,11 +59,19 @@ WALL = re.compile(
     r"|Name or service not known|Connection refused|Address family not supported"
     r"|(Failed|Unable|Can ?not|Can't|Could ?not|Couldn't) (to )?(connect|open network)"
     r"|not been booted with systemd|Running in chroot|No such process|No such device"
-    r"|Operation not permitted|you must be root|must be superuser"
     r"|Read-only file system|Invalid cross-device link|Device or resource busy"
     r"|(?<![\w.])/(dev|proc|sys)/\S+.*(No such file|Permission denied|not (found|exist))",
     re.I,
 )
+# The same, but only if it is said to root.
+WALL_TO_ROOT = re.compile(r"Operation not permitted|you must be root|must be superuser", re.I)
+# Programs that ask about daemons, the network or the kernel, and may get a wrong answer in silence.
+LOOKS_OUT = re.compile(
+    r"(?<![\w.-])(curl|wget|nc|ping|dig|ss|netstat|lsof|ip|ps|pgrep|pkill|pidof|kill(all)?|service|docker|podman"
+    r"|(system|journal|timedate|hostname|login|sys|kube)ctl|psql|pg_isready|mysql(admin)?|[a-z0-9]+-(cli|client)"
+    r"|ip6?tables|nft|ufw|firewall-cmd|u?mount|findmnt|df|lsblk|blkid|lsmod|modprobe)(?=[\s';|)]|$)"
+)
+NO_SUCH_PROGRAM = 127
 # docs/plans.md lists the same.
 NOISE = [
     *["/var/cache/*", "/var/log/*", "/run/lock/*", "/etc/ld.so.cache", "/etc/*-", "/etc/.pwd.lock"],
@@ -72,6 +90,10 @@ def is_listed(task: Any) -> bool:
     )
 
 
+def is_service(task: Any) -> bool:
+    return str(task.resolved_action) in {f"ansible.builtin.{name}" for name in SERVICES}
+
+
 def is_stock(action: Any) -> bool:
     """Any other action plugin might reach the host by a way of its own."""
     return bool(os.path.dirname(action._original_path) == os.path.dirname(inspect.getfile(ActionBase)))
@@ -81,5 +103,19 @@ def is_online(module: str, args: Mapping[str, Any]) -> bool:
     return module in INSTALLING | FETCHING or (module == "unarchive" and "://" in str(args.get("src")))
 
 
-def met_a_wall(result: Mapping[str, Any]) -> bool:
-    return bool(WALL.search(f"{results.complaint(result)}\n{result.get('stdout')}"))
+def is_misleading(action: Any, result: Mapping[str, Any], wrote: bool) -> bool:
+    """The task met a wall, and has either failed there or only asked a question."""
+    task, said = action._task, f"{results.complaint(result)}\n{result.get('stdout')}"
+    is_command = results.action(task) in COMMANDS
+    text = " ".join(str(task.args.get(key) or "") for key in ("_raw_params", "cmd", "argv"))
+    user = action.get_become_option("become_user") or action._get_remote_user()
+    at_a_wall = (
+        (is_command and LOOKS_OUT.search(text))
+        or WALL.search(said)
+        or (str(user or "root") in ("root", "0") and WALL_TO_ROOT.search(said))
+    )
+    is_question = is_command and not wrote and (task.register or task.failed_when)
+    return (
+        bool(at_a_wall and (results.is_failure(result) or is_question))
+        and result.get("rc") != NO_SUCH_PROGRAM
+    )

@@ -1,25 +1,26 @@
 """Decides for each task whether it runs for real in the host's view, or in check mode on the host.
 
-Check mode is lifted in one place, `Turn._for_real`, and only while the connection leads into the view.
+Check mode is lifted in one place, `Turn._in_the_view`, and only while the connection leads there.
 """
 
 import contextlib
 import functools
 import json
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NoReturn
 
 from ansible.executor.task_executor import TaskExecutor
 
 from .. import channel, effects, execution, results, ssh
 from ..patching import Function, wrap
 from ..tuning import Orders
-from ..unknowns import forecast
+from ..unknowns import expressions, forecast
 from ..unknowns.makes import SERVICES
-from . import facts, modules, observed, services, views
+from . import facts, includes, modules, observed, services, views
+from .includes import CHECK_MODE
 from .routing import Route
 from .views import LOST, OPEN, REFUSED, UNTRIED, Lost, View
 
-CHECK_MODE = "ansible_check_mode"
 NOT_OPENSSH = "it is not reached through Ansible's own `ssh` connection"
 
 
@@ -27,11 +28,18 @@ class Withdrawn(Exception):
     """The task cannot be rehearsed after all."""
 
 
+def _set_check_mode(action: Any, value: bool) -> None:
+    # In 2.16, some actions ask the context.
+    action._task.check_mode = action._play_context.check_mode = value
+
+
 class Turn:
+    """One execution of a task, or of an item of its loop."""
+
     def __init__(self, executor: Any) -> None:
-        self.task, self.variables = executor._task, execution.variables(executor)
+        self.executor, self.task, self.variables = executor, executor._task, execution.variables(executor)
         self.view, self.action = View(executor._host.name), results.action(self.task)
-        self.hopeful = self.withdrawn = self.forced = False
+        self.rehearsing = self.withdrawn = self.stays_simulated = False
         self.route: Route | None = None
         self.routed = contextlib.ExitStack()
 
@@ -40,119 +48,112 @@ class Turn:
         if state == REFUSED:
             return run()
         is_local = (self.variables.get("ansible_connection") or task.connection) == "local"
-        is_elsewhere = task.delegate_to or is_local or (task.async_val and str(task.poll) == "0")
-        listed = modules.is_listed(task) and not is_elsewhere and state != LOST
-        if listed or (self.action in modules.STEERING and state == OPEN):
-            as_written = dict(vars(task))
+        is_here = not (task.delegate_to or is_local or (task.async_val and str(task.poll) == "0"))
+        if modules.is_listed(task) and is_here and state != LOST:
+            as_written, context = dict(vars(task)), self.executor._play_context
             with contextlib.suppress(Withdrawn):
                 return self._rehearsed(run)
             vars(task).clear()
             vars(task).update(as_written)
+            self.executor._play_context = context
         forecast.view = ""
-        task.when = [*_guards(task), *task.when]
+        if state == OPEN and (self.action in modules.INCLUDES or (is_here and modules.is_service(task))):
+            with self._as_in_an_apply():
+                result = run()
+            if self.action in modules.INCLUDES and expressions.has_read(CHECK_MODE):
+                includes.note_steered(self.view, task)
+            return result
+        task.when = [*includes.guards(self.view, task), *task.when]
+        return run()
+
+    @contextlib.contextmanager
+    def _as_in_an_apply(self) -> Iterator[None]:
+        self.variables[CHECK_MODE] = False
         try:
-            return run()
+            yield
         finally:
-            task.check_mode = self.forced or task.check_mode
+            self.variables[CHECK_MODE] = True
 
     def _rehearsed(self, run: Function) -> Any:
-        self.hopeful, self.variables[CHECK_MODE] = True, False
+        self.rehearsing = True
         try:
-            with self.routed:
+            with self._as_in_an_apply(), self.routed:
                 result = run()
         except Exception:
-            if not self.withdrawn:
+            if not self.withdrawn and self.view.state != LOST:
                 raise
         finally:
-            self.hopeful, self.variables[CHECK_MODE] = False, True
-        if self.withdrawn:
+            self.rehearsing = False
+        if self.withdrawn or self.view.state == LOST:
             raise Withdrawn
-        if self.action not in modules.IDLE:
-            self._tell("rehearsed" if self.route else "as_in_an_apply")
+        self._tell("rehearsed" if self.route else "as_in_an_apply")
         return result
 
     def _tell(self, how: str) -> None:
         channel.emit("effect", host=self.view.host, task=self.task._uuid, staged=how)
 
     def act(self, action: Any, run: Function) -> Any:
-        connection, task = action._connection, self.task
-        if self.view.state == REFUSED or (self.hopeful and self.action in modules.STEERING):
-            return run()
-        is_own = ssh.is_openssh(connection) and not task.delegate_to
-        if self.view.state == UNTRIED and self.action not in modules.LOCAL and not task.delegate_to:
+        is_own = ssh.is_openssh(action._connection) and not self.task.delegate_to
+        if self.view.state == UNTRIED and self.action not in modules.LOCAL and not self.task.delegate_to:
             if is_own:
                 self.view.open(action, self.variables)
             else:
                 channel.emit("view", host=self.view.host, refusal=NOT_OPENSSH, lost=False)
-        if self.hopeful:
-            if not (is_own and self.view.state == OPEN and modules.is_stock(action)):
-                self._withdraw()
-            return self._for_real(action, run)
-        if self.view.state == REFUSED:
-            return run()
-        if connection.transport != "local":
-            self.forced = task.check_mode = True
+        if not self.rehearsing:
+            return run() if self.view.state == REFUSED else self._on_the_host(action, run, is_own)
+        if not (is_own and self.view.state == OPEN and modules.is_stock(action)):
+            self._withdraw()
+        return self._in_the_view(action, run)
+
+    def _on_the_host(self, action: Any, run: Function, is_own: bool) -> Any:
+        if action._connection.transport != "local":
+            _set_check_mode(action, True)
+            self.task.async_val = 0
         if self.action not in modules.IDLE and self.view.state != UNTRIED:
             self._tell("checked")
         result = run()
         if is_own and self.view.state == OPEN and isinstance(result, dict):
             with contextlib.suppress(Lost):
                 if self.action in SERVICES:
-                    return services.complete(self.view, task, result)
+                    return services.complete(self.view, self.task, result)
                 facts.complete(self.view, action, self.variables, result)
         return result
 
-    def _withdraw(self) -> None:
-        self.withdrawn = True
-        if effects.current:
-            effects.current.acted = False
-        raise Withdrawn
-
-    def _for_real(self, action: Any, run: Function) -> Any:
+    def _in_the_view(self, action: Any, run: Function) -> Any:
         task = self.task
         if self.route is None:
             self.route = Route(self.view)
             self.routed.enter_context(self.route.taken_by(action._connection))
+            # An apply would simulate this one too.
+            self.stays_simulated = bool(task.check_mode and execution.written(task, "check_mode"))
         self.route.online = modules.is_online(self.action, task.args)
         self.route.split_installs(action)
         # The view waits for the task itself.
         forecast.view, task.async_val = self.view.id, 0
-        # An apply would simulate this one too.
-        stays_simulated = bool(task.check_mode and execution.written(task, "check_mode"))
         try:
-            task.check_mode = stays_simulated
+            _set_check_mode(action, self.stays_simulated)
             try:
                 result = run()
             finally:
-                task.check_mode = True
-            failed = results.is_failure(result)
-            if failed and "No space left on device" in results.complaint(result):
-                self.view.become(LOST, views.FULL)
-            if self.action not in modules.READING:
-                self._look()
+                _set_check_mode(action, True)
+                # Also after a time-out, or the next task would answer for this one's files.
+                wrote = self.action not in modules.READING and observed.look(self.view, task, self.variables)
         except Exception:
             # An action may have put its own error in place of ours.
             if self.view.state == OPEN:
                 raise
-        if self.view.state != OPEN or (failed and modules.met_a_wall(result)):
+            self._withdraw()
+        if results.is_failure(result) and "No space left on device" in results.complaint(result):
+            self.view.become(LOST, views.FULL)
+        if self.view.state != OPEN or modules.is_misleading(action, result, wrote):
             self._withdraw()
         return result
 
-    def _look(self) -> None:
-        found = self.view.ask(look={"installing": self.action in modules.INSTALLING})
-        forecast.add(forecast.machine(self.task, self.variables), observed.things(found), self.task)
+    def _withdraw(self) -> NoReturn:
+        self.withdrawn = True
         if effects.current:
-            observed.add(effects.current, found, self.action)
-
-
-def _guards(task: Any) -> list[Any]:
-    """An include that keeps its tasks out of check mode was let in for the sake of the view alone."""
-    found, parent = [], task._parent
-    while parent is not None:
-        if hasattr(parent, "action") and results.action(parent) in modules.STEERING:
-            found += [condition for condition in parent.when if CHECK_MODE in str(condition)]
-        parent = parent._parent
-    return found
+            effects.current.acted = False
+        raise Withdrawn
 
 
 _turn: Turn | None = None

@@ -15,13 +15,10 @@ from .. import channel, effects, execution
 from ..execution import flag
 from ..patching import Function, wrap
 from ..tuning import Orders
-from . import doubts, expressions, forecast
+from . import doubts, expressions, forecast, mistakes
 from .expressions import Render
 from .step import Step
 from .things import Cause
-
-# The folder in which each action looks for its `src` on the controller.
-SOURCES = {"template": "templates", "copy": "files", "unarchive": "files"}
 
 _step: Step | None = None
 _loop: list[Render] = []
@@ -51,28 +48,31 @@ def install(orders: Orders) -> None:
 
     @wrap(TaskExecutor, "_execute")
     def carried(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        global _step
-        step = _step = Step(self, _loop)
-        run = functools.partial(execute, self, *args, **kwargs)
-        try:
-            result = run()
-        except Exception:  # Before 2.19, some failures are raised.
-            if (cause := step.explain()) is None:
-                raise
-            return _unknown(step, cause, run)
-        if flag(result, "failed") and not flag(result, "unreachable") and (cause := step.explain()):
-            return _unknown(step, cause, run)
-        if flag(result, "skipped") and step.args is None and (cause := _why_skipped(step)):
-            _not_previewed(step, cause)
-        else:
-            step.remember_run()
-        return result
+        return _carry(self, functools.partial(execute, self, *args, **kwargs))
 
     @wrap(FinalQueue, "send_callback")
     def unless_in_vain(send: Function, self: Any, name: str, *args: Any, **kwargs: Any) -> None:
         if name == "v2_runner_retry" and _step is not None and _step.explain():
             raise AnsibleError("A plan would wait in vain.")
         send(self, name, *args, **kwargs)
+
+
+def _carry(executor: Any, run: Function) -> Any:
+    global _step
+    step = _step = Step(executor, _loop)
+    try:
+        result = run()
+    except Exception:  # Before 2.19, some failures are raised.
+        if (cause := step.explain()) is None:
+            raise
+        return _unknown(step, cause, run)
+    if flag(result, "failed") and not flag(result, "unreachable") and (cause := step.explain()):
+        return _unknown(step, cause, run)
+    if flag(result, "skipped") and step.args is None and (cause := _why_skipped(step)):
+        _not_previewed(step, cause)
+    else:
+        step.remember_run()
+    return result
 
 
 def _noted(action: Any, run: Function) -> Any:
@@ -114,8 +114,15 @@ def _emit(step: Step, **fields: Any) -> None:
 
 def _unknown(step: Step, cause: Cause, run: Function) -> Any:
     """Executes the task again with a false condition, which gives a true skip on every version."""
-    task = step.task
-    if step.args is None and (mistake := _hidden_mistake(step)):
+    task, fault = step.task, step.fault()
+    wording = [
+        key for key in ("msg", "fail_msg", "success_msg") if fault and fault.is_of([step.written.get(key)])
+    ]
+    if step.action in ("fail", "assert") and wording:
+        # Only its message is unknown, and not whether it fails.
+        task.args = {key: value for key, value in step.written.items() if key not in wording}
+        return _carry(step.executor, run)
+    if mistake := mistakes.hidden(step):
 
         def refuse(*_: Any, **__: Any) -> NoReturn:
             raise AnsibleError(mistake)
@@ -126,21 +133,3 @@ def _unknown(step: Step, cause: Cause, run: Function) -> Any:
     _emit(step, unknown=dataclasses.asdict(cause))
     task.when, task.delegate_to = [False], None
     return run()
-
-
-def _hidden_mistake(step: Step) -> str | None:
-    """Ansible stops at a task's first fault, and a true one may come after it."""
-    task, renders = step.task, expressions.watch()
-    args = execution.arguments(step.executor, task.args)[0]
-    excused = {*step.doubts(), "ansible_loop", task.loop_control.loop_var, task.loop_control.index_var}
-    for fault in renders:
-        if fault.error and doubts.is_own_fault(fault, excused):
-            return str(fault.error)
-    if step.action in SOURCES and args.get("src") and not args.get("remote_src"):
-        try:
-            step.executor._loader.path_dwim_relative_stack(
-                task.get_search_path(), SOURCES[step.action], args["src"]
-            )
-        except AnsibleError as error:
-            return str(error)
-    return None

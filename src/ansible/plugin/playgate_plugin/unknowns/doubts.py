@@ -73,8 +73,11 @@ def is_own_fault(fault: Render, excused: Iterable[str]) -> bool:
 
 
 def undefined(fault: Render) -> set[str]:
-    """Jinja stops at its first fault, so this also has those that it was sure to come to."""
-    names = set(UNDEFINED.findall(str(fault.error))[:1])
-    if "{%" not in fault.text:
-        names |= fault.undefined & set(re.findall(r"\{\{\s*(\w+)\s*\}\}", fault.text))
-    return names
+    """Jinja stops at its first fault, so this also has the later ones that nothing seems to guard."""
+    unconditional = re.sub(r"(?s)\{%-?\s*if\b.*endif\s*-?%\}", "", fault.text)
+
+    def is_bare(name: str) -> bool:
+        guard = rf"\b{name}\b[^}}\n]*(\|\s*(default|d)\b|is (not )?(un)?defined)|\b(set|for)\b[\w, ]*\b{name}\b *(=|in\b|,)"
+        return bool(re.search(rf"\b{name}\b", unconditional)) and not re.search(guard, fault.text)
+
+    return {*UNDEFINED.findall(str(fault.error))[:1], *filter(is_bare, fault.undefined)}

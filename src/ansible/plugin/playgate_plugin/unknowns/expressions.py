@@ -84,11 +84,18 @@ def last_fault(renders: list[Render]) -> Render | None:
     return next((render for render in reversed(renders) if render.error), None)
 
 
+def has_read(name: str) -> bool:
+    return any(name in render.names for render in _renders or [])
+
+
+def trusted(source: str) -> Any:
+    return source if "do_template" in RENDERERS else template.trust_as_template(source)
+
+
 def read_something() -> None:
     global _renders
-    source = "{{ probe }}" if "do_template" in RENDERERS else template.trust_as_template("{{ probe }}")
     renders = watch()
-    Templar(loader=None, variables={"probe": "x"}).template(source)
+    Templar(loader=None, variables={"probe": "x"}).template(trusted("{{ probe }}"))
     _renders = None
     if [render.names for render in renders] != [{"probe"}]:
         raise LookupError("templates no longer read their variables through Jinja's context")

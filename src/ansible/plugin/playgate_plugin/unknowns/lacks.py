@@ -38,7 +38,9 @@ ABSOLUTE = re.compile(r"""(?<![\w:/])[/~][^\s'"`,;:()\[\]]+""")
 NO_PROGRAM = re.compile(r"Error executing command|^\[Errno 2\] No such file")
 NO_LISTENER = re.compile(r"connection refused|can't connect to|could not connect|connection aborted", re.I)
 NEARBY = re.compile(r"localhost|127\.0\.0\.1|::1|socket|\.sock|server API")
-NO_BECOME_USER = re.compile(r"Failed to set permissions on the temporary files")
+NO_BECOME_USER = re.compile(
+    r"Failed to (set \w+( mode)? on|change ownership of)( the| remote)? temporary files"
+)
 
 
 def read(action: str, args: Mapping[str, Any], result: Mapping[str, Any], becomes: str) -> list[Lack]:
@@ -73,5 +75,6 @@ def _paths(args: Mapping[str, Any], text: str, or_any: bool) -> Iterator[Lack]:
     for line in filter(MISSING_PATH.search, text.splitlines()):
         # Only the arguments tell where a path with a blank in it ends.
         whole = [path for path in own if " " in path and path in line]
-        paths = whole or [path.rstrip(".!") for path in ABSOLUTE.findall(line)] or own[:or_any]
+        meant = [str(args["src"])] if args.get("src") and re.search("src|source", line, re.I) else own
+        paths = whole or [path.rstrip(".!") for path in ABSOLUTE.findall(line)] or meant[:or_any]
         yield from (Lack(PATH, posixpath.normpath(path)) for path in paths)

@@ -17,6 +17,7 @@ from .things import (
     REPOSITORY,
     SCRIPT,
     SERVICE,
+    STEM,
     TREE,
     USER,
     Cause,
@@ -82,6 +83,8 @@ def _is_likely(lack: Lack, thing: Thing) -> bool:
         return bool(_stems(lack.name) & _stems(thing.name))
     if thing.kind == SCRIPT:
         return bool(re.search(rf"(?<![\w.-]){re.escape(_bare(lack.name))}(?![\w-])", thing.name))
+    if thing.kind == STEM:
+        return lack.name.startswith(f"{thing.name}.")
     if thing.kind == TREE and lack.kind == PATH:
         return _within(lack.name, thing.name)
     return thing.kind == TREE and lack.kind == PROGRAM and thing.name.endswith("bin")

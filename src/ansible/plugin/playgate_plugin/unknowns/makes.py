@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import touched
-from .things import DAEMON, FILE, FOLDER, GONE, GROUP, PACKAGE, REPOSITORY, SCRIPT, TREE, USER, Thing
+from .things import DAEMON, FILE, FOLDER, GONE, GROUP, PACKAGE, REPOSITORY, SCRIPT, STEM, TREE, USER, Thing
 
 COMMANDS = {"command", "shell", "raw", "script"}
 INSTALLERS = {
@@ -29,6 +29,8 @@ REPOSITORY_MODULE = re.compile(r"_repo(sitory)?$|^copr$")
 REPOSITORY_FILE = re.compile(r"/etc/(apt/sources\.list|yum\.repos\.d/|zypp/repos\.d/|apk/repositories)")
 REPOSITORY_PACKAGE = re.compile(r"-(release|repo|apt-config)\b")
 MAKE_PARENTS = {"lineinfile", "blockinfile", "ini_file"}
+# They are known to write their one path and nothing beside it.
+PLAIN = {*MAKE_PARENTS, "assemble", "copy", "file", "get_url", "replace", "template"}
 SKELETON = (".bashrc", ".bash_profile", ".bash_logout", ".profile")
 
 
@@ -96,6 +98,8 @@ def _of_path(action: str, path: str, args: Mapping[str, Any]) -> Iterator[Thing]
         yield from (Thing(kind, path) for kind in ([TREE] if action == "unarchive" else [FOLDER, TREE]))
         return
     yield Thing(FOLDER if state in ("directory", "mounted") else FILE, path)
+    if action not in PLAIN:
+        yield Thing(STEM, path)
     if state in ("link", "mounted"):
         yield Thing(TREE, path)
     elif action in MAKE_PARENTS:

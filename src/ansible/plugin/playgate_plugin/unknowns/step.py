@@ -1,6 +1,7 @@
 """One execution of a task, or of an item of its loop, and what the plan can make of it."""
 
 import dataclasses
+import posixpath
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -27,6 +28,7 @@ class Step:
         self.action = results.action(self.task)
         self.variables = execution.variables(executor)
         self.loop, self.renders = loop, expressions.watch()
+        self.written = dict(self.task.args)
         # The action's arguments and its result, if the task got that far.
         self.args: dict[str, Any] | None = None
         self.result: Mapping[str, Any] = {}
@@ -123,10 +125,20 @@ class Step:
         elif lacks.OWN_FAULT.search(results.complaint(self.result)):
             return None
         elif self.input_doubt and self.input_doubt.kind == BLIND:
-            return Cause(self.input_doubt.task, likely=True)
+            return None if self._lacks_what_it_names() else Cause(self.input_doubt.task, likely=True)
         else:
             doubt = self.own_doubt if self.action in makes.COMMANDS else None
         return doubt.cause if doubt else None
+
+    def _lacks_what_it_names(self) -> bool:
+        """What it lacks is in an argument that rests on nothing unknown."""
+        args, known = self.args or {}, self.doubts()
+        unsure = [render for render in self.renders if doubts.swaying([render], known)]
+        sure = [
+            str(args[key]) for key in args if not any(one.is_of([self.written.get(key)]) for one in unsure)
+        ]
+        lacked = lacks.read(self.action, args, self.result, self.becomes)
+        return any(lack.name in (value, posixpath.normpath(value)) for lack in lacked for value in sure)
 
     def remember_run(self) -> None:
         if self.args is None:  # An include, or a skip on known values.

@@ -5,6 +5,8 @@ import dataclasses
 FILE, FOLDER, USER, GROUP, PACKAGE, REPOSITORY = "file", "folder", "user", "group", "package", "repository"
 # A folder or link below which anything may come, and a path that is removed.
 TREE, GONE = "tree", "gone"
+# A path beside which a copy may come, under a longer name.
+STEM = "stem"
 # A service that would be started, and the text of a command whose effect nobody knows.
 DAEMON, SCRIPT = "daemon", "script"
 # These, too, can be lacked.
