@@ -22,6 +22,19 @@ def variables(executor: Any) -> dict[str, Any]:
     return own if own is not None else sys.modules["ansible._internal._task"].TaskContext.current().task_vars
 
 
+def repeatable(executor: Any, execute: Function) -> Function:
+    """Ansible leaves the connection's settings among the variables, under names that it cannot load again."""
+    own = variables(executor)
+    before = set(own)
+
+    def afresh() -> Any:
+        for name in own.keys() - before:
+            del own[name]
+        return execute()
+
+    return afresh
+
+
 def arguments(executor: Any, names: Any) -> tuple[dict[str, Any], list[str]]:
     """For a task that Ansible left as written: the values of these arguments, and those that have none."""
     templar, values, unknown = Templar(loader=executor._loader, variables=variables(executor)), {}, []

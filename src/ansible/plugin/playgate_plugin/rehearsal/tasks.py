@@ -168,4 +168,4 @@ def install(orders: Orders) -> None:
     def staged(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
         global _turn
         _turn = Turn(self)
-        return _turn.execute(functools.partial(execute, self, *args, **kwargs))
+        return _turn.execute(execution.repeatable(self, functools.partial(execute, self, *args, **kwargs)))

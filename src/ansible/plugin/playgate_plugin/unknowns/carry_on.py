@@ -35,7 +35,7 @@ def install(orders: Orders) -> None:
         _loop = expressions.watch()
         try:
             items = get_items(self)
-        except AnsibleError as error:
+        except Exception as error:  # Before 2.19, a filter's own error comes through.
             if not doubts.swaying(_loop, Step(self, _loop).doubts()):
                 raise
             # As Ansible does for an undefined variable: `_execute` raises it, unless `when` is false.
@@ -48,7 +48,7 @@ def install(orders: Orders) -> None:
 
     @wrap(TaskExecutor, "_execute")
     def carried(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        return _carry(self, functools.partial(execute, self, *args, **kwargs))
+        return _carry(self, execution.repeatable(self, functools.partial(execute, self, *args, **kwargs)))
 
     @wrap(FinalQueue, "send_callback")
     def unless_in_vain(send: Function, self: Any, name: str, *args: Any, **kwargs: Any) -> None:

@@ -77,7 +77,10 @@ def undefined(fault: Render) -> set[str]:
     unconditional = re.sub(r"(?s)\{%-?\s*if\b.*endif\s*-?%\}", "", fault.text)
 
     def is_bare(name: str) -> bool:
-        guard = rf"\b{name}\b[^}}\n]*(\|\s*(default|d)\b|is (not )?(un)?defined)|\b(set|for)\b[\w, ]*\b{name}\b *(=|in\b|,)"
-        return bool(re.search(rf"\b{name}\b", unconditional)) and not re.search(guard, fault.text)
+        tested = rf"\b{name}\b[^}}\n]*(\|\s*(default|d)\b|is (not )?(un)?defined)"
+        bound = rf"\b(set|for)\b[\w, ]*\b{name}\b *(=|in\b|,)"
+        return bool(re.search(rf"\b{name}\b", unconditional)) and not re.search(
+            f"{tested}|{bound}", fault.text
+        )
 
     return {*UNDEFINED.findall(str(fault.error))[:1], *filter(is_bare, fault.undefined)}

@@ -62,7 +62,9 @@ def _implied(action: str, args: Mapping[str, Any], result: Mapping[str, Any], te
         yield Lack(GROUP if "group" in str(args.get("database")) else USER, str(args.get("key")))
     if action in SERVICES and re.search(r"service not found|unrecognized service", text, re.I):
         yield Lack(SERVICE, str(args.get("name")))
-    if NO_PROGRAM.search(text) and result.get("rc") == 2 and (words := str(result.get("cmd")).split()):
+    command = result.get("cmd")
+    words = [str(word) for word in command] if isinstance(command, list) else str(command).split()
+    if NO_PROGRAM.search(text) and result.get("rc") == 2 and words:
         yield Lack(PATH if words[0].startswith("/") else PROGRAM, words[0])
         yield Lack(PROGRAM, posixpath.basename(words[0]))
     is_download = action in ("get_url", "unarchive")
