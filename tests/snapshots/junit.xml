@@ -9,7 +9,7 @@
         </testcase>
         <testcase name="c" classname="site">
             <failure message="Check the disk: The disk is full.">Check the disk: The disk is full.
-This may fail only because check mode simulated an earlier task. If so, give it `ignore_errors: &quot;{{ ansible_check_mode }}&quot;`, or set `plan: warn` on the playbook.</failure>
+No earlier task names what this one lacks. If it still fails only because check mode simulated an earlier task, use `--rehearse`, give it `ignore_errors: &quot;{{ ansible_check_mode }}&quot;`, or set `plan: warn` on the playbook.</failure>
             <system-out>failed: ok=2 changed=2 unreachable=0 failed=1 skipped=1 rescued=0 ignored=0</system-out>
         </testcase>
     </testsuite>

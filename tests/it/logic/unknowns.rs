@@ -31,7 +31,7 @@ fn the_gate_can_refuse_them_in_a_plan_and_in_its_shards_but_not_in_a_drift_check
     project.playgate("plan").exits(1).says("blocked by `gate.fail_on_unknown`").says("what `edit` will do");
     project.playgate("drift").exits(4);
     (1..=2).for_each(|at| _ = project.playgate(&format!("plan --shard {at}/2 --out ../shard{at}")).exits(1));
-    project.config("");
+    std::fs::remove_file(project.dir.join("playgate.yml")).unwrap();
     let merged = project.playgate("merge ../shard1 ../shard2").exits(1);
     assert_eq!(merged.list("unknown_until_apply")[0]["hosts"], json!(["a", "b"]));
 }
