@@ -1,22 +1,26 @@
-"""Plans of the example fleet over SSH, against bare Ansible. A plan that differs fails the benchmark."""
+"""The example fleet on an sshd of its own, and the ways to plan it."""
 
 import contextlib
-import importlib.util
-import re
 import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Callable, Iterator
-from pathlib import Path
+import time
+from collections.abc import Iterator
 
-from harness import ROOT, Bench, Result, interleave
+from harness import ROOT, Bench, Result
+
+CONFIGS = {
+    "default": "",
+    "off": "tuning: 'off'",
+    "no-resident": "resident_python: false",
+    "mitogen": "tuning: mitogen",
+}
 
 
-def essence(output: str) -> tuple[list[str], list[str]]:
-    """The recap and the changed lines, in no order."""
-    recap = [" ".join(line.split()) for line in re.findall(r"^\S+ +: ok=.*", output, re.M)]
-    return sorted(recap), sorted(re.findall(r"^[-+](?!--|\+\+).*", output, re.M))
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
 
 
 class Fleet:
@@ -27,16 +31,46 @@ class Fleet:
             bench.scratch / f"fleet{hosts}",
         )
         shutil.copytree(ROOT / "examples/fleet", self.project)
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        subprocess.run([ROOT / "scripts/sshd-fleet", "up", self.sshd, str(hosts), str(port)], check=True)
-        for tuning in ("off", "safe", "mitogen"):
+        self.port, self.helpers = free_port(), contextlib.ExitStack()
+        subprocess.run([ROOT / "scripts/sshd-fleet", "up", self.sshd, str(hosts), str(self.port)], check=True)
+        for name, settings in CONFIGS.items():
             ssh = f"{{credentials: K, known_hosts: {self.sshd}/known_hosts}}"
-            config = f"inventory: {self.sshd}/inventory.ini\nssh: {ssh}\ntuning: '{tuning}'\n"
-            (self.project / f"playgate.{tuning}").write_text(config)
+            config = f"inventory: {self.sshd}/inventory.ini\nssh: {ssh}\n{settings}\n"
+            (self.project / f"playgate.{name}").write_text(config)
 
-    def playgate(self, tuning: str, *args: str) -> Result:
-        command = [self.bench.binary, *args, f"--config=playgate.{tuning}"]
+    def set(self, **variables: str | int) -> None:
+        with open(self.sshd / "inventory.ini", "a") as inventory:
+            inventory.writelines(f"{name}={value}\n" for name, value in variables.items())
+
+    def _move_to(self, port: int, server: subprocess.Popen[bytes]) -> None:
+        self.helpers.enter_context(server)
+        self.helpers.callback(server.kill)
+        known = self.sshd / "known_hosts"
+        known.write_text(known.read_text().replace(f":{self.port} ", f":{port} "))
+        self.set(ansible_port=port)
+
+    def delay(self, round_trip_ms: int) -> None:
+        port = free_port()
+        command = [sys.executable, ROOT / "bench/delay.py", *map(str, (port, self.port, round_trip_ms))]
+        proxy = subprocess.Popen([str(word) for word in command], stdout=subprocess.PIPE)
+        self._move_to(port, proxy)
+        assert proxy.stdout and proxy.stdout.readline()
+
+    def become(self) -> None:
+        """A login that is not root, and the real sudo."""
+        port, log = free_port(), self.sshd / "log"
+        shutil.copy(self.sshd / "host_key", self.sshd / "host")
+        shutil.copy(self.sshd / "id.pub", self.sshd / "authorized")
+        self.bench.scratch.chmod(0o755)
+        log.touch()
+        host = subprocess.Popen([ROOT / "scripts/sshd-host", self.sshd, str(port)], env={})
+        self._move_to(port, host)
+        while "Server listening" not in log.read_text() and host.poll() is None:
+            time.sleep(0.1)
+        self.set(ansible_user="deploy", ansible_become="true", ansible_remote_tmp="~/.ansible/tmp")
+
+    def playgate(self, config: str, *args: str) -> Result:
+        command = [self.bench.binary, *args, f"--config=playgate.{config}"]
         return self.bench.run(command, self.project, K_SSH_KEY=(self.sshd / "id").read_text())
 
     def ansible(self, **env: str) -> Result:
@@ -65,75 +99,8 @@ class Fleet:
 def running(bench: Bench, hosts: int) -> Iterator[Fleet]:
     fleet = Fleet(bench, hosts)
     try:
-        yield fleet
+        with fleet.helpers:
+            yield fleet
     finally:
         subprocess.run([ROOT / "scripts/sshd-fleet", "down", fleet.sshd], check=True)
         shutil.rmtree(fleet.project)
-
-
-def plans(bench: Bench) -> None:
-    slow_rounds = bench.slow_rounds
-    print("A plan of 20 hosts")
-    with running(bench, 20) as fleet:
-        fleet.playgate("mitogen", "apply")
-        git = "git init -q && git add -- . :!playgate-out && git -c user.name=b -c user.email=b commit -qm b"
-        subprocess.run(git, shell=True, cwd=fleet.project, check=True)
-        seen: dict[str, tuple[list[str], list[str]]] = {}
-
-        def edited(file: str, old: str, new: str, run: Callable[[], Result]) -> Result:
-            fleet.edit(file, old, new)
-            result = run()
-            fleet.edit(file, new, old)
-            return result
-
-        def full(run: Callable[[], Result]) -> Result:
-            result = edited("roles/web/templates/nginx.conf.j2", "timeout 65", "timeout 30", run)
-            found = essence(result.output)
-            if found != seen.setdefault("full", found) or (len(found[0]), len(found[1])) != (20, 36):
-                sys.exit(f"the plans differ:\n{found}\n{seen['full']}")
-            return result
-
-        def affected() -> Result:
-            plan = lambda: fleet.playgate("mitogen", "plan", "--affected", "--base=HEAD")  # noqa: E731
-            result = edited("roles/db/templates/postgresql.conf.j2", "128MB", "256MB", plan)
-            if essence(result.output)[1] != ["+shared_buffers = 256MB"] * 2 + ["-shared_buffers = 128MB"] * 2:
-                sys.exit(f"the affected plan is wrong:\n{result.output}")
-            return result
-
-        found = importlib.util.find_spec("ansible_mitogen")
-        strategies = Path(found.origin if found and found.origin else "").parent / "plugins/strategy"
-        tuned = {"ANSIBLE_PIPELINING": "true", "ANSIBLE_FORKS": "20"}
-        mitogen = tuned | {"ANSIBLE_STRATEGY": "mitogen_linear", "ANSIBLE_STRATEGY_PLUGINS": str(strategies)}
-        interleave(
-            {
-                "Ansible, stock": (slow_rounds, lambda: full(fleet.ansible)),
-                "playgate, tuning: off": (slow_rounds, lambda: full(lambda: fleet.playgate("off", "plan"))),
-                "Ansible, pipelining and 20 forks": (
-                    slow_rounds,
-                    lambda: full(lambda: fleet.ansible(**tuned)),
-                ),
-                "playgate, tuning: safe": (slow_rounds, lambda: full(lambda: fleet.playgate("safe", "plan"))),
-                "Ansible, Mitogen and 20 forks": (
-                    bench.rounds,
-                    lambda: full(lambda: fleet.ansible(**mitogen)),
-                ),
-                "playgate, tuning: mitogen": (
-                    bench.rounds,
-                    lambda: full(lambda: fleet.playgate("mitogen", "plan")),
-                ),
-                "playgate, Mitogen, --affected by the db role": (bench.rounds, affected),
-            }
-        )
-
-
-def samples(bench: Bench) -> None:
-    print("--sample, with Mitogen")
-    with running(bench, 20) as small, running(bench, 200) as large:
-        for fleet in (small, large):
-            fleet.playgate("mitogen", "apply", "--limit=db001,web001,web002")
-        interleave(
-            {
-                "200 hosts": (bench.rounds, lambda: large.playgate("mitogen", "plan", "--sample")),
-                "20 hosts": (bench.rounds, lambda: small.playgate("mitogen", "plan", "--sample")),
-            }
-        )

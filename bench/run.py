@@ -5,8 +5,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import fleet
 import own_cost
+import plans
 from harness import Bench
 
 parts: dict[str, Callable[[Bench], None]] = {
@@ -14,13 +14,18 @@ parts: dict[str, Callable[[Bench], None]] = {
     "cancel": own_cost.cancel,
     "events": own_cost.events,
     "memory": own_cost.memory,
-    "sample": fleet.samples,
-    "plans": fleet.plans,
+    "sample": plans.samples,
+    "plans": plans.default,
+    "python": plans.other_python,
+    "become": plans.become,
+    "latency": plans.latency,
 }
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--binary", required=True)
 parser.add_argument("--rounds", type=int, default=3)
-parser.add_argument("--slow-rounds", type=int, help="for the plans without Mitogen, which take minutes")
+parser.add_argument(
+    "--slow-rounds", type=int, help="for the plans that take minutes, such as stock Ansible's"
+)
 parser.add_argument("--only", nargs="+", choices=list(parts), default=list(parts))
 options = parser.parse_args()
 

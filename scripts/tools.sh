@@ -80,6 +80,10 @@ quickest_python() {
     echo /usr/bin/python3 || echo python3
 }
 
+need_new_python() {
+  conda python python=3.13 pip
+}
+
 # ansible oldest|pinned|newest  Installs that ansible-core and sets $ansible to its bin folder.
 ansible() {
   local python version
@@ -92,8 +96,11 @@ ansible() {
   esac
   $python -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "this needs Python 3.11 or later."
   if [ "$1" = newest ]; then
-    conda python python=3.13 pip
+    need_new_python
     python=$cache/python/bin/python
+  elif [ "$1" = oldest ]; then
+    # The oldest that this Ansible accepts on a host.
+    conda python2 python=2.7
   fi
   venv "ansible-$1" "$python" "ansible-core==$version" mitogen==0.3.54
   export ansible=$cache/ansible-$1/bin

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use super::{Log, versions};
 use crate::error::Error;
-use crate::model::event::{self, Diff, Effect, Event, Survey};
+use crate::model::event::{self, Diff, Effect, Event, Survey, View};
 use crate::process::Watcher;
 use crate::redact::lines::{Line, Lines, Splitter};
 use crate::results::tally::Tally;
@@ -152,7 +152,9 @@ impl<'a> Stream<'a> {
             Event::Forecast { machine, things } => {
                 self.forecast.insert(std::mem::take(machine), std::mem::take(things));
             }
-            Event::View(view) => view.refusal.iter_mut().for_each(name),
+            Event::View(View { refusal, .. }) | Event::Resident { refusal, .. } => {
+                refusal.iter_mut().for_each(name)
+            }
             Event::Owed { handlers, .. } => handlers.iter_mut().for_each(name),
             Event::Secret { value } => {
                 self.log.redactor.learn(value);

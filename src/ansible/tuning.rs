@@ -41,6 +41,7 @@ pub fn choose(
             "`tuning: mitogen` needs Mitogen in Ansible's own Python. Run `{python} -m pip install mitogen`."
         )));
     }
+    let resides = tuning == Tuning::Safe && schedule.project.settings.resident_python != Some(false);
     let wanted = [
         ("pipelining", Some("true".into())),
         ("forks", Some(forks(hosts, machine).to_string())),
@@ -48,6 +49,8 @@ pub fn choose(
         ("internal_poll_interval", Some("0.005".into())),
         ("warm_workers", Some("true".into())),
         ("bytecode", (tuning == Tuning::Safe).then(|| "true".into())),
+        ("shortcuts", (tuning == Tuning::Safe).then(|| "true".into())),
+        ("resident_python", resides.then(|| "true".into())),
         ("strategy", (tuning == Tuning::Mitogen).then(|| "mitogen_linear".into())),
     ];
     let tuned = |(setting, value): (&str, Option<String>)| {

@@ -41,6 +41,8 @@ pub struct Settings {
     pub timeout: Option<Duration>,
     /// How much playgate speeds Ansible up. A setting that the project makes always wins. Default: safe.
     pub tuning: Option<Tuning>,
+    /// With `tuning: safe`, keep one Python running on each host, which forks for each module. Default: true.
+    pub resident_python: Option<bool>,
     /// What a merge request plans. Default: all.
     pub scope: Option<Scope>,
     /// Omit where no key is needed.
@@ -341,7 +343,7 @@ impl Settings {
             inherit!(self, base; inventory, targets, targets_from);
         }
         inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
-        inherit!(self, base; playbooks, tuning, scope, compare_base, rehearse, rehearsal, gate, report);
+        inherit!(self, base; playbooks, tuning, resident_python, scope, compare_base, rehearse, rehearsal, gate, report);
         self.vars = base.vars.clone().into_iter().chain(self.vars).collect();
         self.secret_vars = base.secret_vars.clone().into_iter().chain(self.secret_vars).collect();
         self

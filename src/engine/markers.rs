@@ -139,8 +139,9 @@ async fn ask(runner: &mut dyn Runner, run: PlaybookRun<'_>, verb: Verb, hosts: &
     unit.playbook.vars.insert(Variable("playgate_marker_dir".into()), dir.into());
     unit.builtin = Some(Builtin::Marker);
 
-    // For one task, Mitogen's start costs more than it saves.
-    let tuning: Vec<Tuned> = run.tuning.iter().filter(|one| one.setting != "strategy").cloned().collect();
+    // For one task, a Python that stays costs more than it saves.
+    let stays = |one: &&Tuned| ["strategy", "resident_python"].contains(&&*one.setting);
+    let tuning: Vec<Tuned> = run.tuning.iter().filter(|one| !stays(one)).cloned().collect();
     let mut tally = Tally::new(run.schedule.mode, &[hosts.to_vec()], None, Instant::now());
     let run = PlaybookRun { unit: &unit, tuning: &tuning, ..run };
     let attempt =

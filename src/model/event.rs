@@ -36,6 +36,11 @@ pub enum Event {
         things: String,
     },
     View(View),
+    /// A resident Python has run a module on the host or, with a refusal, one went the stock way.
+    Resident {
+        host: String,
+        refusal: Option<String>,
+    },
     /// Something that Ansible decrypted.
     Secret {
         value: String,

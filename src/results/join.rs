@@ -5,10 +5,9 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use indexmap::IndexMap;
 
 use super::fold::{Folder, Item, Subject, changed_lines};
-use super::tally::foresight::fallbacks;
 use crate::model::report::{
-    Change, Denial, Failure, Host, Note, Playbook, Rehearsal, Source, Status, Task, Unknown, UnknownTask,
-    milliseconds,
+    Change, Denial, Failure, Fallback, Host, Note, Playbook, Rehearsal, Residents, Source, Status, Task,
+    Unknown, UnknownTask, milliseconds,
 };
 
 /// For runs that came one after the other.
@@ -102,6 +101,9 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
         not_previewed: notes(parts.iter().flat_map(|part| &part.not_previewed)),
         unknown_until_apply: unknown(parts),
         rehearsal: rehearsal(parts),
+        resident_python: Residents::of(
+            parts.iter().flat_map(|part| &part.resident_python).flat_map(Residents::each),
+        ),
         ran_for_real: notes(parts.iter().flat_map(|part| &part.ran_for_real)),
         handlers: notes(parts.iter().flat_map(|part| &part.handlers)),
         tasks: tasks(parts, &index),
@@ -159,7 +161,7 @@ fn rehearsal(parts: &[&Playbook]) -> Option<Rehearsal> {
     let refused = all().flat_map(|one| &one.fallbacks);
     all().next().map(|_| Rehearsal {
         hosts: Vec::from_iter(all().flat_map(|one| one.hosts.clone()).collect::<BTreeSet<_>>()),
-        fallbacks: fallbacks(refused.flat_map(|one| one.hosts.iter().map(|host| (host, &one.reason)))),
+        fallbacks: Fallback::gather(refused.flat_map(Fallback::each)),
         rehearsed: notes(all().flat_map(|one| &one.rehearsed)),
         checked: notes(all().flat_map(|one| &one.checked)),
         left_out: all().map(|one| one.left_out).sum(),

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Note, Source};
+use super::{Fallback, Note, Source};
 
 /// What needs an earlier change to be really made, so that a plan cannot tell it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
@@ -40,13 +40,6 @@ pub struct Rehearsal {
     pub checked: Vec<Note>,
     /// How many changed files are not shown, because they are noise or a package's own.
     pub left_out: u64,
-}
-
-#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
-#[serde(default)]
-pub struct Fallback {
-    pub hosts: Vec<String>,
-    pub reason: String,
 }
 
 impl Default for Unknown {

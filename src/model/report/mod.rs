@@ -3,6 +3,7 @@
 mod foresight;
 mod host;
 mod playbook;
+mod residents;
 mod review;
 mod run;
 
@@ -15,6 +16,7 @@ use crate::error::exit;
 pub use foresight::*;
 pub use host::*;
 pub use playbook::*;
+pub use residents::*;
 pub use review::*;
 pub use run::*;
 

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Host, HostStatus, Rehearsal, Status, Unknown};
+use super::{Host, HostStatus, Rehearsal, Residents, Status, Unknown};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -39,6 +39,9 @@ pub struct Playbook {
     pub attempts: u32,
     pub seconds: f64,
     pub tuning: Vec<Tuned>,
+    /// Absent where `tuning` has no resident Python, or no module went over SSH.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub resident_python: Option<Residents>,
     pub hosts: Vec<Host>,
     /// Hosts that count as ok only because of `ignore_unreachable`.
     pub ignored_unreachable: Vec<String>,

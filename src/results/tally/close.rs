@@ -4,7 +4,9 @@ use std::collections::BTreeSet;
 
 use super::{Close, HostState, Tally};
 use crate::model::event::{Hit, Mark};
-use crate::model::report::{Change, Denial, Failure, Host, HostStatus, Note, Playbook, Task, milliseconds};
+use crate::model::report::{
+    Change, Denial, Failure, Host, HostStatus, Note, Playbook, Residents, Task, milliseconds,
+};
 use crate::results::fold::{Folder, Item, Subject, changed_lines};
 use crate::text::{self, ranges};
 
@@ -58,6 +60,8 @@ impl Tally {
             |task, indices: &BTreeSet<usize>| Note { source: self.source(task), hosts: names(indices) };
         playbook.unknown_until_apply = self.foresight.unknown(note);
         playbook.rehearsal = self.foresight.rehearsal(note);
+        playbook.resident_python =
+            Residents::of(self.residents.iter().map(|(host, why)| (host, why.as_ref())));
         let denial = |((task, hit), indices): (&(usize, Hit), _)| Denial {
             source: self.source(*task),
             pattern: hit.pattern.clone(),

@@ -61,17 +61,10 @@ impl Foresight {
         };
         (!self.viewed.is_empty() || !self.refusals.is_empty()).then(|| Rehearsal {
             hosts: self.viewed.iter().cloned().collect(),
-            fallbacks: fallbacks(self.refusals.iter()),
+            fallbacks: Fallback::gather(self.refusals.iter()),
             rehearsed: staged(Staging::Rehearsed),
             checked: staged(Staging::Checked),
             left_out: self.left_out,
         })
     }
-}
-
-/// Gathers the hosts of each reason.
-pub fn fallbacks<'a>(all: impl Iterator<Item = (&'a String, &'a String)>) -> Vec<Fallback> {
-    let mut reasons: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
-    all.for_each(|(host, reason)| _ = reasons.entry(reason.clone()).or_default().insert(host.clone()));
-    reasons.into_iter().map(|(reason, hosts)| Fallback { reason, hosts: Vec::from_iter(hosts) }).collect()
 }

@@ -1,7 +1,7 @@
 //! Adds up the events of one playbook, over all of its attempts.
 
 mod close;
-pub mod foresight;
+mod foresight;
 mod result;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -29,6 +29,8 @@ pub struct Tally {
     /// By task, note and whether it was observed.
     changes: Folder<(usize, Option<String>, bool)>,
     foresight: Foresight,
+    /// Each host that had a resident Python, and each reason for which one had none.
+    residents: BTreeSet<(String, Option<String>)>,
     deny: Option<Deny>,
     /// The hosts of each task's clash with `gate.deny`.
     denied: IndexMap<(usize, Hit), BTreeSet<usize>>,
@@ -135,6 +137,7 @@ impl Tally {
             task_ids: HashMap::new(),
             changes: Folder::new(changed_lines),
             foresight: Foresight::default(),
+            residents: BTreeSet::new(),
             deny,
             denied: IndexMap::new(),
             play: 0,
@@ -214,6 +217,7 @@ impl Tally {
             Event::Held { part } => self.held += &part,
             Event::Owed { host, handlers } => self.hosts.entry(host).or_default().owed.extend(handlers),
             Event::View(view) => self.foresight.view(view),
+            Event::Resident { host, refusal } => _ = self.residents.insert((host, refusal)),
             Event::Hello { .. }
             | Event::Forecast { .. }
             | Event::BrokenGuard(_)

@@ -6,6 +6,7 @@ mod differential;
 mod host_keys;
 mod patches;
 mod rehearsals;
+mod resident;
 mod retries;
 mod secrets;
 mod settings;

@@ -11,6 +11,7 @@ mod output;
 mod processes;
 mod rehearsals;
 mod requests;
+mod resident;
 mod rollouts;
 mod services;
 mod ssh;

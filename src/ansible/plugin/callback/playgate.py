@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 from playgate_plugin import batches, channel, outputs, patching, results, retries, stdout
-from playgate_plugin.rehearsal import views
+from playgate_plugin.transport import sessions
 from playgate_plugin.unknowns import forecast
 
 from ansible import context
@@ -167,5 +167,5 @@ class CallbackModule(CallbackBase):
         outputs.send(stats)
         retries.hand_over(stats)
         forecast.hand_over()
-        views.close_all()
+        sessions.end_all()
         channel.emit("stats", recap=batches.recap(stats, stats.processed))

@@ -7,12 +7,10 @@ stays in the zip, and Python falls back on it if the bytecode is not its own.
 import base64
 import contextlib
 import dataclasses
-import fcntl
 import hashlib
 import importlib.util
 import io
 import marshal
-import os
 import re
 import sys
 import zipfile
@@ -20,8 +18,7 @@ from typing import Any
 
 from ansible.plugins.action import ActionBase
 
-from ansible import constants
-
+from . import notes
 from .patching import Function, wrap
 
 PAYLOAD = re.compile(r"""(?:ZIPDATA = b?|zip_data=)["']+(UEsDB[A-Za-z0-9+/=]+)""")
@@ -36,7 +33,7 @@ def install() -> None:
     ) -> Any:
         built = configure(self, module_name, module_args, task_vars)
         with contextlib.suppress(Exception):
-            if _runs_our_python(task_vars):
+            if not getattr(self, "playgate_resides", False) and _runs_our_python(task_vars):
                 return _replace(built)
         return built
 
@@ -61,19 +58,14 @@ def _enrich(script: str) -> str:
     if found is None:
         return script
     name = hashlib.sha256(found[1].encode()).hexdigest()
-    # Workers are forks, so they share their work through a file.
-    with open(os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-{name}"), "a+", encoding="ascii") as cache:
-        fcntl.flock(cache, fcntl.LOCK_EX)
-        cache.seek(0)
-        # The full stop tells a whole entry from one that a full disk cut short.
-        if not (payload := cache.read()).endswith("."):
-            payload = _compile(found[1]) + "."
-            cache.truncate(0)
-            cache.write(payload)
-    return script[: found.start(1)] + payload[:-1] + script[found.end(1) :]
+    return (
+        script[: found.start(1)]
+        + notes.made_once(name, lambda: _compile(found[1])).decode()
+        + script[found.end(1) :]
+    )
 
 
-def _compile(payload: str) -> str:
+def _compile(payload: str) -> bytes:
     data = io.BytesIO(base64.b64decode(payload))
     with zipfile.ZipFile(data, "a") as archive:
         # Raises for a zip that is some task's argument.
@@ -83,4 +75,4 @@ def _compile(payload: str) -> str:
             if name.endswith(".py") and "/modules/" not in name:
                 code = compile(archive.read(name), name, "exec", dont_inherit=True)
                 archive.writestr(f"{name}c", HEADER + marshal.dumps(code), compression)
-    return base64.b64encode(data.getvalue()).decode()
+    return base64.b64encode(data.getvalue())

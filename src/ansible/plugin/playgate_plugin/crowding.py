@@ -63,12 +63,18 @@ def _logging_in(socket: str) -> Iterator[None]:
 
 
 def _take_turn() -> IO[str]:
-    while True:
-        for number in range(STOCK_FORKS):
-            with contextlib.ExitStack() as stack, contextlib.suppress(BlockingIOError):
-                path = os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-login-{number}")
-                turn = stack.enter_context(open(path, "w"))
-                fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                stack.pop_all()
-                return turn
-        time.sleep(POLL_SECONDS)
+    # Only the first in line looks for a free turn.
+    with _lock("line") as line:
+        fcntl.flock(line, fcntl.LOCK_EX)
+        while True:
+            for number in range(STOCK_FORKS):
+                with contextlib.ExitStack() as stack, contextlib.suppress(BlockingIOError):
+                    turn = stack.enter_context(_lock(str(number)))
+                    fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    stack.pop_all()
+                    return turn
+            time.sleep(POLL_SECONDS)
+
+
+def _lock(name: str) -> IO[str]:
+    return open(os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-login-{name}"), "w")

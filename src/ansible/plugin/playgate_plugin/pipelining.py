@@ -49,6 +49,10 @@ def install() -> None:
         return execute(self, *args, **kwargs)
 
 
+def note_delivery(connection: Any) -> None:
+    connection.playgate_unsent = False
+
+
 def _is_safe(connection: Any) -> bool:
     if not ssh.is_openssh(connection):
         return connection.transport == "local" and connection.has_pipelining and not connection.become
@@ -76,7 +80,7 @@ def _watch(connection: Any) -> None:
 
     @wrap(connection, "_send_initial_data")
     def noting_delivery(send: Function, pipe: Any, data: bytes, process: Any) -> None:
-        connection.playgate_unsent = False
+        note_delivery(connection)
         send(pipe, data, process)
 
     connection.playgate_unsent = False

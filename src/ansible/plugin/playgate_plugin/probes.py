@@ -36,7 +36,9 @@ def check_call(target: str, callers: str) -> None:
 
 def _code(thing: Any) -> Iterator[types.CodeType]:
     inner: list[Any] = []
-    if isinstance(thing, type):
+    if isinstance(thing, types.ModuleType):
+        inner = [one for one in vars(thing).values() if getattr(one, "__module__", "") == thing.__name__]
+    elif isinstance(thing, type):
         inner = [member for member in vars(thing).values() if not isinstance(member, type)]
     elif isinstance(thing, types.CodeType):
         yield thing

@@ -25,12 +25,14 @@ from . import (
     probes,
     retries,
     secrets,
+    shortcuts,
     sources,
     ssh,
     stdout,
     tuning,
 )
 from .rehearsal import tasks as rehearsal
+from .transport import routes
 from .unknowns import carry_on, expressions
 
 MASKING, HOST_KEYS, REACH, FIDELITY, TUNING = "masking", "host keys", "reach", "fidelity", "tuning"
@@ -256,6 +258,30 @@ ON_ORDERS = [
         "Sends each module with its bytecode",
         lambda _: bytecode.install(),
         {f"{ACTION}._configure_module": ACTION},
+    ),
+    Patch(
+        "shortcuts",
+        TUNING,
+        "Scans imports, cleans facts and reads ssh's options once, and asks less of the `stat` inside `copy`",
+        lambda _: shortcuts.install(),
+        {
+            f"{ACTION}._execute_remote_stat": COPY,
+            f"{ACTION}._update_module_args": ACTION,
+            "ansible.vars.manager:clean_facts": "ansible.vars.manager",
+        },
+    ),
+    Patch(
+        "resident_python",
+        TUNING,
+        "Sends modules, files and temporary folders to a Python that stays on the host",
+        routes.install,
+        {
+            f"{TASK}._execute": TASK,
+            f"{ACTION}._configure_module": ACTION,
+            f"{ACTION}._low_level_execute_command": ACTION,
+            f"{SSH}.exec_command": ACTION,
+            f"{SSH}._bare_run": SSH,
+        },
     ),
 ]
 

@@ -5,10 +5,12 @@ import hashlib
 import os
 import shlex
 import subprocess
+import sys
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
 from ansible.playbook.play_context import PlayContext
+from ansible.plugins import connection as connection_package
 from ansible.plugins.connection import ConnectionBase
 from ansible.plugins.loader import connection_loader
 
@@ -82,6 +84,17 @@ def _let_ssh_say_why(send: Function, pipe: Any, data: bytes, process: Any) -> No
 def is_openssh(connection: Any) -> bool:
     """Ansible's own `ssh` connection, or a project's that builds on it."""
     return connection.transport == "ssh" and hasattr(connection, "_bare_run")
+
+
+def is_stock(connection: Any) -> bool:
+    """A project's own plugin may do more with a command than send it."""
+    path = getattr(sys.modules.get(type(connection).__module__), "__file__", "")
+    return path == os.path.join(os.path.dirname(connection_package.__file__), "ssh.py")
+
+
+def stock_option(connection: Any, option: str) -> Any:
+    """As the project has it, and None in a version of Ansible that has no such option."""
+    return _stock_option(connection, option) if connection.has_option(option) else None
 
 
 def _is_mitogen(connection: Any) -> bool:

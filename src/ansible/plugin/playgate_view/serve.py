@@ -78,11 +78,11 @@ def say(reply: dict[str, Any]) -> None:
     print(json.dumps(reply), flush=True)
 
 
-def main(settings: dict[str, Any], kernel_source: str) -> None:
+def main(settings: dict[str, Any]) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     os.umask(settings["umask"])
     try:
-        view = View(settings["max_bytes"], settings["login"], kernel_source)
+        view = View(settings["max_bytes"], settings["login"], settings["kernel"])
         server = Server(view, Layer(view.layers, settings["noise"]))
     except Exception as error:
         return say({"error": str(error)})

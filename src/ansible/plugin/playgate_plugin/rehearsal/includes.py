@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from ..unknowns import expressions, notes
+from .. import notes
+from ..unknowns import expressions
 from .views import View
 
 CHECK_MODE = "ansible_check_mode"

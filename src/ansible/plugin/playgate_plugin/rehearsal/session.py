@@ -1,12 +1,7 @@
 """Logs in to a host as Ansible would, becomes root, and starts the program that keeps its view."""
 
-import json
-import os
-import pathlib
-import select
 import shlex
-import subprocess
-import tempfile
+import socket
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,58 +9,31 @@ from ansible.plugins.loader import become_loader
 
 from ansible import constants
 
-SOURCES = pathlib.Path(__file__).parents[2] / "playgate_view"
-# Each after those that it imports.
+from ..transport import login, programs
+from ..transport.programs import WAITING
+
+PACKAGE = "playgate_view"
 MODULES = ("kernel", "mounts", "furnishing", "view", "files", "layer", "serve")
-WAITING = "playgate-view-waits"
-START = f"print({WAITING!r}, flush=True); import json; code, given = json.loads(input()); exec(code)"
-LOAD = """
-import sys, types
-package = sys.modules["playgate_view"] = types.ModuleType("playgate_view")
-for name, source in given["sources"].items():
-    module = sys.modules["playgate_view." + name] = types.ModuleType("playgate_view." + name)
-    module.__package__ = "playgate_view"
-    exec(compile(source, name, "exec"), vars(module))
-    setattr(package, name, module)
-package.serve.main(given["settings"], given["sources"]["kernel"])
-"""
 PYTHONS = ("/usr/bin/python3", "python3", "/usr/libexec/platform-python")
-SECONDS = 60
 
 
 class NoView(Exception):
     """Its text says why, of the host."""
 
 
-def start(action: Any, variables: Mapping[str, Any], settings: dict[str, Any]) -> "subprocess.Popen[bytes]":
-    connection = action._connection
-    login, uid, umask, python = _look_around(action, variables)
-    command = shlex.join([python, "-IBS", "-c", START])
+def start(action: Any, variables: Mapping[str, Any], settings: dict[str, Any]) -> socket.socket:
+    user, uid, umask, python = _look_around(action, variables)
+    sources = {name: programs.source(PACKAGE, name) for name in MODULES}
+    own = {**settings, "login": user, "umask": int(umask, 8), "kernel": sources["kernel"]}
     become = None if uid == "0" else _root(action, variables)
-    if become:
-        command = become.build_become_command(command, connection._shell)
-    program = connection.get_option("ssh_executable")
-    words = connection._build_command(
-        program, "ssh", "-T", connection.host, shlex.join(["sh", "-c", f"exec 2>&1; {command}"])
-    )
-    # Without sshpass, since the look around has logged in.
-    words = words[words.index(os.fsencode(program)) :]
-    with tempfile.TemporaryFile(dir=constants.DEFAULT_LOCAL_TMP) as errors:
-        ssh = subprocess.Popen(words, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=errors, bufsize=0)
     try:
-        _log_in(ssh, become)
-        sources = {name: (SOURCES / f"{name}.py").read_text("utf-8") for name in MODULES}
-        own = {**settings, "login": login, "umask": int(umask, 8)}
-        _send(ssh, json.dumps([LOAD, {"sources": sources, "settings": own}]).encode())
-        reply = b""
-        while not reply.endswith(b"}\n"):
-            reply += _hear(ssh, reply, "its view did not start")
-        if error := json.loads(reply.splitlines()[-1]).get("error"):
-            raise NoView(error)
-    except BaseException:
-        ssh.kill()
-        raise
-    return ssh
+        return login.start(
+            action, shlex.join([python, "-IBS"]), become, programs.packed(PACKAGE, sources, own)
+        )[0]
+    except login.Refused as why:
+        raise NoView(str(why)) from None
+    except login.NotStarted as why:
+        raise NoView(": ".join(filter(None, ["playgate cannot become root there", str(why)]))) from None
 
 
 def _look_around(action: Any, variables: Mapping[str, Any]) -> list[str]:
@@ -98,28 +66,3 @@ def _root(action: Any, variables: Mapping[str, Any]) -> Any:
         direct={"become_user": "root"},
     )
     return become
-
-
-def _log_in(ssh: "subprocess.Popen[bytes]", become: Any) -> None:
-    said, password = b"", become and become.get_option("become_pass")
-    while WAITING.encode() not in said.splitlines():
-        said += _hear(ssh, said, "playgate cannot become root there")
-        if become and become.expect_prompt() and become.check_password_prompt(said):
-            # A second try with a wrong password would count against the account.
-            if not password:
-                raise NoView("playgate cannot become root there: the password was not taken")
-            _send(ssh, str(password).encode())
-            said, password = b"", None
-
-
-def _send(ssh: "subprocess.Popen[bytes]", line: bytes) -> None:
-    assert ssh.stdin
-    with open(ssh.stdin.fileno(), "wb", closefd=False) as pipe:
-        pipe.write(line + b"\n")
-
-
-def _hear(ssh: "subprocess.Popen[bytes]", so_far: bytes, otherwise: str) -> bytes:
-    assert ssh.stdout
-    if select.select([ssh.stdout], [], [], SECONDS)[0] and (piece := ssh.stdout.read(65536)):
-        return piece
-    raise NoView(": ".join([otherwise, *so_far.decode(errors="replace").strip().splitlines()[-1:]]))

@@ -2,29 +2,25 @@
 
 import base64
 import contextlib
-import fcntl
 import json
-import os
+import select
 import socket
-import subprocess
-import sys
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ansible import constants
 
-from .. import channel
-from ..unknowns import notes
-from . import keeper, session
+from .. import channel, notes
+from ..transport import sessions
+from . import session
 
 TOPIC = "view"
 UNTRIED, OPEN, REFUSED, LOST = "untried", "open", "refused", "lost"
 FULL = "its view was full; `rehearsal.max_mib` gives it more room"
+HEARTBEAT_SECONDS = 5
 
 _settings: dict[str, Any] = {}
-# The controller alone holds the end to write to, so the other end tells when the controller is gone.
-_lifeline: list[int] = []
 
 
 class Lost(Exception):
@@ -33,26 +29,7 @@ class Lost(Exception):
 
 def prepare(settings: dict[str, Any]) -> None:
     _settings.update(settings)
-    _lifeline.extend(os.pipe())
-    os.register_at_fork(after_in_child=_let_go)
-
-
-def _let_go() -> None:
-    if len(_lifeline) == 2:
-        os.close(_lifeline.pop())
-
-
-def close_all() -> None:
-    """Returns when every host has said that its view is gone."""
-    if _lifeline:
-        _let_go()
-        with _keepers() as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-
-
-def _keepers() -> Any:
-    """Each of them holds a shared lock on this file."""
-    return open(os.path.join(constants.DEFAULT_LOCAL_TMP, "playgate-keepers"), "a")
+    sessions.prepare()
 
 
 class View:
@@ -66,44 +43,24 @@ class View:
         notes.add(TOPIC, self.key, [state])
         channel.emit("view", host=self.host, refusal=why, lost=state == LOST)
 
-    @contextlib.contextmanager
-    def _address(self) -> Iterator[str]:
-        """Through a descriptor, since the path of a socket must be short."""
-        folder = os.open(constants.DEFAULT_LOCAL_TMP, os.O_PATH)
-        try:
-            yield f"/proc/self/fd/{folder}/playgate-socket-{self.key}"
-        finally:
-            os.close(folder)
-
     def open(self, action: Any, variables: Mapping[str, Any]) -> None:
         try:
-            ssh = session.start(action, variables, _settings)
+            sessions.Session(self.id, session.start(action, variables, _settings)).give_back()
         except (session.NoView, OSError) as why:
             return self.become(REFUSED, str(why))
-        with socket.socket(socket.AF_UNIX) as listener, self._address() as address, _keepers() as lock:
-            listener.bind(address)
-            listener.listen()
-            fcntl.flock(lock, fcntl.LOCK_SH)
-            held = [listener.fileno(), _lifeline[0], lock.fileno()]
-            command = [sys.executable, "-IS", keeper.__file__, *map(str, held)]
-            subprocess.Popen(
-                command, stdin=ssh.stdout, stdout=ssh.stdin, stderr=subprocess.DEVNULL, pass_fds=held
-            )
-        assert ssh.stdin and ssh.stdout
-        ssh.stdin.close()
-        ssh.stdout.close()
         self.become(OPEN)
 
     def ask(self, **request: Any) -> dict[str, Any]:
         if self.state != OPEN:
             raise Lost
         number, reply = uuid.uuid4().hex, {"error": "the connection to its view dropped"}
-        with contextlib.suppress(OSError, ValueError), socket.socket(socket.AF_UNIX) as line:
-            with self._address() as address:
-                line.connect(address)
-            line.sendall(json.dumps({"id": number, **request}).encode() + b"\n")
-            # An earlier worker may have left an answer unread.
-            reply = next((one for one in map(json.loads, line.makefile("rb")) if one["id"] == number), reply)
+        if own := sessions.take(self.id):
+            with contextlib.suppress(OSError, EOFError), own.line:
+                own.line.sendall(json.dumps({"id": number, **request}).encode() + b"\n")
+                try:
+                    reply = _answer(own.line, number)
+                finally:  # Also after the task's `timeout`.
+                    own.give_back()
         if reply.get("full") or "error" in reply:
             self.become(LOST, FULL if reply.get("full") else reply["error"])
             raise Lost
@@ -115,3 +72,16 @@ class View:
         encoded = base64.b64encode(data).decode()
         reply = self.ask(run={"command": command, "data": encoded, "user": user, "online": online})
         return reply["code"], base64.b64decode(reply["out"]), base64.b64decode(reply["err"])
+
+
+def _answer(line: socket.socket, number: str) -> dict[str, Any]:
+    """It passes over what a task that timed out has left unread."""
+    begins, heard = json.dumps({"id": number}).encode()[:-1], bytearray()
+    while not (heard.endswith(b"\n") and begins in heard):
+        if not select.select([line], [], [], HEARTBEAT_SECONDS)[0]:
+            line.sendall(b"\n")
+        elif piece := line.recv(1 << 20):
+            heard += piece
+        else:
+            raise EOFError
+    return dict(json.loads(heard[heard.index(begins) :]))

@@ -5,8 +5,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import channel
-from . import notes
+from .. import channel, notes
 from .things import Thing
 
 TOPIC = "forecast"

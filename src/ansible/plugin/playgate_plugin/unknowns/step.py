@@ -5,8 +5,8 @@ import posixpath
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import execution, results
-from . import doubts, expressions, forecast, lacks, links, makes, notes
+from .. import execution, notes, results
+from . import doubts, expressions, forecast, lacks, links, makes
 from .doubts import BLIND, PARTIAL, STALE, Doubt
 from .expressions import Render
 from .things import DAEMON, FILE, PACKAGE, Cause

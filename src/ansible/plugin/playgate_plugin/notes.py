@@ -1,9 +1,10 @@
 """What the workers of one run write down for each other. They are forks, and share no memory."""
 
+import fcntl
 import hashlib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from ansible import constants
@@ -34,3 +35,15 @@ def read(topic: str, name: str) -> list[Any]:
 def names(topic: str) -> list[str]:
     start = f"playgate-{topic}-"
     return [name[len(start) :] for name in os.listdir(constants.DEFAULT_LOCAL_TMP) if name.startswith(start)]
+
+
+def made_once(name: str, make: Callable[[], bytes]) -> bytes:
+    with open(_path("made", name), "a+b") as kept:
+        fcntl.flock(kept, fcntl.LOCK_EX)
+        kept.seek(0)
+        # The full stop tells a whole entry from one that a full disk cut short.
+        if not (data := kept.read()).endswith(b"\n."):
+            data = make() + b"\n."
+            kept.truncate(0)
+            kept.write(data)
+    return data[:-2]

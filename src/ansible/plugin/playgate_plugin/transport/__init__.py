@@ -1,0 +1,1 @@
+"""Programs that stay on a host for a whole run, each in one SSH session."""

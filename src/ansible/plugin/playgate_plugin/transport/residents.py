@@ -1,0 +1,106 @@
+"""Finds or starts the resident for a login, a way to `become` and a Python. A task holds it to its end."""
+
+import copy
+import glob
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ansible.errors import AnsibleError
+
+from .. import notes, ssh
+from . import login, programs, sessions, shelf
+from .commands import Command
+from .resident import Declined, Resident
+
+PACKAGE = "playgate_resident"
+MODULES = ("surroundings", "library", "forks", "files", "serve")
+# By a resident's key, or by a connection's identity for all of its residents.
+REFUSALS = "refusals"
+# By a connection's identity: the Pythons that have worked there.
+PYTHONS = "pythons"
+UNSHARED = "the project's SSH settings share no connection"
+
+sockets = ""
+_held: dict[str, Resident] = {}
+
+
+def master(identity: str) -> str:
+    return next(glob.iglob(os.path.join(glob.escape(sockets), f"*-{identity}")), "")
+
+
+def refusal(name: str) -> str:
+    return "".join(notes.read(REFUSALS, name)[:1])
+
+
+def refuse(name: str, why: str) -> Declined:
+    notes.add(REFUSALS, name, [why])
+    return Declined(why)
+
+
+def release_all() -> None:
+    while _held:
+        _held.popitem()[1].release()
+
+
+def get(action: Any, identity: str, command: Command, become: Any, log_in: Callable[[], None]) -> Resident:
+    """`log_in` runs a command in the stock way, with all of its passwords, retries and messages."""
+    becoming = sorted(become.get_options().items()) if become else None
+    key = notes.key(identity, command.start, action._play_context.executable, becoming)
+    resident = _held.pop(key, None) or _from_the_shelf(key)
+    while resident and not resident.is_alive():
+        resident.close()
+        resident = _from_the_shelf(key)
+    if resident is None:
+        if why := refusal(identity) or refusal(key):
+            raise Declined(why)
+        if not master(identity):
+            log_in()
+        if not master(identity):
+            raise refuse(identity, UNSHARED)
+        resident = _start(action, identity, key, command, become)
+    _held[key] = resident
+    return resident
+
+
+def _from_the_shelf(key: str) -> Resident | None:
+    session = sessions.take(key)
+    return Resident(session) if session else None
+
+
+def _program(python: str) -> bytes:
+    sources = {name: programs.untyped(programs.source(PACKAGE, name)) for name in MODULES}
+    return programs.packed(PACKAGE, sources, {"program": python})
+
+
+def _start(action: Any, identity: str, key: str, command: Command, become: Any) -> Resident:
+    program = notes.made_once(notes.key(command.program), lambda: _program(command.program))
+    try:
+        # A copy, since Ansible has already built its own command, and would wait for that one's marker.
+        line, greeting = login.start(action, command.start, copy.copy(become), program)
+    except login.WrongPassword:
+        raise AnsibleError(f"Incorrect {become.name} password") from None
+    except login.Refused as why:
+        raise refuse(key, str(why)) from None
+    except (login.NotStarted, OSError) as why:
+        # In silence, it was the connection that failed, and that may mend.
+        if not str(why) or isinstance(why, OSError):
+            raise Declined("its SSH session did not open") from None
+        raise refuse(key, f"it did not start: {why}") from None
+    if not (stamp := shelf.stamp(master(identity))):
+        line.close()
+        raise Declined(UNSHARED)
+    notes.add(PYTHONS, identity, [[command.python, command.program]])
+    connection = action._connection
+    stop = [connection.get_option("ssh_executable"), "-S", stamp[0], "-Ostop", connection.host]
+    state = {"magic": greeting["magic"], "modules": [], "files": []}
+    return Resident(sessions.Session(key, line, stamp, stop, state))
+
+
+def for_files(action: Any, log_in: Callable[[], None]) -> Resident:
+    """The login's own, with the first Python that a module had."""
+    identity = ssh.identity(action._connection)
+    if not (known := notes.read(PYTHONS, identity)):
+        raise Declined("no module has run yet")
+    python, program = known[0]
+    return get(action, identity, Command(python, python, program), None, log_in)

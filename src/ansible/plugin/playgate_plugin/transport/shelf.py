@@ -1,0 +1,137 @@
+"""Holds the idle sessions of a run between Ansible's workers, which each live for one task.
+
+It is a program of its own. A worker takes a session's descriptor away and gives it back, so nothing that
+they say passes through here, and a session ends with a worker that dies holding it.
+"""
+
+import contextlib
+import dataclasses
+import json
+import os
+import resource
+import select
+import socket
+import subprocess
+import time
+from typing import Any
+
+MAX_MESSAGE = 1 << 17
+# Ansible's own limit for an idle connection. One that outlived it could be one that a NAT has forgotten.
+IDLE_SECONDS = 60
+GOODBYE_SECONDS = 10
+# sshd allows ten sessions on a connection, and Ansible's own commands need some.
+MOST_ON_A_CONNECTION = 4
+
+
+@dataclasses.dataclass(eq=False)
+class Item:
+    line: socket.socket
+    key: str
+    # The control socket and its inode. A session without one is kept whatever happens, and gets a heartbeat.
+    master: list[Any]
+    # The command that ends that master.
+    stop: list[str]
+    state: dict[str, Any]
+    since: float
+
+
+def stamp(path: str) -> list[Any]:
+    try:
+        found = os.stat(path)
+    except OSError:
+        return []
+    return [path, found.st_ino, found.st_mtime_ns]
+
+
+class Shelf:
+    def __init__(self) -> None:
+        self.items: list[Item] = []
+        # When each master was last known to be in use.
+        self.used: dict[str, float] = {}
+
+    def give(self, line: socket.socket, fields: dict[str, Any], now: float) -> None:
+        item = Item(line, since=now, **fields)
+        self.items.append(item)
+        if item.master:
+            self.used[item.master[0]] = now
+            self.drop([one for one in self.items if one.master == item.master][:-MOST_ON_A_CONNECTION])
+
+    def take(self, key: str, asker: socket.socket, now: float) -> None:
+        item = next((one for one in reversed(self.items) if one.key == key), None)
+        with asker, contextlib.suppress(OSError):
+            if item:
+                fields = {
+                    "master": item.master,
+                    "stop": item.stop,
+                    "state": item.state,
+                    "idle": now - item.since,
+                }
+                socket.send_fds(asker, [json.dumps(fields).encode()], [item.line.fileno()])
+                self.used.update(dict.fromkeys(item.master[:1], now))
+                self.drop([item])
+
+    def drop(self, items: list[Item]) -> None:
+        for item in items:
+            self.items.remove(item)
+            item.line.close()
+
+    def sweep(self, crowded: str) -> None:
+        """Drops the sessions of masters that were stopped, and of the one that is named."""
+        on_masters = (one for one in self.items if one.master)
+        self.drop(
+            [one for one in on_masters if one.master[0] == crowded or stamp(one.master[0]) != one.master]
+        )
+
+    def tick(self, now: float) -> None:
+        for item in self.items:
+            with contextlib.suppress(OSError):
+                item.line.send(b"" if item.master else b"\n", socket.MSG_DONTWAIT)
+        idle = [one for one in self.items if one.master and now - self.used[one.master[0]] >= IDLE_SECONDS]
+        for stop in {tuple(one.stop) for one in idle if stamp(one.master[0]) == one.master}:
+            subprocess.run(stop, stdin=subprocess.DEVNULL, check=False)
+        self.drop(idle)
+
+    def clear(self) -> None:
+        """Returns when each host has hung up too."""
+        deadline = time.monotonic() + GOODBYE_SECONDS
+        for item in self.items:
+            with contextlib.suppress(OSError):
+                item.line.shutdown(socket.SHUT_WR)
+        for item in self.items:
+            with contextlib.suppress(OSError):
+                item.line.settimeout(max(deadline - time.monotonic(), 0.001))
+                while item.line.recv(1 << 20):
+                    pass
+        self.drop(list(self.items))
+
+    def answer(self, message: dict[str, Any], lines: list[socket.socket]) -> None:
+        if "sweep" in message:
+            self.sweep(message["sweep"])
+        # With no descriptors left, the one that was sent is lost.
+        for line in lines:
+            if "give" in message:
+                self.give(line, message["give"], time.monotonic())
+            elif "take" in message:
+                self.take(message["take"], line, time.monotonic())
+            else:
+                with line:
+                    self.clear()
+
+
+def main() -> None:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    shelf, door, ticked = Shelf(), socket.socket(fileno=0), time.monotonic()
+    while True:
+        if select.select([door], [], [], 1)[0]:
+            message, descriptors, _, _ = socket.recv_fds(door, MAX_MESSAGE, 1)
+            if not message:
+                return
+            shelf.answer(json.loads(message), [socket.socket(fileno=one) for one in descriptors])
+        if (now := time.monotonic()) - ticked >= 1:
+            ticked = now
+            shelf.tick(now)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""Runs a module's wrapper in a fork, as `python` would run it from its input."""
+
+import atexit
+import gc
+import os
+import random
+import select
+import sys
+import tempfile
+import traceback
+import types
+from typing import Any, NoReturn
+
+# The name under which the wrapper finds its zip.
+ZIP = "_playgate_zip"
+
+
+class Fork:
+    """In the child, `pid` is 0, and the standard streams are those of a new session."""
+
+    def __init__(self) -> None:
+        pipes = [os.pipe() for _ in range(3)]
+        self.pid = os.fork()
+        if not self.pid:
+            os.setsid()
+            for stream, end in enumerate([pipes[0][0], pipes[1][1], pipes[2][1]]):
+                os.dup2(end, stream)
+        self.outputs = [pipes[1][0], pipes[2][0]] if self.pid else []
+        for end in [end for pipe in pipes for end in pipe if end not in self.outputs]:
+            os.close(end)
+
+    def finish(self) -> tuple[int, list[bytes]]:
+        """The exit code as a shell gives it, and what was written to each output."""
+        said: dict[int, list[bytes]] = {end: [] for end in self.outputs}
+        still_open = list(self.outputs)
+        while still_open:
+            for end in select.select(still_open, [], [])[0]:
+                said[end].append(os.read(end, 65536))
+                if not said[end][-1]:
+                    still_open.remove(end)
+                    os.close(end)
+        status = os.waitpid(self.pid, 0)[1]
+        code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
+        return code, [b"".join(said[end]) for end in self.outputs]
+
+
+def renew(folder: str, environment: list[bytes]) -> None:
+    """Gives this fork what a new Python has of its own."""
+    variables: Any = getattr(os, "environb", os.environ)
+    for assignment in environment:
+        name, _, value = assignment.partition(b"=")
+        variables[name] = value
+    os.chdir(folder if os.access(folder, os.X_OK) else "/")
+    tempfile.tempdir, sys.argv = None, [""]
+    random.seed()
+    gc.enable()
+
+
+def run(code: list[Any], zipped: bytes, is_tidy: bool) -> NoReturn:
+    """A tidy module needs nothing of the interpreter's own end, which takes as long as most modules do."""
+    main = types.ModuleType("__main__")
+    # Python 2 empties a module that nothing refers to.
+    vars(main).update({"__file__": "<stdin>", ZIP: zipped, "_playgate_main": sys.modules["__main__"]})
+    sys.modules["__main__"] = main
+    status: Any = 0
+    try:
+        for part in code:
+            eval(
+                part if isinstance(part, types.CodeType) else compile(part, "<stdin>", "exec", 0, True),
+                vars(main),
+            )
+    except SystemExit as end:
+        status = end.code
+    except BaseException:
+        kind, error, trace = sys.exc_info()
+        traceback.print_exception(kind, error, trace and trace.tb_next)
+        status = 1
+    if is_tidy and isinstance(status, int):
+        atexit._run_exitfuncs()
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)
+    sys.exit(status)

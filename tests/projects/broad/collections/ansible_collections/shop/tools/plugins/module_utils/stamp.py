@@ -1,0 +1,3 @@
+import os
+
+IMPORTED_BY = os.getpid()
