@@ -46,7 +46,8 @@ fn every_option_of_sudo_and_su() {
         su-user ansible_become_method=su ansible_su_user=app ansible_su_pass=pw-app ansible_su_flags='-s /bin/sh'
         su-prompt ansible_become_method=su ansible_su_exe=/usr/bin/su ansible_su_pass=pw-root ansible_su_prompt_l10n=Password
         [narrow]
-        only-copied-modules ansible_user=narrow",
+        only-copied-modules ansible_user=narrow
+        the-same-with-a-password ansible_user=narrow ansible_become_password=pw-narrow",
     );
     let module = WORK.trim().lines().next().unwrap();
     fleet.project.write("site.yml", play("all:!narrow", "", WORK) + &play("narrow", "", module));

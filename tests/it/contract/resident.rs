@@ -46,8 +46,12 @@ fn a_broad_play_is_planned_and_applied_alike_with_and_without_it() {
     assert_eq!((&residents["hosts"], none), (&serde_json::json!(["one"]), Value::Null));
     let reasons =
         residents["fallbacks"].as_array().unwrap().iter().map(|one| one["reason"].as_str().unwrap());
-    let wanted =
-        ["an apply keeps no", "it did not start: ", "its Python is started through", "its modules are not"];
+    let wanted = [
+        "an apply keeps no",
+        "its Python is missing",
+        "its Python is started through",
+        "its modules are not",
+    ];
     assert!(
         reasons.clone().count() == 4 && reasons.zip(wanted).all(|(reason, start)| reason.starts_with(start)),
         "{residents}"

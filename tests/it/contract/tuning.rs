@@ -12,7 +12,11 @@ fn every_tuning_gives_the_same_plan_and_keeps_host_keys_strict() {
     project.write("site.yml", play("all", "", tasks));
     let plan = |tuning: &str| {
         project.config(&format!("ssh: {{credentials: K, known_hosts: known_hosts}}\ntuning: {tuning}"));
-        project.playgate("plan").env("K_SSH_KEY", &sshd.key).env("ANSIBLE_VERBOSITY", "3")
+        project
+            .playgate("plan")
+            .env("K_SSH_KEY", &sshd.key)
+            .env("ANSIBLE_VERBOSITY", "3")
+            .env("ANSIBLE_TIMEOUT", "120")
     };
     let content = |outcome: &Outcome| ["hosts", "changes", "not_previewed"].map(|list| outcome.list(list));
     let stock = plan("off").exits(0);

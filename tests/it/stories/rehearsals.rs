@@ -147,7 +147,7 @@ fn the_host_is_never_changed_however_the_rehearsal_ends() {
 
     let waiting = || {
         let running = plan("sleep 601").start();
-        wait_for("the task", || host.sh("pgrep -fx 'sleep 601' || true") != "");
+        wait_for("the task", || !host.sh("pgrep -fx 'sleep 601' || true").is_empty());
         running
     };
     for (signal, code) in [(Signal::TERM, Some(143)), (Signal::KILL, None)] {

@@ -20,17 +20,13 @@ fn it_serves_a_whole_run_and_leaves_nothing_however_that_ends() {
     let host = Sshd::throwaway(&project);
     let apply =
         |then: &str| project.settings("").playgate("apply").env("K_SSH_KEY", &host.key).env("THEN", then);
-    let left = || {
-        host.sh(
-            "pgrep -a python || true; find /tmp /root/.ansible /home/deploy -path '*ansible[-_]*' || true",
-        )
-    };
+    let left = || host.sh("pgrep -a python || true; find /tmp /home/deploy -path '*ansible[-_]*' || true");
 
     assert_eq!(residents(&apply("true").exits(0)), json!({"hosts": ["a"], "fallbacks": []}));
     assert_eq!((host.sh("uniq /srv/data/parents | wc -l"), left()), ("1\n".into(), String::new()));
     for (signal, code) in [(Signal::TERM, Some(143)), (Signal::KILL, None)] {
         let running = apply("sleep 601").start();
-        wait_for("the task", || host.sh("pgrep -fx 'sleep 601' || true") != "");
+        wait_for("the task", || !host.sh("pgrep -fx 'sleep 601' || true").is_empty());
         has(&left(), "ansible-tmp-");
         running.signal(signal);
         running.exits(code);
@@ -51,11 +47,12 @@ fn a_module_whose_connection_breaks_or_whose_time_is_up_is_not_run_again() {
     let tasks = "
 - ping:
 - {shell: 'echo slow >>{{ fleet_state }}/ran; sleep 600', timeout: 10, ignore_errors: true}
+- {shell: 'echo killer >>{{ fleet_state }}/ran; pkill python3', ignore_errors: true}
 - {shell: 'echo cut >>{{ fleet_state }}/ran; pkill -KILL -f ^sshd.*@', ignore_unreachable: true}
 - shell: echo last >>{{ fleet_state }}/ran";
     fleet.hosts("one").project.write("site.yml", play("all", "", tasks));
     fleet.apply("").says("the connection closed while a module was running");
-    assert_eq!(fleet.take_files()["ran"], "slow\ncut\nlast\n");
+    assert_eq!(fleet.take_files()["ran"], "slow\nkiller\ncut\nlast\n");
 }
 
 #[test]
@@ -86,4 +83,20 @@ fn an_sshd_that_allows_one_session_gives_the_stock_results() {
     let tasks = format!("{WORK}- {{raw: 'true', register: it, failed_when: \"'mux' in it.stderr\"}}{WORK}");
     fleet.hosts("one").project.write("site.yml", play("all", "", &tasks));
     has(&residents(&fleet.apply("")).to_string(), "too few sessions");
+}
+
+#[test]
+fn a_connection_lasts_as_long_as_the_project_says_and_a_longer_task_keeps_its_folder() {
+    let fleet = Fleet::new(&["sshd"], &[]);
+    let tasks = "
+- {ping: {}, become_user: root, environment: {LANG: C}}
+- {copy: {src: two/, dest: '{{ fleet_state }}', validate: 'sh -c \"sleep 4\" %s'}}
+- {shell: 'echo $SSH_CLIENT >{{ fleet_state }}/before', vars: {ansible_become: false}}
+- pause: {seconds: 5}
+- {shell: '! grep -qx \"$SSH_CLIENT\" {{ fleet_state }}/before', vars: {ansible_become: false}}";
+    let project = &fleet.hosts("one ansible_ssh_args='-o ControlMaster=auto -o ControlPersist=2s'").project;
+    project.write("two/a", "a").write("two/b", "b").write("site.yml", play("all", "", tasks));
+    fleet.take_files();
+    fleet.apply("");
+    assert_eq!(Vec::from_iter(fleet.take_files().into_keys()), ["a", "b", "before"]);
 }

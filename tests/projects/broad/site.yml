@@ -5,6 +5,8 @@
     - {name: twice, who: {}, loop: [1, 2]}
     - {name: environment, who: {}, environment: {OWN: "a 'b'\n$c é"}}
     - {name: environment that Python starts with, who: {}, environment: {TZ: ABC-2, LANG: C}}
+    - {name: a secret, ping: {}, environment: {PYPI_LOGIN: hush}}
+    - {name: is on no command line afterwards, command: "pgrep -cf LOGIN=hus[h]", check_mode: false, failed_when: false}
     - {name: unprivileged, who: {}, become_user: app}
     - {name: password, who: {}, vars: {ansible_user: typist, ansible_become_password: pw-typist}}
     - {name: su, ping: {}, vars: {ansible_become_method: su, ansible_become_password: pw-root}}

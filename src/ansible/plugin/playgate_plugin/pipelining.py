@@ -66,6 +66,9 @@ def _refusal(connection: Any) -> str:
 
 
 def _watch(connection: Any) -> None:
+    # For each line that held `become`'s marker, whether the command itself printed it.
+    markers: list[bool] = []
+
     @wrap(connection, "_build_command")
     def without_terminal(build: Function, binary: Any, subsystem: str, *rest: Any) -> Any:
         # Whatever the project's ssh config asks for: on a terminal, the input would never end.
@@ -76,7 +79,18 @@ def _watch(connection: Any) -> None:
     @wrap(connection, "exec_command")
     def noting_input(run: Function, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Any:
         connection.playgate_unsent = bool(in_data)
-        return run(cmd, in_data=in_data, sudoable=sudoable)
+        markers.clear()
+        code, out, err = run(cmd, in_data=in_data, sudoable=sudoable)
+        # A refusal by sudo quotes the command, and Ansible takes the marker in that for success.
+        if in_data and code == 1 and not out.strip() and markers and not any(markers):
+            connection.playgate_unsent = True
+        return code, out, err
+
+    @wrap(connection, "_examine_output")
+    def noting_markers(examine: Function, source: str, state: str, chunk: bytes, sudoable: bool) -> Any:
+        marker = str(connection.become.success).encode()
+        markers.extend(line.rstrip().endswith(marker) for line in chunk.splitlines() if marker in line)
+        return examine(source, state, chunk, sudoable)
 
     @wrap(connection, "_send_initial_data")
     def noting_delivery(send: Function, pipe: Any, data: bytes, process: Any) -> None:

@@ -226,6 +226,7 @@ ON_ORDERS = [
             f"{CONNECTION}.set_options": TASK,
             f"{ACTION}._execute_module": COPY,
             f"{SSH}._build_command": SSH,
+            f"{SSH}._examine_output": SSH,
             f"{SSH}._send_initial_data": SSH,
         },
     ),

@@ -50,7 +50,8 @@ def renew(folder: str, environment: list[bytes]) -> None:
     for assignment in environment:
         name, _, value = assignment.partition(b"=")
         variables[name] = value
-    os.chdir(folder if os.access(folder, os.X_OK) else "/")
+    if os.access(folder, os.X_OK):
+        os.chdir(folder)
     tempfile.tempdir, sys.argv = None, [""]
     random.seed()
     gc.enable()

@@ -19,9 +19,10 @@ class Server:
         for stream in range(3):
             os.dup2(nowhere, stream)
         os.close(nowhere)
-        # So that it keeps no file system busy.
-        self.folder = os.getcwd()
-        os.chdir("/")
+        # So that it keeps no file system busy, it leaves a folder to which its forks can return.
+        self.folder = os.getcwd() if os.access(os.getcwd(), os.X_OK) else ""
+        if self.folder:
+            os.chdir("/")
         self.surroundings, self.files, self.library = surroundings.Surroundings(), Files(), Library()
         self.wrappers: dict[bytes, Any] = {}
 
@@ -44,8 +45,8 @@ class Server:
             request, parts = self.hear()
             try:
                 answer = self.prepare(request, parts) if request["do"] == "run" else self.help(request, parts)
-            except (Exception, SystemExit) as error:
-                answer = {"declined": repr(error)}, []
+            except (Exception, SystemExit):
+                answer = {"declined": "its Python could not load a module's code"}, []
             fork = None if answer else forks.Fork()
             if fork and not fork.pid:
                 return request, parts
@@ -89,7 +90,8 @@ def main(settings: dict[str, Any]) -> None:
         server.say({"magic": _magic()}, [])
         request, parts = server.serve()
     except (EOFError, EnvironmentError):  # noqa: UP024
-        return server.files.clean_up()
+        server.files.clean_up()
+        os._exit(0)
     server.reader.close()
     server.writer.close()
     forks.renew(server.folder, parts[2:])

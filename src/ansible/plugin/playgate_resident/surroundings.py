@@ -37,6 +37,7 @@ def _watched() -> list[str]:
         paths += [folder] + _entries(folder)
     # Also the folders for libraries that do not exist yet. An old virtualenv has no function for them.
     libraries = sys.path + getattr(site, "getsitepackages", list)() + [site.USER_SITE or ""]
+    paths += [path for one in libraries for path in _entries(one) if path.endswith((".pth", "customize.py"))]
     return paths + libraries + [sys.executable] + os.environ.get("PATH", "").split(os.pathsep)
 
 

@@ -10,7 +10,8 @@ PYTHON = re.compile(r"(?:/usr/bin/env )?([\w~/.@+-]+)(?: -[A-Za-z]+)*", re.A)
 # Python, or a library under it, reads these as it starts. Any other variable is set in the module's fork,
 # and so is never on a command line.
 AT_START = re.compile(
-    r"(_*PY|LD_|DYLD_|LC_|LANG|MALLOC_|GLIBC_|GCONV_|OPENSSL_|_ANSIBLE_).*|TZ|TZDIR|HOME|PATH|LOCPATH|NLSPATH"
+    r"(_?PYTHON|LD_|DYLD_|LC_|MALLOC_|_ANSIBLE_).*|OPENSSL_(CONF|MODULES|ENGINES|.*FIPS.*)|__PYVENV_LAUNCHER__"
+    r"|LANG|LANGUAGE|TZ|TZDIR|HOME|PATH|LOCPATH|NLSPATH|GCONV_PATH|GLIBC_TUNABLES"
 )
 
 

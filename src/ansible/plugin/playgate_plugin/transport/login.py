@@ -1,7 +1,9 @@
 """Starts a program on a host with Ansible's own `ssh` and `become` commands."""
 
 import json
+import math
 import os
+import re
 import select
 import shlex
 import socket
@@ -11,6 +13,10 @@ from typing import Any
 from .programs import START, WAITING
 
 SECONDS = 60
+STOCK_PERSISTENCE = 60
+UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
+# The shell says this once the program is gone.
+ENDED = """echo '{"sizes": [], "ended": '$?'}'"""
 
 
 class NotStarted(Exception):
@@ -32,12 +38,21 @@ def ssh_command(connection: Any, *last: str) -> list[str]:
     return words[words.index(program) :]
 
 
+def persistence(command: str) -> float:
+    """For how many seconds an idle connection of this ssh command stays open."""
+    found = re.search(r"(?i)controlpersist[= ]+(\w+)", command)
+    if not found:
+        return STOCK_PERSISTENCE
+    parts = re.findall(r"(\d+)([smhdw]?)", found[1].lower())
+    return sum(int(number) * UNITS[unit] for number, unit in parts) or math.inf
+
+
 def start(action: Any, python: str, become: Any, program: bytes) -> tuple[socket.socket, dict[str, Any]]:
     """`python` is text for the host's shell. Returns the line to the program, and its greeting."""
     connection, command = action._connection, f"{python} -c {shlex.quote(START)}"
     if become:
         command = become.build_become_command(command, connection._shell)
-    command = f"{action._play_context.executable} -c {shlex.quote(f'exec 2>&1; {command}; exit')}"
+    command = f"{action._play_context.executable} -c {shlex.quote(f'exec 2>&1; {command}; {ENDED}')}"
     connection.host = connection.get_option("host") or connection._play_context.remote_addr
     words = ssh_command(connection, "-T", "-oBatchMode=yes", connection.host, command)
     line, theirs = socket.socketpair()
@@ -49,7 +64,9 @@ def start(action: Any, python: str, become: Any, program: bytes) -> tuple[socket
         said = b""
         while not said.endswith(b"}\n"):
             said += _hear(line, said)
-        greeting = json.loads(said.splitlines()[-1])
+        greeting = json.loads(next(one for one in said.splitlines() if one.startswith(b"{")))
+        if "ended" in greeting:
+            raise NotStarted("its Python ended")
         if "error" in greeting:
             raise Refused(greeting["error"])
     except BaseException:
@@ -75,4 +92,6 @@ def _await_python(line: socket.socket, become: Any) -> None:
 def _hear(line: socket.socket, so_far: bytes) -> bytes:
     if select.select([line], [], [], SECONDS)[0] and (piece := line.recv(65536)):
         return piece
-    raise NotStarted("".join(so_far.decode(errors="replace").strip().splitlines()[-1:]))
+    lines = [one for one in so_far.decode(errors="replace").splitlines() if one.strip()]
+    words = [one for one in lines if not one.startswith("{")] or lines
+    raise NotStarted("".join(words[-1:]))

@@ -43,7 +43,7 @@ class Payload:
         return marshal.dumps(files)
 
 
-def split(script: bytes) -> Payload | None:
+def split(module: str, script: bytes) -> Payload | None:
     found = ZIP_BEGINS.search(script)
     if not found or LANDMARK not in script:
         return None
@@ -52,7 +52,8 @@ def split(script: bytes) -> Payload | None:
     wrapper, call, rest = (script[: found.start(1)] + ZIP.encode() + script[end + 1 :]).partition(CALL)
     # Before 2.19, the task's arguments are inside the wrapper.
     parts = (wrapper, call + rest) if call else (b"", wrapper)
-    return Payload(*parts, zipped, digest(zipped))
+    # Ansible builds each module's zip once, so a quick sum will do.
+    return Payload(*parts, zipped, notes.key(module, len(zipped), zlib.crc32(zipped)))
 
 
 def bytecode(files: dict[str, tuple[str, bytes]]) -> dict[str, bytes]:

@@ -31,6 +31,10 @@ class Lost(Exception):
     """The session ended, perhaps after the host had the request."""
 
 
+class Killed(Lost):
+    """The connection is sound. Its argument is the exit code of the resident."""
+
+
 class Resident:
     def __init__(self, session: Session) -> None:
         self.session, self.state = session, session.state
@@ -39,15 +43,17 @@ class Resident:
         self.folders: set[bytes] = set()
 
     def is_alive(self) -> bool:
+        line = self.session.line
+        # It never speaks unasked, so anything to read is the end.
+        return not (self.reader.closed or select.select([line], [], [], 0)[0])
+
+    def is_current(self) -> bool:
+        """For one from the shelf: Ansible's next command would use the same connection, and that works."""
         session = self.session
+        if not self.is_alive() or shelf.stamp(session.master[0]) != session.master:
+            return False
         try:
-            # It never speaks unasked, so anything to read is the end.
-            if self.reader.closed or select.select([session.line], [], [], 0)[0]:
-                return False
-            if shelf.stamp(session.master[0]) != session.master:
-                return False
             if session.idle > TRUSTED_SECONDS:
-                session.idle = 0
                 self.ask("ping")
         except Lost:
             return False
@@ -75,7 +81,8 @@ class Resident:
         request = json.dumps({"do": do, "sizes": list(map(len, parts)), **fields}).encode()
         try:
             self.session.line.sendall(b"".join([request, b"\n", *parts]))
-            reply = json.loads(self.reader.readline())
+            # A shell may say that its program was killed.
+            reply = json.loads(next((line for line in self.reader if line.startswith(b"{")), b""))
             answer = [self.reader.read(size) for size in reply["sizes"]]
             if list(map(len, answer)) != reply["sizes"]:
                 raise EOFError
@@ -84,6 +91,9 @@ class Resident:
             if isinstance(error, OSError | ValueError | EOFError):
                 raise Lost from error
             raise
+        if "ended" in reply:
+            self.close()
+            raise Killed(int(reply["ended"]))
         if "stale" in reply:
             raise Stale
         if "declined" in reply:

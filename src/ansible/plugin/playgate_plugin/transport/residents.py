@@ -47,10 +47,8 @@ def get(action: Any, identity: str, command: Command, become: Any, log_in: Calla
     """`log_in` runs a command in the stock way, with all of its passwords, retries and messages."""
     becoming = sorted(become.get_options().items()) if become else None
     key = notes.key(identity, command.start, action._play_context.executable, becoming)
-    resident = _held.pop(key, None) or _from_the_shelf(key)
-    while resident and not resident.is_alive():
-        resident.close()
-        resident = _from_the_shelf(key)
+    held = _held.pop(key, None)
+    resident = held if held and held.is_alive() else _from_the_shelf(key)
     if resident is None:
         if why := refusal(identity) or refusal(key):
             raise Declined(why)
@@ -64,8 +62,11 @@ def get(action: Any, identity: str, command: Command, become: Any, log_in: Calla
 
 
 def _from_the_shelf(key: str) -> Resident | None:
-    session = sessions.take(key)
-    return Resident(session) if session else None
+    while session := sessions.take(key):
+        if (resident := Resident(session)).is_current():
+            return resident
+        resident.close()
+    return None
 
 
 def _program(python: str) -> bytes:
@@ -83,18 +84,19 @@ def _start(action: Any, identity: str, key: str, command: Command, become: Any) 
     except login.Refused as why:
         raise refuse(key, str(why)) from None
     except (login.NotStarted, OSError) as why:
-        # In silence, it was the connection that failed, and that may mend.
+        # In silence, it was the connection that failed, which may mend. A host's words could hold secrets.
         if not str(why) or isinstance(why, OSError):
             raise Declined("its SSH session did not open") from None
-        raise refuse(key, f"it did not start: {why}") from None
+        raise refuse(key, "its Python is missing, or sudo would not start it") from None
     if not (stamp := shelf.stamp(master(identity))):
         line.close()
         raise Declined(UNSHARED)
     notes.add(PYTHONS, identity, [[command.python, command.program]])
-    connection = action._connection
+    connection, state = action._connection, {"magic": greeting["magic"], "modules": [], "files": []}
+    persist = login.persistence(" ".join(login.ssh_command(connection)))
     stop = [connection.get_option("ssh_executable"), "-S", stamp[0], "-Ostop", connection.host]
-    state = {"magic": greeting["magic"], "modules": [], "files": []}
-    return Resident(sessions.Session(key, line, stamp, stop, state))
+    expiry = (min(persist, login.STOCK_PERSISTENCE), stop if persist <= login.STOCK_PERSISTENCE else [])
+    return Resident(sessions.Session(key, line, stamp, expiry, state))
 
 
 def for_files(action: Any, log_in: Callable[[], None]) -> Resident:

@@ -20,7 +20,7 @@ from .. import channel, notes, pipelining, ssh
 from ..patching import Function, wrap
 from ..tuning import Orders
 from . import chores, commands, payloads, residents, sessions
-from .resident import Declined, Lost, Stale
+from .resident import Declined, Killed, Lost, Stale
 
 Output = tuple[int, bytes, bytes]
 BUILTIN = os.path.dirname(modules.__file__)
@@ -74,9 +74,10 @@ class Route:
 
     def exec_command(self, stock: Function, cmd: str, in_data: Any = None, sudoable: bool = True) -> Any:
         written, self.command = self.command, None
-        if written and in_data and self.module:
+        if written and in_data and (module := self.module):
+            self.module = None
             try:
-                return self._run_module(written, cmd, in_data)
+                return self._run_module(module, written, cmd, in_data)
             except Declined as why:
                 _tell(str(why))
         elif written and not (in_data or sudoable) and (chore := chores.recognise(written)):
@@ -84,13 +85,9 @@ class Route:
                 return 0, chore(residents.for_files(self.action, self._log_in)), b""
         return stock(cmd, in_data=in_data, sudoable=sudoable)
 
-    def _run_module(self, written: str, whole: str, script: bytes) -> Output:
-        connection, is_builtin, self.module = (
-            self.connection,
-            os.path.dirname(self.module or "") == BUILTIN,
-            None,
-        )
-        command, payload = commands.read(written), payloads.split(script)
+    def _run_module(self, module: str, written: str, whole: str, script: bytes) -> Output:
+        connection, is_builtin = self.connection, os.path.dirname(module) == BUILTIN
+        command, payload = commands.read(written), payloads.split(module, script)
         if not (command and payload):
             raise Declined("a module, its interpreter or its `environment` has an unusual form")
         become = connection.become
@@ -105,6 +102,8 @@ class Route:
             except Stale:
                 resident.retire()
                 continue
+            except Killed as killed:  # By the task, as a rule, which would have killed a stock module too.
+                output = killed.args[0], b"", b"The module's Python was killed."
             except Lost:
                 raise AnsibleConnectionFailure(
                     "Failed to connect to the host via ssh: the connection closed while a module was running"

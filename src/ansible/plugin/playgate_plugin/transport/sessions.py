@@ -16,7 +16,7 @@ class Session:
     key: str
     line: socket.socket
     master: list[Any] = dataclasses.field(default_factory=list)
-    stop: list[str] = dataclasses.field(default_factory=list)
+    expiry: tuple[float, list[str]] | None = None
     # What its user must remember from task to task.
     state: dict[str, Any] = dataclasses.field(default_factory=dict)
     # For how many seconds it lay on the shelf.
@@ -24,7 +24,7 @@ class Session:
 
     def give_back(self) -> None:
         with self.line:
-            fields = {"key": self.key, "master": self.master, "stop": self.stop, "state": self.state}
+            fields = {"key": self.key, "master": self.master, "expiry": self.expiry, "state": self.state}
             _tell({"give": fields}, self.line)
 
 

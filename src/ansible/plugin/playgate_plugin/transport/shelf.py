@@ -16,8 +16,6 @@ import time
 from typing import Any
 
 MAX_MESSAGE = 1 << 17
-# Ansible's own limit for an idle connection. One that outlived it could be one that a NAT has forgotten.
-IDLE_SECONDS = 60
 GOODBYE_SECONDS = 10
 # sshd allows ten sessions on a connection, and Ansible's own commands need some.
 MOST_ON_A_CONNECTION = 4
@@ -29,8 +27,9 @@ class Item:
     key: str
     # The control socket and its inode. A session without one is kept whatever happens, and gets a heartbeat.
     master: list[Any]
-    # The command that ends that master.
-    stop: list[str]
+    # After how many idle seconds it goes, and the command that then ends its master, as ssh itself would have
+    # by then. A connection that outlived that could be one that a NAT has forgotten.
+    expiry: tuple[float, list[str]]
     state: dict[str, Any]
     since: float
 
@@ -62,7 +61,7 @@ class Shelf:
             if item:
                 fields = {
                     "master": item.master,
-                    "stop": item.stop,
+                    "expiry": item.expiry,
                     "state": item.state,
                     "idle": now - item.since,
                 }
@@ -86,8 +85,8 @@ class Shelf:
         for item in self.items:
             with contextlib.suppress(OSError):
                 item.line.send(b"" if item.master else b"\n", socket.MSG_DONTWAIT)
-        idle = [one for one in self.items if one.master and now - self.used[one.master[0]] >= IDLE_SECONDS]
-        for stop in {tuple(one.stop) for one in idle if stamp(one.master[0]) == one.master}:
+        idle = [one for one in self.items if one.master and now - self.used[one.master[0]] >= one.expiry[0]]
+        for stop in {tuple(one.expiry[1]) for one in idle if stamp(one.master[0]) == one.master} - {()}:
             subprocess.run(stop, stdin=subprocess.DEVNULL, check=False)
         self.drop(idle)
 

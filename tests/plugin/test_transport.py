@@ -1,0 +1,116 @@
+import ast
+import os
+import socket
+import tempfile
+import unittest
+from unittest import mock
+
+from playgate_plugin import shortcuts
+from playgate_plugin.transport import chores, commands, login, payloads, programs, shelf
+
+
+class Commands(unittest.TestCase):
+    def test_only_what_python_reads_at_its_start_is_on_the_command_line(self):
+        command = commands.read("TOKEN='it'\"'\"'s a\nsecret' LC_ALL=C EMPTY='' /usr/bin/env python3 -s")
+        self.assertEqual(command.start, "LC_ALL=C /usr/bin/env python3 -s")
+        self.assertEqual(
+            (command.program, command.environment), ("python3", (b"TOKEN=it's a\nsecret", b"EMPTY="))
+        )
+
+    def test_anything_that_a_shell_would_make_more_of_is_left_to_it(self):
+        for text in [
+            "a-b=1 python3",
+            "$HOME/python",
+            "sudo python3",
+            ". venv/activate && python",
+            "A=$B python3",
+        ]:
+            self.assertIsNone(commands.read(text), text)
+
+
+class Logins(unittest.TestCase):
+    def test_the_first_controlpersist_counts(self):
+        seconds = {"=2 -o ControlPersist=9": 2, " 1h30m": 5400, "=yes": float("inf"), "=0": float("inf")}
+        self.assertEqual(
+            {text: login.persistence(f"ssh -o ControlPersist{text}") for text in seconds}, seconds
+        )
+
+
+class Chores(unittest.TestCase):
+    def test_only_ansibles_own_folders_and_plain_paths_are_taken(self):
+        folder = "/home/a/.ansible/tmp/ansible-tmp-1.5-2-3"
+        taken = ["echo ~deploy", f"rm -f -r {folder}/ > /dev/null 2>&1", f"chmod u+x {folder}/ {folder}/f"]
+        left = [
+            "echo ~$(id)",
+            "rm -f -r /etc > /dev/null 2>&1",
+            f"chmod u+x '{folder}/a b'",
+            f"chmod a+r {folder}",
+        ]
+        self.assertEqual([text for text in taken + left if chores.recognise(text)], taken)
+
+
+class Payloads(unittest.TestCase):
+    def test_arguments_that_look_like_a_zip_stay_arguments(self):
+        params = repr("\nzip_data='UEsDBfake'").encode()
+        script = payloads.LANDMARK + payloads.CALL + b"main(\nparams=%s,\nzip_data='UEsDBtrue',\n)" % params
+        payload = payloads.split("ping.py", script)
+        self.assertEqual((payload.wrapper, payload.zipped), (payloads.LANDMARK, b"UEsDBtrue"))
+        self.assertTrue(payload.call.endswith(params + b",\nzip_data=_playgate_zip,\n)"))
+        self.assertIsNone(payloads.split("ping.py", script.replace(payloads.LANDMARK, b"")))
+
+    def test_an_outline_keeps_each_import_and_whether_it_is_optional(self):
+        source = (
+            "import a\nEMBED = 1\nclass C:\n    def f(self):\n        from b import c\n        return 2\n"
+        )
+        self.assertEqual(
+            shortcuts.outline(ast.parse(source)), "import a\nEMBED = 1\nif True:\n    from b import c"
+        )
+
+    def test_a_host_gets_no_annotation(self):
+        source = "from typing import Any\nPair = tuple[int, Any]\ndef f(a: Pair) -> None:\n    b: int = 1"
+        self.assertEqual(programs.untyped(source), "Pair = None\n\ndef f(a):\n    b = 1")
+
+
+class Shelf(unittest.TestCase):
+    def setUp(self):
+        self.shelf, self.socket = shelf.Shelf(), self.enterContext(tempfile.NamedTemporaryFile()).name
+
+    def give(self, key, now=0, kept=False):
+        """Returns the host's end."""
+        ours, hosts = socket.socketpair()
+        master = [] if kept else shelf.stamp(self.socket)
+        self.shelf.give(ours, {"key": key, "master": master, "expiry": (60, ["stop"]), "state": {}}, now)
+        hosts.setblocking(False)
+        return self.enterContext(hosts)
+
+    def keys(self):
+        return [item.key for item in self.shelf.items]
+
+    def test_a_session_ends_with_the_worker_that_took_it(self):
+        host, (asker, answer) = self.give("a"), socket.socketpair()
+        self.shelf.take("a", answer, 1)
+        with asker:
+            (taken,) = socket.recv_fds(asker, 999, 1)[1]
+        self.assertRaises(BlockingIOError, host.recv, 1)
+        os.close(taken)
+        self.assertEqual((host.recv(1), self.keys()), (b"", []))
+
+    def test_a_connection_keeps_its_latest_sessions(self):
+        for key in "abcde":
+            self.give(key)
+        self.assertEqual(self.keys(), list("bcde"))
+
+    def test_an_idle_connection_is_stopped_but_a_view_gets_heartbeats(self):
+        view, _, _ = self.give("view", kept=True), self.give("a"), self.give("b", now=30)
+        with mock.patch("subprocess.run") as run:
+            self.shelf.tick(89)
+            self.assertEqual((self.keys(), run.call_count), (["view", "a", "b"], 0))
+            self.shelf.tick(90)
+            self.assertEqual((self.keys(), run.call_count, view.recv(9)), (["view"], 1, b"\n\n"))
+
+    def test_a_reset_ends_the_sessions_of_its_connection(self):
+        self.give("old"), self.give("view", kept=True)
+        os.utime(self.socket, ns=(1, 1))
+        self.give("new")
+        self.shelf.sweep("")
+        self.assertEqual(self.keys(), ["view", "new"])
