@@ -81,6 +81,12 @@ fn a_denied_file_is_found_however_a_task_comes_to_it() {
         .config(&format!("gate: {{deny: {{paths: '{}/etc/sudoers*'}}}}", work.display()))
         .playgate("plan")
         .exits(1);
+    // The oldest `file` module lists what it removes even when no diff is asked for.
+    let unseen = if ansible_version() < (2, 17) {
+        "parent removed unseen: certain"
+    } else {
+        "parent removed unseen: possible"
+    };
     assert_eq!(
         denied(&outcome),
         [
@@ -92,7 +98,7 @@ fn a_denied_file_is_found_however_a_task_comes_to_it() {
             "said to be unchanged: certain",
             "hidden: certain",
             "parent removed: certain",
-            "parent removed unseen: possible",
+            unseen,
             "recursive: possible",
             "kept out of plans: certain",
             "not yet known: unchecked",

@@ -4,8 +4,8 @@ use crate::support::*;
 
 /// The host drops out here in the first attempt, and only then.
 const DROP: &str = "
-- {raw: 'test -e {{ w }}/again || { touch {{ w }}/again; echo first; }', register: try, changed_when: false}
-- {ping: {}, delegate_to: gone, when: \"'first' in try.stdout\"}";
+- {raw: 'test -e {{ w }}/again || { touch {{ w }}/again; echo first; }', register: attempt, changed_when: false}
+- {ping: {}, delegate_to: gone, when: \"'first' in attempt.stdout\"}";
 
 fn note(what: &str) -> String {
     format!("raw: 'echo {what} >>{{{{ w }}}}/log'")

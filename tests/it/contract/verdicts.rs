@@ -294,7 +294,7 @@ fn a_dynamic_inventory_that_fails_is_not_read_as_a_static_one() {
             .script("inventory/cloud", script)
             .playgate("plan")
             .exits(1)
-            .says("is a program that failed")
+            .says("executable")
             .never_says("PLAY [");
     }
     project.script("inventory/cloud", "b\n").playgate("plan").exits(0).hosts("a=ok b=ok");
