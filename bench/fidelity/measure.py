@@ -164,8 +164,9 @@ def errors(work: pathlib.Path, binary: str) -> None:
         {"when": f"inventory_hostname == '{name}'", "block": [{"name": name, **task}]}
         for name, task in seeded["errors"].items()
     ]
-    # One machine, so one at a time.
-    play = {"gather_facts": False, "throttle": 1, "tasks": seeded["request"] + wrong}
+    # They are one machine, which an apply must change for one at a time.
+    throttle = "{{ 3 if ansible_check_mode else 1 }}"
+    play = {"gather_facts": False, "throttle": throttle, "tasks": seeded["request"] + wrong}
     with fresh_host(work / "errors", binary, ["control", *seeded["errors"]], play) as project:
         plans = {name: project.plan(arguments) for name, arguments in PLANS.items() if arguments}
         true_errors = project.bare("apply").failed_hosts
