@@ -66,7 +66,7 @@ fn a_request_that_adds_a_service_is_planned_to_its_end_and_applied_as_rehearsed(
     (umask 77; echo closed-content >/srv/data/closed); ssh-keygen -qN '' -t ed25519 -f /srv/data/id; chmod 644 /srv/data/id
     echo hidden-content >/srv/data/a.licence
 - {name: Quiet, shell: echo quiet-content >/srv/data/quiet, no_log: true}
-- {name: Start, systemd: {name: storefront, state: started, enabled: true}}";
+- {name: Start, service: {name: storefront, state: started, enabled: true}}";
     let handlers = "handlers: [{name: Restart, systemd: {name: proxy, state: restarted}}]";
     let settings = "secret_vars: {token: {env: TOKEN}}\nreport: {diffs: true, hide: ['*.licence']}\n\
                     rehearsal: {ignore: ['*.tmp']}\ngate: {match_plan: true}";

@@ -12,6 +12,8 @@ from .expressions import Render
 from .things import DAEMON, FILE, PACKAGE, Cause
 
 TOPIC = "doubts"
+# To choose a module, they try an expression on the facts, and gather those if it fails.
+DISPATCHERS = {"service", "package", "dnf", "yum"}
 LOOKERS = {"stat", "find", "slurp"}
 
 # The variables that this worker has put in doubt.
@@ -106,7 +108,8 @@ class Step:
 
     def fault(self) -> Render | None:
         """The expression that made the task fail, if one did."""
-        return expressions.last_fault(self.loop) or expressions.last_fault(self.renders[self.began :])
+        since = self.ended if self.action in DISPATCHERS else self.began
+        return expressions.last_fault(self.loop) or expressions.last_fault(self.renders[since:])
 
     def explain(self) -> Cause | None:
         """Why the task may well pass in an apply, though it has failed here."""
