@@ -1,5 +1,4 @@
 # Each role, with the variables that it needs on a host that has only Debian's packages.
-debops.debops.nginx: {nginx_status_localhost: [127.0.0.1/32]}
 debops.debops.redis_server: {}
 debops.debops.memcached: {}
 debops.debops.mosquitto: {}

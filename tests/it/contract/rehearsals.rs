@@ -63,3 +63,15 @@ fn no_later_task_shows_what_an_earlier_one_must_hide_and_a_true_failure_fails() 
     let diff_line = |line: &&str| line.contains("hush-") && !line.contains("echo hush-");
     assert_eq!(tree(&outcome.out).iter().flat_map(|(_, text)| text.lines()).find(diff_line), None);
 }
+
+#[test]
+fn a_check_of_a_servers_settings_may_bind_its_port_in_the_view() {
+    let fleet = Fleet::new(&["sshd"], &[]);
+    let bind = r#"- raw: python3 -c "import socket; socket.create_server(('127.0.0.1', 80))""#;
+    let project = fleet.hosts("one").project.write("site.yml", play("all", "", bind));
+    project
+        .playgate("plan --rehearse")
+        .env("K_SSH_KEY", &fleet.sshds[0].key)
+        .exits(0)
+        .says("1 task ran for real");
+}

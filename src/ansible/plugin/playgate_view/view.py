@@ -12,8 +12,9 @@ from typing import Any
 
 from . import furnishing, kernel, mounts
 
-# chown, dac_override, fowner, fsetid, kill, setgid, setuid, setpcap, sys_chroot, audit_write, setfcap
-CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 5, 6, 7, 8, 18, 29, 31))
+# chown, dac_override, fowner, fsetid, kill, setgid, setuid, setpcap, net_bind_service, sys_chroot,
+# audit_write, setfcap
+CAPABILITIES = sum(1 << number for number in (0, 1, 3, 4, 5, 6, 7, 8, 10, 18, 29, 31))
 
 
 def _namespaces() -> dict[str, str]:
