@@ -12,9 +12,7 @@ from typing import IO, Any
 from ansible.plugins.connection import ConnectionBase
 from ansible.plugins.strategy import StrategyBase
 
-from ansible import constants
-
-from . import ssh
+from . import notes, ssh
 from .patching import Function, wrap
 
 STOCK_FORKS = 5
@@ -77,4 +75,4 @@ def _take_turn() -> IO[str]:
 
 
 def _lock(name: str) -> IO[str]:
-    return open(os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-login-{name}"), "w")
+    return open(notes.path("login", name), "w")

@@ -14,19 +14,19 @@ def key(*words: Any) -> str:
     return hashlib.sha256(repr([str(word) for word in words]).encode()).hexdigest()[:16]
 
 
-def _path(topic: str, name: str) -> str:
+def path(topic: str, name: str) -> str:
     return os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-{topic}-{name}")
 
 
 def add(topic: str, name: str, notes: Iterable[Any]) -> None:
     if text := "".join(f"{json.dumps(note)}\n" for note in notes):
-        with open(_path(topic, name), "ab", buffering=0) as file:
+        with open(path(topic, name), "ab", buffering=0) as file:
             file.write(text.encode())
 
 
 def read(topic: str, name: str) -> list[Any]:
     try:
-        with open(_path(topic, name), encoding="utf-8") as file:
+        with open(path(topic, name), encoding="utf-8") as file:
             return [json.loads(line) for line in file if line.endswith("\n")]
     except FileNotFoundError:
         return []
@@ -38,7 +38,7 @@ def names(topic: str) -> list[str]:
 
 
 def made_once(name: str, make: Callable[[], bytes]) -> bytes:
-    with open(_path("made", name), "a+b") as kept:
+    with open(path("made", name), "a+b") as kept:
         fcntl.flock(kept, fcntl.LOCK_EX)
         kept.seek(0)
         # The full stop tells a whole entry from one that a full disk cut short.

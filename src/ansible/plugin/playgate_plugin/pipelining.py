@@ -7,9 +7,7 @@ from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.plugins.connection import ConnectionBase
 
-from ansible import constants
-
-from . import ssh
+from . import notes, ssh
 from .patching import Function, wrap
 
 OWN_SETTINGS = {"ansible_pipelining", "ansible_ssh_pipelining"}
@@ -61,8 +59,7 @@ def _is_safe(connection: Any) -> bool:
 
 
 def _refusal(connection: Any) -> str:
-    """Workers are forks, so they tell each other through a file."""
-    return os.path.join(constants.DEFAULT_LOCAL_TMP, f"playgate-refused-{ssh.identity(connection)}")
+    return notes.path("refused", ssh.identity(connection))
 
 
 def _watch(connection: Any) -> None:

@@ -83,8 +83,9 @@ class Shelf:
 
     def tick(self, now: float) -> None:
         for item in self.items:
-            with contextlib.suppress(OSError):
-                item.line.send(b"" if item.master else b"\n", socket.MSG_DONTWAIT)
+            if not item.master:
+                with contextlib.suppress(OSError):
+                    item.line.send(b"\n", socket.MSG_DONTWAIT)
         idle = [one for one in self.items if one.master and now - self.used[one.master[0]] >= one.expiry[0]]
         for stop in {tuple(one.expiry[1]) for one in idle if stamp(one.master[0]) == one.master} - {()}:
             subprocess.run(stop, stdin=subprocess.DEVNULL, check=False)
