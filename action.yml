@@ -27,11 +27,14 @@ inputs:
     description: The token that comments are posted with.
     default: ${{ github.token }}
   binary:
-    description: The path of a playgate binary. Without it, this action's release is downloaded, or its source built.
+    description: The path of a playgate binary. Without it, the one from `requirements` is used, or this action's release.
+    default: ""
+  requirements:
+    description: A file in working-directory for pip to install, which pins playgate, Ansible and what they need.
     default: ""
   ansible-version:
-    description: The ansible-core to install where the runner has none.
-    default: 2.19.15
+    description: The ansible-core to run. Without it, that of `requirements`, else the runner's own, else 2.19.15.
+    default: ""
 
 outputs:
   status:
@@ -73,6 +76,8 @@ runs:
       env:
         ACTION_BINARY: ${{ inputs.binary }}
         ACTION_ANSIBLE: ${{ inputs.ansible-version }}
+        ACTION_REQUIREMENTS: ${{ inputs.requirements }}
+        ACTION_DIRECTORY: ${{ inputs.working-directory }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_REF: ${{ github.action_ref }}
       run: bash "$GITHUB_ACTION_PATH/action/setup"

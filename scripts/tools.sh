@@ -133,6 +133,10 @@ need_linters() {
   venv lint python3 ruff==0.17.8 mypy==2.5.0 types-PyYAML==6.0.12.20261223
 }
 
+need_maturin() {
+  venv maturin python3 maturin==1.17.1
+}
+
 fetch_npm() {
   PATH=$cache/forges/bin:$PATH npm install --prefix "$dir" --ignore-scripts --no-audit --no-fund --silent "$@"
 }
@@ -145,8 +149,9 @@ need_conformance_tools() {
   need git:git curl:curl ip:iproute2 unshare:util-linux rsync:rsync chromium:chromium ssh:openssh-client
   conda forges gitea=1.25.5 act=0.2.87 actionlint=1.7.12 go-sops=3.13.1 opentofu=1.11.5 'nodejs>=22'
   venv checks python3 pytest==9.2.0 pytest-xdist==3.9.0 check-jsonschema==0.40.0 zizmor==1.33.1 \
-    cmarkgfm==2025.10.22 jsonschema==4.26.0 PyYAML==6.0.5 playwright==1.66.1
+    cmarkgfm==2025.10.22 jsonschema==4.26.0 PyYAML==6.0.5 playwright==1.66.1 pipx==1.21.8 uv==0.13.15
+  need_maturin
   once npm fetch_npm gitlab-ci-local@4.75.1 @octokit/openapi@24.0.0 @octokit/webhooks-examples@7.6.1
   # What the templates install when a job has no Ansible, and the wheel that holds community.sops.
-  once wheels fetch_wheels ansible-core==2.19.15 ansible==12.3.0 mitogen==0.3.54
+  once wheels fetch_wheels ansible-core==2.19.15 ansible==12.3.0 mitogen==0.3.54 pip
 }

@@ -122,9 +122,24 @@ impl<'a> Git<'a> {
         )))
     }
 
+    /// HEAD's first parent, if `head` is its second. A shallow clone hides parents from all but `cat-file`.
+    async fn merged_into(&mut self, head: &str) -> Result<Option<String>> {
+        let commit = self.ask(&["cat-file", "commit", "HEAD"]).await?.unwrap_or_default();
+        let headers = commit.lines().take_while(|line| !line.is_empty());
+        Ok(match Vec::from_iter(headers.filter_map(|line| line.strip_prefix("parent ")))[..] {
+            [first, second] if second == head => Some(first.into()),
+            _ => None,
+        })
+    }
+
     pub async fn resolve(&mut self, base: &Base) -> Result<String> {
-        let (Base::Commit(name) | Base::Reference(name)) = base;
-        if matches!(base, Base::Commit(_)) && self.commit(name).await?.is_none() {
+        let name = &match base {
+            Base::Commit(name) | Base::Reference(name) => name.clone(),
+            Base::BeforeMerge { named, head } => {
+                self.merged_into(head).await?.unwrap_or_else(|| named.clone())
+            }
+        };
+        if !matches!(base, Base::Reference(_)) && self.commit(name).await?.is_none() {
             let depth = if self.is_shallow().await? { "--depth=1" } else { "--quiet" };
             self.ask(&["fetch", "--no-tags", depth, "--end-of-options", "origin", name]).await?;
         }
@@ -132,7 +147,7 @@ impl<'a> Git<'a> {
         let found = self.commit(name).await?.ok_or_else(missing)?;
         match (self.ask(&["merge-base", "HEAD", &found]).await?, base) {
             (Some(fork), _) => Ok(fork),
-            (None, Base::Commit(_)) => Ok(found),
+            (None, Base::Commit(_) | Base::BeforeMerge { .. }) => Ok(found),
             (None, Base::Reference(_)) => Err(Error::cannot_run(format!(
                 "this clone has no commit that HEAD and `{name}` share. {DEPTH_ADVICE}"
             ))),

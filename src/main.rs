@@ -35,6 +35,7 @@ fn main() -> ExitCode {
     if let Some(code) = ssh_wrapper::dispatch(&argv, &env) {
         return code.into();
     }
+    let env = system::venv::activated(env);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start");
     let outcome = runtime.and_then(|runtime| {
         let outcome = runtime.block_on(async {

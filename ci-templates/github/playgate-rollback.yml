@@ -20,24 +20,31 @@ jobs:
     permissions:
       contents: read
       pull-requests: write
-    # The apply's own group, so that the two never overlap.
+    # Not the apply's group, in which a push would cancel it while it waits.
     concurrency:
-      group: playgate-apply-${{ github.ref }}
+      group: playgate-rollback-${{ github.ref }}
       cancel-in-progress: false
     steps:
-      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
           fetch-depth: 0
       - uses: ./.github/actions/playgate
         with:
-          binary: ci/playgate
+          requirements: requirements.txt
           command: rollback
           args: ${{ inputs.plan && '--plan' || '' }} ${{ inputs.to && format('--to={0}', inputs.to) || '' }}
         env:
           DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
+        id: report
         if: always()
         with:
           name: playgate-rollback
           path: playgate-out
+      - uses: ./.github/actions/playgate
+        if: always() && steps.report.outputs.artifact-url
+        with:
+          requirements: requirements.txt
+          command: link
+          args: ${{ steps.report.outputs.artifact-url }}

@@ -21,18 +21,24 @@ jobs:
     permissions:
       contents: read
     steps:
-      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
           fetch-depth: 2
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          key: playgate-${{ runner.arch }}-${{ hashFiles('**/requirements.txt', '**/requirements.y*ml') }}
+          path: |
+            ${{ runner.temp }}/playgate/tools
+            .playgate/requirements
       - uses: ./.github/actions/playgate
         with:
-          binary: ci/playgate
+          requirements: requirements.txt
           command: ci
           args: --shard ${{ matrix.index }}/${{ strategy.job-total }}
         env:
           DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:
           name: playgate-shard-${{ matrix.index }}
@@ -48,20 +54,32 @@ jobs:
       contents: read
       pull-requests: write
     steps:
-      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/download-artifact@d3f86a106a0bac45b974a628896c90dbdf5c8093 # v4.3.0
+      - uses: actions/download-artifact@9000827ccba6bdab643e8b6fd33ac0654aef8333 # v8.0.2
         with:
           pattern: playgate-shard-*
           path: playgate-shards
       - uses: ./.github/actions/playgate
         with:
-          binary: ci/playgate
+          requirements: requirements.txt
           command: merge
           args: playgate-shards
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:
           name: playgate-plan
           path: playgate-out
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
+        id: report
+        if: always()
+        with:
+          path: playgate-out/report.html
+          archive: false
+      - uses: ./.github/actions/playgate
+        if: always() && steps.report.outputs.artifact-url
+        with:
+          requirements: requirements.txt
+          command: link
+          args: ${{ steps.report.outputs.artifact-url }}

@@ -1,5 +1,5 @@
 # A manual job that goes back to the previous release. Include it after playgate.yml.
-# For another release, start it with the variable PLAYGATE_JOB_ARGS set to `--to RELEASE`.
+# For another release, name it in the variable PLAYGATE_JOB_TO, which `init` puts in the form of "New pipeline".
 spec:
   inputs:
     name:

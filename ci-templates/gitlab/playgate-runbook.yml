@@ -1,5 +1,5 @@
 # A manual job for one runbook. Include it once for each, after playgate.yml.
-# Whoever starts it gives the input `reason` as the variable PLAYGATE_INPUT_REASON.
+# Whoever starts it gives the input `reason` as the variable PLAYGATE_INPUT_REASON, or in the form of "New pipeline".
 spec:
   inputs:
     runbook:

@@ -20,6 +20,8 @@ const ACCEPTED: &str = "accepted";
 pub struct Access {
     pub user: Option<String>,
     pub key: Option<PrivateKey>,
+    /// The key is not the one for plans.
+    applies: bool,
     /// What the wrapper puts before the project's own.
     pub options: Vec<String>,
 }
@@ -37,7 +39,7 @@ impl Session {
             let socket = secrets::agent::socket(self.supervisor.dir());
             options.extend(["IdentitiesOnly=no".into(), format!("IdentityAgent={}", socket.display())]);
             self.own.set("SSH_AUTH_SOCK", socket);
-            self.access.key = Some(private);
+            (self.access.key, self.access.applies) = (Some(private), !key.for_plans);
         } else if let Some(own) = self.job.get("SSH_AUTH_SOCK") {
             self.inherited.set("SSH_AUTH_SOCK", own);
         }
@@ -65,6 +67,11 @@ impl Session {
         ssh_wrapper::impose(&mut self.own, self.supervisor.dir(), &options);
         self.access.options = options;
         Ok(())
+    }
+
+    /// What only a job with the key that applies can know.
+    pub fn seal(&self) -> Option<&str> {
+        self.access.key.as_ref().filter(|_| self.access.applies).map(|key| key.pem.expose_secret())
     }
 
     /// Once, and only for what runs in the job itself: each container has its own.

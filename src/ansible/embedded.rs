@@ -6,6 +6,7 @@ macro_rules! embed {
 
 pub const PLUGIN: &[(&str, &str)] = embed![
     "builtin/action_plugins/playgate_wait.py",
+    "builtin/doctor.yml",
     "builtin/library/playgate_marker.py",
     "builtin/marker.yml",
     "builtin/wait.yml",
@@ -23,6 +24,7 @@ pub const PLUGIN: &[(&str, &str)] = embed![
     "playgate_plugin/effects.py",
     "playgate_plugin/execution.py",
     "playgate_plugin/forced_diffs.py",
+    "playgate_plugin/gist.py",
     "playgate_plugin/items.py",
     "playgate_plugin/journal.py",
     "playgate_plugin/mitogen_fit.py",

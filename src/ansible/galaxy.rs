@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-use super::Session;
 use super::stream::Stream;
+use super::{Session, Trust};
 use crate::bundle;
 use crate::config::{Project, data};
 use crate::container::FileSync;
@@ -58,7 +58,8 @@ impl Session {
         if files.is_empty() {
             return Ok(None);
         }
-        let parent = self.cache.join("requirements");
+        let kept_in = if self.trust == Trust::Cache { &self.cache } else { self.supervisor.dir() };
+        let parent = kept_in.join("requirements");
         let contents = files.iter().map(|(_, content)| content.clone());
         let included = files.iter().flat_map(|(_, content)| values(content, |key| key == "include"));
         let included = included.filter_map(|file| std::fs::read_to_string(workspace.root.join(file)).ok());

@@ -6,6 +6,7 @@ mod environment;
 mod galaxy;
 mod lint;
 mod log;
+mod passwords;
 mod playbook;
 mod runtime;
 mod stream;
@@ -16,14 +17,13 @@ mod versions;
 
 use std::path::PathBuf;
 
-use secrecy::ExposeSecret;
+use secrecy::SecretString;
 
 use crate::config::Project;
 use crate::container::Images;
 use crate::error::Result;
 use crate::git::Git;
 use crate::process::Supervisor;
-use crate::secrets;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
 use crate::text::count;
@@ -31,6 +31,7 @@ use embedded::PLUGIN;
 pub use log::Log;
 pub use playbook::{Attempt, PlaybookRun};
 pub use survey::InspectMode;
+pub use variables::ExtraVars;
 
 /// Everything that the runs of one job share: the key, the SSH connections and the redactor.
 pub struct Session {
@@ -48,13 +49,35 @@ pub struct Session {
     access: access::Access,
     /// Each vault ID, and the file of its password.
     vaults: Vec<(String, PathBuf)>,
+    become_password: Option<PathBuf>,
+    /// The files of `-e`, which win over all other variables.
+    extra_vars: Vec<PathBuf>,
+    pub typed: Typed,
     /// Where requirements and bundles are kept, whichever tree they are for.
     pub cache: PathBuf,
+    pub trust: Trust,
     pub out: PathBuf,
     images: Images,
     waiting: Option<survey::Waiting>,
     /// By machine, what the playbooks of the current plan would make. Only the plugin can read it.
     pub forecast: std::collections::BTreeMap<String, String>,
+}
+
+/// What a run takes from the cache on trust. In CI, a merge request may have written all of it.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Trust {
+    /// On a laptop, and in a request's own job.
+    Cache,
+    /// Only what it can verify, and requirements are installed afresh.
+    Nothing,
+}
+
+/// What a person gave, for every start of Ansible.
+#[derive(Clone, Default)]
+pub struct Typed {
+    pub verbosity: u8,
+    pub become_password: Option<SecretString>,
+    pub vault_password: Option<SecretString>,
 }
 
 impl Session {
@@ -70,7 +93,11 @@ impl Session {
             withheld,
             access: access::Access::default(),
             vaults: Vec::new(),
+            become_password: None,
+            extra_vars: Vec::new(),
+            typed: Typed::default(),
             cache: PathBuf::new(),
+            trust: Trust::Cache,
             out,
             images: Images::default(),
             waiting: None,
@@ -115,17 +142,8 @@ impl Session {
         for prompt in ["ANSIBLE_ASK_VAULT_PASS", "ANSIBLE_ASK_PASS", "ANSIBLE_BECOME_ASK_PASS"] {
             self.own.set(prompt, "false");
         }
-        self.cache = project.root.join(self.job.get("PLAYGATE_CACHE_DIR").unwrap_or(".playgate"));
-        Ok(())
-    }
-
-    pub fn unlock_vault(&mut self, project: &Project) -> Result<()> {
-        for (n, secret) in project.settings.vault_password.iter().flat_map(|list| list.iter()).enumerate() {
-            let password = secrets::read(secret, "the vault password", &project.root, &self.job)?;
-            self.log.redactor.learn(password.expose_secret());
-            let file = self.supervisor.write_private(format!("vault-{n}"), password.expose_secret())?;
-            let id = secret.id.as_ref().map_or("default", |id| &id.0);
-            self.vaults.push((id.into(), file));
+        if self.cache.as_os_str().is_empty() {
+            self.cache = project.root.join(self.job.get("PLAYGATE_CACHE_DIR").unwrap_or(".playgate"));
         }
         Ok(())
     }

@@ -56,6 +56,7 @@ impl Session {
         match unit.builtin {
             Some(Builtin::Wait) => builtin("wait.yml"),
             Some(Builtin::Marker) => builtin("marker.yml"),
+            Some(Builtin::Doctor) => builtin("doctor.yml"),
             None => unit.playbook.path.value.clone(),
         }
     }
@@ -73,6 +74,10 @@ impl Session {
         let mut args = vec!["--limit=playgate-plugin-is-missing".to_owned(), "--diff".into()];
         args.extend(workspace.inventory.iter().map(|source| format!("--inventory={source}")));
         args.extend(self.vaults.iter().map(|(id, file)| format!("--vault-id={id}@{}", file.display())));
+        args.extend(
+            self.become_password.iter().map(|file| format!("--become-password-file={}", file.display())),
+        );
+        args.extend(std::iter::repeat_n("-v".into(), self.typed.verbosity.into()));
         args.extend((schedule.mode == Mode::Plan).then(|| "--check".into()));
         args.extend((playbook.escalate == Some(true)).then(|| "--become".into()));
         args.extend(playbook.forks.map(|forks| format!("--forks={forks}")));
@@ -122,6 +127,7 @@ impl Session {
 
         let mut sent = [vec![job, private.join("plugin"), private.join("home")], plugin.reads].concat();
         sent.extend(files.iter().map(PathBuf::from).chain(self.vaults.iter().map(|(_, file)| file.clone())));
+        sent.extend(self.become_password.clone());
         sent.extend(workspace.root.join(&playbook.path.value).parent().map(Into::into));
         sent.extend(
             schedule.filter.limit.iter().filter_map(|limit| limit.strip_prefix('@')).map(PathBuf::from),
@@ -169,8 +175,10 @@ impl Session {
         let tuned = tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into())));
         let settings: Map<_, _> = tuned.chain(further_patches(schedule, unit)).collect();
         let held = std::mem::take(&mut tally.held);
+        let start_at =
+            schedule.filter.start_at.as_ref().filter(|_| unit.starts_late && unit.builtin.is_none());
         self.give_orders(
-            &json!({"limit": limit, "settings": settings, "held": held, "forecast": self.forecast}),
+            &json!({"limit": limit, "settings": settings, "held": held, "forecast": self.forecast, "start_at": start_at}),
         )?;
 
         let timeout =

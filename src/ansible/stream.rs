@@ -234,6 +234,7 @@ impl<'a> Stream<'a> {
             }
             item.label.iter_mut().chain([&mut item.wanted]).for_each(|text| name(text, MAX_LABEL));
         }
+        effect.gist.names.iter_mut().chain(&mut effect.gist.sort.role).for_each(|text| name(text, MAX_NAME));
         effect.touched = Default::default();
         effect.unknown.iter_mut().for_each(|cause| name(&mut cause.task, MAX_NAME));
         for hit in effect.hit.iter_mut() {

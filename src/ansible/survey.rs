@@ -136,13 +136,14 @@ impl Session {
                     .chain(unit.workspace.root.join(&unit.playbook.path.value).parent().map(Into::into)),
             );
         }
-        let survey = json!({
+        let mut survey = json!({
             "number": number,
             "playbooks": playbooks,
             "limit": schedule.filter.limit,
             "endpoints": inspect == InspectMode::LookAtEndpoints,
             "likeness": schedule.selection.sample,
         });
+        schedule.filter.start_at.iter().for_each(|task| survey["start_at"] = json!(task));
         let plugin = PluginConfig { number, survey, reads, waits: waits(number, inspect) };
         self.playbook_spec(schedule, group[0].1, &own_files.unwrap_or_default(), plugin)
     }

@@ -1,5 +1,7 @@
 //! A playbook's extra variables. Values never travel in arguments.
 
+use std::path::PathBuf;
+
 use secrecy::ExposeSecret;
 use serde_json::json;
 
@@ -10,7 +12,24 @@ use crate::error::{Doing, Error, Result};
 use crate::secrets;
 use crate::select::{Schedule, Unit};
 
+/// One `-e`.
+pub struct ExtraVars {
+    /// Where it named one.
+    pub file: Option<PathBuf>,
+    pub values: Variables,
+}
+
 impl Session {
+    pub fn add_extra_vars(&mut self, all: Vec<ExtraVars>) -> Result<()> {
+        for (n, ExtraVars { file, values }) in all.into_iter().enumerate() {
+            secrets::learn_by_name(&mut self.log.redactor, &values);
+            let written =
+                || self.supervisor.write_private(format!("extra-{n}.json"), json!(values).to_string());
+            self.extra_vars.push(file.map_or_else(written, Ok)?);
+        }
+        Ok(())
+    }
+
     /// Their files, weakest first.
     pub fn variable_files(
         &mut self,
@@ -54,6 +73,8 @@ impl Session {
             .write_private(format!("vars/{}.json", crate::text::fingerprint([&unit.id])), content)?;
         let declared = unit.playbook.vars_files.iter().flat_map(|files| files.iter());
         let files = declared.chain(&unit.vars_files).map(|file| bundle::find(project, &unit.workspace, file));
-        Ok(files.chain([own]).map(|file| file.to_string_lossy().into()).collect())
+        // They may be vaulted, and a look may lack the password.
+        let typed = self.extra_vars.iter().filter(|_| with_secrets).cloned();
+        Ok(files.chain([own]).chain(typed).map(|file| file.to_string_lossy().into()).collect())
     }
 }

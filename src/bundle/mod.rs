@@ -16,7 +16,7 @@ use crate::error::{Doing, Error, Result};
 use crate::model::report::Bundle;
 use crate::select::Workspace;
 use crate::system::env::Env;
-use crate::text::names;
+use crate::text::{fingerprint, names};
 
 /// In a bundle that `playgate bundle` made.
 const MANIFEST: &str = "playgate-bundle.json";
@@ -34,6 +34,10 @@ pub fn digest(file: &mut File) -> std::io::Result<String> {
     Ok(format!("{:x}", hasher.finalize()))
 }
 
+fn sealed(playbook: &str, sha256: &str, seal: &str) -> String {
+    fingerprint([seal, "applied", playbook, sha256])
+}
+
 impl Cache {
     fn open(&self, sha256: &str) -> Option<File> {
         let mut file = File::open(self.0.join(sha256)).ok()?;
@@ -45,14 +49,17 @@ impl Cache {
     }
 
     /// A host's marker may only name what an apply of this playbook has had, not what a plan fetched.
-    pub fn was_applied(&self, playbook: &str, sha256: &str) -> bool {
-        self.note(playbook, sha256).exists() && self.open(sha256).is_some()
+    /// With a `seal`, the note must be from a job that knew it.
+    pub fn was_applied(&self, playbook: &str, sha256: &str, seal: Option<&str>) -> bool {
+        let note = std::fs::read_to_string(self.note(playbook, sha256));
+        note.is_ok_and(|text| seal.is_none_or(|seal| text == sealed(playbook, sha256, seal)))
+            && self.open(sha256).is_some()
     }
 
-    pub fn note_applied(&self, playbook: &str, sha256: &str) {
-        let note = self.note(playbook, sha256);
+    pub fn note_applied(&self, playbook: &str, sha256: &str, seal: Option<&str>) {
+        let (note, text) = (self.note(playbook, sha256), seal.map(|seal| sealed(playbook, sha256, seal)));
         let _ = std::fs::create_dir_all(note.parent().unwrap_or(&self.0))
-            .and_then(|()| std::fs::write(&note, ""));
+            .and_then(|()| std::fs::write(&note, text.unwrap_or_default()));
     }
 
     /// Returns the archive, and what it is.

@@ -42,7 +42,8 @@ pub fn context(env: &Env, payload: &Value) -> Context {
         shard: None,
         api_url: env.owned("GITHUB_API_URL"),
         project: env.owned("GITHUB_REPOSITORY"),
-        report_url: job_url.as_ref().map(|url| format!("{url}#artifacts")),
+        artifacts_root: None,
+        artifacts_url: job_url.as_ref().map(|url| format!("{url}#artifacts")),
         source_url: home.zip(env.get("GITHUB_SHA")).map(|(home, sha)| format!("{home}/blob/{sha}")),
         job_url,
         trigger,
@@ -68,6 +69,7 @@ fn pull_request(env: &Env, payload: &Value, reference: &str) -> Request {
         number: pull["number"].as_u64().or(payload["number"].as_u64()).or_else(in_reference),
         target: env.owned("GITHUB_BASE_REF").or_else(|| text(&pull["base"]["ref"])),
         base: text(&pull["base"]["sha"]),
+        merged_head: text(&pull["head"]["sha"]),
         // The head repository is null once a fork has been deleted.
         fork: pull["head"].get("repo").is_some_and(|head| head.is_null() || from_fork(head, env)),
         queued: false,
@@ -84,6 +86,7 @@ fn merge_group(payload: &Value, reference: &str) -> Request {
         number: queue.and_then(|(_, rest)| rest.split('-').next()?.parse().ok()),
         target: base.or(queue.map(|(base, _)| base)).map(Into::into),
         base: text(&group["base_sha"]),
+        merged_head: None,
         fork: false,
         queued: true,
     }

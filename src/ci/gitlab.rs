@@ -1,4 +1,4 @@
-use super::{Context, Request, Trigger, number};
+use super::{Context, Request, Trigger, gitlab_yaml, number};
 use crate::model::report::Forge;
 use crate::system::env::Env;
 
@@ -22,7 +22,7 @@ pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
     let job_url = env.owned("CI_JOB_URL");
     Context {
         forge: Forge::Gitlab,
-        manual: env.get("CI_JOB_MANUAL") == Some("true") || event == "web",
+        manual: event == "web" || (env.get("CI_JOB_MANUAL") == Some("true") && !gitlab_yaml::is_delayed(env)),
         branch: branch.filter(|_| !matches!(trigger, Trigger::Request(_))),
         default_branch: env.owned("CI_DEFAULT_BRANCH"),
         public: env.get("CI_PROJECT_VISIBILITY") == Some("public"),
@@ -33,7 +33,8 @@ pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
         shard: shard(env),
         api_url: env.owned("CI_API_V4_URL"),
         project: env.owned("CI_MERGE_REQUEST_PROJECT_ID").or_else(|| env.owned("CI_PROJECT_ID")),
-        report_url: job_url.as_ref().map(|url| format!("{url}/artifacts/browse")),
+        artifacts_root: env.owned("CI_PROJECT_DIR").map(Into::into),
+        artifacts_url: job_url.as_ref().map(|url| format!("{url}/artifacts/browse")),
         source_url: env
             .get("CI_PROJECT_URL")
             .zip(env.get("CI_COMMIT_SHA"))
@@ -64,6 +65,7 @@ fn request(env: &Env) -> Request {
         base: env
             .owned("CI_MERGE_REQUEST_TARGET_BRANCH_SHA")
             .or_else(|| env.owned("CI_MERGE_REQUEST_DIFF_BASE_SHA")),
+        merged_head: None,
         fork: projects.is_some_and(|(source, target)| source != target),
         queued: env.get("CI_MERGE_REQUEST_EVENT_TYPE") == Some("merge_train"),
     }

@@ -2,11 +2,15 @@
 
 mod github;
 mod gitlab;
+mod gitlab_yaml;
+pub mod remote;
+
+use std::path::{Path, PathBuf};
 
 use crate::model::report::Forge;
 use crate::system::env::Env;
 
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Context {
     pub forge: Forge,
     pub trigger: Trigger,
@@ -33,11 +37,14 @@ pub struct Context {
     /// What the API calls the repository that holds the request.
     pub project: Option<String>,
     pub job_url: Option<String>,
-    pub report_url: Option<String>,
+    /// The job's artifacts.
+    pub artifacts_url: Option<String>,
+    /// The folder that the paths of artifacts start from, where a single file has an address.
+    pub artifacts_root: Option<PathBuf>,
     pub source_url: Option<String>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq)]
+#[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum Trigger {
     Request(Request),
     /// It runs with the repository's secrets, on behalf of someone who may have no rights to them.
@@ -47,6 +54,7 @@ pub enum Trigger {
     Schedule,
     /// A call from another system, and the event that it names.
     Dispatch(Option<String>),
+    #[default]
     Other,
 }
 
@@ -56,6 +64,8 @@ pub struct Request {
     pub target: Option<String>,
     /// The commit that the checkout differs from by this request alone.
     pub base: Option<String>,
+    /// Its last commit, where the checkout may be a test merge whose first parent is a fresher base.
+    pub merged_head: Option<String>,
     pub fork: bool,
     /// A merge queue or train, whose commit is not the request's own.
     pub queued: bool,
@@ -75,6 +85,18 @@ impl Context {
 
     pub fn branch_and_commit(&self) -> Option<(&str, &str)> {
         self.branch.as_deref().zip(self.commit.as_deref())
+    }
+
+    /// The nearest that a link gets to this file, once it is an artifact.
+    pub fn address_of(&self, file: &Path) -> Option<String> {
+        let inside = self.artifacts_root.as_ref().and_then(|root| file.strip_prefix(root).ok());
+        let plain = inside
+            .and_then(Path::to_str)
+            .filter(|path| path.chars().all(|c| c.is_alphanumeric() || "-_./".contains(c)));
+        match self.job_url.as_ref().zip(plain) {
+            Some((job, path)) => Some(format!("{job}/artifacts/file/{path}")),
+            None => self.artifacts_url.clone(),
+        }
     }
 
     pub fn dispatched(&self) -> Option<&str> {

@@ -67,6 +67,35 @@ pub struct Common {
     /// Use your own SSH keys and agent, as on a laptop
     #[arg(long, global = true)]
     pub local_ssh: bool,
+    /// Show more of Ansible's output, up to -vvvv. It is masked like the rest
+    #[arg(short, long, global = true, action = clap::ArgAction::Count)]
+    pub verbose: u8,
+    /// Ask for the become password on the terminal
+    #[arg(short = 'K', long, global = true)]
+    pub ask_become_pass: bool,
+    /// Ask for the vault password on the terminal
+    #[arg(short = 'J', long, global = true, alias = "ask-vault-password")]
+    pub ask_vault_pass: bool,
+}
+
+/// What makes a run differ from the config. A plan with any of them is never a reviewed plan.
+#[derive(Args, Default)]
+pub struct Overrides {
+    /// Extra variables, as for ansible-playbook: NAME=VALUE, YAML, JSON or @FILE
+    #[arg(short = 'e', long, value_name = "VARS")]
+    pub extra_vars: Vec<String>,
+    #[command(flatten)]
+    pub course: Course,
+}
+
+#[derive(Args, Default)]
+pub struct Course {
+    /// This inventory, in place of all that the config names
+    #[arg(short, long, value_name = "SOURCE")]
+    pub inventory: Vec<String>,
+    /// Leave out the playbooks and tasks before this task
+    #[arg(long, value_name = "NAME")]
+    pub start_at_task: Option<String>,
 }
 
 #[derive(Subcommand)]
@@ -77,6 +106,8 @@ pub enum RunCommand {
         plan: PlanOptions,
         #[command(flatten)]
         apply: ApplyOptions,
+        #[command(flatten)]
+        overrides: Overrides,
     },
     /// Show what an apply would change
     Plan {
@@ -88,6 +119,8 @@ pub enum RunCommand {
         detailed_exitcode: bool,
         #[command(flatten)]
         options: PlanOptions,
+        #[command(flatten)]
+        overrides: Overrides,
     },
     /// Run the converge set for real
     Apply {
@@ -96,6 +129,8 @@ pub enum RunCommand {
         ids: Vec<String>,
         #[command(flatten)]
         options: ApplyOptions,
+        #[command(flatten)]
+        overrides: Overrides,
     },
     /// Run one named playbook
     Run {
@@ -106,6 +141,8 @@ pub enum RunCommand {
         /// Only show what it would change
         #[arg(long)]
         plan: bool,
+        #[command(flatten)]
+        course: Course,
     },
     /// Plan, exit 4 if anything would change, and keep an issue about it
     Drift {
@@ -164,6 +201,14 @@ pub enum Command {
     },
     /// Render and publish a stored report
     Report { report: PathBuf },
+    /// Point this job's comment at its report, once that has been uploaded
+    Link { url: String },
+    /// Say why a pipeline will not work, and what to do. It changes nothing
+    Doctor {
+        /// [default: as the job or the repository's remote says]
+        #[arg(long)]
+        forge: Option<Forge>,
+    },
     /// Write playgate.yml and the CI files for this repository
     Init(InitOptions),
     /// Check the config, paths, groups, host keys, templates and playbook syntax
@@ -234,6 +279,15 @@ pub struct InitOptions {
     /// GitHub: where playgate's action is published
     #[arg(long, value_name = "OWNER/REPO@REF")]
     pub action: Option<String>,
+    /// The wheel that the jobs install: its address, or a file to copy into the repository
+    #[arg(long, value_name = "URL|FILE", conflicts_with_all = ["image", "action", "vendor"])]
+    pub wheel: Option<String>,
+    /// Copy this binary into the repository, for the jobs to run
+    #[arg(long)]
+    pub vendor: bool,
+    /// A label (GitHub) or tag (GitLab) of the runners that can reach the hosts
+    #[arg(long = "runner", value_name = "LABEL", value_delimiter = ',')]
+    pub runners: Vec<String>,
     /// Ask the inventory's hosts for their keys, and write them to known_hosts
     #[arg(long)]
     pub scan_host_keys: bool,

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{ApplyOptions, PlanOptions, RunCommand};
+use super::{ApplyOptions, Overrides, PlanOptions, RunCommand};
 use crate::model::intent::RunKind;
 use crate::model::report::Mode;
 use crate::policy::decision::Asked;
@@ -18,6 +18,7 @@ pub struct Request {
     pub detailed_exitcode: bool,
     pub plan: PlanOptions,
     pub apply: ApplyOptions,
+    pub overrides: Overrides,
 }
 
 impl From<RunCommand> for Request {
@@ -27,15 +28,18 @@ impl From<RunCommand> for Request {
             ..Self::default()
         };
         match command {
-            RunCommand::Ci { plan, apply } => Self { plan, apply, ..Self::default() },
-            RunCommand::Plan { ids, detailed_exitcode, options } => {
-                Self { ids, detailed_exitcode, plan: options, ..of(RunKind::Converge, true) }
+            RunCommand::Ci { plan, apply, overrides } => Self { plan, apply, overrides, ..Self::default() },
+            RunCommand::Plan { ids, detailed_exitcode, options, overrides } => {
+                Self { ids, detailed_exitcode, plan: options, overrides, ..of(RunKind::Converge, true) }
             }
-            RunCommand::Apply { ids, options } => {
-                Self { ids, apply: options, ..of(RunKind::Converge, false) }
+            RunCommand::Apply { ids, options, overrides } => {
+                Self { ids, apply: options, overrides, ..of(RunKind::Converge, false) }
             }
             RunCommand::Drift { ids } => Self { ids, ..of(RunKind::Drift, true) },
-            RunCommand::Run { id, inputs, plan } => Self { inputs, ..of(RunKind::Runbook(id), plan) },
+            RunCommand::Run { id, inputs, plan, course } => {
+                let overrides = Overrides { course, ..Overrides::default() };
+                Self { inputs, overrides, ..of(RunKind::Runbook(id), plan) }
+            }
             RunCommand::Trigger { event, payload, plan } => {
                 Self { payload, ..of(RunKind::Event(event), plan) }
             }

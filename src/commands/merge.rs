@@ -1,6 +1,6 @@
 //! `playgate merge`: one verdict and one comment for all the shards of a run.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::report;
 use crate::cli::Request;
@@ -20,7 +20,7 @@ pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
     own.run.shard = None;
     let shards: Result<Vec<(String, Report)>> = paths
         .iter()
-        .flat_map(|path| reports_in(path))
+        .flat_map(|path| artifacts::reports_in(path))
         .map(|path| Ok((path.display().to_string(), artifacts::report(&path)?)))
         .collect();
     Publisher::new(invocation.out(), invocation.console).clear()?;
@@ -49,14 +49,4 @@ fn own_gate(invocation: &Invocation, shards: &[(String, Report)]) -> Result<Opti
         Some((_, shard)) => Ok(Some(config.select(shard.environment.as_deref())?.gate)),
         None => Ok(None),
     }
-}
-
-/// A file itself; of a folder, its report or those one level down, where artifacts land.
-fn reports_in(path: &Path) -> Vec<PathBuf> {
-    let Ok(entries) = std::fs::read_dir(path) else { return vec![path.into()] };
-    let folders = entries.flatten().map(|entry| entry.path()).chain([path.into()]);
-    let mut found: Vec<PathBuf> =
-        folders.map(|folder| folder.join(artifacts::REPORT)).filter(|file| file.is_file()).collect();
-    found.sort();
-    found
 }

@@ -1,6 +1,7 @@
 //! Each command wires the other modules together, and returns the exit code.
 
 mod bundle;
+mod doctor;
 mod explain;
 mod init;
 mod known_hosts;
@@ -32,6 +33,8 @@ pub async fn dispatch(argv: Vec<std::ffi::OsString>, env: Env) -> Result<u8> {
         Command::Bundle { output } => bundle::run(&invocation, &output).await,
         Command::Merge { reports } => merge::run(&invocation, &reports).await,
         Command::Report { report } => report::run(&invocation, &report).await,
+        Command::Link { url } => report::link(&invocation, &url).await,
+        Command::Doctor { forge } => doctor::run(&invocation, forge).await,
         Command::Init(options) => init::run(&invocation, &options).await,
         Command::Validate { lint } => validate::run(&invocation, lint).await,
         Command::List { id, json } => list::run(&invocation, id.as_deref(), json).await,

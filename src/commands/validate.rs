@@ -1,6 +1,7 @@
 //! `playgate validate`: every problem that can be found without a host, at once.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 
 use indexmap::{IndexMap, IndexSet};
 
@@ -21,10 +22,14 @@ use crate::text::{count, names};
 use crate::workflow::invocation::Invocation;
 
 #[derive(Default)]
-struct Findings {
-    problems: IndexSet<String>,
+pub struct Findings {
+    pub problems: IndexSet<String>,
+    /// A problem for each address that `known_hosts` lacks.
+    pub unknown_hosts: IndexSet<String>,
     /// What could not be checked here.
-    notes: IndexSet<String>,
+    pub notes: IndexSet<String>,
+    /// Each vaulted file that there was a password for, and whether that opened it.
+    pub vaults: BTreeMap<PathBuf, bool>,
 }
 
 pub async fn run(invocation: &Invocation, lint: bool) -> Result<u8> {
@@ -46,6 +51,7 @@ pub async fn run(invocation: &Invocation, lint: bool) -> Result<u8> {
             }
         }
     }
+    found.problems.append(&mut found.unknown_hosts);
     found.notes.iter().for_each(|note| invocation.console.say(&format!("note: {note}"), Some(YELLOW)));
     found.problems.iter().for_each(|problem| invocation.console.say(&format!("error: {problem}"), Some(RED)));
     if found.problems.is_empty() {
@@ -61,7 +67,7 @@ pub async fn run(invocation: &Invocation, lint: bool) -> Result<u8> {
     Ok(exit::USAGE)
 }
 
-async fn check(
+pub async fn check(
     invocation: &Invocation,
     session: &mut Session,
     project: &Project,
@@ -103,6 +109,7 @@ async fn check(
     });
     let (schedule, mut surveyed) = invocation.look(session, &schedule, trusted.is_some()).await?;
     check_playbooks(&schedule, &surveyed, found);
+    found.vaults.extend(surveyed.iter().flat_map(|one| one.inventory.vaults.clone()));
     if lint {
         check_style(session, &schedule, found).await?;
     }
@@ -126,7 +133,7 @@ async fn check(
         if !session.supervisor.capture(spec).await?.0 {
             let file = project.ssh().and_then(|ssh| ssh.known_hosts.as_deref()).map_or("", String::as_str);
             let (hosts, scan) = (ranges::summary(&hosts), address.scan_arguments().join(" "));
-            found.problems.insert(format!(
+            found.unknown_hosts.insert(format!(
                 "{file} has no key for `{hosts}` ({}). Get it with `ssh-keyscan {scan}`, and verify it.",
                 address.entry
             ));

@@ -49,6 +49,10 @@ pub struct Settings {
     pub ssh: Option<At<Ssh>>,
     /// One Ansible Vault password, or a list of them, each with an `id`.
     pub vault_password: Option<List<Secret>>,
+    /// The password that `become` asks for, where the inventory gives none.
+    pub become_password: Option<Secret>,
+    /// The same for the login of the plan key. Default: `become_password`.
+    pub plan_become_password: Option<Secret>,
     /// Give Ansible a private HOME, no ansible.cfg, and only a base environment.
     pub isolate: Option<bool>,
     /// Variables that Ansible gets although it is isolated or playgate would withhold them.
@@ -344,6 +348,7 @@ impl Settings {
         }
         inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
         inherit!(self, base; playbooks, tuning, resident_python, scope, compare_base, rehearse, rehearsal, gate, report);
+        inherit!(self, base; become_password, plan_become_password);
         self.vars = base.vars.clone().into_iter().chain(self.vars).collect();
         self.secret_vars = base.secret_vars.clone().into_iter().chain(self.secret_vars).collect();
         self

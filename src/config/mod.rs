@@ -47,6 +47,8 @@ pub struct Project {
     pub playbooks: IndexMap<Id, Playbook>,
     pub gate: Gate,
     pub report: Reporting,
+    /// From `-i`. It takes the place of every source of hosts that the config names.
+    pub typed_inventory: Option<At<List>>,
 }
 
 /// Where a playbook's hosts come from.
@@ -112,6 +114,7 @@ impl Config {
             playbooks: settings.playbooks.clone().unwrap_or_else(Settings::default_playbooks),
             gate: settings.gate.clone().unwrap_or_default(),
             report: settings.report.clone().unwrap_or_default(),
+            typed_inventory: None,
             settings,
         }
     }
@@ -161,6 +164,13 @@ impl Config {
             .filter(|(project, own)| own.branch.is_none() && self.has_top_inventory(project));
         let tops = self.top_level().into_iter().chain(stand_ins.map(|(project, _)| project));
         tops.filter(|top| top.branch(default_branch) == Some(branch)).collect()
+    }
+
+    /// The projects that some branch applies, in the order of their branches and then as declared.
+    pub fn deployed(&self, default_branch: &str) -> Vec<Project> {
+        let (all, default) = (self.projects(), Some(default_branch));
+        let branches = IndexSet::<_>::from_iter(all.iter().filter_map(|project| project.branch(default)));
+        branches.into_iter().flat_map(|branch| self.applied_from(branch, default)).collect()
     }
 
     fn has_top_inventory(&self, project: &Project) -> bool {
@@ -225,6 +235,7 @@ impl Project {
     pub fn hosts<'a>(&'a self, playbook: &'a Playbook) -> Option<Hosts<'a>> {
         let (own, shared) = (playbook, &self.settings);
         let levels = [
+            (&self.typed_inventory, &None, &None),
             (&own.inventory, &own.targets, &own.targets_from),
             (&shared.inventory, &shared.targets, &shared.targets_from),
         ];
@@ -255,13 +266,19 @@ impl Project {
 
     pub fn secrets(&self) -> impl Iterator<Item = &Secret> {
         let keys = self.ssh().into_iter().flat_map(|ssh| [&ssh.key, &ssh.plan_key]).flatten();
+        let escalation = self.settings.become_password.iter().chain(&self.settings.plan_become_password);
+        keys.chain(escalation).chain(self.other_secrets())
+    }
+
+    /// Those that are not part of a login.
+    pub fn other_secrets(&self) -> impl Iterator<Item = &Secret> {
         let vault = self.settings.vault_password.iter().flat_map(|list| list.iter());
         let own = self.playbooks.values().flat_map(|playbook| {
             let steps = playbook.steps.iter().flat_map(|steps| steps.iter());
             let token = playbook.bundle.iter().flat_map(|bundle| &bundle.token);
             playbook.secret_vars.values().chain(steps.flat_map(|step| step.secret_vars.values())).chain(token)
         });
-        keys.chain(vault).chain(self.settings.secret_vars.values()).chain(own)
+        vault.chain(self.settings.secret_vars.values()).chain(own)
     }
 
     /// Every variable that a `needs_env` names.

@@ -9,6 +9,8 @@ use crate::text::suggestion;
 pub const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 32;
 const MAX_PROBLEMS: usize = 20;
+/// Each costs another reading of the file.
+const MAX_UNQUOTED: usize = 200;
 
 /// What can be read of the file, and every problem met on the way. Serde stops at the first, so
 /// the entry at fault is blanked and the rest is read again.
@@ -39,11 +41,16 @@ pub fn salvage<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> (Opti
         );
     }
     let (mut text, mut problems) = (as_ansible_reads_it(&text), Vec::new());
+    let mut quotes_left = MAX_UNQUOTED;
     while problems.len() < MAX_PROBLEMS {
         let error = match parse::<T>(&text) {
             Ok(value) => return (Some(value.unwrap_or_default()), problems),
             Err(error) => error,
         };
+        if let Some(bare) = unquoted(&text, &error).filter(|_| quotes_left > 0) {
+            (text, quotes_left) = (bare, quotes_left - 1);
+            continue;
+        }
         let local = matches!(
             error.original_error(),
             YamlError::SerdeUnknownField { .. }
@@ -88,6 +95,16 @@ fn as_ansible_reads_it(text: &str) -> String {
     out + &text[done..]
 }
 
+/// Where a number or a boolean is wanted, one in quotes is meant as that. The columns stay as they are.
+fn unquoted(text: &str, error: &YamlError) -> Option<String> {
+    let YamlError::InvalidScalar { location, .. } = error.original_error() else { return None };
+    let (start, _) = text.char_indices().nth(usize::try_from(location.span().offset()).ok()?)?;
+    let quote = text[start..].chars().next().filter(|c| "'\"".contains(*c))?;
+    let (word, rest) = text[start + 1..].split_once(quote)?;
+    let is_word = !word.trim().is_empty() && word.trim().chars().all(|c| c.is_ascii_alphanumeric());
+    is_word.then(|| format!("{}{word}  {rest}", &text[..start]))
+}
+
 /// Blanks a line and those indented under it, keeping the numbers of the others.
 fn without_entry(text: &str, line: usize) -> String {
     let indent = |line: &str| line.find(|c: char| !c.is_whitespace()).unwrap_or(usize::MAX);
@@ -121,6 +138,15 @@ fn explain(error: &YamlError) -> String {
         YamlError::SerdeInvalidType { expected, .. } => {
             format!("this is the wrong kind of value. Write {expected}.")
         }
+        YamlError::InvalidScalar { ty, .. } if ty.starts_with('u') => {
+            let most = match *ty {
+                "u8" => " up to 255",
+                "u16" => " up to 65535",
+                _ => "",
+            };
+            format!("this must be a whole number{most}. Write it in digits, as in `2`.")
+        }
+        YamlError::InvalidScalar { ty: "boolean" | "bool", .. } => "this must be `true` or `false`.".into(),
         _ if error.budget_breach().is_some() => {
             format!("nested deeper than {MAX_DEPTH} levels, or its aliases expand too far. Flatten it.")
         }

@@ -93,5 +93,6 @@ fn project_at(current: &Project, root: &Path) -> std::result::Result<Project, St
     let bytes = std::fs::read(root.join(file)).map_err(|_| StandIn::NoConfig)?;
     Config::parse(&current.config_name, root.into(), &bytes)
         .and_then(|config| config.select(current.environment.as_deref()))
+        .map(|project| Project { typed_inventory: current.typed_inventory.clone(), ..project })
         .map_err(StandIn::Unusable)
 }

@@ -47,9 +47,9 @@ pub async fn write(
     if !run.unit.playbook.is_marked() || hosts.is_empty() {
         return Ok(());
     }
-    if !typed.tag_arguments().is_empty() {
+    if typed.leaves_out_tasks() {
         runner.log().warn(format!(
-            "`{id}` ran only in part, because of the tags given, so its release markers are as they were."
+            "`{id}` ran only in part, because of the tags or the start given, so its release markers are as they were."
         ));
         return Ok(());
     }

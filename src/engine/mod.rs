@@ -89,7 +89,9 @@ impl<'a> Run<'a> {
         if schedule.purpose != Purpose::Base {
             preflight::check(&schedule, &surveyed)?;
         }
-        let Narrowed { schedule, coverage, warnings } = selection::narrow(&schedule, &surveyed);
+        let Narrowed { mut schedule, coverage, warnings } = selection::narrow(&schedule, &surveyed);
+        let start = preflight::start(&schedule, &surveyed)?;
+        start.iter().for_each(|at| schedule.units[*at].starts_late = true);
         let so_far = Outcome { coverage, warnings, ..Outcome::default() };
         let run = Self {
             runner,
@@ -174,6 +176,11 @@ impl<'a> Run<'a> {
 
     async fn turn(&mut self, at: usize, halt: Option<&str>) -> Result<Ran> {
         let (unit, planning) = (&self.schedule.units[at], self.schedule.mode == Mode::Plan);
+        if self.schedule.units[at + 1..].iter().any(|later| later.starts_late) {
+            return Ok(
+                idle::because(Status::Skipped, "it comes before the task of `--start-at-task`.").into()
+            );
+        }
         if self.schedule.leaves_out(unit) {
             return Ok(idle::because(
                 Status::Skipped,

@@ -86,7 +86,9 @@ impl Runner for Session {
 
     fn note_applied(&mut self, unit: &Unit) {
         let bundle = unit.workspace.bundle.iter();
-        bundle.for_each(|bundle| workspace::bundles(self).note_applied(&unit.owner, &bundle.sha256));
+        bundle.for_each(|bundle| {
+            workspace::bundles(self).note_applied(&unit.owner, &bundle.sha256, self.seal())
+        });
     }
 
     async fn changed_since(&mut self, base: &Base) -> Result<Changed> {

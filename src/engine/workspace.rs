@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use secrecy::ExposeSecret;
 
 use super::{files, vars_from};
-use crate::ansible::Session;
+use crate::ansible::{Session, Trust};
 use crate::bundle;
 use crate::config::{Hosts, Project, data, targets};
 use crate::error::{Error, Result, exit};
@@ -16,6 +16,14 @@ use crate::text::fingerprint;
 
 pub fn bundles(session: &Session) -> bundle::Cache {
     bundle::Cache(session.cache.join("bundles"))
+}
+
+/// Where a request may have written the cache, only a sealed note of it counts.
+pub fn was_applied(session: &Session, playbook: &str, sha256: &str) -> bool {
+    match (session.trust, session.seal()) {
+        (Trust::Cache, _) => bundles(session).was_applied(playbook, sha256, None),
+        (Trust::Nothing, seal) => seal.is_some() && bundles(session).was_applied(playbook, sha256, seal),
+    }
 }
 
 /// Whatever is wrong with any of it stops the run before its first playbook.

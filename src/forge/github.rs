@@ -166,21 +166,55 @@ impl Api for Github {
     }
 
     async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>> {
-        let pulls = self.all(&format!("commits/{}/pulls", utf8_percent_encode(commit, IN_URL)), "").await?;
-        let merged = pulls.iter().find(|pull| pull["merged_at"].is_string() && pull["base"]["ref"] == branch);
-        Ok(merged.and_then(|pull| {
-            Some(Merged { number: pull["number"].as_u64()?, head: text(&pull["head"]["sha"]).ok() })
-        }))
+        let path = format!("commits/{}/pulls", utf8_percent_encode(commit, IN_URL));
+        // Just after a merge, GitHub may not yet know where the commit came from.
+        for wait in [0, 1, 2, 4] {
+            tokio::time::sleep(self.transport.moment() * wait).await;
+            let pulls = self.all(&path, "").await?;
+            if let Some(pull) =
+                pulls.iter().find(|pull| pull["merged_at"].is_string() && pull["base"]["ref"] == branch)
+            {
+                return Ok(pull["number"]
+                    .as_u64()
+                    .map(|number| Merged { number, head: text(&pull["head"]["sha"]).ok() }));
+            }
+        }
+        Ok(None)
     }
 
-    async fn approvers(&self, number: u64) -> Answer<Vec<String>> {
+    async fn read(&self, path: &str) -> Answer<Value> {
+        let url = match path.strip_prefix('/') {
+            Some(path) => format!("{}{path}", self.base),
+            None => format!("{}/{path}", self.repository).trim_end_matches('/').into(),
+        };
+        self.send(Method::GET, &url, None).await?.json()
+    }
+
+    async fn read_all(&self, path: &str, key: Option<&str>) -> Answer<Vec<Value>> {
+        let Some(key) = key else { return self.all(path, "").await };
+        let mut items = Vec::new();
+        for page in 1..MAX_PAGES {
+            let answer = self.read(&format!("{path}?per_page=100&page={page}")).await?;
+            let some = answer[key].as_array().ok_or_else(|| Fault::local("the answer lacked a field"))?;
+            items.extend(some.iter().cloned());
+            if some.is_empty() || Some(items.len() as u64) >= answer["total_count"].as_u64() {
+                break;
+            }
+        }
+        Ok(items)
+    }
+
+    async fn approvers(&self, Merged { number, head }: &Merged) -> Answer<Vec<String>> {
         // Oldest first. A mere comment leaves an earlier verdict standing.
         let mut verdicts = indexmap::IndexMap::new();
         for review in self.all(&format!("pulls/{number}/reviews"), "").await? {
             if let Ok(login) = text(&review["user"]["login"])
                 && !["COMMENTED", "PENDING"].iter().any(|state| review["state"] == *state)
             {
-                verdicts.insert(login, review["state"] == "APPROVED");
+                let is_current = review
+                    .get("commit_id")
+                    .is_none_or(|commit| head.as_ref().is_none_or(|head| commit == head));
+                verdicts.insert(login, review["state"] == "APPROVED" && is_current);
             }
         }
         let mut approvers = Vec::new();

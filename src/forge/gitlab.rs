@@ -13,10 +13,11 @@ use gitlab::api::projects::merge_requests::notes::{
 use gitlab::api::projects::repository::branches::{Branch, Branches};
 use gitlab::api::projects::repository::commits::MergeRequests;
 use gitlab::api::users::CurrentUser;
+use jiff::Timestamp;
 use reqwest::Url;
 use serde_json::Value;
 
-use super::http::{MAX_PAGES, Reply, Transport, text};
+use super::http::{MAX_PAGES, Reply, Transport, text, time};
 use super::{Answer, Api, Fault, Merged, Place, Post};
 use crate::config::freeze::Window;
 
@@ -73,6 +74,11 @@ impl Gitlab {
             })
         };
         self.transport.persist(&endpoint.method(), once).await
+    }
+
+    fn reading(&self, path: &str) -> Reading {
+        let own = || format!("projects/{}/{path}", NameOrId::from(self.project.as_str()));
+        Reading(path.strip_prefix('/').map_or_else(|| own().trim_end_matches('/').into(), Into::into))
     }
 
     async fn call<E: std::fmt::Display>(&self, endpoint: Result<impl Endpoint, E>) -> Answer<Value> {
@@ -223,8 +229,16 @@ impl Api for Gitlab {
         }))
     }
 
-    async fn approvers(&self, number: u64) -> Answer<Vec<String>> {
-        let project = self.project.as_str();
+    async fn read(&self, path: &str) -> Answer<Value> {
+        self.send(&self.reading(path), None).await?.json()
+    }
+
+    async fn read_all(&self, path: &str, _: Option<&str>) -> Answer<Vec<Value>> {
+        self.all(Ok::<_, Fault>(self.reading(path))).await
+    }
+
+    async fn approvers(&self, merged: &Merged) -> Answer<Vec<String>> {
+        let (project, number) = (self.project.as_str(), merged.number);
         let request =
             self.call(MergeRequest::builder().project(project).merge_request(number).build()).await?;
         let approvals = self
@@ -232,15 +246,21 @@ impl Api for Gitlab {
             .await?;
         let given =
             approvals["approved_by"].as_array().ok_or_else(|| Fault::local("the answer lacked a field"))?;
+        // An approval has no commit, and on older servers no time either.
+        let last_push = match given.iter().any(|one| time(&one["approved_at"]).is_some()) {
+            true => last_change(self.read_all(&format!("merge_requests/{number}/versions"), None).await?),
+            false => None,
+        };
         let people = given
             .iter()
+            .filter(|one| time(&one["approved_at"]).is_none_or(|at| Some(at) >= last_push))
             .map(|one| &one["user"]["username"])
             .filter(|name| **name != request["author"]["username"]);
         people.map(text).collect()
     }
 
     async fn freezes(&self) -> Answer<Vec<Window>> {
-        let periods = self.all(Ok::<_, Fault>(FreezePeriods(&self.project))).await?;
+        let periods = self.read_all("freeze_periods", None).await?;
         let window = |one: &Value| {
             let field = |name| one[name].as_str();
             Window::cron(field("freeze_start")?, field("freeze_end")?, field("cron_timezone")?)
@@ -249,15 +269,23 @@ impl Api for Gitlab {
     }
 }
 
-/// The gitlab crate has no such endpoint.
-struct FreezePeriods<'a>(&'a str);
+/// When the request got the diff that it has now. A plain rebase keeps its patch ID.
+fn last_change(mut versions: Vec<Value>) -> Option<Timestamp> {
+    versions.sort_by_key(|version| std::cmp::Reverse(time(&version["created_at"])));
+    let patch = &versions.first()?["patch_id_sha"];
+    let alike = versions.iter().take_while(|version| patch.is_string() && version["patch_id_sha"] == *patch);
+    time(&alike.last().or(versions.first())?["created_at"])
+}
 
-impl Endpoint for FreezePeriods<'_> {
+/// For what the gitlab crate has no endpoint.
+struct Reading(String);
+
+impl Endpoint for Reading {
     fn method(&self) -> http::Method {
         http::Method::GET
     }
 
     fn endpoint(&self) -> std::borrow::Cow<'static, str> {
-        format!("projects/{}/freeze_periods", NameOrId::from(self.0)).into()
+        self.0.clone().into()
     }
 }

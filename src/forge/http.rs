@@ -116,6 +116,11 @@ impl Transport {
         })
     }
 
+    /// A second, unless all the time that the forge has is short.
+    pub fn moment(&self) -> Duration {
+        (self.patience / 60).min(Duration::from_secs(1))
+    }
+
     /// Repeats a request while that is safe and there is time. A POST is only repeated after a
     /// rate limit, since after any other failure it may have been carried out.
     pub async fn persist(&self, method: &Method, send: impl AsyncFn() -> Answer<Reply>) -> Answer<Reply> {
@@ -144,4 +149,8 @@ impl Transport {
 
 pub fn text(value: &Value) -> Answer<String> {
     value.as_str().map(Into::into).ok_or_else(|| Fault::local("the answer lacked a field"))
+}
+
+pub fn time(value: &Value) -> Option<jiff::Timestamp> {
+    value.as_str()?.parse().ok()
 }

@@ -3,11 +3,13 @@
 mod github;
 mod gitlab;
 mod http;
+pub mod setup;
 pub mod sticky;
 
 use std::time::Duration;
 
 use async_trait::async_trait;
+use serde_json::Value;
 
 use crate::ci::Context;
 use crate::config::freeze::Window;
@@ -24,6 +26,7 @@ pub struct Post {
     pub body: String,
 }
 
+#[derive(Clone)]
 pub struct Merged {
     pub number: u64,
     /// The last commit of the request itself, whatever the merge made of it.
@@ -51,8 +54,12 @@ pub trait Api {
     async fn branch_head(&self, branch: &str) -> Answer<String>;
     /// The request whose merge brought `commit` into `branch`; none for a direct push.
     async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>>;
-    /// The people, other than its author, whose approval of a request stands and counts.
-    async fn approvers(&self, number: u64) -> Answer<Vec<String>>;
+    /// The people, other than its author, whose approval of a request's last commit stands and counts.
+    async fn approvers(&self, merged: &Merged) -> Answer<Vec<String>>;
+    /// One of the repository's settings, by its path from the repository's own; or with `/` first, from the API's.
+    async fn read(&self, path: &str) -> Answer<Value>;
+    /// The same for a list, with all its pages. `key` names it where the answer is an object.
+    async fn read_all(&self, path: &str, key: Option<&str>) -> Answer<Vec<Value>>;
     /// The project's deploy freezes, less those in a notation that we cannot read.
     async fn freezes(&self) -> Answer<Vec<Window>> {
         Ok(Vec::new())
@@ -73,7 +80,7 @@ pub fn token_advice(forge: Forge, env: &Env, place: Place<'_>) -> String {
         .map_or(format!("`{first}` or `{second}`"), |name| format!("`{name}`"));
     match (forge, place) {
         (Forge::Gitlab, _) => format!(
-            "{named} must be an unprotected access token with the `api` scope; the job token cannot write."
+            "{named} must be an access token with the `api` scope, with \"Protect variable\" unticked; the job token cannot write."
         ),
         (Forge::Github, Place::Request(_)) => {
             format!("{named} must be a token with the permission `pull-requests: write`.")

@@ -15,7 +15,7 @@ pub enum Posted {
     Superseded,
 }
 
-async fn ours(api: &dyn Api, place: Place<'_>, me: &str) -> Answer<Vec<(Post, Marker)>> {
+pub async fn ours(api: &dyn Api, place: Place<'_>, me: &str) -> Answer<Vec<(Post, Marker)>> {
     let posts = api.posts(place, me).await?.into_iter().filter(|post| post.author.eq_ignore_ascii_case(me));
     Ok(posts.filter_map(|post| Marker::parse(&post.body).map(|marker| (post, marker))).collect())
 }
@@ -32,11 +32,19 @@ async fn find(api: &dyn Api, place: Place<'_>, me: &str, mine: &Marker) -> Answe
     Ok(claimed.min_by_key(|(post, marker)| (mine.claim(marker), std::cmp::Reverse(post.id))))
 }
 
-pub async fn upsert(api: &dyn Api, place: Place<'_>, mine: &Marker, body: &str) -> Answer<Posted> {
+/// `render` is given the post that is about to be replaced, if there is one.
+pub async fn upsert(
+    api: &dyn Api,
+    place: Place<'_>,
+    mine: &Marker,
+    mut render: impl FnMut(Option<(&Marker, &str)>) -> String,
+) -> Answer<Posted> {
     let me = api.me().await?;
     let mut creates = 0;
     loop {
-        if let Some((post, theirs)) = find(api, place, &me, mine).await? {
+        let found = find(api, place, &me, mine).await?;
+        let body = &render(found.as_ref().map(|(post, theirs)| (theirs, &*post.body)));
+        if let Some((post, theirs)) = found {
             if post.body.trim() == body.trim() {
                 return Ok(if creates > 0 { Posted::Created } else { Posted::Unchanged });
             }
@@ -72,6 +80,14 @@ async fn is_newer(api: &dyn Api, place: Place<'_>, theirs: &Marker, mine: &Marke
     };
     head.as_ref() != Some(&mine.commit)
         && (head.as_ref() == Some(&theirs.commit) || theirs.order > mine.order)
+}
+
+/// Edits the post that this very run has made. Returns whether there is one.
+pub async fn amend(api: &dyn Api, place: Place<'_>, mine: &Marker, body: &str) -> Answer<bool> {
+    match find(api, place, &api.me().await?, mine).await? {
+        Some((post, theirs)) if theirs == *mine => api.edit(place, post.id, body).await.map(|()| true),
+        _ => Ok(false),
+    }
 }
 
 /// Edits the open issue, and closes it if asked. Returns whether there was one.

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::report::{CONTROL_NODE, Certainty, Counters};
+use super::report::{CONTROL_NODE, Certainty, Counters, Sort};
 
 pub const FORMAT: u32 = 1;
 
@@ -134,6 +134,7 @@ pub struct Effect {
     /// Ansible will offer its stdout callback a diff.
     pub has_diff: bool,
     pub item: Option<Item>,
+    pub gist: Gist,
     pub touched: Touched,
     /// It failed, and the plan carried on for this cause.
     pub unknown: Option<Cause>,
@@ -183,6 +184,15 @@ pub struct Item {
     pub wanted: String,
 }
 
+#[derive(Debug, Default, Deserialize)]
+#[serde(default)]
+pub struct Gist {
+    #[serde(flatten)]
+    pub sort: Sort,
+    /// Without any, the task's name stands for it.
+    pub names: Vec<String>,
+}
+
 /// Paths with no masking, which never leave playgate.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default)]
@@ -210,6 +220,9 @@ pub struct Diff {
     pub names: Vec<String>,
     pub text: String,
     pub note: Option<String>,
+    /// A rehearsal found the file gone.
+    #[serde(default)]
+    pub removed: bool,
 }
 
 impl Diff {
@@ -290,6 +303,9 @@ pub struct Survey {
     /// The files whose encrypted parts are mere values, with no Jinja and no tasks in them.
     #[serde(default)]
     pub plain_vaults: Vec<PathBuf>,
+    /// Each vaulted variables file, and whether it opened. Empty if there is no password.
+    #[serde(default)]
+    pub vaults: BTreeMap<PathBuf, bool>,
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
     pub limit: Option<Limit>,
@@ -316,6 +332,9 @@ pub struct Outline {
     pub plays: Vec<PlayOutline>,
     /// By host, where asked for: equal for the same groups and variables.
     pub likeness: BTreeMap<String, String>,
+    /// It has the task that `--start-at-task` names.
+    #[serde(default)]
+    pub has_start: bool,
     pub error: Option<String>,
     /// The error only says that a vault or a sops file would not open.
     #[serde(default)]
@@ -335,6 +354,11 @@ pub struct PlayOutline {
     pub adds_hosts: bool,
     #[serde(default)]
     pub becomes: bool,
+    /// The play, or any task in it, has `become`.
+    #[serde(default)]
+    pub escalates: bool,
+    /// Its own `remote_user`.
+    pub user: Option<String>,
     /// It has `serial` or `run_once`, which mean something else on a part of the hosts.
     pub counts_hosts: bool,
     pub roles: Vec<PathBuf>,

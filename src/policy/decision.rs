@@ -6,7 +6,7 @@ use crate::config::file::{Gated, PlanPolicy};
 use crate::config::{Config, Project};
 use crate::error::{Error, Result};
 use crate::model::intent::{Intent, RunKind};
-use crate::model::report::Mode;
+use crate::model::report::{Forge, Mode};
 use crate::select::playbooks;
 use crate::system::env::Env;
 use crate::text::names;
@@ -207,6 +207,15 @@ fn by_trigger(project: &Project, ci: &Context) -> Result<Decision> {
                 });
             skip(format!("this trigger names {named}. The known events are: {}.", names(events)))
         }
+        (Trigger::Other, branch)
+            if branch.is_some() && branch == applied && ["api", "parent_pipeline"].contains(&&*ci.event) =>
+        {
+            let why = format!(
+                "a pipeline of the source `{}` does not say whether a push, a schedule or a script is behind it, so `ci` does not apply there. If it should, give it a job that runs `playgate apply`.",
+                ci.event
+            );
+            Decision::Skip { intent: Some(RunKind::Converge.in_mode(Mode::Apply)), why }
+        }
         (Trigger::Other, _) => skip(format!("the trigger `{}` neither plans nor applies.", ci.event)),
         (Trigger::Dispatch(_), _) if events.is_empty() => {
             skip(format!("the trigger `{}` neither plans nor applies, and no playbook has `on`.", ci.event))
@@ -244,9 +253,17 @@ fn no_key(candidates: &[Key], ci: Option<&Context>) -> String {
 }
 
 fn where_to_look(ci: Option<&Context>) -> &'static str {
-    match ci.map(|ci| ci.request().is_some()) {
+    match ci.map(|ci| (ci.forge, ci.request().is_some())) {
         None => "To use your own keys, pass `--local-ssh`.",
-        Some(true) => "A request only sees variables that are not protected.",
-        Some(false) => "If it is a protected variable, the branch must be protected too.",
+        Some((Forge::Gitlab, true)) => {
+            "A request only sees variables that are not protected, and GitLab ticks \"Protect variable\" by default."
+        }
+        Some((Forge::Gitlab, false)) => "If it is a protected variable, the branch must be protected too.",
+        Some((Forge::Github, true)) => {
+            "A request only sees the repository's secrets that the step's `env` names."
+        }
+        Some((Forge::Github, false)) => {
+            "The step's `env` must name it, and the job its `environment`. A private repository on the Free plan has no environment secrets."
+        }
     }
 }

@@ -1,25 +1,24 @@
 //! Sends a report out: to files, to the log, and last to the forge, whose faults never change the verdict.
 
+mod posts;
+mod reach;
+
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
-use crate::ci::Context;
 use crate::config::Project;
 use crate::error::{Doing, Error, Result};
-use crate::forge::sticky::{self, Posted};
-use crate::forge::{self, Answer, Api, Place};
-use crate::model::report::{Forge, Mode, Report, Status};
+use crate::model::report::Report;
 use crate::report::artifacts::{EARLIER_REPORT, REPORT, UNFINISHED};
 use crate::report::comment::{self, Templates};
-use crate::report::marker::Marker;
 use crate::report::{github, html, junit, outputs, terminal};
-use crate::secrets;
 use crate::system::console::Console;
 use crate::system::env::Env;
+pub use reach::Reach;
 
 pub const LOG: &str = "ansible.log";
+pub const PAGE: &str = "report.html";
 /// GitHub drops a step's summary whole above this.
 const MAX_SUMMARY: usize = 1 << 20;
 
@@ -30,7 +29,7 @@ const FILES: &[(&str, Render)] = &[
     ("junit.xml", |_, report| junit::render(report)),
     ("outputs.env", |_, report| outputs::dotenv(report)),
     ("comment.md", Publisher::comment),
-    ("report.html", |_, report| html::render(report)),
+    (PAGE, |_, report| html::render(report)),
     ("accepted-host-keys.txt", |_, report| {
         report.accepted_host_keys.iter().map(|line| format!("{line}\n")).collect()
     }),
@@ -127,100 +126,4 @@ impl Publisher {
             self.console.warn(&format!("could not write to `{variable}`: {cause}"));
         }
     }
-
-    pub async fn tell_the_forge(&self, report: &Report, forge: &Reach<'_>) {
-        let (ci, body) = (forge.ci, self.templates.render(report, comment::limit(Some(forge.ci.forge))));
-        let title = format!(
-            "Configuration drift{}",
-            report.environment.as_ref().map_or(String::new(), |name| format!(" in {name}"))
-        );
-        let issue = Place::Issues { title: &title };
-        let (what, place, done) = match (report.mode, ci.request(), ci.branch_and_commit()) {
-            // A narrowed check says too little about the fleet to open or close its issue.
-            _ if report.run.drift
-                && (report.totals.total == 0 || report.run.scope.is_some() || ci.request().is_some()) =>
-            {
-                return;
-            }
-            _ if report.run.drift => (
-                "drift issue",
-                issue,
-                forge.ask(async |api| track_drift(api, report, &title, &body).await).await,
-            ),
-            (Some(Mode::Plan), Some(request), _) if !request.fork => {
-                let Some(place) = request.number.map(Place::Request) else { return };
-                ("comment", place, forge.ask(async |api| post(api, place, report, &body).await).await)
-            }
-            (Some(Mode::Apply), None, Some((branch, commit))) if report.run.kind().deploys() => {
-                let on_merged = async |api: &dyn Api| match api.merged_request(commit, branch).await? {
-                    Some(merged) => post(api, Place::Request(merged.number), report, &body).await,
-                    None => Ok("none, because this commit came from no merged request"),
-                };
-                ("comment", Place::Request(0), forge.ask(on_merged).await)
-            }
-            _ => return,
-        };
-        match done {
-            Ok(outcome) => self.console.say(&format!("{what}: {outcome}"), None),
-            Err(fault) => {
-                let advice = if fault.is_refusal() {
-                    forge::token_advice(ci.forge, forge.env, place)
-                } else {
-                    format!("Its text is in {}.", self.out.join("comment.md").display())
-                };
-                self.console.warn(&format!("could not post the {what}: {}. {advice}", forge.explain(&fault)));
-            }
-        }
-    }
-}
-
-/// The way to this job's forge.
-pub struct Reach<'a> {
-    pub ci: &'a Context,
-    pub env: &'a Env,
-    pub author: Option<String>,
-    /// For one call, with all of its requests.
-    pub patience: Duration,
-}
-
-impl Reach<'_> {
-    pub async fn ask<T>(&self, call: impl AsyncFnOnce(&dyn Api) -> Answer<T>) -> Answer<T> {
-        let api = forge::connect(self.ci, self.env, self.author.as_deref(), self.patience)?;
-        let name = if self.ci.forge == Forge::Gitlab { "GitLab" } else { "GitHub" };
-        let late =
-            |_| forge::Fault::local(format!("{name} did not answer within {} s", self.patience.as_secs()));
-        tokio::time::timeout(self.patience, call(&*api)).await.map_err(late)?
-    }
-
-    /// A forge or a proxy may repeat the token in its answer.
-    pub fn explain(&self, fault: &forge::Fault) -> String {
-        secrets::redactor(self.env, &[]).text(&fault.to_string(), 1000)
-    }
-}
-
-async fn post(api: &dyn Api, place: Place<'_>, report: &Report, body: &str) -> Answer<&'static str> {
-    Ok(match sticky::upsert(api, place, &Marker::of(report), body).await? {
-        Posted::Created => "created",
-        Posted::Updated => "updated",
-        Posted::Unchanged => "already up to date",
-        Posted::Superseded => "left alone, because it is about a newer commit",
-    })
-}
-
-async fn track_drift(api: &dyn Api, report: &Report, title: &str, body: &str) -> Answer<&'static str> {
-    if report.totals.changed > 0 {
-        return post(api, Place::Issues { title }, report, body).await;
-    }
-    // A host that could not be checked is unknown, not clean.
-    let all_checked = report.totals.converged == report.totals.total
-        && report
-            .playbooks
-            .iter()
-            .all(|playbook| playbook.status != Status::Failed && !playbook.unknown_until_apply.is_whole());
-    let clean = report.status == Status::Passed && all_checked;
-    Ok(match sticky::update_issue(api, title, &Marker::of(report), body, clean).await? {
-        true if clean => "closed",
-        true => "kept open, because not every host could be checked",
-        false => "none is open",
-    })
 }

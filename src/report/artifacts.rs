@@ -67,3 +67,13 @@ pub fn report(path: &Path) -> Result<Report> {
         ))),
     }
 }
+
+/// A file itself; of a folder, its report or those one level down, where artifacts land.
+pub fn reports_in(path: &Path) -> Vec<PathBuf> {
+    let Ok(entries) = std::fs::read_dir(path) else { return vec![path.into()] };
+    let folders = entries.flatten().map(|entry| entry.path()).chain([path.into()]);
+    let mut found: Vec<PathBuf> =
+        folders.map(|folder| folder.join(REPORT)).filter(|file| file.is_file()).collect();
+    found.sort();
+    found
+}

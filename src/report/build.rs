@@ -77,6 +77,7 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         rerun: None,
         preview: outcomes.preview,
         review: outcomes.review,
+        previous_plan: None,
         not_idempotent: verdict.not_idempotent,
     };
     let warnings = lasting.into_iter().chain(verdict.warnings).chain(outputs::left_out(&report));
@@ -109,6 +110,7 @@ fn redact_again(report: &mut Report, redactor: &Redactor) {
         for denial in playbook.denied.iter_mut().flatten() {
             denial.path.iter_mut().chain([&mut denial.pattern]).for_each(again);
         }
+        playbook.overview.iter_mut().map(|gist| &mut gist.name).for_each(again);
         for change in &mut playbook.changes {
             [&mut change.path, &mut change.item, &mut change.wanted].into_iter().flatten().for_each(again);
             change.diff = change.diff.as_deref().map(|diff| redactor.diff(diff));

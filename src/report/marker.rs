@@ -87,7 +87,7 @@ pub fn is_reviewable(report: &Report) -> bool {
             .playbooks
             .iter()
             .any(|playbook| playbook.status != Status::Skipped || playbook.unknown_until_apply.is_whole());
-    let whole = report.run.sample.is_none() && report.run.shard.is_none();
+    let whole = report.run.sample.is_none() && report.run.shard.is_none() && report.run.overrides.is_empty();
     let complete = whole && !matches!(report.status, Status::Error | Status::Cancelled);
     report.is_plan() && planned && complete && !report.run.queued && report.run.kind() == RunKind::Converge
 }

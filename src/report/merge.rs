@@ -153,6 +153,7 @@ fn check(shards: &[(String, Report)]) -> Result<()> {
             (report.mode != first.mode || run.kind() != theirs.kind(), "mode"),
             (report.environment != first.environment, "environment"),
             (run.scope != theirs.scope, "limit or tags"),
+            (run.overrides != theirs.overrides, "`-e`, `-i` or `--start-at-task`"),
             (
                 wholes.len() > 1 && theirs.shard.as_ref().is_some_and(|theirs| theirs.whole != shard.whole),
                 "playbooks or inventory",

@@ -11,6 +11,7 @@ pub mod markdown;
 pub mod marker;
 pub mod merge;
 pub mod outputs;
+mod overview;
 pub mod rerun;
 pub mod sum;
 mod summary;

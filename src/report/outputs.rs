@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use crate::config::data;
-use crate::model::report::{Playbook, Report, Status};
+use crate::model::report::{Forge, Playbook, Report, Status};
 use crate::text::{fingerprint, names};
 
 /// GitLab's defaults. Past either, it refuses the whole file and fails the job.
@@ -42,6 +42,8 @@ fn fitted(report: &Report) -> (String, Vec<&String>) {
         // With a prefix, since a host must not be able to set `PATH` in a later job.
         let (start, value) =
             (format!("PLAYGATE_OUTPUT_{}=", identifier(name).to_uppercase()), data::text(value));
+        // GitLab expands `$NAME` in later jobs, which would hand a host's text their secrets.
+        let value = if report.run.forge == Some(Forge::Gitlab) { value.replace('$', "$$") } else { value };
         let plain = !value.contains(char::is_control)
             && value.trim() == value
             && !file.contains(&format!("\n{start}"));

@@ -25,7 +25,8 @@ pub struct Typed {
 pub fn command(report: &Report, flags: &Typed, hooks_need_hosts: bool) -> Option<String> {
     let (run, unfinished) = (&report.run, outputs::unfinished(report));
     let hosts: Vec<&str> = unfinished.lines().collect();
-    let mode = report.mode.filter(|_| !hosts.is_empty())?;
+    // The values of `-e` are not in the report, and a command without them would do something else.
+    let mode = report.mode.filter(|_| !hosts.is_empty() && run.overrides.is_empty())?;
     let playbooks = outputs::to_run_again(report);
     let ids =
         indexmap::IndexSet::<String>::from_iter(playbooks.iter().map(|playbook| playbook.owner().clone()));

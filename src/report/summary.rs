@@ -9,8 +9,7 @@ use crate::error::exit;
 use crate::model::report::{
     Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Wave,
 };
-use crate::text::count;
-use crate::text::ranges;
+use crate::text::{count, names, ranges};
 
 /// Up to this many hosts each get a row of their own.
 const SMALL_FLEET: usize = 10;
@@ -176,12 +175,16 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
     parts
 }
 
-/// What the run did not cover, by choice.
+/// What the run did not cover, or did otherwise than the config says, by choice.
 pub fn coverage(report: &Report) -> Vec<String> {
     let sample = report.run.sample.as_ref().map(|Sample { planned, of }| {
         format!("This is a sample: {planned} of {}, one for each set with the same groups and variables. It does not count as a reviewed plan.", count(*of, "host"))
     });
-    report.run.affected.iter().cloned().chain(sample).collect()
+    let overrides = (!report.run.overrides.is_empty()).then(|| {
+        let review = if report.is_plan() { " It does not count as a reviewed plan." } else { "" };
+        format!("This run differs from the config, by {}.{review}", names(&report.run.overrides))
+    });
+    report.run.affected.iter().cloned().chain(sample).chain(overrides).collect()
 }
 
 /// How a wave stands.

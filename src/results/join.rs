@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use indexmap::IndexMap;
 
 use super::fold::{Folder, Item, Subject, changed_lines};
+use super::overview::Overview;
 use crate::model::report::{
     Change, Denial, Failure, Fallback, Host, Note, Playbook, Rehearsal, Residents, Source, Status, Task,
     Unknown, UnknownTask, milliseconds,
@@ -69,6 +70,12 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
             );
         }
     }
+    let mut overview = Overview::default();
+    for gist in parts.iter().flat_map(|part| &part.overview) {
+        for &at in gist.hosts.iter().filter_map(|name| index.get(name)) {
+            overview.add(gist.sort.clone(), own(&gist.name, &gist.hosts, at), at);
+        }
+    }
     for failure in parts.iter().flat_map(|part| &part.failures) {
         for &at in failure.hosts.iter().filter_map(|name| index.get(name)) {
             let key = (failure.source.clone(), failure.status, failure.hint.clone(), failure.origin);
@@ -97,6 +104,7 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
     Playbook {
         changes: changes.finish(&hosts).into_iter().map(change).collect(),
         failures: failures.finish(&hosts).into_iter().map(failure).collect(),
+        overview: overview.finish(&hosts),
         denied: denials(parts),
         not_previewed: notes(parts.iter().flat_map(|part| &part.not_previewed)),
         unknown_until_apply: unknown(parts),

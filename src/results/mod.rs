@@ -8,5 +8,6 @@ pub mod join;
 pub mod origin;
 pub mod outcome;
 pub mod outputs;
+mod overview;
 pub mod preview;
 pub mod tally;

@@ -92,6 +92,17 @@ pub fn read(secret: &Secret, what: &str, root: &Path, env: &Env) -> Result<Secre
     Ok(if line.contains('\n') { text } else { line }.into())
 }
 
+/// From the person at the terminal, if `wanted`. `key` is the config's way to give it.
+pub fn ask(wanted: bool, prompt: &str, key: &str) -> Result<Option<SecretString>> {
+    let typed = wanted.then(|| rpassword::prompt_password(format!("{prompt}: "))).transpose();
+    typed.map(|text| text.map(Into::into)).map_err(|cause| {
+        Error::usage(format!(
+            "could not ask for the {} on a terminal: {cause}. In a job, set `{key}: {{env: NAME}}` in the config.",
+            prompt.to_lowercase()
+        ))
+    })
+}
+
 /// A value as people paste it, less the blanks and quotes around it. GitLab's File variables
 /// hold the path of the value, which is read in its place.
 fn pasted(variable: &str, value: &str) -> Result<String> {

@@ -1,4 +1,4 @@
-//! `--limit`, `--tags` and `--skip-tags`.
+//! `--limit`, `--tags`, `--skip-tags` and `--start-at-task`.
 
 use crate::config::values::List;
 use crate::error::{Error, Result};
@@ -11,6 +11,7 @@ pub struct CliFilter {
     pub stated_limit: Option<String>,
     pub tags: Vec<String>,
     pub skip_tags: Vec<String>,
+    pub start_at: Option<String>,
 }
 
 impl CliFilter {
@@ -27,7 +28,12 @@ impl CliFilter {
             stated_limit: limit.map(Into::into),
             tags: words("--tags", tags)?,
             skip_tags: words("--skip-tags", skip_tags)?,
+            start_at: None,
         })
+    }
+
+    pub fn leaves_out_tasks(&self) -> bool {
+        !self.tag_arguments().is_empty() || self.start_at.is_some()
     }
 
     pub fn tag_arguments(&self) -> Vec<String> {

@@ -66,6 +66,21 @@ pub fn check(schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
     check_units(schedule, &Vec::from_iter(active), problems)
 }
 
+/// The unit that `--start-at-task` starts in. A playbook that does not load is left to say why.
+pub fn start(schedule: &Schedule, surveyed: &[Surveyed]) -> Result<Option<usize>> {
+    let Some(task) = &schedule.filter.start_at else { return Ok(None) };
+    let holds = |(unit, one): (&Unit, &Surveyed)| {
+        (one.outline.has_start || one.outline.error.is_some())
+            && unit.builtin.is_none()
+            && !unit.is_check_or_undo()
+    };
+    schedule.units.iter().zip(surveyed).position(holds).map(Some).ok_or_else(|| {
+        Error::failed(format!(
+            "no task is called `{task}`. Check the name; Ansible cannot start at a task that is included at run time."
+        ))
+    })
+}
+
 /// `problems` are those found with the command line.
 pub fn check_units(
     schedule: &Schedule,

@@ -40,6 +40,8 @@ pub struct HostSelection {
 pub enum Base {
     /// The forge named it; a shallow clone may lack it.
     Commit(String),
+    /// The same, unless HEAD merges `head` into a later one: GitHub's word for the base can be stale.
+    BeforeMerge { named: String, head: String },
     /// The merge base of HEAD and this.
     Reference(String),
 }
@@ -133,7 +135,8 @@ impl Schedule {
 
     /// The playbooks of a built-in event of this apply. Its limit holds for them, and its tags do not.
     pub fn hook(&self, hook: Hook) -> Result<Self> {
-        let filter = CliFilter { tags: Vec::new(), skip_tags: Vec::new(), ..self.filter.clone() };
+        let filter =
+            CliFilter { tags: Vec::new(), skip_tags: Vec::new(), start_at: None, ..self.filter.clone() };
         let mut units =
             Unit::unattended(&playbooks::such_that(&self.project, |_, one| one.answers(hook.name())))?;
         units.iter_mut().for_each(|unit| unit.keeps_control_node = true);

@@ -34,6 +34,8 @@ pub struct Unit {
     pub accepts_new_host_keys: bool,
     /// What runs before it may make its hosts or variables, so it is surveyed again at its turn.
     pub late: bool,
+    /// It has the task that `--start-at-task` names, and no unit before it has.
+    pub starts_late: bool,
     /// The engine fills it in.
     pub workspace: Workspace,
     /// Why its hosts cannot be known yet.
@@ -57,6 +59,7 @@ pub enum Part {
 pub enum Builtin {
     Wait,
     Marker,
+    Doctor,
 }
 
 /// Where, and with what, Ansible runs.
@@ -161,10 +164,9 @@ impl Unit {
         }
         let own = |tags: &Option<List>| tags.as_ref().map_or(Vec::new(), List::words);
         CliFilter {
-            limit: None,
-            stated_limit: None,
             tags: if filter.tags.is_empty() { own(&self.playbook.tags) } else { filter.tags.clone() },
             skip_tags: [own(&self.playbook.skip_tags), filter.skip_tags.clone()].concat(),
+            ..CliFilter::default()
         }
     }
 }

@@ -3,5 +3,6 @@
 pub mod colour;
 pub mod console;
 pub mod env;
+pub mod venv;
 pub mod walk;
 pub mod web;

@@ -7,7 +7,7 @@ use async_trait::async_trait;
 
 use super::invocation::Invocation;
 use super::preconditions::{self, Standing};
-use super::{apply, event, inputs, keyless, plan, release, rollback};
+use super::{apply, event, inputs, keyless, overrides, plan, release, rollback};
 use crate::ansible::{Log, Session};
 use crate::cli::Request;
 use crate::config::{Config, Project};
@@ -23,7 +23,7 @@ use crate::publish::Publisher;
 use crate::report::build::{self, Heading};
 use crate::results::outcome::{Outcome, Outcomes, Skip};
 use crate::secrets;
-use crate::select::{Base, Schedule, Unit, playbooks};
+use crate::select::{Base, CliFilter, Schedule, Unit, playbooks};
 
 pub struct Environment<'a> {
     pub invocation: &'a Invocation,
@@ -139,7 +139,9 @@ impl Environment<'_> {
 
     fn schedule(&self, Intent { kind, mode }: Intent, outcomes: &mut Outcomes) -> Result<Schedule> {
         let Self { invocation, request, project, .. } = *self;
-        let (chosen, filter) = (playbooks::choose(project, &kind, &request.ids)?, invocation.filter()?);
+        let chosen = playbooks::choose(project, &kind, &request.ids)?;
+        let filter =
+            CliFilter { start_at: request.overrides.course.start_at_task.clone(), ..invocation.filter()? };
         let given = match &kind {
             RunKind::Rollback => return Ok(Schedule::of_markers(mode, project, &chosen, filter)),
             RunKind::Runbook(_) => inputs::of_runbook(invocation, chosen[0], &request.inputs)?,
@@ -169,12 +171,18 @@ impl Environment<'_> {
     }
 
     fn base(&self) -> Option<Base> {
-        let named = self.invocation.ci.as_ref().and_then(|ci| ci.request()?.base.clone());
-        self.request.plan.base.clone().map(Base::Reference).or(named.map(Base::Commit))
+        let request = self.invocation.ci.as_ref().and_then(|ci| ci.request());
+        let named = request.and_then(|request| match (request.base.clone()?, request.merged_head.clone()) {
+            (named, Some(head)) => Some(Base::BeforeMerge { named, head }),
+            (named, None) => Some(Base::Commit(named)),
+        });
+        self.request.plan.base.clone().map(Base::Reference).or(named)
     }
 
     fn open<'s>(&self, slot: &'s mut Slot) -> Result<&'s mut Session> {
+        let extra_vars = overrides::extra_vars(&self.request.overrides, &self.invocation.cwd)?;
         let session = slot.session.insert(self.invocation.session(self.config, self.project)?);
+        session.add_extra_vars(extra_vars)?;
         session.log.file = slot.log.take();
         Ok(session)
     }

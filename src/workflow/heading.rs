@@ -1,10 +1,12 @@
 //! What is known of a run before the config is read, so that even its errors reach the right comment.
 
 use super::invocation::{Invocation, repository};
+use super::overrides;
 use crate::cli::Request;
 use crate::model::intent::{Intent, RunKind};
 use crate::model::report::{Mode, Run, Shard};
 use crate::policy::decision::Asked;
+use crate::publish;
 use crate::report::build::Heading;
 use crate::report::rerun::Typed;
 use crate::text::{command_line, fingerprint};
@@ -44,11 +46,12 @@ pub fn of(invocation: &Invocation, request: &Request) -> Heading {
         flags.comment_key.clone(),
         queued.then(|| "queued".into()),
     ];
+    let overrides = overrides::described(&request.overrides);
     let run = Run {
         id: invocation.id.clone(),
         playgate: env!("CARGO_PKG_VERSION").into(),
         started: jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%SZ").to_string(),
-        comment_key: fingerprint(key.map(Option::unwrap_or_default)),
+        comment_key: fingerprint(key.map(Option::unwrap_or_default).iter().chain(&overrides)),
         order: ci.map_or(0, |ci| ci.order),
         forge: ci.map(|ci| ci.forge),
         commit: ci.and_then(|ci| ci.commit.clone()),
@@ -61,10 +64,11 @@ pub fn of(invocation: &Invocation, request: &Request) -> Heading {
         trigger: ci.map(|ci| ci.event.clone()),
         machine: Some(rustix::system::uname().nodename().to_string_lossy().into()),
         job_url: ci.and_then(|ci| ci.job_url.clone()),
-        report_url: ci.and_then(|ci| ci.report_url.clone()),
+        report_url: ci.and_then(|ci| ci.address_of(&invocation.out().join(publish::PAGE))),
         source_url: ci.and_then(|ci| ci.source_url.clone()),
         shard: invocation.shard().map(|(index, total)| Shard { index, total, ..Shard::default() }),
         scope,
+        overrides,
         tag_arguments: tags,
         queued,
         ..Run::default()

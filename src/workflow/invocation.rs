@@ -5,12 +5,13 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::ansible::{InspectMode, Log, Session};
+use crate::ansible::{InspectMode, Log, Session, Trust, Typed};
 use crate::ci::Context;
 use crate::cli::Common;
 use crate::config::{self, Config, Project, values};
 use crate::engine;
 use crate::error::{Doing, Error, Result};
+use crate::forge::Merged;
 use crate::model::report::Report;
 use crate::policy::exposure::Exposure;
 use crate::policy::keys::Key;
@@ -36,10 +37,12 @@ pub struct Invocation {
     pub console: Console,
     pub cwd: PathBuf,
     pub id: String,
+    typed: Typed,
     heartbeat: Duration,
     patience: Duration,
     /// Not before they are needed: a command that waits on stdin must die of Ctrl-C as usual.
     signals: OnceCell<Signals>,
+    merged: OnceCell<Option<Merged>>,
 }
 
 /// At most one byte past the limit for YAML, which is enough to refuse it.
@@ -79,9 +82,15 @@ impl Invocation {
                 "{:?}",
                 std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), jiff::Timestamp::now())
             )]),
+            typed: Typed {
+                verbosity: flags.verbose,
+                become_password: secrets::ask(flags.ask_become_pass, "BECOME password", "become_password")?,
+                vault_password: secrets::ask(flags.ask_vault_pass, "Vault password", "vault_password")?,
+            },
             heartbeat: time("PLAYGATE_HEARTBEAT", 30)?,
             patience: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
             signals: OnceCell::new(),
+            merged: OnceCell::new(),
             command: command.into(),
             flags,
             env,
@@ -169,7 +178,13 @@ impl Invocation {
             &self.id,
         );
         (log.heartbeat, log.repository) = (self.heartbeat, repository(&project.root).into());
-        Ok(Session::new(Supervisor::start(&self.env, self.signals()?)?, log, &self.env, withheld, self.out()))
+        let supervisor = Supervisor::start(&self.env, self.signals()?)?;
+        let mut session = Session::new(supervisor, log, &self.env, withheld, self.out());
+        if self.ci.as_ref().is_some_and(|ci| ci.request().is_none()) {
+            session.trust = Trust::Nothing;
+        }
+        session.typed = self.typed.clone();
+        Ok(session)
     }
 
     /// Readies a session for commands that contact hosts.
@@ -183,6 +198,7 @@ impl Invocation {
         }
         session.prepare(project).await?;
         session.connect_with(project, key)?;
+        session.allow_become(project, key)?;
         session.unlock_vault(project)
     }
 
@@ -211,13 +227,14 @@ impl Invocation {
     }
 
     pub fn forge(&self, project: Option<&Project>) -> Option<Reach<'_>> {
+        let author = project.and_then(|project| project.report.author.clone());
+        Some(Reach { author, ..self.reach(self.ci.as_ref()?, &self.env) })
+    }
+
+    pub fn reach<'a>(&'a self, ci: &'a Context, env: &'a Env) -> Reach<'a> {
         let cancelled = self.signals.get().is_some_and(|signals| signals.first().is_some());
-        Some(Reach {
-            ci: self.ci.as_ref()?,
-            env: &self.env,
-            author: project.and_then(|project| project.report.author.clone()),
-            patience: if cancelled { self.patience.min(CANCELLED_PATIENCE) } else { self.patience },
-        })
+        let patience = if cancelled { self.patience.min(CANCELLED_PATIENCE) } else { self.patience };
+        Reach { ci, env, author: None, patience, merged: &self.merged }
     }
 
     /// Gives way to a further signal.

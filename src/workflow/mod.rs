@@ -9,6 +9,7 @@ mod hooks;
 mod inputs;
 pub mod invocation;
 mod keyless;
+mod overrides;
 mod plan;
 mod preconditions;
 mod release;

@@ -130,21 +130,17 @@ async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approva
     let needed = project.gate.approvals.filter(|needed| *needed > 0)?;
     let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
     let mut by = Vec::new();
-    let call = async |api: &dyn Api| {
-        let Some((branch, commit)) = forge.ci.branch_and_commit() else {
-            return Ok(None);
-        };
-        match api.merged_request(commit, branch).await? {
-            Some(merged) => api.approvers(merged.number).await.map(Some),
-            None => Ok(None),
-        }
+    let call = async |api: &dyn Api| match forge.merged_request(api).await? {
+        Some(merged) => api.approvers(&merged).await.map(Some),
+        None => Ok(None),
     };
     let problem = match forge.ask(call).await {
         Ok(Some(people)) => {
             by = people;
             let had = by.len();
-            (had < needed)
-                .then(|| format!("the merged request had {}, and needs {needed}", count(had, "approval")))
+            (had < needed).then(|| {
+                format!("the merged request's last commit had {}, and needs {needed}", count(had, "approval"))
+            })
         }
         Ok(None) => Some("this commit came from no merged request".into()),
         Err(fault) => {
@@ -208,7 +204,7 @@ async fn reviewed(
     if !marker::is_reviewable(&plan) || plan.environment != project.environment {
         let path = path.display();
         return Err(Error::usage(format!(
-            "{path} is not a finished, whole plan of this environment. Give the report.json of `playgate plan`."
+            "{path} is not a finished, whole plan of this environment as the config has it. Give the report.json of `playgate plan`."
         )));
     }
     let posted =
@@ -226,9 +222,9 @@ async fn on_the_forge(
     if invocation.flags.no_comment && project.gate.match_plan != Some(true) {
         return Err("it was not looked for".into());
     }
-    let (branch, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
+    let (_, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
     let call = async |api: &dyn Api| {
-        let Some(merged) = api.merged_request(commit, branch).await? else { return Ok(None) };
+        let Some(merged) = forge.merged_request(api).await? else { return Ok(None) };
         let head = match merged.head {
             Some(head) => head,
             None => api.request_head(merged.number).await?,

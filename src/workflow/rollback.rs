@@ -322,9 +322,9 @@ fn pin(
             let at_path =
                 || bundle::digest(&mut std::fs::File::open(old.resolve(source.path.as_ref()?)).ok()?).ok();
             let vouched = source.sha256.as_ref().map(|own| own.0.clone()).or_else(at_path);
-            if vouched.as_ref() != Some(digest) && !workspace::bundles(session).was_applied(id, digest) {
+            if vouched.as_ref() != Some(digest) && !workspace::was_applied(session, id, digest) {
                 return refuse(&format!(
-                    "neither its config nor the cache of applied bundles has {}. Keep `.playgate/bundles` between jobs, or pin `sha256`.",
+                    "neither its config nor the cache of applied bundles has {}. Pin `sha256`, or keep `.playgate/bundles` between jobs; in CI, only what was applied with today's key counts.",
                     names([digest])
                 ));
             }

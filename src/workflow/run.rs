@@ -3,8 +3,8 @@
 use std::time::Instant;
 
 use super::environment::Environment;
-use super::heading;
 use super::invocation::Invocation;
+use super::{heading, overrides};
 use crate::ci::Trigger;
 use crate::cli::Request;
 use crate::config::{Config, Project};
@@ -23,7 +23,9 @@ pub async fn run(invocation: &Invocation, request: &Request) -> Result<u8> {
     whole.clear()?;
     let chosen = invocation.config().and_then(|config| {
         let (named, ci) = (invocation.flags.env.as_deref(), invocation.ci.as_ref());
-        let projects = decision::projects(&config, named, &request.asked, ci)?;
+        let mut projects = decision::projects(&config, named, &request.asked, ci)?;
+        let inventory = overrides::inventory(&request.overrides, &invocation.cwd)?;
+        projects.iter_mut().for_each(|project| project.typed_inventory = inventory.clone());
         pipeline::check_environments(projects.len(), invocation.shard())?;
         Ok((config, projects))
     });
@@ -81,6 +83,8 @@ async fn each(
         let mut heading = heading::of(invocation, request);
         heading.environment = project.environment.clone();
         heading.typed.out.extend(folder);
+        let page = invocation.cwd.join(&heading.typed.out).join(publish::PAGE);
+        heading.run.report_url = invocation.ci.as_ref().and_then(|ci| ci.address_of(&page));
         let (templates, problems) = publish::templates(project);
         let publisher = Publisher {
             templates,

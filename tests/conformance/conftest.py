@@ -15,6 +15,8 @@ ROOT = Path(__file__).resolve().parents[2]
 CACHE = ROOT / ".cache"
 BINARY = os.environ["PLAYGATE_TEST_BINARY"]
 ANSIBLE = os.environ["PLAYGATE_TEST_ANSIBLE"]
+# In place of an index.
+WHEELS = f"{CACHE}/wheels {CACHE}/wheel"
 
 SITE = """
 - hosts: all

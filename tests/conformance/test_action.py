@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BINARY, CACHE, CONFIG, ROOT, SITE, WITH_EXTRAS
+from conftest import BINARY, CACHE, CONFIG, ROOT, SITE, WHEELS, WITH_EXTRAS
 
 REPOSITORY = {"repository": {"default_branch": "main", "private": True}}
 
@@ -19,14 +19,18 @@ REPOSITORY = {"repository": {"default_branch": "main", "private": True}}
 @pytest.fixture
 def act(project, request):
     project.write("playgate.yml", getattr(request, "param", CONFIG))
-    project.playgate("init", "--forge", "github")
+    project.playgate("init", "--forge", "github", "--vendor")
     for path in (project.dir / ".github/workflows").iterdir():
         workflow = yaml.safe_load(path.read_text())
         workflow["on"] = workflow.pop(True)
         for job in workflow["jobs"].values():
-            # Uploading needs GitHub. In its place, a step shows the action's outputs.
-            job["steps"][1]["id"] = "gate"
-            job["steps"][2] = {"run": 'echo "got $ALL"', "env": {"ALL": "${{ toJSON(steps.gate.outputs) }}"}}
+            # Uploading and caching need GitHub. In their place, a step shows the action's outputs.
+            gate = next(step for step in job["steps"] if step["uses"].startswith("./"))
+            gate["id"] = "gate"
+            # The Ansible on the PATH serves.
+            del gate["with"]["ansible-version"]
+            shown = {"run": 'echo "got $ALL"', "env": {"ALL": "${{ toJSON(steps.gate.outputs) }}"}}
+            job["steps"] = [job["steps"][0], gate, shown]
         path.write_text(yaml.safe_dump(workflow))
     project.commit()
 
@@ -75,7 +79,7 @@ def test_an_event_with_outputs_and_a_rollback(project, act):
     assert (project.state / "a").read_text() == "one\n"
 
 
-def test_setup_verifies_its_release_and_installs_ansible(project, serve):
+def test_setup_verifies_its_release_and_installs_the_ansible_that_is_named(project, serve):
     binary, asset = (
         Path(BINARY).read_bytes(),
         f"/o/r/releases/download/v1/playgate-{platform.machine()}-linux",
@@ -90,7 +94,6 @@ def test_setup_verifies_its_release_and_installs_ansible(project, serve):
         "GITHUB_SERVER_URL": serve(lambda _, path, __: (200, files[path]) if path in files else (404, b"")),
         **{"GITHUB_OUTPUT": str(outputs), "RUNNER_TEMP": str(project.scratch)},
         **{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(CACHE / "wheels")},
-        "PATH": project.env["PATH"].split(":", 1)[1],
     }
     setup = ("bash", ROOT / "action/setup")
     assert "does not match its checksum" in project.run(*setup, code=3, **env)
@@ -98,7 +101,20 @@ def test_setup_verifies_its_release_and_installs_ansible(project, serve):
     files[asset] = binary
     project.run(*setup, **env)
     found = dict(line.split("=", 1) for line in outputs.read_text().splitlines())
+    # The runner has one of its own.
+    assert found["tools"].startswith(str(project.scratch))
     assert "PASSED" in project.run(found["binary"], "plan", PATH=f"{found['tools']}:/usr/bin:/bin")
+
+
+def test_setup_installs_the_pinned_wheel_and_needs_no_index_when_warm(project):
+    project.playgate("init", "--forge", "github")
+    env = {"ACTION_BINARY": "", "ACTION_REQUIREMENTS": "requirements.txt", "GITHUB_OUTPUT": "outputs"}
+    env |= {"RUNNER_TEMP": str(project.scratch), "PIP_NO_INDEX": "1"}
+    project.run("bash", ".github/actions/playgate/action/setup", PIP_FIND_LINKS=WHEELS, **env)
+    project.run("bash", ".github/actions/playgate/action/setup", **env)
+    assert (project.dir / "outputs").read_text().count(
+        f"binary={project.scratch}/playgate/tools/bin/playgate"
+    ) == 2
 
 
 def test_a_cancel_sent_to_the_steps_shell_reaches_playgate(project):

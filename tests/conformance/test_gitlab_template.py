@@ -6,7 +6,8 @@ import re
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, CACHE, CONFIG, ROOT, WITH_EXTRAS
+import yaml
+from conftest import BINARY, CACHE, CONFIG, ROOT, WHEELS, WITH_EXTRAS
 
 REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_BRANCH": ""}
 
@@ -14,10 +15,12 @@ REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": 
 @pytest.fixture
 def pipeline(project, request):
     project.write("playgate.yml", getattr(request, "param", CONFIG))
-    project.playgate("init", "--forge", "gitlab")
+    project.playgate("init", "--forge", "gitlab", "--vendor")
     # For a job with an image, gitlab-ci-local names the container's folder, even on its shell executor.
     relocate = "default:\n  before_script: [export CI_PROJECT_DIR=$PWD]\n"
-    project.write(".gitlab-ci.yml", relocate + (project.dir / ".gitlab-ci.yml").read_text())
+    # A cache for all jobs, which those with the apply key must not take.
+    relocate += "  cache: {key: everyone, paths: [site.yml]}\n"
+    project.write(".gitlab-ci.yml", (project.dir / ".gitlab-ci.yml").read_text() + relocate)
 
     def run(*args, code=0, **variables):
         project.commit()
@@ -45,6 +48,7 @@ def test_each_pipeline_has_its_jobs_and_a_runbook_blocks_nothing(pipeline):
     assert jobs(pipeline) == {"playgate-apply": ("on_success", False), "playgate-run-note": ("manual", True)}
     assert list(jobs(pipeline, CI_PIPELINE_SOURCE="schedule")) == ["playgate-drift"]
     assert jobs(pipeline, CI_COMMIT_BRANCH="feature") == {}
+    assert "playgate-not-applied" in jobs(pipeline, CI_PIPELINE_SOURCE="api")
 
 
 def test_plan_apply_runbook_and_drift(project, pipeline):
@@ -52,15 +56,50 @@ def test_plan_apply_runbook_and_drift(project, pipeline):
     assert not (project.state / "a").exists()
     pipeline()
     assert (project.state / "a").read_text() == "one\n"
-    pipeline(
-        "--manual",
-        "playgate-run-note",
-        "playgate-run-note",
-        CI_JOB_MANUAL="true",
-        PLAYGATE_INPUT_TEXT="two words",
-    )
+    runbook = ("--manual", "playgate-run-note", "playgate-run-note")
+    pipeline(*runbook, CI_JOB_MANUAL="true", PLAYGATE_INPUT_TEXT="two words")
     assert (project.state / "a").read_text() == "two words\n"
+    form = ("--input", "runbook_inputs={text: from the form}")
+    assert "playgate-apply" not in pipeline(*form, *runbook[:2], CI_PIPELINE_SOURCE="web")
+    assert (project.state / "a").read_text() == "from the form\n"
     assert "WARN" in pipeline(CI_PIPELINE_SOURCE="schedule")
+
+
+def test_only_a_requests_job_has_a_cache_or_a_kept_checkout(pipeline):
+    merged = yaml.safe_load(pipeline("--preview").partition("---\n")[2])
+    jobs = {name: job for name, job in merged.items() if name.startswith("playgate")}
+    assert len(jobs) >= 5
+    for name, job in jobs.items():
+        is_plan = name == "playgate-plan"
+        assert (bool(job["cache"]), job["variables"]["GIT_STRATEGY"] != "clone") == (is_plan, is_plan), name
+
+
+def test_drift_keeps_its_exit_code_as_older_runners_start_a_script(project):
+    text = (ROOT / "ci-templates/gitlab/playgate.yml").read_text().split("\n---\n")[1]
+    script = yaml.safe_load(text)[".$[[ inputs.name ]]"]["script"][1]
+    job = {"BINARY": BINARY, "COMMAND": "drift", "DIRECTORY": ".", "OUT": "out"}
+    job = {f"PLAYGATE_JOB_{name}": value for name, value in job.items()}
+    older = 'set -eo pipefail; : | eval "$SCRIPT"'
+    project.run("bash", "-c", older, code=4, SCRIPT=script + "true", CI_PROJECT_DIR=str(project.dir), **job)
+
+
+STAGES = """
+playbooks: {site: {path: site.yml, converge: true}}
+environments:
+  staging: {inventory: hosts.ini, branch: main, vars: {text: staging}}
+  live: {inventory: hosts.ini, branch: main, vars: {text: live}}
+  lab: {inventory: hosts.ini, branch: develop}
+"""
+
+
+@pytest.mark.parametrize("pipeline", [STAGES], indirect=True, ids=["stages"])
+def test_each_environment_has_its_own_jobs_in_the_configs_order(project, pipeline):
+    assert list(jobs(pipeline, CI_COMMIT_BRANCH="develop")) == ["playgate-lab-apply"]
+    plans = jobs(pipeline, **REQUEST, CI_MERGE_REQUEST_TARGET_BRANCH_NAME="main")
+    assert sorted(plans) == ["playgate-live-plan", "playgate-staging-plan"]
+    log = pipeline()
+    assert log.index("Apply for `staging`") < log.index("Apply site", log.index("playgate-live-apply >"))
+    assert "environment: { name: live" in log and (project.state / "a").read_text() == "live\n"
 
 
 def test_a_failed_plan_is_red_and_keeps_its_artifacts(project, pipeline):
@@ -89,7 +128,8 @@ def test_a_download_is_verified_and_ansible_is_installed(project, pipeline, serv
 def test_shards_are_planned_apart_and_gated_once(project, pipeline):
     project.write(".gitlab/shards.yml", (ROOT / "ci-templates/gitlab/playgate-shards.yml").read_text())
     include = "  - local: .gitlab/shards.yml\n    inputs: {shards: 3}\n"
-    project.write(".gitlab-ci.yml", (project.dir / ".gitlab-ci.yml").read_text() + include)
+    text = (project.dir / ".gitlab-ci.yml").read_text()
+    project.write(".gitlab-ci.yml", text.replace("default:\n  before", include + "default:\n  before"))
     # Each shard is within this limit, and their sum is not.
     project.write("playgate.yml", CONFIG + "gate: {max_changed: 1}")
     log = pipeline(code=1, **REQUEST)
@@ -102,5 +142,15 @@ def test_an_event_and_a_rollback(project, pipeline):
     pipeline(CI_PIPELINE_SOURCE="trigger", PLAYGATE_EVENT="noted", PLAYGATE_PAYLOAD='{"text": "by event"}')
     assert (project.state / "a").read_text() == "by event\n"
     job = ("--manual", "playgate-rollback", "playgate-rollback")
-    assert "Rollback to" in pipeline(*job, CI_JOB_MANUAL="true", PLAYGATE_JOB_ARGS="--to HEAD")
+    assert "Rollback to" in pipeline(*job, CI_JOB_MANUAL="true", PLAYGATE_JOB_TO="HEAD")
     assert (project.state / "a").read_text() == "one\n"
+
+
+def test_the_jobs_install_the_pinned_wheel_and_only_a_plan_finds_it_there_again(project, pipeline):
+    project.run("rm", "-r", "ci")
+    set_inputs(project, requirements="requirements.txt")
+    project.playgate("init", "--forge", "gitlab")
+    assert "on no public index" in pipeline(code=1, PIP_NO_INDEX="1", **REQUEST)
+    assert "PASSED" in pipeline(PIP_NO_INDEX="1", PIP_FIND_LINKS=WHEELS, **REQUEST)
+    assert "PASSED" in pipeline(PIP_NO_INDEX="1", **REQUEST)
+    assert "pip could not install" in pipeline(code=1, PIP_NO_INDEX="1")

@@ -8,7 +8,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, CACHE, ROOT
+from conftest import BINARY, CACHE, ROOT, WHEELS
 
 
 def cargo(*args):
@@ -34,6 +34,26 @@ def test_cargo_install_gives_a_binary_that_does_the_main_job(project, source):
     project.run(installed, "init", "--forge", "github", "--action", "o/r@v1")
     project.run(installed, "ci", **project.github("pull_request", {"number": 7}))
     assert "2 hosts would change" in (project.dir / "playgate-out/comment.md").read_text()
+
+
+@pytest.mark.parametrize("installer", ["pip", "pipx", "uv"])
+def test_the_wheel_installs_outside_the_checkout_and_plans(project, installer):
+    home, python = project.scratch / "home", CACHE / "checks/bin/python"
+    offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": WHEELS, "PIP_NO_COMPILE": "1"}
+    folder = home / ".local/bin"
+    if installer == "pip":
+        folder = home / "venv/bin"
+        project.run(python, "-m", "venv", "--without-pip", folder.parent)
+        project.run("pip", "--python", folder / "python", "install", "playgate", "ansible-core", **offline)
+    elif installer == "pipx":
+        project.run("pipx", "install", "--backend=pip", "playgate[ansible]", **offline)
+    else:
+        links = [f"--find-links={path}" for path in WHEELS.split()]
+        project.run(
+            "uv", "tool", "install", "--offline", "--no-index", *links, "-p", python, "playgate[ansible]"
+        )
+    # Neither playgate's folder nor any Ansible is on the PATH.
+    assert "2 hosts would change" in project.run(folder / "playgate", "plan", PATH="/usr/bin:/bin")
 
 
 def test_a_system_with_no_ca_store_still_comments(project, serve):

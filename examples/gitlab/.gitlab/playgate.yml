@@ -13,9 +13,16 @@ spec:
     sha256:
       description: The checksum of what `url` serves.
       default: ""
+    requirements:
+      description: A file in `directory` for pip to install, which pins playgate, Ansible and what they need.
+      default: ""
     ansible_version:
-      description: The ansible-core to install where the image has none.
-      default: 2.19.15
+      description: The ansible-core to run. Without it, that of `requirements`, else the image's own, else 2.19.15.
+      default: ""
+    tags:
+      description: The tags of the runners that can reach the hosts.
+      type: array
+      default: []
     directory:
       description: The folder that holds playgate.yml.
       default: .
@@ -28,6 +35,12 @@ spec:
     apply_if:
       description: When a pipeline is on the apply branch.
       default: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+    plan_if:
+      description: Which merge requests are planned.
+      default: $CI_PIPELINE_SOURCE
+    drift_if:
+      description: Which schedules check for drift.
+      default: $CI_PIPELINE_SOURCE
     args:
       description: Further arguments, split at blanks.
       default: ""
@@ -41,41 +54,64 @@ spec:
 ---
 ".$[[ inputs.name ]]":
   image: $[[ inputs.image ]]
+  tags: $[[ inputs.tags ]]
   variables:
     PLAYGATE_JOB_BINARY: $[[ inputs.binary ]]
     PLAYGATE_JOB_URL: $[[ inputs.url ]]
     PLAYGATE_JOB_SHA256: $[[ inputs.sha256 ]]
+    PLAYGATE_JOB_REQUIREMENTS: $[[ inputs.requirements ]]
     PLAYGATE_JOB_ANSIBLE: $[[ inputs.ansible_version ]]
     PLAYGATE_JOB_DIRECTORY: $[[ inputs.directory ]]
     PLAYGATE_JOB_ENVIRONMENT: $[[ inputs.environment ]]
     PLAYGATE_JOB_ARGS: $[[ inputs.args ]]
     PLAYGATE_JOB_COMMAND: ci
     PLAYGATE_JOB_OUT: playgate-out
+    # A checkout that a runner keeps between jobs is a cache too.
+    GIT_STRATEGY: clone
   script:
     - |
       export PLAYGATE_CACHE_DIR="$CI_PROJECT_DIR/.playgate"
-      tools="$PLAYGATE_CACHE_DIR/tools"
+      tools="$PLAYGATE_CACHE_DIR/tools" installed=
+      # Only a request's own job may use what an earlier job has left.
+      [ "$CI_PIPELINE_SOURCE" = merge_request_event ] || rm -rf "$tools"
       mkdir -p "$tools"
+      pip_install() {
+        wanted="$(python3 -VV) $tools $PLAYGATE_JOB_ANSIBLE $(cat "${PLAYGATE_JOB_REQUIREMENTS:-/dev/null}")"
+        if [ "$wanted" != "$(cat "$tools/ansible/made-for" 2>/dev/null)" ] || [ ! -x "$tools/ansible/bin/python" ]; then
+          python3 -m venv --clear "$tools/ansible"
+          printf '%s\n' "$wanted" >"$tools/ansible/made-for"
+        fi
+        "$tools/ansible/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" || {
+          echo "pip could not install $*. playgate is on no public index: see Installing in its manual."
+          exit 3
+        }
+        installed="$tools/ansible/bin"
+      }
+      top=$PWD
+      cd "$PLAYGATE_JOB_DIRECTORY"
+      [ -z "$PLAYGATE_JOB_REQUIREMENTS" ] || pip_install -r "$PLAYGATE_JOB_REQUIREMENTS"
+      if [ -n "$PLAYGATE_JOB_ANSIBLE" ] || ! (PATH=${installed:-$PATH} && command -v ansible-playbook >/dev/null); then
+        pip_install "ansible-core==${PLAYGATE_JOB_ANSIBLE:-2.19.15}" mitogen==0.3.54
+      fi
+      cd "$top"
+      export PATH="${installed:+$installed:}$PATH"
       if [ -n "$PLAYGATE_JOB_URL" ]; then
         curl --fail --silent --show-error --location --retry 3 --output "$tools/playgate" "$PLAYGATE_JOB_URL"
         echo "$PLAYGATE_JOB_SHA256  $tools/playgate" | sha256sum -c - || exit 3
         chmod +x "$tools/playgate"
         PLAYGATE_JOB_BINARY="$tools/playgate"
       fi
-      if ! command -v ansible-playbook >/dev/null; then
-        python3 -m venv "$tools/ansible"
-        "$tools/ansible/bin/pip" install --quiet "ansible-core==$PLAYGATE_JOB_ANSIBLE" mitogen==0.3.54
-        export PATH="$tools/ansible/bin:$PATH"
-      fi
+    # Without `|| exit`, older runners turn every exit code into 1, and with it drift into a failure.
     - |
       set -f
+      [ -z "$PLAYGATE_JOB_INPUTS" ] || export PLAYGATE_INPUTS="$PLAYGATE_JOB_INPUTS"
+      [ "$PLAYGATE_JOB_COMMAND" = rollback ] || PLAYGATE_JOB_TO=
       "$PLAYGATE_JOB_BINARY" $PLAYGATE_JOB_COMMAND -C "$PLAYGATE_JOB_DIRECTORY" --out "$CI_PROJECT_DIR/$PLAYGATE_JOB_OUT" \
-        ${PLAYGATE_JOB_ENVIRONMENT:+"--env=$PLAYGATE_JOB_ENVIRONMENT"} $PLAYGATE_JOB_ARGS \
-        ${PLAYGATE_JOB_REPORTS:+"$CI_PROJECT_DIR/$PLAYGATE_JOB_REPORTS"}
-  cache:
-    # Protected branches have a cache of their own, so a request cannot plant a role in an apply.
-    key: playgate-requirements
-    paths: [.playgate/requirements, .playgate/bundles]
+        ${PLAYGATE_JOB_ENVIRONMENT:+"--env=$PLAYGATE_JOB_ENVIRONMENT"} ${PLAYGATE_JOB_TO:+"--to=$PLAYGATE_JOB_TO"} \
+        $PLAYGATE_JOB_ARGS ${PLAYGATE_JOB_REPORTS:+"$CI_PROJECT_DIR/$PLAYGATE_JOB_REPORTS"} || exit $?
+  # A merge request that a Maintainer runs writes the protected cache, and a cache can hold any file of the checkout.
+  # So no job that may see the apply key has one, whatever the pipeline's `default` says.
+  cache: []
   artifacts:
     when: always
     expire_in: 30 days
@@ -104,8 +140,13 @@ spec:
   extends: ".$[[ inputs.name ]]"
   stage: $[[ inputs.plan_stage ]]
   interruptible: true
+  variables:
+    GIT_STRATEGY: fetch
+  cache:
+    key: $[[ inputs.name ]]-plans
+    paths: [.playgate/tools, .playgate/requirements, .playgate/bundles]
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && ($[[ inputs.plan_if ]])
 
 "$[[ inputs.name ]]-apply":
   extends: ".$[[ inputs.name ]]"
@@ -115,7 +156,17 @@ spec:
   environment:
     name: $[[ inputs.deployment ]]
   rules:
+    # The form of "New pipeline" was filled in for another job.
+    - if: $PLAYGATE_JOB_INPUTS || $PLAYGATE_JOB_TO
+      when: never
     - if: ($CI_PIPELINE_SOURCE == "push" || $CI_PIPELINE_SOURCE == "web") && ($[[ inputs.apply_if ]])
+
+# It says why such a pipeline applies nothing, and what to do.
+"$[[ inputs.name ]]-not-applied":
+  extends: ".$[[ inputs.name ]]"
+  stage: $[[ inputs.apply_stage ]]
+  rules:
+    - if: ($CI_PIPELINE_SOURCE == "api" || $CI_PIPELINE_SOURCE == "parent_pipeline") && ($[[ inputs.apply_if ]])
 
 "$[[ inputs.name ]]-drift":
   extends: ".$[[ inputs.name ]]"
@@ -127,4 +178,4 @@ spec:
   allow_failure:
     exit_codes: [4]
   rules:
-    - if: $CI_PIPELINE_SOURCE == "schedule"
+    - if: $CI_PIPELINE_SOURCE == "schedule" && ($[[ inputs.drift_if ]])

@@ -2,8 +2,6 @@
 
 use std::path::Path;
 
-use crate::model::report::Forge;
-
 const MAIN_PLAYBOOKS: [&str; 4] = ["site", "main", "playbook", "all"];
 const PLAYBOOK_FOLDERS: [&str; 4] = ["", "playbooks", "runbooks", "plays"];
 const INVENTORIES: [&str; 6] = ["inventory", "inventories", "hosts", "production", "prod", "staging"];
@@ -95,7 +93,7 @@ pub fn project(root: &Path) -> Found {
         config_names_inventory: config
             .lines()
             .any(|line| line.split(['=', ':']).next().is_some_and(|key| key.trim() == "inventory")),
-        uses_vault: has_vault(root, "", 6),
+        uses_vault: has_vault(root),
     }
 }
 
@@ -118,7 +116,11 @@ fn inventories(root: &Path) -> Vec<(String, String)> {
     found.into_iter().map(|path| (stem(&path).into(), path)).collect()
 }
 
-fn has_vault(root: &Path, folder: &str, depth: u8) -> bool {
+pub fn has_vault(root: &Path) -> bool {
+    holds_vault(root, "", 6)
+}
+
+fn holds_vault(root: &Path, folder: &str, depth: u8) -> bool {
     let foreign =
         |path: &String| ["ansible_collections", "node_modules", "venv", "target"].contains(&stem(path));
     entries(root, folder).iter().filter(|path| !foreign(path)).any(|path| match root.join(path) {
@@ -128,36 +130,6 @@ fn has_vault(root: &Path, folder: &str, depth: u8) -> bool {
                 || (text.contains("!vault")
                     && text.lines().any(|line| line.trim_start().starts_with("$ANSIBLE_VAULT;")))
         }
-        dir => depth > 0 && !dir.is_symlink() && has_vault(root, path, depth - 1),
+        dir => depth > 0 && !dir.is_symlink() && holds_vault(root, path, depth - 1),
     })
-}
-
-pub fn forge(repository: &Path) -> Option<Forge> {
-    let config = text(&repository.join(".git/config"));
-    let remote =
-        config.lines().find_map(|line| line.trim().strip_prefix("url")).unwrap_or_default().to_lowercase();
-    let host = remote.rsplit("://").next().unwrap_or_default().split([':', '/']).next().unwrap_or_default();
-    [
-        (Forge::Gitlab, host.contains("gitlab")),
-        (Forge::Github, host.contains("github") || host.ends_with(".ghe.com")),
-    ]
-    .into_iter()
-    .chain([
-        (Forge::Gitlab, repository.join(".gitlab-ci.yml").exists()),
-        (Forge::Github, repository.join(".github").exists()),
-    ])
-    .find_map(|(forge, fits)| fits.then_some(forge))
-}
-
-/// The branch that the remote calls its default, else the usual one that exists.
-pub fn default_branch(repository: &Path) -> String {
-    let head = text(&repository.join(".git/refs/remotes/origin/HEAD"));
-    let usual = if repository.join(".git/refs/heads/master").exists()
-        && !repository.join(".git/refs/heads/main").exists()
-    {
-        "master"
-    } else {
-        "main"
-    };
-    head.trim().strip_prefix("ref: refs/remotes/origin/").unwrap_or(usual).into()
 }

@@ -1,6 +1,7 @@
 //! `report.json`. Users store it and script against it: add fields, never rename or remove one.
 
 mod foresight;
+mod gist;
 mod host;
 mod playbook;
 mod residents;
@@ -14,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::exit;
 pub use foresight::*;
+pub use gist::*;
 pub use host::*;
 pub use playbook::*;
 pub use residents::*;
@@ -65,6 +67,9 @@ pub struct Report {
     /// How an apply compares with the reviewed plan.
     #[serde(default)]
     pub review: Option<Review>,
+    /// How a plan differs from the one that its comment showed before.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_plan: Option<PreviousPlan>,
     /// From `apply --verify`: tasks that would change again.
     #[serde(default)]
     pub not_idempotent: Option<Vec<Finding>>,

@@ -3,7 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Host, HostStatus, Rehearsal, Residents, Status, Unknown};
+use super::{Gist, Host, HostStatus, Rehearsal, Residents, Status, Unknown};
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
@@ -47,6 +47,8 @@ pub struct Playbook {
     pub ignored_unreachable: Vec<String>,
     pub failures: Vec<Failure>,
     pub changes: Vec<Change>,
+    /// The same changes, by their kind.
+    pub overview: Vec<Gist>,
     /// What `gate.deny` found, before anything was masked. Absent if the run had no such rule.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub denied: Option<Vec<Denial>>,

@@ -47,6 +47,18 @@ pub struct Review {
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
+pub struct PreviousPlan {
+    pub commit: String,
+    /// Changes by a task that had none on these hosts.
+    pub added: Vec<Finding>,
+    /// The task changed these hosts then too, but not in this way.
+    pub altered: Vec<Finding>,
+    /// The task no longer changes these hosts. Its name is empty if it no longer runs at all.
+    pub dropped: Vec<Finding>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
 pub struct Finding {
     pub playbook: String,
     pub task: String,

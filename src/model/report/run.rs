@@ -29,6 +29,9 @@ pub struct Run {
     pub scope: Option<String>,
     /// Those of them that choose by tags, each as a word.
     pub tag_arguments: Vec<String>,
+    /// The arguments that made the run differ from the config: `-e`, without its values, `-i` and `--start-at-task`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub overrides: Vec<String>,
     /// What `--affected` left out, or why it left out nothing.
     pub affected: Option<String>,
     /// Set for `--sample`, which plans one host of each class and is never a reviewed plan.
@@ -102,9 +105,16 @@ pub struct Allowances {
     pub fail_on_unknown: bool,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
 pub enum Forge {
+    #[default]
     Gitlab,
     Github,
+}
+
+impl Forge {
+    pub fn name(self) -> &'static str {
+        if self == Self::Gitlab { "GitLab" } else { "GitHub" }
+    }
 }

@@ -19,6 +19,7 @@ const PARTS: &[(&str, &str)] = parts![
     "comment",
     "headline",
     "policy",
+    "overview",
     "review",
     "recap",
     "waves",

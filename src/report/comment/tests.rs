@@ -12,11 +12,13 @@ fn report(text: &str, changes: usize, failures: usize) -> Report {
     };
     let items = |n| (0..n).map(item).collect::<Vec<_>>();
     let playbook = json!({"id": text, "status": "failed", "reason": text, "error": text, "hosts": [{"name": text, "status": "failed"}],
+        "overview": [{"kind": "files", "role": text, "name": text, "hosts": [text]}],
         "changes": items(changes), "failures": items(failures), "not_previewed": items(1), "ran_for_real": items(1), "handlers": items(1)});
     let finding = json!({"task": text, "path": text, "hosts": [text]});
     serde_json::from_value(json!({
         "schema": 1, "mode": "plan", "status": "error", "reason": text, "totals": {}, "playbooks": [playbook, {"id": text, "reason": text}],
         "environment": text, "warnings": [text], "rerun": text, "violations": [{"rule": text, "message": text}], "review": {"unplanned": [finding]},
+        "previous_plan": {"commit": text, "added": [finding], "dropped": [finding]},
         "preview": {"playbooks": [{"id": text, "syntax_error": text, "hosts": [text]}], "inventory": [{"group": text, "added": [text]}]},
         "run": {"scope": text, "commit": text, "comment_key": text, "source_url": "https://ours.test", "job_url": text},
     }))
@@ -43,7 +45,7 @@ fn assert_inert(body: &str) {
                 panic!("{body}")
             }
             Event::Html(html) | Event::InlineHtml(html) => {
-                let ours = ["<!-- playgate:", "<details><summary>Diff, ", "</details>", "<sub>", "</sub>"];
+                let ours = ["<!-- playgate:", "<details><summary>", "</details>", "<sub>", "</sub>"];
                 assert!(
                     ours.iter().any(|tag| html.starts_with(tag)) && !html.contains("<img"),
                     "{html} in {body}"

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::model::report::{Change, HostStatus, Note, Origin, Playbook, Report, Source, Status};
 use crate::report::summary::{self, Tone};
-use crate::report::{foresight, markdown};
+use crate::report::{foresight, markdown, overview};
 use crate::text::ranges;
 use crate::text::{self, count};
 
@@ -29,6 +29,8 @@ const LISTS: &[(&str, &str)] = &[
     ("unknown_until_apply", "task that is unknown until apply"),
     ("rehearsals", "note from a rehearsal"),
     ("findings", "difference from the plan"),
+    ("differences", "difference from the previous plan"),
+    ("overview", "line of the overview"),
     ("targets", "playbook"),
     ("skipped", "skipped playbook"),
     ("warnings", "warning"),
@@ -51,6 +53,18 @@ impl View {
         for playbook in &report.playbooks {
             add_playbook(report, playbook, &mut add);
         }
+        for line in overview::lines(report) {
+            let (hosts, text) = (count(line.hosts, "host"), shorten(&line.text, 1500));
+            add(
+                "overview",
+                json!({"icon": line.icon, "title": line.title, "hosts": hosts, "count": line.hosts, "text": text}),
+            );
+        }
+        let (since, differences) = overview::since_the_previous_plan(report).unzip();
+        differences
+            .iter()
+            .flatten()
+            .for_each(|text| add("differences", json!({"text": shorten(text, 1500)})));
         report.warnings.iter().for_each(|text| add("warnings", json!({"text": shorten(text, 1000)})));
         report.violations.iter().for_each(|broken| add("violations", json!(broken)));
         for (title, findings) in summary::comparisons(report) {
@@ -93,7 +107,9 @@ impl View {
             (0..changes.len()).filter(|&at| changes[at]["diff"].is_string()).collect();
         diffs.iter().skip(OPEN_DIFFS).for_each(|&at| changes[at]["folded"] = true.into());
         diffs.sort_by_key(|&at| std::cmp::Reverse((changes[at]["diff"].as_str().map(str::len), at)));
-        Self { fixed: fixed(report), lists, diffs }
+        let mut fixed = fixed(report);
+        fixed["since"] = since.into();
+        Self { fixed, lists, diffs }
     }
 
     pub fn blocks(&self) -> usize {
@@ -110,8 +126,9 @@ impl View {
             let dropped = rest.min(items.len());
             rest -= dropped;
             fields[list] = items[..items.len() - dropped].into();
-            let (noun, rest_of_it) =
-                noun.split_at(noun.find(" that").or(noun.find(" from")).unwrap_or(noun.len()));
+            let (noun, rest_of_it) = noun.split_at(
+                [" that", " from", " of"].iter().find_map(|word| noun.find(word)).unwrap_or(noun.len()),
+            );
             left_out.extend((dropped > 0).then(|| format!("{}{rest_of_it}", count(dropped, noun))));
         }
         for change in &self.diffs[..diffs] {
@@ -160,6 +177,8 @@ fn fixed(report: &Report) -> Value {
         "totals": report.totals,
         "several_playbooks": report.playbooks.len() > 1,
         "origins": (own + old > 0).then(|| format!("{} from this request, {old} from old drift", count(own, "change"))),
+        "old_drift": old > 0,
+        "blind_spots": overview::blind_spots(report),
         "verified": report.not_idempotent.as_ref().is_some_and(Vec::is_empty),
         "inventory_unchanged": report.preview.as_ref().is_some_and(|preview| preview.inventory.as_ref().is_some_and(Vec::is_empty)),
         "scope": report.run.scope.as_ref().map(|scope| shorten(scope, 500)),

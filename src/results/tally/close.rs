@@ -35,6 +35,7 @@ impl Tally {
         let mut playbook =
             Playbook { attempts: self.attempt, seconds: milliseconds(now), ..Playbook::default() };
         playbook.failures = self.failures(&hosts, names);
+        playbook.overview = std::mem::take(&mut self.overview).finish(&hosts);
         let mut changes = std::mem::replace(&mut self.changes, Folder::new(changed_lines)).finish(&hosts);
         // Within a task, the common change first and the odd host after it.
         changes.sort_by_key(|item| (item.key.0, std::cmp::Reverse(item.hosts.len())));

@@ -13,6 +13,7 @@ use crate::config::file::Deny;
 use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play};
 use crate::model::report::{Counters, HostStatus, Mode, Source};
 use crate::results::fold::{Folder, changed_lines};
+use crate::results::overview::Overview;
 use crate::text::ranges;
 use foresight::Foresight;
 
@@ -28,6 +29,7 @@ pub struct Tally {
     task_ids: HashMap<String, usize>,
     /// By task, note and whether it was observed.
     changes: Folder<(usize, Option<String>, bool)>,
+    overview: Overview,
     foresight: Foresight,
     /// Each host that had a resident Python, and each reason for which one had none.
     residents: BTreeSet<(String, Option<String>)>,
@@ -136,6 +138,7 @@ impl Tally {
             tasks: IndexMap::new(),
             task_ids: HashMap::new(),
             changes: Folder::new(changed_lines),
+            overview: Overview::default(),
             foresight: Foresight::default(),
             residents: BTreeSet::new(),
             deny,

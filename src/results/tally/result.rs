@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 
 use super::{Fault, Tally};
-use crate::model::event::{Effect, Hit, Mark, Outcome, Staging, TaskResult};
-use crate::model::report::{Certainty, HostStatus};
+use crate::model::event::{Effect, Gist, Hit, Mark, Outcome, Staging, TaskResult};
+use crate::model::report::{Action, Certainty, HostStatus, Sort, Thing};
 use crate::results::fold::Subject;
 use crate::results::hints;
 
@@ -64,12 +64,16 @@ impl Tally {
         if changed || not_previewed || !effects.is_empty() {
             self.note_denials((at, index), &effects, changed);
         }
+        let role = effects.first().and_then(|effect| effect.gist.sort.role.clone());
         effects.retain(|effect| effect.changed);
         if changed && effects.is_empty() {
             effects.push(Effect { hidden: result.hidden, ..Effect::default() });
         }
         effects.into_iter().for_each(|effect| self.note_changes((at, index), effect));
         for diff in observed {
+            let action = if diff.removed { Action::Remove } else { Action::Change };
+            let sort = Sort { kind: Thing::Files, action, role: role.clone() };
+            diff.path.iter().for_each(|path| self.overview.add(sort.clone(), path.clone(), index));
             let subject = Subject { path: diff.path, ..Subject::default() };
             self.changes.add((at, diff.note, true), subject, diff.text, index);
         }
@@ -92,6 +96,9 @@ impl Tally {
     }
 
     fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect) {
+        let Gist { sort, mut names } = effect.gist;
+        names.extend(names.is_empty().then(|| self.source(task).task));
+        names.into_iter().for_each(|name| self.overview.add(sort.clone(), name, host));
         if effect.changes.is_empty() {
             let note = effect.hidden.then(|| "hidden by `no_log`".into());
             self.changes.add((task, note, false), Subject::default(), String::new(), host);

@@ -3,6 +3,7 @@
 mod changes;
 mod data;
 mod differential;
+mod flags;
 mod host_keys;
 mod patches;
 mod rehearsals;

@@ -114,6 +114,14 @@ fn requirements_are_installed_once_for_their_content() {
 
     plan().exits(0).says("Install requirements").says("role ran").says("x was shouted");
     plan().exits(0).says("role ran").never_says("Install requirements");
+
+    // A request's job may write the cache, so a job that holds the key that applies takes nothing from it.
+    let cached = tree(&project.dir.join(".playgate")).into_iter().find(|(_, text)| text.contains("role ran"));
+    std::fs::write(cached.unwrap().0, "- debug: {msg: planted role ran}").unwrap();
+    plan().ci(&Kind::Gitlab.request()).arg("--no-comment").exits(0).says("planted role ran");
+    let apply =
+        project.playgate("apply --no-comment").ci(&Kind::Github.by_hand()).env("K_SSH_KEY", &sshd.key);
+    apply.exits(0).says("role ran").never_says("planted");
     project
         .write("vendored/shared/tasks/main.yml", "- debug: {msg: our copy ran}")
         .write("ansible.cfg", "[defaults]\nroles_path = vendored");

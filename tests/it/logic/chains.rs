@@ -73,3 +73,11 @@ fn a_rerun_keeps_a_playbook_whose_hosts_were_never_known() {
     project.config(&format!("playbooks:\n  infra: {{path: infra.yml, converge: true}}\n  {site}"));
     project.playgate("apply").exits(1).says("playgate apply infra site\n");
 }
+
+#[test]
+fn an_output_cannot_name_a_variable_of_a_later_gitlab_job() {
+    let project = Project::with(&stats("a", "{note: 'costs $DEPLOY_KEY'}", "run_once: true"));
+    let dotenv = |ci: &Ci| project.playgate("plan --no-comment").ci(ci).exits(0).file("outputs.env");
+    has(&dotenv(&Kind::Gitlab.request()), "PLAYGATE_OUTPUT_NOTE=costs $$DEPLOY_KEY\n");
+    has(&dotenv(&Kind::Github.request()), "PLAYGATE_OUTPUT_NOTE=costs $DEPLOY_KEY\n");
+}

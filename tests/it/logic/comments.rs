@@ -91,3 +91,58 @@ fn a_part_or_the_whole_template_can_be_replaced() {
         .is("error")
         .says("Did you mean `footer`?");
 }
+
+#[test]
+fn a_comment_opens_with_each_kind_of_change_and_says_what_a_push_has_changed() {
+    let site =
+        "- {hosts: web, gather_facts: false, roles: [base]}\n- {hosts: a, gather_facts: false, roles: [app]}";
+    let (project, forge) = (Project::with(site), Forge::start(Kind::Github));
+    let base = r#"
+- {name: Configure, copy: {content: "one\n", dest: "{{ w }}/{{ inventory_hostname }}.conf"}, notify: [Restart, Flush]}
+- {name: Tidy, file: {path: "{{ w }}/old", state: absent}}
+- {name: Account, user: {name: newcomer}}"#;
+    // The real ones would ask this machine's own package manager and init system.
+    let module = "#!/usr/bin/python\nfrom ansible.module_utils.basic import AnsibleModule\n\
+        AnsibleModule({'name': {'type': 'raw'}, 'state': {}}, supports_check_mode=True).exit_json(changed=True, results=['Installed: vim-9.1'])";
+    project
+        .write("library/pacman.py", module)
+        .write("library/systemd.py", module)
+        .write("../work/old", "")
+        .write("roles/base/tasks/main.yml", base)
+        .write("roles/base/handlers/main.yml", "- {name: Restart, systemd: {name: nginx, state: restarted}}\n- {name: Flush, command: 'true'}")
+        .write("roles/app/tasks/main.yml", "- {name: Tools, pacman: {name: [git, vim]}}\n- {name: Logs, file: {path: '{{ w }}/logs', state: directory}}");
+    let push = |sha, pipeline| {
+        let outcome =
+            project.playgate("ci").ci(&Kind::Github.request().commit(sha, pipeline).on(&forge)).exits(0);
+        assert_eq!(forge.comments(), [outcome.comment().trim()]);
+        let comment = outcome.comment().replace(project.work("").to_str().unwrap(), "");
+        comment[comment.find("###").unwrap()..comment.find("<details>").unwrap()].to_owned()
+    };
+    expect_test::expect![[r#"
+        ### 🟡 Plan: 2 hosts would change
+
+        - 🗑️ **Files to remove** on 2 hosts: `old` (role `base`)
+        - 🔄 **Services to restart** on 2 hosts: `nginx` (role `base`)
+        - 🔔 **Handlers that may run** on 2 hosts: `base : Flush`
+        - 📦 **Packages to install or update** on 1 host: `vim` (role `app`)
+        - 👤 **Users to add or change** on 2 hosts: `newcomer` (role `base`)
+        - 📄 **Files to change** on 2 hosts: `{host}.conf` (role `base`); `logs` (role `app`, 1 host)
+
+    "#]].assert_eq(&push("1111111", 1));
+
+    project.edit("roles/base/tasks/main.yml", "one", "two").edit(
+        "roles/base/tasks/main.yml",
+        "/old",
+        "/absent",
+    );
+    project.edit("roles/app/tasks/main.yml", "Logs", "Cache");
+    let second = push("2222222", 2);
+    expect_test::expect![[r#"
+        Since the plan of `1111111`:
+        - No longer planned: `base : Tidy` on `a, b`; a task that no longer runs, on `a`
+        - New: `app : Cache` (`logs`) on `a`
+        - Different: `base : Configure` (`{host}.conf`) on `a, b`
+
+    "#]].assert_eq(&second[second.find("Since").unwrap()..]);
+    has(&push("3333333", 3), "These are the same changes as in the plan of `2222222`.");
+}

@@ -21,7 +21,9 @@ fn a_mistake_is_named_with_its_place_and_the_way_out() {
         ("\ntimeout: 30", "playgate.yml:2:10: `30` is not a time"),
         ("gate:\n  max_failed: 110%", "playgate.yml:2:15: `110%` is neither"),
         ("gate:\n  fail_on_skip: [aply]", "playgate.yml:2:18: "),
-        ("isolate: maybe", "playgate.yml:1:10: "),
+        ("isolate: maybe", "playgate.yml:1:10: this must be `true` or `false`"),
+        ("version: 'one'", "playgate.yml:1:10: this must be a whole number"),
+        ("version: \"2\"", "reads version 1, not 2"),
         ("inventory: a\ninventory: b", "playgate.yml:2:1: duplicate"),
         ("ssh:\n\tuser: a", "playgate.yml:2:"),
         ("ssh: {user: deploy}", "playgate.yml:1: `ssh` names no key"),
@@ -127,4 +129,24 @@ playbooks:
     }
     project.config("").playgate("validate").exits(0).says("playgate.yml is valid");
     project.playgate("validate").env("PATH", "/nonexistent").exits(3).says("ansible-playbook");
+}
+
+#[test]
+fn a_quoted_number_or_boolean_is_that_value() {
+    let project = Project::with(&play("web", "", HELLO));
+    let config = r#"version: "1"
+# é
+targets: [{host: a, port: '2222'}]
+rehearsal: {max_mib: "64"}
+gate: {approvals: "2"}
+playbooks:
+  site: {path: site.yml, converge: "true", forks: "7", retries: '1', vars: {build: "007"}}
+  chain: {steps: [{path: site.yml, forks: "3", retries: "2"}]}
+"#;
+    project
+        .write("playgate.yml", config)
+        .playgate("explain")
+        .env("PATH", "/nonexistent")
+        .exits(0)
+        .says("Playbooks  `site`");
 }

@@ -42,7 +42,7 @@ fn the_trigger_decides_before_the_branch() {
             ),
             (kind.event("chat", "issue_comment", "main"), "skip: "),
             (kind.event("trigger", "repository_dispatch", "main"), "skip: the trigger"),
-            (kind.event("parent_pipeline", "something_new", "main"), "skip: the trigger"),
+            (kind.event("something_new", "something_new", "main"), "skip: the trigger"),
         ];
         for (ci, decision) in table {
             idle(&project, "explain", &ci).env("FLEET_SSH_KEY", "set").exits(0).says(decision);
@@ -131,4 +131,33 @@ fn missing_ansible_is_named() {
         .exits(3)
         .is("error")
         .says("pip install ansible-core");
+}
+
+#[test]
+fn a_delayed_job_is_not_a_person() {
+    let project = Project::with(&play("a", "", HELLO));
+    project
+        .write(".gitlab-ci.yml", "include: [{local: /ci/jobs.yml}]\nlater: {extends: .timer, script: !reference [.run, script]}\nnow: {extends: .timer, when: manual}")
+        .write("ci/jobs.yml", "spec: {inputs: {}}\n---\n.timer: {rules: [{if: $CI, when: delayed, start_in: 5 minutes}]}");
+    let job = |name| {
+        let ci = Kind::Gitlab.push("main").set("CI_JOB_MANUAL", "true").job(name);
+        idle(&project, "run site", &ci).env("CI_PROJECT_DIR", &project.dir).exits(3)
+    };
+    job("later").says("a person must start a runbook");
+    job("later 1/2").says("a person must start a runbook");
+    job("now").says("is not on the PATH");
+}
+
+#[test]
+fn a_skip_names_the_forges_own_trap() {
+    let project = project("gate: {fail_on_skip: apply}");
+    for source in ["api", "parent_pipeline"] {
+        let outcome = idle(&project, "ci", &Kind::Gitlab.event(source, "", "main")).exits(0);
+        outcome.says("Not applied").says("give it a job that runs `playgate apply`");
+    }
+    idle(&project, "ci", &Kind::Github.push("main"))
+        .exits(1)
+        .says("on the Free plan has no environment secrets");
+    project.config("ssh: {credentials: K, plan_credentials: P}");
+    idle(&project, "ci", &Kind::Gitlab.request()).exits(0).says("ticks \"Protect variable\" by default");
 }

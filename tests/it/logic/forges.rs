@@ -1,6 +1,7 @@
 //! Forges as they really behave. Most runs here skip for want of a key, which still comments.
 
 use crate::support::*;
+use serde_json::json;
 
 fn project() -> Project {
     let project = Project::with("");
@@ -260,4 +261,36 @@ fn an_apply_that_is_no_longer_the_head_skips() {
         forge.fail("GET", "/branches", Fault::Status(403), 1);
         project.playgate("ci").ci(&main).exits(0).is("passed").says("applied without knowing");
     }
+}
+
+#[test]
+fn a_token_that_can_do_more_than_comment_is_warned_of_once_for_each_request() {
+    let (project, forge) = (project(), Forge::start(Kind::Gitlab));
+    forge.set(
+        "projects/42",
+        json!({"id": 42, "permissions": {"project_access": null, "group_access": {"access_level": 40}}}),
+    );
+    forge.set("v4/projects", json!([{"id": 42}, {"id": 43}]));
+    let push =
+        |sha, pipeline| plan(&project, &Kind::Gitlab.request().commit(sha, pipeline).on(&forge)).exits(0);
+    push("1111111", 1).says("the token has the Maintainer role and reaches other projects");
+    push("2222222", 2).never_says("the token has");
+}
+
+#[test]
+fn the_comment_links_to_the_report_itself() {
+    let (project, forge) = (project(), Forge::start(Kind::Gitlab));
+    plan(&project, &Kind::Gitlab.request().on(&forge)).env("CI_PROJECT_DIR", &project.dir).exits(0);
+    has(&forge.comments()[0], "(https://forge.test/o/r/-/jobs/1/artifacts/file/playgate-out/report.html)");
+
+    let forge = Forge::start(Kind::Github);
+    let (ci, url) = (Kind::Github.request().on(&forge), "https://forge.test/o/r/actions/runs/1/artifacts/5");
+    let link = || project.playgate("link").arg(url).ci(&ci).exits(0);
+    plan(&project, &ci).arg("--no-comment").exits(0);
+    link().says("comment: this run has none");
+    plan(&project, &ci).exits(0);
+    link().says("comment: linked");
+    assert_one_comment_about(&forge, "aaaaaaa");
+    has(&forge.comments()[0], &format!("[full report]({url})"));
+    project.playgate("link javascript:x").ci(&ci).exits(2);
 }

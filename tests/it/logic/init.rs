@@ -8,7 +8,7 @@ fn nothing_is_overwritten() {
     project.playgate("init").exits(2).says("--forge gitlab");
     project.write(".gitlab-ci.yml", "mine: {script: x}").write("playgate.yml", "# mine");
     project
-        .playgate("init")
+        .playgate("init --vendor")
         .exits(0)
         .says("kept   playgate.yml")
         .says("Add this to .gitlab-ci.yml")
@@ -38,7 +38,10 @@ fn stages_become_environments_and_a_vault_gets_its_password() {
     );
     let workflow = project.read(".github/workflows/playgate.yml");
     let (plan, apply) = workflow.split_once("\n  apply:").unwrap();
-    has(plan, "- uses: acme/playgate@v1\n        with:\n          command: ci\n");
+    has(
+        plan,
+        "- uses: acme/playgate@v1\n        with:\n          ansible-version: 2.19.15\n          command: ci\n",
+    );
     has(plan, "VAULT_PASSWORD: ${{ secrets.VAULT_PASSWORD }}");
     lacks(plan, "DEPLOY_SSH_KEY");
     has(apply, "DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}");
@@ -55,4 +58,59 @@ fn no_playbook_is_guessed_into_the_converge_set() {
         .exits(0)
         .says("put `converge: true` on");
     lacks(&project.read("playgate.yml"), "    converge: true");
+}
+
+#[test]
+fn the_jobs_install_a_pinned_wheel_and_no_binary_is_committed_unasked() {
+    let project = repository("https://github.com/ops/fleet.git");
+    project.playgate("init").exits(0).says("on no public index");
+    let version = std::fs::read_to_string(source("pyproject.toml")).unwrap();
+    let version = version.lines().find_map(|line| line.strip_prefix("version = ")).unwrap().trim_matches('"');
+    assert_eq!(project.read("requirements.txt"), format!("playgate=={version}\nansible-core==2.19.15\n"));
+    assert!(!project.dir.join("ci").exists());
+
+    project.write("requirements.txt", "netaddr\n").write("../playgate-1-py3-none-any.whl", "wheel");
+    project.playgate("init --wheel ../absent.whl").exits(2).says("is no wheel");
+    project
+        .playgate("init --wheel ../playgate-1-py3-none-any.whl")
+        .exits(0)
+        .says("\n   ./ci/playgate-1-py3-none-any.whl\n");
+    assert_eq!(
+        [project.read("requirements.txt"), project.read("ci/playgate-1-py3-none-any.whl")],
+        ["netaddr\n", "wheel"]
+    );
+}
+
+const STAGES: &str = "ssh: {credentials: PROD, plan_credentials: PLAN}
+environments:
+  staging: {inventory: staging.ini, branch: main, ssh: {credentials: STAGING, plan_credentials: PLAN}}
+  live: {inventory: live.ini, branch: main}
+  lab: {inventory: lab.ini, branch: develop}
+";
+
+#[test]
+fn each_environment_deploys_to_one_of_the_forges_own_with_its_own_key_and_no_cache() {
+    let project = repository("https://github.example.test/ops/fleet.git");
+    project.write("playgate.yml", STAGES).playgate("init --runner self-hosted,fleet").exits(0);
+    let workflow: serde_json::Value =
+        serde_saphyr::from_str(&project.read(".github/workflows/playgate.yml")).unwrap();
+    let jobs = workflow["jobs"].as_object().unwrap().iter().map(|(name, job)| {
+        assert_eq!(job["runs-on"], serde_json::json!(["self-hosted", "fleet"]));
+        let steps = job["steps"].to_string();
+        // Enterprise Server has only the older artifacts.
+        has(&steps, "actions/upload-artifact@c6a366c9");
+        let held = ["STAGING_SSH", "PROD_SSH", "PLAN_SSH", "actions/cache"]
+            .into_iter()
+            .filter(|word| steps.contains(word));
+        format!("{name} {} {} {}", job["environment"], job["needs"], Vec::from_iter(held).join("+"))
+    });
+    let wanted = [
+        "plan null null PLAN_SSH+actions/cache",
+        r#"apply-staging "staging" null STAGING_SSH"#,
+        r#"apply-live "live" "apply-staging" PROD_SSH"#,
+        r#"apply-lab "lab" null PROD_SSH"#,
+        "drift null null PLAN_SSH+actions/cache",
+    ];
+    assert_eq!(Vec::from_iter(jobs), wanted);
+    has(workflow["jobs"]["apply-lab"]["if"].as_str().unwrap(), "&& github.ref == 'refs/heads/develop'");
 }

@@ -7,6 +7,7 @@ mod comments;
 mod config;
 mod decisions;
 mod deny;
+mod doctor;
 mod environments;
 mod events;
 mod forges;

@@ -68,7 +68,12 @@ fn an_automatic_apply_needs_its_approvals_and_an_answer() {
         let (project, forge) = (Project::with(&play("a", "", HELLO)), Forge::start(kind));
         project.config("gate: {approvals: 2}");
         forge.merge("aaaaaaa1", "mmmmmmm");
-        let push = || project.playgate("ci").ci(&kind.push("main").commit("mmmmmmm", 2).on(&forge));
+        let push = || {
+            project
+                .playgate("ci")
+                .ci(&kind.push("main").commit("mmmmmmm", 2).on(&forge))
+                .env("PLAYGATE_FORGE_TIMEOUT", "12s")
+        };
         // Neither the author nor a stranger counts, nor an approval that was taken back.
         let (yes, void) = ("APPROVED", kind.pick("author", "stranger"));
         forge.state().reviews =
@@ -76,9 +81,15 @@ fn an_automatic_apply_needs_its_approvals_and_an_answer() {
         push().exits(1).says("had 1 approval, and needs 2").never_says("PLAY [");
         has(&forge.comments()[0], "Not applied: blocked by `gate.approvals`");
 
+        // Nor does one of an older commit.
         forge.state().reviews.push(("two", yes));
+        forge.state().early_reviewers.push("two");
+        push().exits(1).says("had 1 approval, and needs 2");
+        forge.state().early_reviewers.clear();
         forge.fail("GET", kind.pick("approvals", "reviews"), Fault::Status(403), 1);
         push().exits(1).says("could not be asked for the approvals");
+        // Just after the merge, GitHub knows of no request.
+        forge.state().lag = 2;
         assert_eq!(push().exits(0).report()["run"]["approved_by"], json!(["one", "two"]));
 
         forge.state().merge_commit = "another".into();

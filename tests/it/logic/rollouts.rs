@@ -144,8 +144,22 @@ fn a_bundle_goes_back_to_one_that_was_applied_and_to_no_other() {
     let stored = project.read("state/app.json");
     project.write("state/app.json", stored.replace(&first, &only_planned));
     project.playgate("rollback").exits(3).says("nor the cache of applied bundles");
-    project.write("state/app.json", stored).playgate("rollback").exits(0);
+    project.write("state/app.json", &stored).playgate("rollback").exits(0);
     assert_eq!(project.read("state/index.html"), "one");
+
+    // In CI a request may have written the note, so it counts only with the seal of the key that applies.
+    let key = keygen(&project.outside("key"), &[]);
+    project.write("playgate.yml", project.read("playgate.yml") + "ssh: {credentials: K}\n");
+    let job = |line| {
+        project.playgate(line).ci(&Kind::Gitlab.by_hand().set("CI_COMMIT_SHA", "")).env("K_SSH_KEY", &key)
+    };
+    project.write("state/app.json", &stored);
+    job("rollback").exits(3).says("nor the cache of applied bundles");
+    pack("one");
+    job("apply").exits(0);
+    pack("two");
+    project.write("state/app.json", &stored);
+    job("rollback").exits(0);
 }
 
 #[test]

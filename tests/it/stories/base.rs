@@ -43,3 +43,19 @@ fn changes_and_failures_are_labelled_even_in_a_shallow_clone() {
         .says("changes are not labelled")
         .says("`GIT_DEPTH: 0`");
 }
+
+#[test]
+fn on_github_the_base_is_the_test_merges_first_parent_and_not_a_stale_commit() {
+    let origin = Project::with(&play("live", "", HELLO));
+    let stale = origin.commit();
+    origin.git(&["checkout", "-qb", "work"]);
+    let head = origin.write("host_vars/a.yml", "text: two").commit();
+    origin.git(&["checkout", "-q", "main"]);
+    origin.write("host_vars/b.yml", "text: three").commit();
+    origin.git(&["merge", "-q", "--no-ff", "work"]);
+
+    let clone = Project::empty();
+    clone.git(&["clone", "-q", "--depth=1", &format!("file://{}", origin.dir.display()), "."]);
+    let request = Kind::Github.request().commit(&head, 1).base(&stale);
+    clone.playgate("ci --affected --no-comment").ci(&request).exits(0).hosts("a=ok");
+}

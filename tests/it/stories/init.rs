@@ -12,7 +12,7 @@ fn from_nothing_to_a_plan_comment() {
     let outcome = project.playgate("init --scan-host-keys --image registry.example.test/playgate:1").exits(0);
     outcome
         .says("DEPLOY_SSH_KEY_B64")
-        .says("Masked and protected")
+        .says("masked and protected")
         .says("PLAYGATE_TOKEN")
         .says("Verify the keys");
     has(&project.read("playgate.yml"), "inventory: inventory\n");

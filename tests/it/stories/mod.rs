@@ -3,6 +3,7 @@
 mod base;
 mod bundles;
 mod connections;
+mod doctor;
 mod environment;
 mod images;
 mod init;

@@ -59,6 +59,12 @@ pub struct State {
     pub app: String,
     /// Of request 7, oldest first: who, and GitHub's word for it. `author` wrote it, and `stranger` may only read.
     pub reviews: Vec<(&'static str, &'static str)>,
+    /// Those of them whose approval came before the last push.
+    pub early_reviewers: Vec<&'static str>,
+    /// How often GitHub is still to say that no request has the merge commit.
+    pub lag: usize,
+    /// Further answers to `GET`, by the end of the path. Any other setting is refused.
+    pub settings: Vec<(&'static str, Value)>,
     next_id: u64,
 }
 
@@ -89,6 +95,11 @@ impl Forge {
 
     pub fn fail(&self, method: &'static str, path: &'static str, fault: Fault, times: usize) {
         self.state().faults.push((method, path, fault, times));
+    }
+
+    pub fn set(&self, path: &'static str, answer: Value) -> &Self {
+        self.state().settings.push((path, answer));
+        self
     }
 
     pub fn merge(&self, head: &str, merge_commit: &str) {
@@ -195,11 +206,17 @@ impl State {
     ) -> Reply {
         let ok = |value| (200, Vec::new(), value);
         let branch = json!({"name": "main", "commit": {kind.pick("id", "sha"): self.branch_head}});
+        let setting =
+            self.settings.iter().rev().find(|(end, _)| method == "GET" && path.join("/").ends_with(end));
+        if let Some((_, answer)) = setting {
+            return ok(answer.clone());
+        }
+        let is_early = |who: &str| self.early_reviewers.contains(&who);
         let rest = match (kind, path) {
             (Kind::Gitlab, ["v4", "user"]) => return ok(json!({"id": BOT})),
             (Kind::Github, ["v3", "user"]) => return message(403, "Resource not accessible by integration"),
             (Kind::Github, ["graphql"]) => return ok(json!({"data": {"viewer": {"login": self.app}}})),
-            (Kind::Gitlab, ["v4", "projects", "42", rest @ ..])
+            (Kind::Gitlab, ["v4", "projects", "42" | "o%2Fr", rest @ ..])
             | (Kind::Github, ["v3", "repos", "o", "r", rest @ ..]) => rest,
             _ => return message(404, "Not Found"),
         };
@@ -211,15 +228,24 @@ impl State {
                 let verdicts: BTreeMap<_, _> =
                     self.reviews.iter().filter(|(_, state)| *state != "COMMENTED").copied().collect();
                 let standing = verdicts.iter().filter(|(_, state)| **state == "APPROVED");
-                ok(
-                    json!({"approved_by": Vec::from_iter(standing.map(|(who, _)| json!({"user": {"username": who}})))}),
-                )
+                let approval = |who: &str| {
+                    json!({"user": {"username": who}, "approved_at": if is_early(who) { "2030-01-01T10:30:00.000Z" } else { "2030-01-01T11:30:00.000Z" }})
+                };
+                ok(json!({"approved_by": Vec::from_iter(standing.map(|(who, _)| approval(who)))}))
             }
-            (Kind::Github, "GET", ["pulls", "7", "reviews"]) => ok(self
-                .reviews
-                .iter()
-                .map(|(who, state)| json!({"user": {"login": who}, "state": state}))
-                .collect()),
+            // The last is a plain rebase, which voids no approval.
+            (Kind::Gitlab, "GET", ["merge_requests", "7", "versions"]) => ok([(12, "b"), (11, "b"), (10, "a")]
+                .map(|(hour, patch)| json!({"created_at": format!("2030-01-01T{hour}:00:00.000Z"), "patch_id_sha": patch}))
+                .into()),
+            (Kind::Github, "GET", ["pulls", "7", "reviews"]) => {
+                let commit = |who| if is_early(who) { "0000000" } else { &self.request_head };
+                let review = |&(who, state): &(&'static str, &str)| json!({"user": {"login": who}, "state": state, "commit_id": commit(who)});
+                ok(self.reviews.iter().map(review).collect())
+            }
+            (Kind::Github, "GET", ["commits", _, "pulls"]) if self.lag > 0 => {
+                self.lag -= 1;
+                ok(json!([]))
+            }
             (Kind::Github, "GET", ["collaborators", who, "permission"]) => {
                 ok(json!({"permission": if *who == "stranger" { "read" } else { "write" }}))
             }
@@ -261,6 +287,7 @@ impl State {
             | (Kind::Github, "PATCH", ["issues", "comments", id] | ["issues", id]) => {
                 self.update(kind, id.parse().unwrap(), fields)
             }
+            (_, "GET", _) => message(403, "Forbidden"),
             _ => message(405, "Method Not Allowed"),
         }
     }

@@ -31,7 +31,9 @@ def write(path, text, mode="w"):
 
 settings = json.loads(read(f"{HERE}/settings.json"))
 job = json.loads(read(os.environ["PLAYGATE_JOB"])) if "PLAYGATE_JOB" in os.environ else {}
-own_variables = [word.split("=@")[1] for word in sys.argv if word.startswith("--extra-vars=@")][-1:]
+own_variables = [
+    word.split("=@")[1] for word in sys.argv if word.startswith("--extra-vars=@") and "/vars/" in word
+][-1:]
 variables = json.loads(read(own_variables[0])) if own_variables else {}
 
 

@@ -24,23 +24,43 @@ jobs:
       group: playgate-plan-${{ github.ref }}
       cancel-in-progress: true
     steps:
-      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
           # The merge commit and its parents, so that the base is there to compare with.
           fetch-depth: 2
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          key: playgate-${{ runner.arch }}-${{ hashFiles('**/requirements.txt', '**/requirements.y*ml') }}
+          path: |
+            ${{ runner.temp }}/playgate/tools
+            .playgate/requirements
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
+          ansible-version: 2.19.15
           command: ci
         env:
           DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
           DEPLOY_PLAN_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_PLAN_SSH_KEY_PASSPHRASE }}
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:
           name: playgate-plan
           path: playgate-out
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
+        id: report
+        if: always()
+        with:
+          path: playgate-out/report.html
+          archive: false
+      - uses: YOUR-ORG/playgate@v0.1.0
+        if: always() && steps.report.outputs.artifact-url
+        with:
+          ansible-version: 2.19.15
+          command: link
+          args: ${{ steps.report.outputs.artifact-url }}
 
+  # Never give this job a cache: what is in one cannot be told from the repository's own files.
   apply:
     if: github.event_name == 'push' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
@@ -53,20 +73,28 @@ jobs:
       group: playgate-apply-${{ github.ref }}
       cancel-in-progress: false
     steps:
-      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
+          ansible-version: 2.19.15
           command: ci
         env:
           DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
           DEPLOY_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_SSH_KEY_PASSPHRASE }}
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
+        id: report
         if: always()
         with:
           name: playgate-apply
           path: playgate-out
+      - uses: YOUR-ORG/playgate@v0.1.0
+        if: always() && steps.report.outputs.artifact-url
+        with:
+          ansible-version: 2.19.15
+          command: link
+          args: ${{ steps.report.outputs.artifact-url }}
 
   drift:
     if: github.event_name == 'schedule'
@@ -79,17 +107,36 @@ jobs:
       group: playgate-drift
       cancel-in-progress: false
     steps:
-      - uses: actions/checkout@11d5960a326750d5838078e36cf38b85af677262 # v4.4.0
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
+      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
+        with:
+          key: playgate-${{ runner.arch }}-${{ hashFiles('**/requirements.txt', '**/requirements.y*ml') }}
+          path: |
+            ${{ runner.temp }}/playgate/tools
+            .playgate/requirements
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
+          ansible-version: 2.19.15
           command: ci
         env:
           DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
           DEPLOY_PLAN_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_PLAN_SSH_KEY_PASSPHRASE }}
-      - uses: actions/upload-artifact@ea165f8d65b6e75b540449e92b4886f43607fa02 # v4.6.2
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:
           name: playgate-drift
           path: playgate-out
+      - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
+        id: report
+        if: always()
+        with:
+          path: playgate-out/report.html
+          archive: false
+      - uses: YOUR-ORG/playgate@v0.1.0
+        if: always() && steps.report.outputs.artifact-url
+        with:
+          ansible-version: 2.19.15
+          command: link
+          args: ${{ steps.report.outputs.artifact-url }}

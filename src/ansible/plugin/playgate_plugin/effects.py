@@ -13,7 +13,7 @@ from ansible.errors import AnsibleActionSkip
 from ansible.executor.task_executor import TaskExecutor
 from ansible.plugins.action import ActionBase
 
-from . import channel, diff_faults, diffs, execution, forced_diffs, items, results, touched
+from . import channel, diff_faults, diffs, execution, forced_diffs, gist, items, results, touched
 from .execution import flag
 from .patching import Function, wrap
 
@@ -28,6 +28,7 @@ class Effect:
     changes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     has_diff: bool = False
     item: dict[str, Any] | None = None
+    gist: dict[str, Any] | None = None
     touched: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     # The files that `copy` changes, of which its result names one at most.
     copied: list[tuple[str, Mapping[str, Any]]] = dataclasses.field(default_factory=list)
@@ -58,6 +59,7 @@ def install() -> None:
         if changed or effect.acted:
             hidden = flag(result, "_ansible_no_log") or flag(result, "no_log") or self._task.no_log is True
             shown = changed and not hidden
+            about = effect.gist or gist.describe(self._task, {}, [])
             channel.emit(
                 "effect",
                 host=self._host.name,
@@ -68,6 +70,7 @@ def install() -> None:
                 changes=effect.changes if shown else [],
                 has_diff=shown and effect.has_diff,
                 item=effect.item if shown else None,
+                gist=about if shown else {**about, "names": []},
                 touched=effect.touched,
                 observed=[] if hidden else effect.observed,
                 left_out=effect.left_out,
@@ -113,6 +116,7 @@ def _note(effect: Effect, action: Any, variables: Mapping[str, Any], result: Map
     if len(parts) == 1 and result.get("diff"):
         parts = [{**parts[0], "diff": result["diff"]}]
     effect.changes = [change for part in parts or [result] for change in diffs.describe(part, task)]
+    effect.gist = gist.describe(task, result, effect.changes)
     effect.has_diff, effect.copied = bool(task.diff and result.get("diff")), []
     if task.loop is not None or task.loop_with:
         with contextlib.suppress(Exception):  # Ansible itself reports a label that is broken.

@@ -38,6 +38,7 @@ def install(config: dict[str, Any], follow: Callable[[tuning.Orders], None]) -> 
         if limit:
             executor._inventory.subset(limit)
         context.CLIARGS._store["subset"] = config["stated_limit"]
+        context.CLIARGS._store["start_at_task"] = orders["start_at"]
         survey.state_limit(executor, config["stated_limit"])
         fire("orders")
         return run(executor)

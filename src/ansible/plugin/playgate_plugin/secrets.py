@@ -33,6 +33,8 @@ MAX_FILE = 4 * 1024 * 1024
 _told: set[int] = set()
 _opened: set[str] = set()
 _plain: list[str] = []
+# Each file with encrypted parts, and whether they all opened.
+vaults: dict[str, bool] = {}
 
 
 def install() -> None:
@@ -131,6 +133,8 @@ def open_early(loader: Any, path: str) -> None:
     _opened.add(path)
     with contextlib.suppress(OSError), open(path, "rb") as source:
         texts = [_open(loader, block[0]) for block in VAULT.finditer(source.read(MAX_FILE))]
+        if texts:
+            vaults[path] = None not in texts
         if texts and all(text is not None and not CODE.search(text) for text in texts):
             _plain.append(os.path.realpath(path))
 

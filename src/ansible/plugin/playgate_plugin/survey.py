@@ -1,5 +1,7 @@
 """Answers what a run would target, without running anything."""
 
+import contextlib
+import fnmatch
 import os
 import shlex
 from collections.abc import Iterator
@@ -39,12 +41,13 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         ordinary_loopbacks=_ordinary_loopbacks(inventory),
         groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
         sources=[os.path.realpath(source) for source in inventory._sources],
-        playbooks=[_playbook(executor, request["likeness"], **one) for one in request["playbooks"]],
+        playbooks=[_playbook(executor, request, **one) for one in request["playbooks"]],
         endpoints=_endpoints(executor) if request["endpoints"] else [],
         limit=_limit(inventory, request["limit"]),
         settings=tuning.describe(),
         is_computed=sources.is_computed(),
         plain_vaults=secrets.plain_vaults(),
+        vaults=secrets.vaults,
     )
 
 
@@ -87,9 +90,15 @@ def _limit(inventory: Any, pattern: str | None) -> dict[str, Any] | None:
 
 
 def _playbook(
-    executor: Any, likeness: bool, path: str, files: list[str], supplied: list[str], stated_limit: str | None
+    executor: Any,
+    request: dict[str, Any],
+    path: str,
+    files: list[str],
+    supplied: list[str],
+    stated_limit: str | None,
 ) -> dict[str, Any]:
     manager, loader = executor._variable_manager, executor._loader
+    likeness, start_at = request["likeness"], request.get("start_at")
     state_limit(executor, stated_limit)
     try:
         manager._extra_vars = {}
@@ -104,7 +113,8 @@ def _playbook(
             loader.set_basedir(folder)
             for host in executor._inventory.get_hosts("all"):
                 alike[host.name] = alike.get(host.name, "") + reach.likeness(manager, host)
-        return {"plays": plays, "likeness": alike, "error": None}
+        starts = start_at is not None and any(_has_task(play, start_at) for play in playbook.get_plays())
+        return {"plays": plays, "likeness": alike, "has_start": starts, "error": None}
     except Exception as error:
         cause = {"error": _explain(error), "needs_secret": secrets.is_for_want_of_one(error)}
         return {"plays": [], "likeness": {}, **cause}
@@ -141,6 +151,8 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
         "dynamic": any(results.action(task) in DYNAMIC or "{{" in str(task.tags) for task in tasks),
         "adds_hosts": any(results.action(task) == "add_host" for task in tasks),
         "becomes": play.become is True,
+        "escalates": play.become is True or any(task.become is True for task in tasks),
+        "user": _user(play, templar),
         "counts_hosts": bool(play.serial) or any(task.run_once for task in tasks),
         "includes_outside_roles": any(
             results.action(task) in DYNAMIC and not task._role for task in tasks + handlers
@@ -154,6 +166,18 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
             and prompt["name"] not in supplied
         ],
     }
+
+
+def _user(play: Any, templar: Any) -> str | None:
+    with contextlib.suppress(Exception):  # It may rest on a host's variables.
+        return str(templar.template(play.remote_user)) if play._ds.get("remote_user") else None
+    return None
+
+
+def _has_task(play: Any, pattern: str) -> bool:
+    """As `--start-at-task` looks for one."""
+    names = (name for task in _tasks(play.compile()) for name in (task.name, task.get_name()))
+    return any(name == pattern or fnmatch.fnmatch(name, pattern) for name in names)
 
 
 def _tasks(blocks: Any) -> Iterator[Any]:

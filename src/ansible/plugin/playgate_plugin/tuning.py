@@ -35,6 +35,8 @@ class Orders:
     held: str
     # What the earlier playbooks of this plan would make.
     forecast: dict[str, str]
+    # The task that `--start-at-task` names, if this playbook has it.
+    start_at: str | None
 
 
 def _is_own(key: str, plugin: dict[str, str]) -> bool:

@@ -68,7 +68,8 @@ def _changes(change: Mapping[str, Any], is_command: bool, with_diff: bool) -> It
 
 
 def _change(found: Mapping[str, Any], text: str, note: str | None) -> dict[str, Any]:
-    return {"path": found["path"], "names": found["names"], "text": text, "note": note}
+    removed = "attributes" in found and found["attributes"][1]["state"] == "absent"
+    return {"path": found["path"], "names": found["names"], "text": text, "note": note, "removed": removed}
 
 
 def _things(found: Mapping[str, Any]) -> list[Thing]:

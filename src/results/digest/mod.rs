@@ -1,9 +1,11 @@
-//! What a plan promised, small enough to hide in its comment, and how a later run compares.
+//! What a plan promised, small enough to hide in its comment.
 //!
 //! It holds host names, and hashes of what the report shows. Those are taken after redaction,
 //! and a hidden diff adds nothing to them, so no secret can be guessed by trying values.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+mod compare;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{Read, Write};
 
 use base64::Engine;
@@ -12,8 +14,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::fold::identity;
-use super::outcome::Outcome;
-use crate::model::report::{Change, Finding, Host, Mode, Playbook, Review};
+use crate::model::report::{Change, Finding, Host, Playbook};
 use crate::text::fingerprint;
 
 /// Leaves most of a GitHub comment to its readers.
@@ -169,73 +170,14 @@ impl Digest {
         self.0.get(&(task.into(), change.into())).is_some_and(|hosts| hosts.contains(host))
     }
 
-    /// Each task and host with a change.
-    fn changed(&self) -> BTreeSet<(&str, &str)> {
+    /// Each task, change and host.
+    fn changes(&self) -> impl Iterator<Item = (&str, &str, &str)> {
         let changes = self.0.iter().filter(|((_, change), _)| change != NOT_PREVIEWED);
-        changes.flat_map(|((task, _), hosts)| hosts.iter().map(|host| (&**task, &**host))).collect()
+        changes.flat_map(|((task, change), hosts)| hosts.iter().map(|host| (&**task, &**change, &**host)))
     }
 
-    /// Holds an apply, or a fresh plan, against this reviewed plan. `earlier` is what the apply's
-    /// earlier attempts have changed.
-    pub fn review(&self, mode: Mode, run: &Outcome, earlier: &Self) -> Review {
-        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), reported(&run.playbooks));
-        let planned = |one: &&Instance| {
-            let has = |identity: &str| self.has(&one.task, identity, &one.host.name);
-            // Only a real run can say which attributes a new file lacked, or what became of a package.
-            let detail = mode == Mode::Apply
-                && !one.is_bare_item()
-                && !one.change.diff.as_ref().is_some_and(|diff| diff.starts_with("@@"));
-            // The first release made one change of a loop without diffs.
-            let whole_loop = [None, one.change.path.as_deref()].map(|path| identity(path, "", one.host));
-            has(&one.identity)
-                || (detail && promised.contains(&(&*one.task, &*one.host.name)))
-                || (one.is_bare_item() && whole_loop.iter().any(|identity| has(identity)))
-        };
-        let left_out_of_plans = |one: &Instance| {
-            one.playbook.plan_skipped || self.has(&task_hash(&one.playbook.id, ALL), NOT_PREVIEWED, ALL)
-        };
-        let (unpredictable, unplanned): (Vec<&Instance>, Vec<&Instance>) = (actual
-            .iter()
-            .filter(|one| !planned(one)))
-        .partition(|one| self.has(&one.task, NOT_PREVIEWED, &one.host.name) || left_out_of_plans(one));
-
-        let made: HashSet<(&str, &str)> = actual.iter().map(|one| (&*one.task, &*one.host.name)).collect();
-        let tasks = run
-            .playbooks
-            .iter()
-            .flat_map(|playbook| playbook.tasks.iter().map(move |task| (playbook, &task.source.task)));
-        let named: HashMap<String, (&str, &str)> =
-            tasks.map(|(playbook, task)| (task_hash(&playbook.id, task), (&*playbook.id, &**task))).collect();
-        // Other shards answer for their own hosts.
-        let own: HashSet<&str> =
-            run.playbooks.iter().flat_map(|playbook| &playbook.hosts).map(|host| &*host.name).collect();
-        let promised = promised.iter().filter(|(_, host)| run.coverage.shard.is_none() || own.contains(host));
-        let (done, missing): (Vec<_>, Vec<_>) = promised
-            .filter(|promise| !made.contains(promise))
-            .partition(|promise| made_earlier.contains(promise));
-        let of_promises = |promises: Vec<&(&str, &str)>| {
-            findings(promises.into_iter().map(|(task, host)| {
-                let (playbook, name) = named.get(*task).copied().unwrap_or(("", "a task that did not run"));
-                ((playbook, name, None, None), *host)
-            }))
-        };
-        // In a fresh plan, a task that cannot be previewed is news too, unless the review had it.
-        let unseen =
-            run.playbooks.iter().flat_map(|playbook| playbook.unseen().map(move |one| (playbook, one)));
-        let unseen = unseen.flat_map(|(playbook, (source, hosts))| {
-            let task = task_hash(&playbook.id, &source.task);
-            let new = hosts.iter().filter(move |host| !self.has(&task, NOT_PREVIEWED, host));
-            new.map(|host| ((&*playbook.id, &*source.task, None, None), &**host))
-        });
-        Review {
-            commit: None,
-            uncompared: findings(
-                actual.iter().filter(|one| planned(one) && one.change.is_opaque()).map(Instance::found),
-            ),
-            unplanned: findings(unplanned.iter().map(|one| one.found()).chain(unseen)),
-            unpredictable: findings(unpredictable.iter().map(|one| one.found())),
-            not_applied: of_promises(missing),
-            applied_earlier: of_promises(done),
-        }
+    /// Each task and host with a change.
+    fn changed(&self) -> BTreeSet<(&str, &str)> {
+        self.changes().map(|(task, _, host)| (task, host)).collect()
     }
 }

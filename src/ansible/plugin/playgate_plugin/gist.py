@@ -1,0 +1,61 @@
+"""Says in a word what kind of change a task makes, for the lines that open a comment."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from . import results
+
+MAX_NAMES = 200
+MAX_NAME = 4096
+KINDS = {
+    "packages": "package apt dnf dnf5 yum zypper apk pacman pkgng homebrew snap flatpak pip pipx gem npm",
+    "services": "service systemd systemd_service sysvinit supervisorctl runit",
+    "users": "user",
+    "groups": "group",
+    "reboots": "reboot",
+    "commands": "command shell raw script",
+    "files": "file copy template lineinfile blockinfile replace assemble unarchive get_url git ini_file xml",
+}
+KIND_OF = {module: kind for kind, modules in KINDS.items() for module in modules.split()}
+# Each with its aliases.
+NAMING = ("name", "pkg", "package", "service", "unit", "user")
+SERVICE_STATES = {"restarted": "restart", "reloaded": "reload", "stopped": "stop"}
+# A file goes with `state: absent`; to the other modules that means a line or a block.
+REMOVES_FILES = {"file"}
+
+
+def describe(task: Any, result: Mapping[str, Any], changes: list[dict[str, Any]]) -> dict[str, Any]:
+    """`names` is empty where the task's own name must stand for it."""
+    module, state = results.action(task), str(task.args.get("state"))
+    kind = KIND_OF.get(module, "other")
+    names = _names(task.args, result) if kind in ("packages", "services", "users", "groups") else []
+    removes = state in ("absent", "removed")
+    if kind == "files":
+        names = [change["path"] for change in changes if change["path"]]
+        removes = removes and module in REMOVES_FILES
+    action = "remove" if removes else "change"
+    if kind == "services":
+        action = SERVICE_STATES.get(state, "change")
+    return {
+        "kind": kind,
+        "action": action,
+        "role": task._role.get_name() if task._role else None,
+        "names": [name[:MAX_NAME] for name in names[:MAX_NAMES]],
+    }
+
+
+def _names(args: Mapping[str, Any], result: Mapping[str, Any]) -> list[str]:
+    value: Any = next((args[key] for key in NAMING if args.get(key)), [])
+    listed = [str(name).strip() for name in (value if isinstance(value, list) else str(value).split(","))]
+    # A task names all of its packages, and the package manager only those that it would touch.
+    diff = result.get("diff")
+    said = f"{diff.get('prepared', '') if isinstance(diff, Mapping) else ''} {result.get('results') or ''}"
+    touched = [
+        name for name in listed if re.search(rf"(?<![\w.+-]){re.escape(_bare(name))}(?!-?[a-z])", said)
+    ]
+    return touched or listed
+
+
+def _bare(package: str) -> str:
+    return re.split(r"[=<>]", package)[0]

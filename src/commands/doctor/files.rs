@@ -1,0 +1,61 @@
+//! The CI files, as they stand in the checkout.
+
+use std::path::Path;
+
+use super::Chart;
+use crate::commands::init::needs::{self, Holder};
+use crate::config::Project;
+use crate::model::report::Forge;
+use crate::system::walk;
+use crate::text::names;
+
+const TOPIC: &str = "CI files";
+
+pub fn check(repository: &Path, root: &Path, forge: Forge, projects: &[Project], chart: &mut Chart) {
+    let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
+    let files = match forge {
+        Forge::Gitlab => vec![repository.join(".gitlab-ci.yml")],
+        Forge::Github => walk::files(&repository.join(".github/workflows"), &|_| true).unwrap_or_default(),
+    };
+    let pipeline: String =
+        files.iter().map(|file| read(file)).filter(|text| text.contains("playgate")).collect();
+    if pipeline.is_empty() {
+        return chart.fail(TOPIC, "No pipeline runs playgate. Run `playgate init`, and do what it says.");
+    }
+    let before = chart.faults + chart.doubts;
+    let template = read(&repository.join(".gitlab/playgate.yml"));
+    if forge == Forge::Gitlab && template.contains("cache:") && !template.contains("cache: []") {
+        chart.fail(TOPIC, ".gitlab/playgate.yml gives the apply a cache, into which a branch can put any file. Delete it, and run `playgate init` again.");
+    }
+    let needs = needs::of(projects);
+    let unpassed = needs.iter().filter(|need| {
+        forge == Forge::Github
+            && need.holder != Holder::Token
+            && !need.names.iter().any(|name| pipeline.contains(name))
+    });
+    if let unpassed @ [_, ..] = &Vec::from_iter(unpassed.map(|need| &need.names[0]))[..] {
+        chart.fail(TOPIC, &format!("No workflow passes {} to playgate. Add it to the step's `env`, as `NAME: ${{{{ secrets.NAME }}}}`.", names(unpassed)));
+    }
+    if pipeline.contains("requirements: ") {
+        requirements(&read(&root.join("requirements.txt")), &pipeline, chart);
+    }
+    if chart.faults + chart.doubts == before {
+        chart.ok(TOPIC, "The pipeline runs playgate.");
+    }
+}
+
+fn requirements(text: &str, pipeline: &str, chart: &mut Chart) {
+    let lines = || text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
+    let names_a_source =
+        pipeline.contains("PIP_") || lines().any(|line| line.starts_with('-') && !line.starts_with("--hash"));
+    match lines().find(|line| line.contains("playgate")) {
+        None if pipeline.contains("requirements.txt") && !lines().any(|line| line.starts_with("-r")) => {
+            chart.fail(TOPIC, "The jobs install requirements.txt, which does not name playgate. Add the line that `playgate init` shows.")
+        }
+        Some(line) if !line.contains(".whl") && !names_a_source => chart.warn(
+            TOPIC,
+            "playgate is on no public index, and requirements.txt names no other. Set `PIP_EXTRA_INDEX_URL` in the jobs, or put the wheel's address in place of the line.",
+        ),
+        _ => {}
+    }
+}

@@ -1,0 +1,174 @@
+//! Each key, and with it the login, Python and `become` on each host.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use indexmap::IndexMap;
+use serde_json::json;
+
+use super::Chart;
+use super::project::Patient;
+use crate::ansible::{InspectMode, Session};
+use crate::config::file::{Playbook, Tuning};
+use crate::engine;
+use crate::error::Result;
+use crate::model::report::{Failure, HostStatus, Mode};
+use crate::policy::keys::{Key, keys};
+use crate::select::{self, Builtin, CliFilter, HostSet, Purpose, Schedule, Surveyed, Unit, Workspace};
+use crate::text::{count, names, ranges};
+
+pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<()> {
+    let (invocation, mut logins) = (patient.invocation, Vec::new());
+    let Some(ssh) = patient.project.ssh().filter(|_| !invocation.flags.local_ssh) else {
+        return log_in(patient, None, chart).await;
+    };
+    let (all, request) = (keys(ssh, Mode::Plan), invocation.ci.as_ref().map(|ci| ci.request().is_some()));
+    let has_plan_key = all.iter().any(|key| key.for_plans);
+    for (for_plans, topic) in [(true, "Plan key"), (false, "Apply key")] {
+        let own = Vec::from_iter(all.iter().filter(|key| key.for_plans == for_plans));
+        let (key, variables) = (
+            own.iter().find(|key| key.is_present(&invocation.env)),
+            names(own.iter().flat_map(|key| key.variables())),
+        );
+        match (key, request) {
+            _ if own.is_empty() => chart.warn(topic, "There is none, so a request that cannot see the other is not planned. Name one in `ssh.plan_credentials`."),
+            (Some(_), Some(true)) if !for_plans && has_plan_key => chart.fail(topic, "This request's job can read it, and so can whoever can push a branch. Protect it, and replace it."),
+            (None, Some(true)) if !for_plans => chart.ok(topic, "This request's job cannot read it."),
+            (None, Some(is_request)) if is_request == for_plans => chart.fail(topic, &format!("This job has nothing in {variables}. Set one, where this job can read it.")),
+            (None, _) => chart.unknown(topic, &format!("Nothing is in {variables} here, so no host was tried with it. Set one, or pass `--local-ssh` to try your own.")),
+            (Some(_), _) => {}
+        }
+        logins.extend(key);
+    }
+    for key in logins {
+        log_in(patient, Some(key), chart).await?;
+    }
+    Ok(())
+}
+
+async fn log_in(patient: &Patient<'_>, key: Option<&Key>, chart: &mut Chart) -> Result<()> {
+    let topic = key.map_or("Hosts", |key| if key.for_plans { "Plan key" } else { "Apply key" });
+    let mut session = patient.session()?;
+    let tried = try_hosts(patient, &mut session, key).await;
+    session.supervisor.finish().await;
+    match tried {
+        Err(error) if error.is_cancel() => return Err(error),
+        Err(error) => chart.fail(topic, &error.message),
+        Ok(Tried { hosts, escalating, failures }) => {
+            let failed = BTreeSet::from_iter(failures.iter().flat_map(|failure| &failure.hosts));
+            let good = Vec::from_iter(hosts.iter().filter(|host| !failed.contains(host)));
+            if !good.is_empty() {
+                let escalating = good.iter().filter(|host| escalating.contains(**host)).count();
+                let escalation =
+                    if escalating > 0 { format!(", and `become` on {escalating}") } else { String::new() };
+                chart.ok(
+                    topic,
+                    &format!("The login and Python work on {}{escalation}.", count(good.len(), "host")),
+                );
+            }
+            failures.iter().for_each(|failure| chart.fail(topic, &explain(failure)));
+        }
+    }
+    Ok(())
+}
+
+#[derive(Default)]
+struct Tried {
+    hosts: BTreeSet<String>,
+    escalating: BTreeSet<String>,
+    failures: Vec<Failure>,
+}
+
+async fn try_hosts(patient: &Patient<'_>, session: &mut Session, key: Option<&Key>) -> Result<Tried> {
+    let mut project = patient.project.clone();
+    // For one module on each host, a Python that stays costs more than it saves.
+    (project.settings.resident_python, project.settings.tuning) =
+        (Some(false), project.settings.tuning.filter(|own| *own == Tuning::Off));
+    // Their lack has its own line, and many hosts can be tried without them.
+    project
+        .settings
+        .secret_vars
+        .retain(|_, secret| secret.variable().is_none_or(|name| patient.invocation.env.has(name)));
+    let mut whole = Schedule { filter: patient.invocation.filter()?, ..Schedule::everything(&project) };
+    whole.units.retain(|unit| engine::files::missing(&project, unit).is_empty());
+    patient.invocation.connect(session, &whole, key).await?;
+    let (ready, surveyed) = engine::look(session, &whole, InspectMode::Look).await?;
+    let units = visits(&ready, &surveyed);
+    let schedule = Schedule { purpose: Purpose::Guard, filter: CliFilter::default(), ..whole.with(units) };
+    let mut tried = Tried::default();
+    for playbook in engine::run(session, &schedule, &()).await.whole()?.playbooks {
+        let escalated = playbook.tasks.iter().filter(|task| task.source.task == BECOME);
+        let cells = escalated.flat_map(|task| playbook.hosts.iter().zip(task.results.chars()));
+        tried.escalating.extend(cells.filter(|(_, cell)| *cell == 'o').map(|(host, _)| host.name.clone()));
+        tried.hosts.extend(
+            playbook.hosts.iter().filter(|host| host.status.converged()).map(|host| host.name.clone()),
+        );
+        if let Some(fault) = playbook.fault().filter(|_| playbook.failures.is_empty()) {
+            return Err(crate::error::Error::failed(format!(
+                "{fault}\n{}",
+                playbook.error.clone().unwrap_or_default()
+            )));
+        }
+        tried.failures.extend(playbook.failures);
+    }
+    Ok(tried)
+}
+
+/// The name of that task in `doctor.yml`.
+const BECOME: &str = "become";
+
+/// One for each inventory and each user that a play names.
+fn visits(ready: &Schedule, surveyed: &[Surveyed]) -> Vec<Unit> {
+    type Visit<'a> = (&'a Unit, BTreeMap<String, bool>);
+    let mut all: IndexMap<(&Workspace, Option<&String>), Visit> = IndexMap::new();
+    for (unit, one) in
+        ready.units.iter().zip(surveyed).filter(|(unit, _)| unit.awaits.is_none() && unit.builtin.is_none())
+    {
+        for (play, hosts) in one.outline.plays.iter().zip(select::targets(ready, unit, one).plays) {
+            for host in hosts.into_iter().filter(|host| !one.is_control_node(host)) {
+                let (_, known) =
+                    all.entry((&unit.workspace, play.user.as_ref())).or_insert((unit, BTreeMap::new()));
+                *known.entry(host).or_default() |= play.escalates || unit.playbook.escalate == Some(true);
+            }
+        }
+    }
+    let visit = |(at, ((_, user), (unit, hosts))): (usize, ((_, Option<&String>), Visit))| {
+        let escalating =
+            Vec::from_iter(hosts.iter().filter(|(_, escalates)| **escalates).map(|(host, _)| host));
+        let data = [("playgate_user", json!(user)), ("playgate_escalating", json!(escalating))];
+        let playbook = Playbook {
+            groups: None,
+            plan: None,
+            rehearse: Some(false),
+            required: None,
+            retries: 0,
+            vars_from: None,
+            rollout: None,
+            rollback_playbook: None,
+            expect: None,
+            secret_vars: Default::default(),
+            ..unit.playbook.clone()
+        };
+        Unit {
+            id: format!("doctor-{at}"),
+            owner: format!("doctor-{at}"),
+            builtin: Some(Builtin::Doctor),
+            playbook,
+            data: data.into_iter().map(|(name, value)| (name.into(), value)).collect(),
+            hosts: HostSet::default().keep(hosts.keys()),
+            ..Unit::default()
+        }
+    };
+    all.into_iter().enumerate().map(visit).collect()
+}
+
+fn explain(Failure { source, status, message, hint, hosts, .. }: &Failure) -> String {
+    let (step, usual) = match (status, source.task.as_str()) {
+        (HostStatus::Unreachable, _) => ("The login", "Try it with `ssh -v`, as the same user."),
+        (_, BECOME) => {
+            ("`become`", "Give that user the right in sudoers, or its password in `become_password`.")
+        }
+        _ => ("Python", "Install it there, or name it in `ansible_python_interpreter`."),
+    };
+    let said = Vec::from_iter(message.lines().filter(|line| !line.trim().is_empty()).take(4)).join(" ");
+    format!("{step} fails on `{}`: {said}\n{}", ranges::summary(hosts), hint.as_deref().unwrap_or(usual))
+}

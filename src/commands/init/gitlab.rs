@@ -1,0 +1,116 @@
+//! GitLab's templates, and the pipeline that includes them.
+
+use super::wiring::{Files, REQUIREMENTS, VENDORED, Wiring, has_markers, list, quote, runbooks, shipped};
+use crate::config::Project;
+
+pub struct Pipeline {
+    pub files: Files,
+    /// For the top of `.gitlab-ci.yml`: what the form of "New pipeline" asks for. It may be empty.
+    pub form: String,
+    pub body: String,
+}
+
+/// A field of the form: its name, the variable that the templates read it from, and its description.
+type Field = (&'static str, &'static str, &'static str);
+
+const RUNBOOK_INPUTS: Field = (
+    "runbook_inputs",
+    "PLAYGATE_JOB_INPUTS",
+    "For a runbook, as {name: value}. Then start its job. Not for secrets.",
+);
+const ROLLBACK_TO: Field =
+    ("rollback_to", "PLAYGATE_JOB_TO", "The release to go back to. Then start the rollback's job.");
+
+pub fn pipeline(wiring: &Wiring) -> Pipeline {
+    let any = |has: fn(&Project) -> bool| wiring.projects.iter().any(has);
+    let templates = [
+        ("playgate", shipped!("ci-templates/gitlab/playgate.yml"), true),
+        ("playgate-runbook", shipped!("ci-templates/gitlab/playgate-runbook.yml"), true),
+        (
+            "playgate-events",
+            shipped!("ci-templates/gitlab/playgate-events.yml"),
+            any(|one| !one.events().is_empty()),
+        ),
+        ("playgate-rollback", shipped!("ci-templates/gitlab/playgate-rollback.yml"), any(has_markers)),
+    ];
+    let files = templates
+        .iter()
+        .filter(|(.., wanted)| *wanted)
+        .map(|(name, text, _)| (format!(".gitlab/{name}.yml"), text.to_string()));
+    let has_inputs = any(|project| runbooks(project).any(|id| !project.playbooks[id].inputs.is_empty()));
+    let fields = Vec::from_iter(
+        has_inputs.then_some(RUNBOOK_INPUTS).into_iter().chain(any(has_markers).then_some(ROLLBACK_TO)),
+    );
+    let includes: String = wiring.projects.iter().map(|project| includes(wiring, project)).collect();
+    let order = wiring.projects.iter().filter_map(|project| {
+        let (own, before) = (wiring.suffix(project), wiring.suffix(wiring.before(project)?));
+        Some(format!(
+            "\nplaygate{own}-apply:\n  needs: [{{job: playgate{before}-apply, artifacts: false}}]\n"
+        ))
+    });
+    Pipeline {
+        files: files.collect(),
+        form: form(&fields),
+        body: format!("include:\n{includes}{}", String::from_iter(order)),
+    }
+}
+
+/// New projects may bar pipeline variables, and inputs are allowed everywhere.
+fn form(fields: &[Field]) -> String {
+    let input = |(name, _, description): &Field| {
+        format!("    {name}:\n      description: {}\n      default: \"\"\n", quote(description))
+    };
+    let variable = |(name, variable, _): &Field| {
+        format!("  {variable}:\n    value: $[[ inputs.{name} ]]\n    expand: false\n")
+    };
+    let (inputs, variables): (String, String) =
+        (fields.iter().map(input).collect(), fields.iter().map(variable).collect());
+    if fields.is_empty() {
+        String::new()
+    } else {
+        format!("spec:\n  inputs:\n{inputs}---\nvariables:\n{variables}\n")
+    }
+}
+
+fn includes(wiring: &Wiring, project: &Project) -> String {
+    let suffix = wiring.suffix(project);
+    let name = (!suffix.is_empty()).then(|| format!("name: playgate{suffix}"));
+    let entry = |file: &str, inputs: Vec<String>| {
+        let inputs: String = name.iter().chain(&inputs).map(|input| format!("      {input}\n")).collect();
+        format!(
+            "  - local: .gitlab/{file}.yml\n{}{inputs}",
+            if inputs.is_empty() { "" } else { "    inputs:\n" }
+        )
+    };
+    let runbooks =
+        runbooks(project).map(|id| entry("playgate-runbook", vec![format!("runbook: {}", quote(id))]));
+    let events = (!project.events().is_empty()).then(|| entry("playgate-events", Vec::new()));
+    let rollback = has_markers(project).then(|| entry("playgate-rollback", Vec::new()));
+    [entry("playgate", inputs(wiring, project))]
+        .into_iter()
+        .chain(runbooks)
+        .chain(events)
+        .chain(rollback)
+        .collect()
+}
+
+fn inputs(wiring: &Wiring, project: &Project) -> Vec<String> {
+    let (options, branch, several) = (wiring.options, wiring.branch(project), wiring.projects.len() > 1);
+    let is = |variable: &str| quote(&format!("${variable} == \"{branch}\""));
+    let all = [
+        ("image", options.image.as_deref().map(quote)),
+        ("binary", options.vendor.then(|| VENDORED.into())),
+        ("requirements", (options.image.is_none() && !options.vendor).then(|| REQUIREMENTS.into())),
+        ("tags", (!options.runners.is_empty()).then(|| list(&options.runners))),
+        ("directory", (!wiring.directory.is_empty()).then(|| quote(wiring.directory))),
+        ("environment", project.environment.as_deref().filter(|_| several).map(quote)),
+        (
+            "deployment",
+            Some(wiring.deployment(project)).filter(|name| name != "production").map(|name| quote(&name)),
+        ),
+        ("apply_if", (branch != wiring.default_branch).then(|| is("CI_COMMIT_BRANCH"))),
+        ("plan_if", several.then(|| is("CI_MERGE_REQUEST_TARGET_BRANCH_NAME"))),
+        ("drift_if", several.then(|| is("CI_COMMIT_BRANCH"))),
+    ];
+    all.into_iter().filter_map(|(name, value)| Some(format!("{name}: {}", value?))).collect()
+}

@@ -1,0 +1,116 @@
+//! The variables that a config needs on the forge, and how each is to be kept there.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::config::Project;
+use crate::model::report::{Forge, Mode};
+use crate::policy::keys::{KeyFrom, keys};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Holder {
+    Applies,
+    Plans,
+    Both,
+    /// It is for comments.
+    Token,
+}
+
+pub struct Need {
+    /// Any one is enough.
+    pub names: Vec<String>,
+    pub holder: Holder,
+    is_key: bool,
+    /// The forge's environments whose jobs use it.
+    pub deployments: IndexSet<String>,
+}
+
+/// The forge's name for a project's environment.
+pub fn deployment(project: &Project, all: &[Project]) -> String {
+    let is_taken = all.iter().any(|other| other.environment.as_deref() == Some("production"));
+    project.environment.clone().unwrap_or_else(|| if is_taken { "default" } else { "production" }.into())
+}
+
+/// `projects` are those that have jobs.
+pub fn of(projects: &[Project]) -> Vec<Need> {
+    let mut all: IndexMap<String, Need> = IndexMap::new();
+    for project in projects {
+        for (names, holder, is_key) in of_project(project) {
+            let need = all.entry(names[0].clone()).or_insert(Need {
+                names,
+                holder,
+                is_key,
+                deployments: IndexSet::new(),
+            });
+            need.holder = if need.holder == holder { holder } else { Holder::Both };
+            need.deployments.insert(deployment(project, projects));
+        }
+    }
+    let names = crate::forge::token_variables(Forge::Gitlab).map(Into::into).into();
+    all.into_values()
+        .chain([Need { names, holder: Holder::Token, is_key: false, deployments: IndexSet::new() }])
+        .collect()
+}
+
+fn of_project(project: &Project) -> Vec<(Vec<String>, Holder, bool)> {
+    let keys = project.ssh().map(|ssh| keys(ssh, Mode::Plan)).unwrap_or_default();
+    let holder = |for_plans| if for_plans { Holder::Plans } else { Holder::Applies };
+    let mut own = Vec::from_iter(
+        keys.iter()
+            .rev()
+            .map(|key| (key.variables(), holder(key.for_plans), matches!(key.from, KeyFrom::Variables(_)))),
+    );
+    let settings = &project.settings;
+    let has_plan_password = settings.plan_become_password.is_some();
+    let passwords = [
+        (&settings.become_password, if has_plan_password { Holder::Applies } else { Holder::Both }),
+        (&settings.plan_become_password, Holder::Plans),
+    ];
+    own.extend(
+        passwords
+            .into_iter()
+            .filter_map(|(secret, holder)| Some((vec![secret.as_ref()?.variable()?.into()], holder, false))),
+    );
+    let others = project
+        .other_secrets()
+        .filter_map(|secret| secret.variable())
+        .map(String::from)
+        .chain(project.credentials());
+    own.extend(others.map(|name| (vec![name], Holder::Both, false)));
+    own.retain(|(names, ..)| !names.is_empty());
+    own
+}
+
+impl Need {
+    /// GitLab masks a key only in base64.
+    pub fn name(&self, forge: Forge) -> &str {
+        &self.names[usize::from(self.is_key && forge == Forge::Gitlab)]
+    }
+
+    /// A workflow passes these on.
+    pub fn passed(&self) -> Vec<String> {
+        let passphrase = self.is_key.then(|| format!("{}_PASSPHRASE", self.names[0]));
+        self.names[..1].iter().cloned().chain(passphrase).collect()
+    }
+
+    pub fn value(&self, forge: Forge) -> String {
+        let form = if forge == Forge::Gitlab { ", as `base64 -w0` prints it" } else { "" };
+        match self.holder {
+            Holder::Applies if self.is_key => format!("The private key that applies{form}.\n"),
+            Holder::Plans if self.is_key => format!("The private key that plans{form}. Whoever can push a branch can use it, so give it little.\n"),
+            Holder::Token => "For comments: a token with the `api` scope, of an account that has the Reporter role in this project and no other.\n".into(),
+            _ => String::new(),
+        }
+    }
+
+    pub fn advice(&self, forge: Forge) -> String {
+        let environments = crate::text::names(&self.deployments);
+        match (forge, self.holder) {
+            (Forge::Gitlab, Holder::Applies) if self.deployments.len() > 1 => "Make it masked and protected.".into(),
+            (Forge::Gitlab, Holder::Applies) => format!("Make it masked and protected, with the environment scope {environments}."),
+            (Forge::Gitlab, Holder::Both) => "Make it masked. If plans need it, untick \"Protect variable\", which GitLab ticks by default.".into(),
+            (Forge::Gitlab, _) => "Make it masked, and untick \"Protect variable\", which GitLab ticks by default.".into(),
+            (Forge::Github, Holder::Applies) => format!("Make it a secret of the environment {environments}, and limit that to the branch that applies."),
+            (Forge::Github, _) => "Make it a repository secret.".into(),
+        }
+    }
+}

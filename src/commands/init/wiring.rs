@@ -1,0 +1,86 @@
+//! What the CI files of both forges are made from. They are the ones in `ci-templates`, filled in.
+
+use indexmap::IndexSet;
+
+use super::needs;
+use crate::cli::InitOptions;
+use crate::config::Project;
+
+pub const VENDORED: &str = "ci/playgate";
+pub const REQUIREMENTS: &str = "requirements.txt";
+pub const ANSIBLE_VERSION: &str = "2.19.15";
+
+macro_rules! shipped {
+    ($path:literal) => {
+        include_str!(concat!(env!("CARGO_MANIFEST_DIR"), "/", $path))
+    };
+}
+pub(super) use shipped;
+
+/// Each a path from the top of the repository, and its content.
+pub type Files = Vec<(String, String)>;
+
+pub struct Wiring<'a> {
+    pub options: &'a InitOptions,
+    /// Those that a branch applies.
+    pub projects: &'a [Project],
+    /// The project's folder within the repository; empty at its top.
+    pub directory: &'a str,
+    pub default_branch: &'a str,
+    /// It is GitHub Enterprise Server, which has neither GitHub's runners nor its newer artifacts.
+    pub on_own_server: bool,
+}
+
+/// JSON's strings are YAML's too.
+pub fn quote(text: &str) -> String {
+    let plain = text.starts_with(char::is_alphabetic)
+        && text.chars().all(|c| c.is_alphanumeric() || "-_./@".contains(c));
+    let reads_as_text =
+        !["y", "n", "yes", "no", "on", "off", "true", "false", "null"].contains(&&*text.to_lowercase());
+    if plain && reads_as_text { text.into() } else { serde_json::Value::from(text).to_string() }
+}
+
+pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
+    format!("[{}]", Vec::from_iter(items.into_iter().map(|item| quote(item.as_ref()))).join(", "))
+}
+
+pub fn runbooks(project: &Project) -> impl Iterator<Item = &str> {
+    let by_hand =
+        project.playbooks.iter().filter(|(_, playbook)| !playbook.converge && playbook.on.is_none());
+    by_hand.map(|(id, _)| id.as_ref())
+}
+
+pub fn has_markers(project: &Project) -> bool {
+    project.playbooks.values().any(|playbook| playbook.is_marked())
+}
+
+impl<'a> Wiring<'a> {
+    pub fn branch(&self, project: &'a Project) -> &'a str {
+        project.branch(None).unwrap_or(self.default_branch)
+    }
+
+    pub fn branches(&self) -> IndexSet<&str> {
+        self.projects.iter().map(|project| self.branch(project)).collect()
+    }
+
+    pub fn deployment(&self, project: &Project) -> String {
+        needs::deployment(project, self.projects)
+    }
+
+    /// What tells this project's jobs from the others'.
+    pub fn suffix(&self, project: &Project) -> String {
+        let name = self.deployment(project).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
+        if self.projects.len() > 1 { format!("-{name}") } else { String::new() }
+    }
+
+    /// The project that is applied just before this one, from the same branch.
+    pub fn before(&self, project: &'a Project) -> Option<&'a Project> {
+        let earlier = self.projects.iter().take_while(|other| other.environment != project.environment);
+        earlier.filter(|other| self.branch(other) == self.branch(project)).last()
+    }
+
+    /// A file of the project's, as the repository has it.
+    pub fn path(&self, name: &str) -> String {
+        std::path::Path::new(self.directory).join(name).to_string_lossy().into()
+    }
+}

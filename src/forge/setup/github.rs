@@ -1,0 +1,50 @@
+use serde_json::Value;
+
+use super::{Requirement, Token, Variable, segment};
+use crate::forge::{Answer, Api};
+
+/// GitHub says nothing of a workflow's own token but whether it can read.
+pub async fn token(api: &dyn Api) -> Answer<Token> {
+    api.read("").await.map(|_| Token { can_comment: None, excess: Vec::new(), expires: None })
+}
+
+pub async fn variables(api: &dyn Api) -> Answer<Vec<Variable>> {
+    let secrets = async |path: &str| api.read_all(path, Some("secrets")).await;
+    let variables = |listed: Vec<Value>, open_to_branches, environment: Option<&str>| {
+        let names = listed.iter().filter_map(|one| one["name"].as_str());
+        Vec::from_iter(names.map(|name| Variable {
+            name: name.into(),
+            open_to_branches,
+            masked: true,
+            environment: environment.map(Into::into),
+        }))
+    };
+    let mut all = variables(secrets("actions/secrets").await?, true, None);
+    // A repository of a user has no organisation, and one on the Free plan may have no environments.
+    all.extend(variables(secrets("actions/organization-secrets").await.unwrap_or_default(), true, None));
+    for environment in api.read_all("environments", Some("environments")).await.unwrap_or_default() {
+        let name = environment["name"].as_str().unwrap_or_default();
+        let listed = secrets(&format!("environments/{}/secrets", segment(name))).await?;
+        all.extend(variables(listed, environment["deployment_branch_policy"].is_null(), Some(name)));
+    }
+    Ok(all)
+}
+
+/// A check is required by a ruleset, or by the older kind of branch protection.
+pub async fn requirement(api: &dyn Api, branch: &str) -> Answer<Requirement> {
+    let protection = &api.read(&format!("branches/{branch}")).await?["protection"];
+    let rules = api.read_all(&format!("rules/branches/{branch}"), None).await.unwrap_or_default();
+    let of_rules =
+        rules.iter().filter_map(|rule| rule["parameters"]["required_status_checks"].as_array()).flatten();
+    let classic = protection["required_status_checks"]["contexts"].as_array().into_iter().flatten();
+    let checks = of_rules.map(|check| &check["context"]).chain(classic).filter_map(Value::as_str);
+    let checks = Vec::from_iter(checks.map(String::from));
+    let is_plan = |check: &String| {
+        check.split(|c: char| !c.is_alphanumeric()).any(|word| word.eq_ignore_ascii_case("plan"))
+    };
+    Ok(match &checks[..] {
+        [] => Requirement::Nothing,
+        _ if checks.iter().any(is_plan) => Requirement::Plan,
+        _ => Requirement::Others(checks),
+    })
+}

@@ -1,0 +1,159 @@
+//! Puts a report on the forge: as a request's comment, or as the issue about drift.
+
+use super::{Publisher, Reach};
+use crate::forge::sticky::{self, Posted};
+use crate::forge::{self, Answer, Api, Place, setup};
+use crate::model::report::{Forge, Mode, PreviousPlan, Report, Status};
+use crate::report::comment;
+use crate::report::marker::{self, Marker};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Destination {
+    Request(u64),
+    /// The request that this job's commit came from, if any.
+    MergedRequest,
+    DriftIssue,
+}
+
+impl Destination {
+    fn of(report: &Report, forge: &Reach) -> Option<Self> {
+        let run = &report.run;
+        match (report.mode, forge.ci.request()) {
+            // A narrowed check says too little about the fleet to open or close its issue.
+            (_, request) if run.drift => {
+                let whole = report.totals.total > 0 && run.scope.is_none() && run.overrides.is_empty();
+                (whole && request.is_none()).then_some(Self::DriftIssue)
+            }
+            (Some(Mode::Plan), Some(request)) if !request.fork => request.number.map(Self::Request),
+            (Some(Mode::Apply), None) if run.kind().deploys() => {
+                forge.ci.branch_and_commit().map(|_| Self::MergedRequest)
+            }
+            _ => None,
+        }
+    }
+
+    async fn place<'a>(self, api: &dyn Api, forge: &Reach<'_>, title: &'a str) -> Answer<Option<Place<'a>>> {
+        Ok(match self {
+            Self::Request(number) => Some(Place::Request(number)),
+            Self::MergedRequest => {
+                forge.merged_request(api).await?.map(|merged| Place::Request(merged.number))
+            }
+            Self::DriftIssue => Some(Place::Issues { title }),
+        })
+    }
+}
+
+fn drift_title(report: &Report) -> String {
+    format!(
+        "Configuration drift{}",
+        report.environment.as_ref().map_or(String::new(), |name| format!(" in {name}"))
+    )
+}
+
+impl Publisher {
+    pub async fn tell_the_forge(&self, report: &Report, forge: &Reach<'_>) {
+        let Some(destination) = Destination::of(report, forge) else { return };
+        let title = drift_title(report);
+        let tell = async |api: &dyn Api| match destination.place(api, forge, &title).await? {
+            None => Ok("none, because this commit came from no merged request"),
+            Some(Place::Issues { .. }) if report.totals.changed == 0 => {
+                self.settle_drift(api, report, forge).await
+            }
+            Some(place) => self.post(api, place, report, forge).await,
+        };
+        self.say_how(forge.ask(tell).await, destination, forge);
+    }
+
+    /// For a report that has been posted, and has since got a better link.
+    pub async fn amend(&self, report: &Report, forge: &Reach<'_>) {
+        let Some(destination) = Destination::of(report, forge) else { return };
+        let (title, body) = (drift_title(report), self.body(report, forge));
+        let amend = async |api: &dyn Api| match destination.place(api, forge, &title).await? {
+            Some(place) if sticky::amend(api, place, &Marker::of(report), &body).await? => Ok("linked"),
+            _ => Ok("this run has none"),
+        };
+        self.say_how(forge.ask(amend).await, destination, forge);
+    }
+
+    fn body(&self, report: &Report, forge: &Reach) -> String {
+        self.templates.render(report, comment::limit(Some(forge.ci.forge)))
+    }
+
+    fn say_how(&self, done: Answer<&str>, destination: Destination, forge: &Reach) {
+        let (what, place) = match destination {
+            Destination::DriftIssue => ("drift issue", Place::Issues { title: "" }),
+            _ => ("comment", Place::Request(0)),
+        };
+        match done {
+            Ok(outcome) => self.console.say(&format!("{what}: {outcome}"), None),
+            Err(fault) => {
+                let advice = match fault.is_refusal() {
+                    true => forge::token_advice(forge.ci.forge, forge.env, place),
+                    false => format!("Its text is in {}.", self.out.join("comment.md").display()),
+                };
+                self.console.warn(&format!("could not post the {what}: {}. {advice}", forge.explain(&fault)));
+            }
+        }
+    }
+
+    async fn post(
+        &self,
+        api: &dyn Api,
+        place: Place<'_>,
+        report: &Report,
+        forge: &Reach<'_>,
+    ) -> Answer<&'static str> {
+        let (mine, mut compared) = (Marker::of(report), None);
+        let render = |earlier: Option<(&Marker, &str)>| {
+            let previous_plan = earlier.and_then(|(theirs, body)| compare(report, &mine, theirs, body));
+            if previous_plan.is_some() {
+                compared = Some(Report { previous_plan, ..report.clone() });
+            }
+            self.body(compared.as_ref().unwrap_or(report), forge)
+        };
+        let posted = sticky::upsert(api, place, &mine, render).await?;
+        if let (Some(report), false) = (&compared, matches!(posted, Posted::Superseded)) {
+            self.write_files(report);
+        }
+        Ok(match posted {
+            Posted::Created => {
+                self.warn_of_a_strong_token(api, forge).await;
+                "created"
+            }
+            Posted::Updated => "updated",
+            Posted::Unchanged => "already up to date",
+            Posted::Superseded => "left alone, because it is about a newer commit",
+        })
+    }
+
+    async fn warn_of_a_strong_token(&self, api: &dyn Api, forge: &Reach<'_>) {
+        if forge.ci.forge == Forge::Gitlab
+            && forge.ci.request().is_some()
+            && let Ok(token) = setup::token(api, Forge::Gitlab).await
+            && !token.excess.is_empty()
+        {
+            self.console.warn(&setup::too_strong(&token));
+        }
+    }
+
+    async fn settle_drift(&self, api: &dyn Api, report: &Report, forge: &Reach<'_>) -> Answer<&'static str> {
+        // A host that could not be checked is unknown, not clean.
+        let all_checked = report.totals.converged == report.totals.total
+            && report.playbooks.iter().all(|playbook| {
+                playbook.status != Status::Failed && !playbook.unknown_until_apply.is_whole()
+            });
+        let (clean, body) = (report.status == Status::Passed && all_checked, self.body(report, forge));
+        Ok(match sticky::update_issue(api, &drift_title(report), &Marker::of(report), &body, clean).await? {
+            true if clean => "closed",
+            true => "kept open, because not every host could be checked",
+            false => "none is open",
+        })
+    }
+}
+
+/// Only two whole plans of different commits say anything of each other.
+fn compare(report: &Report, mine: &Marker, theirs: &Marker, body: &str) -> Option<PreviousPlan> {
+    let is_whole = marker::is_reviewable(report) && report.playbooks.iter().all(|one| one.fault().is_none());
+    let earlier = marker::digest(body).filter(|_| is_whole && theirs.commit != mine.commit)?;
+    Some(earlier.compare(&theirs.commit, &report.playbooks))
+}

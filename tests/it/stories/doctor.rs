@@ -1,0 +1,46 @@
+//! `doctor` against hosts.
+
+use crate::support::*;
+
+#[test]
+fn each_fault_of_a_login_is_named_and_nothing_is_changed() {
+    let project = Project::empty();
+    let hosts = "[fine]\ngood\n[ill]\nasks ansible_user=typist\nbare ansible_python_interpreter=/no/python\ndown ansible_port=1\n[other]\nplain";
+    let sshd = Sshd::serving(&project, hosts);
+    project.edit("hosts.ini", "ansible_become=true\n", "").edit("hosts.ini", "ansible_user=deploy\n", "");
+    let touch = "- {copy: {content: x, dest: '{{ fleet_state }}/f'}, become: true}";
+    project.write("site.yml", play("fine:ill", "", touch) + &play("other", "remote_user: app", "- ping:"));
+    project.vault(&[("group_vars/unused.yml", "hidden: planted")]);
+    project.config("ssh: {credentials: K, plan_credentials: P, user: deploy, known_hosts: known_hosts}\nvault_password: {env: VAULT}");
+    let (before, stranger) = (tree(&project.dir), keygen(&project.outside("stranger"), &[]));
+    let doctor = |flags: &str| project.playgate(&format!("doctor {flags}")).env("K_SSH_KEY", &sshd.key);
+
+    doctor("")
+        .env("P_SSH_KEY", stranger)
+        .env("VAULT", "wrong-password")
+        .exits(1)
+        .says("ok    Ansible         ansible-core 2.")
+        .says("FAIL  Host keys       known_hosts has no key for `down`")
+        .says("The password does not open `group_vars/unused.yml`")
+        .says("The host refused the key")
+        .says("ok    Apply key       The login and Python work on 2 hosts, and `become` on 1.")
+        .says("`become` fails on `asks`")
+        .says("Python fails on `bare`")
+        .says("Nothing listens on that port");
+    assert_eq!((tree(&project.dir), tree(&sshd.state(""))), (before, Vec::new()));
+    has(&sshd.log(), "Accepted publickey for app");
+
+    project.edit("hosts.ini", "down ansible_port=1", "").edit(
+        "hosts.ini",
+        "bare ansible_python_interpreter=/no/python",
+        "",
+    );
+    project.write("playgate.yml", project.read("playgate.yml") + "become_password: {env: SUDO}");
+    doctor("")
+        .env("VAULT", "vault-pw")
+        .env("SUDO", "pw-typist")
+        .exits(0)
+        .says("The password opens 1 file")
+        .says("work on 3 hosts, and `become` on 2.")
+        .says("?     Plan key        Nothing is in `P_SSH_KEY`");
+}
