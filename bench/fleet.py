@@ -15,6 +15,7 @@ CONFIGS = {
     "off": "tuning: 'off'",
     "no-resident": "resident_python: false",
     "mitogen": "tuning: mitogen",
+    "no-lock": "lock: false",
 }
 
 

@@ -122,6 +122,18 @@ become = functools.partial(_variant, "with a login that is not root, and sudo", 
 latency = functools.partial(_variant, "30 ms away", lambda fleet: fleet.delay(30))
 
 
+def locks(bench: Bench) -> None:
+    print("An apply to 20 hosts that changes nothing")
+    with running(bench, 20) as fleet:
+        fleet.playgate("default", "apply")
+        interleave(
+            {
+                "with locks": (bench.rounds, lambda: fleet.playgate("default", "apply")),
+                "lock: false": (bench.rounds, lambda: fleet.playgate("no-lock", "apply")),
+            }
+        )
+
+
 def samples(bench: Bench) -> None:
     print("--sample")
     with running(bench, 20) as small, running(bench, 200) as large:

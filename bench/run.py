@@ -19,6 +19,7 @@ parts: dict[str, Callable[[Bench], None]] = {
     "python": plans.other_python,
     "become": plans.become,
     "latency": plans.latency,
+    "locks": plans.locks,
 }
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("--binary", required=True)

@@ -154,6 +154,22 @@ impl<'a> Git<'a> {
         }
     }
 
+    /// Makes sure that the clone has a request's commit.
+    pub async fn fetch_request(&mut self, number: u64, commit: &str) -> Result<()> {
+        for name in [format!("refs/merge-requests/{number}/head"), format!("refs/pull/{number}/head")] {
+            if self.commit(commit).await?.is_none() {
+                self.ask(&["fetch", "--quiet", "--no-tags", "origin", &name]).await?;
+            }
+        }
+        // Digits may also be the name of a branch, which anyone can push.
+        self.commit(commit).await?.filter(|found| found == commit).map(drop).ok_or_else(|| {
+            Error::cannot_run(format!(
+                "the commit `{}` is not in this clone. On GitHub, set `fetch-depth: 0`.",
+                short_commit(commit)
+            ))
+        })
+    }
+
     /// Each submodule's pinned commit and path.
     async fn submodules(&mut self, commit: &str) -> Result<Vec<String>> {
         let entries = self.list(&["ls-tree", "-r", "-z", commit]).await?;

@@ -11,6 +11,7 @@ mod engine;
 mod error;
 mod forge;
 mod git;
+mod lock;
 mod model;
 mod policy;
 mod process;

@@ -19,6 +19,7 @@ jobs:
     runs-on: ubuntu-latest
     permissions:
       contents: read
+      issues: read
       pull-requests: write
     concurrency:
       group: playgate-plan-${{ github.ref }}
@@ -66,6 +67,7 @@ jobs:
     environment: production
     permissions:
       contents: read
+      issues: read
       pull-requests: write
     # A running apply is never cancelled. One that waits gives way only to a later one of the same branch.
     concurrency:

@@ -8,7 +8,7 @@ use crate::process::{Spec, Supervisor};
 use crate::secrets::OWN_VARIABLES;
 use crate::system::env::Env;
 
-/// What an image gets. docs/images.md lists the same.
+/// What an image gets. docs/execution-images.md lists the same.
 const BASE: &[&str] = &[
     "TERM",
     "TZ",

@@ -5,6 +5,7 @@ mod embedded;
 mod environment;
 mod galaxy;
 mod lint;
+mod locking;
 mod log;
 mod passwords;
 mod playbook;
@@ -23,6 +24,7 @@ use crate::config::Project;
 use crate::container::Images;
 use crate::error::Result;
 use crate::git::Git;
+use crate::lock::Locks;
 use crate::process::Supervisor;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
@@ -53,6 +55,8 @@ pub struct Session {
     /// The files of `-e`, which win over all other variables.
     extra_vars: Vec<PathBuf>,
     pub typed: Typed,
+    /// Only a command that runs playbooks has them.
+    pub locks: Option<Locks>,
     /// Where requirements and bundles are kept, whichever tree they are for.
     pub cache: PathBuf,
     pub trust: Trust,
@@ -96,6 +100,7 @@ impl Session {
             become_password: None,
             extra_vars: Vec::new(),
             typed: Typed::default(),
+            locks: None,
             cache: PathBuf::new(),
             trust: Trust::Cache,
             out,

@@ -7,9 +7,9 @@ use std::time::Duration;
 use indexmap::IndexMap;
 use serde_json::{Value, json};
 
-use super::Session;
 use super::playbook::PluginConfig;
 use super::stream::Stream;
+use super::{Session, tuning};
 use crate::config::data::Variables;
 use crate::error::{Error, Result};
 use crate::model::event::Survey;
@@ -136,14 +136,15 @@ impl Session {
                     .chain(unit.workspace.root.join(&unit.playbook.path.value).parent().map(Into::into)),
             );
         }
-        let mut survey = json!({
+        let survey = json!({
             "number": number,
             "playbooks": playbooks,
             "limit": schedule.filter.limit,
             "endpoints": inspect == InspectMode::LookAtEndpoints,
             "likeness": schedule.selection.sample,
+            "start_at": schedule.filter.start_at,
+            "logins": self.locks.as_ref().filter(|locks| running || locks.is_taking()).map(|_| json!({"ssh_args": tuning::ssh_args(project)})),
         });
-        schedule.filter.start_at.iter().for_each(|task| survey["start_at"] = json!(task));
         let plugin = PluginConfig { number, survey, reads, waits: waits(number, inspect) };
         self.playbook_spec(schedule, group[0].1, &own_files.unwrap_or_default(), plugin)
     }

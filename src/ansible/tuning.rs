@@ -1,5 +1,6 @@
 //! Which of Ansible's settings to change for speed. docs/performance.md gives the reasons.
 
+use crate::config::Project;
 use crate::config::file::Tuning;
 use crate::error::{Error, Result};
 use crate::model::event::Settings;
@@ -14,6 +15,10 @@ const BYTES_PER_FORK: u64 = 100 << 20;
 /// Ansible's own, less the compression. An idle connection that outlived Ansible's 60 s could be one
 /// that a NAT or a reboot has ended in silence.
 const SSH_ARGS: &str = "-o ControlMaster=auto -o ControlPersist=60s";
+
+pub fn ssh_args(project: &Project) -> Option<&'static str> {
+    (project.settings.tuning != Some(Tuning::Off)).then_some(SSH_ARGS)
+}
 
 fn forks(hosts: usize, machine: Size) -> usize {
     let by_memory = usize::try_from(machine.memory / BYTES_PER_FORK).unwrap_or(usize::MAX);

@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::{Context, Request, Trigger, number};
+use super::{Comment, Context, Request, Trigger, number};
 use crate::model::report::Forge;
 use crate::system::env::Env;
 
@@ -28,6 +28,13 @@ pub fn context(env: &Env, payload: &Value) -> Context {
     let home = env.get("GITHUB_REPOSITORY").map(|repository| format!("{server}/{repository}"));
     let job_url =
         home.as_ref().zip(env.get("GITHUB_RUN_ID")).map(|(home, run)| format!("{home}/actions/runs/{run}"));
+    let is_new_comment = event == "issue_comment"
+        && payload["action"] == "created"
+        && payload["issue"]["pull_request"].is_object();
+    let comment = &payload["comment"];
+    let actor = env.owned("GITHUB_TRIGGERING_ACTOR").or_else(|| env.owned("GITHUB_ACTOR"));
+    // Whoever runs the job again, it is the comment's author who asked.
+    let actor = if event == "issue_comment" { text(&comment["user"]["login"]) } else { actor };
     Context {
         forge: Forge::Github,
         manual: event == "workflow_dispatch",
@@ -36,7 +43,12 @@ pub fn context(env: &Env, payload: &Value) -> Context {
         commit: text(&payload["pull_request"]["head"]["sha"]).or_else(|| env.owned("GITHUB_SHA")),
         public: payload["repository"]["private"] == false,
         frozen: false,
-        actor: env.owned("GITHUB_TRIGGERING_ACTOR").or_else(|| env.owned("GITHUB_ACTOR")),
+        actor_id: actor.clone(),
+        actor,
+        asked_at: comment["created_at"].as_str().and_then(|time| time.parse().ok()),
+        comment: (payload["issue"]["number"].as_u64().zip(text(&comment["body"])))
+            .filter(|_| is_new_comment)
+            .map(|(request, text)| Comment { request, text }),
         job: ["GITHUB_WORKFLOW", "GITHUB_JOB"].map(|name| env.get(name).unwrap_or_default()).join("/"),
         order: number(env, "GITHUB_RUN_ID").unwrap_or(0),
         shard: None,

@@ -27,6 +27,12 @@ pub struct Context {
     /// GitLab's deploy freeze.
     pub frozen: bool,
     pub actor: Option<String>,
+    /// What the API knows that person by.
+    pub actor_id: Option<String>,
+    /// When they asked for this job, where the forge says.
+    pub asked_at: Option<jiff::Timestamp>,
+    /// The new comment on a request that started it.
+    pub comment: Option<Comment>,
     /// Names the job among those of a pipeline.
     pub job: String,
     /// Grows with each pipeline, and stays the same when one is retried.
@@ -69,6 +75,12 @@ pub struct Request {
     pub fork: bool,
     /// A merge queue or train, whose commit is not the request's own.
     pub queued: bool,
+}
+
+#[derive(Debug, Clone)]
+pub struct Comment {
+    pub request: u64,
+    pub text: String,
 }
 
 impl Context {

@@ -160,6 +160,8 @@ pub enum RunCommand {
         #[arg(long)]
         plan: bool,
     },
+    /// Apply an open request to an environment that has `allow_try`, from a job of the default branch
+    Try(TryOptions),
     /// Apply the release before this one
     Rollback {
         /// [default: the converge set's playbooks with `release_marker`]
@@ -266,6 +268,19 @@ pub struct ApplyOptions {
     /// Plan again afterwards, and fail if a task would change again
     #[arg(long)]
     pub verify: bool,
+}
+
+#[derive(Args)]
+pub struct TryOptions {
+    /// [default: as the comment or PLAYGATE_TRY says; a job that nobody started frees what is due]
+    #[arg(value_name = "NUMBER")]
+    pub request: Option<u64>,
+    /// Refuse unless this is the request's last commit
+    #[arg(long, value_name = "SHA", requires = "request")]
+    pub commit: Option<String>,
+    /// End the environment's hold, and put the default branch back
+    #[arg(long, conflicts_with = "request")]
+    pub free: bool,
 }
 
 #[derive(Args)]

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::{ApplyOptions, Overrides, PlanOptions, RunCommand};
+use super::{ApplyOptions, Overrides, PlanOptions, RunCommand, TryOptions};
 use crate::model::intent::RunKind;
 use crate::model::report::Mode;
 use crate::policy::decision::Asked;
@@ -19,6 +19,8 @@ pub struct Request {
     pub plan: PlanOptions,
     pub apply: ApplyOptions,
     pub overrides: Overrides,
+    /// With these, the forge has to say what is asked.
+    pub trial: Option<TryOptions>,
 }
 
 impl From<RunCommand> for Request {
@@ -43,6 +45,7 @@ impl From<RunCommand> for Request {
             RunCommand::Trigger { event, payload, plan } => {
                 Self { payload, ..of(RunKind::Event(event), plan) }
             }
+            RunCommand::Try(options) => Self { trial: Some(options), ..Self::default() },
             RunCommand::Rollback { ids, to, plan } => Self { ids, to, ..of(RunKind::Rollback, plan) },
         }
     }

@@ -1,11 +1,14 @@
-//! `playgate status`: which release is where.
+//! `playgate status`: which release is where, and which request holds an environment.
 
 use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::ansible::InspectMode;
+use crate::config::Config;
 use crate::engine::markers;
 use crate::error::{Error, Result, exit};
+use crate::forge::Api;
+use crate::forge::hold::{self, Hold};
 use crate::model::intent::RunKind;
 use crate::model::release::{Entry, Marker};
 use crate::model::report::Mode;
@@ -13,7 +16,7 @@ use crate::policy::decision::{self, Asked, Decision};
 use crate::select::releases::{self, Readings};
 use crate::select::{Schedule, playbooks};
 use crate::system::colour::{BOLD, GREEN, RED};
-use crate::text::ranges;
+use crate::text::{ranges, short_commit};
 use crate::workflow::invocation::Invocation;
 
 /// `--json`. Scripts read it: add fields, never rename or remove one.
@@ -23,6 +26,8 @@ struct Status<'a> {
     environment: Option<&'a String>,
     agree: bool,
     playbooks: Vec<Fleet<'a>>,
+    /// Null if the forge could not be asked.
+    holds: Option<Vec<Hold>>,
 }
 
 #[derive(Serialize)]
@@ -43,6 +48,17 @@ struct Host<'a> {
 
 pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<u8> {
     let (config, asked) = (invocation.config()?, &Asked::For(RunKind::Rollback.in_mode(Mode::Plan)));
+    let holds = holds(invocation, &config).await;
+    if !json {
+        show_holds(invocation, &config, &holds);
+    }
+    let has_markers =
+        config.projects().iter().any(|project| project.playbooks.values().any(|one| one.is_marked()));
+    if !has_markers && ids.is_empty() && !config.open_to_tries().is_empty() {
+        let holds = Some(holds.map_err(Error::cannot_run)?);
+        let status = Status { schema: 1, environment: None, agree: true, playbooks: Vec::new(), holds };
+        return if json { super::print_json(&status) } else { Ok(0) };
+    }
     let projects =
         decision::projects(&config, invocation.flags.env.as_deref(), asked, invocation.ci.as_ref())?;
     let project = projects.first().ok_or_else(|| Error::usage(decision::no_environment(&config)))?;
@@ -80,11 +96,47 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
             environment: project.environment.as_ref(),
             agree,
             playbooks,
+            holds: holds.ok(),
         })?;
     } else {
         all.iter().for_each(|one| show(invocation, one));
     }
     Ok(if agree { 0 } else { exit::FAILED })
+}
+
+/// Or why they are not known.
+async fn holds(invocation: &Invocation, config: &Config) -> std::result::Result<Vec<Hold>, String> {
+    let (open, remote) = (config.open_to_tries(), invocation.remote(None));
+    if open.is_empty() {
+        return Ok(Vec::new());
+    }
+    let forge =
+        invocation.forge(open.first()).or_else(|| remote.as_ref().map(|(ci, env)| invocation.reach(ci, env)));
+    let forge =
+        forge.ok_or("the holds are on the forge, and no remote of this repository says which that is.")?;
+    // On a laptop the token is a person's, and the issues are the jobs'.
+    let all = async |api: &dyn Api| {
+        hold::all(api, &if invocation.ci.is_some() { api.me().await? } else { String::new() }).await
+    };
+    let all = forge.ask(all).await.map_err(|fault| {
+        format!("the forge could not be asked for the holds: {}. Set `PLAYGATE_TOKEN` to a token that may read issues.", forge.explain(&fault))
+    })?;
+    Ok(open
+        .iter()
+        .filter_map(|project| all.iter().find(|hold| Some(&hold.environment) == project.environment.as_ref()))
+        .cloned()
+        .collect())
+}
+
+fn show_holds(invocation: &Invocation, config: &Config, holds: &std::result::Result<Vec<Hold>, String>) {
+    for name in config.open_to_tries().into_iter().filter_map(|project| project.environment) {
+        let text = match holds.as_ref().map(|all| all.iter().find(|hold| hold.environment == name)) {
+            Ok(Some(hold)) => format!("{hold}, at `{}`.", short_commit(&hold.commit)),
+            Ok(None) => format!("`{name}` is free."),
+            Err(why) => format!("`{name}` may be held: {why}"),
+        };
+        invocation.console.say(&text, None);
+    }
 }
 
 fn fleet<'a>(readings: &'a Readings) -> Fleet<'a> {

@@ -72,6 +72,14 @@ pub struct Settings {
     pub discover: Option<At<List<Discover>>>,
     #[serde(skip)]
     pub discovered: Discovered,
+    /// Hold a lock on each host while changing it, so that no two runs overlap. Default: true.
+    pub lock: Option<bool>,
+    /// How long a run waits for another's locks. Default: 10m.
+    pub lock_wait: Option<Duration>,
+    /// In an environment: `playgate try` may apply an open request to it. It needs a key of its own.
+    pub allow_try: Option<At<bool>>,
+    /// How long a try holds its environment. Default: 24h.
+    pub try_expiry: Option<Duration>,
     /// The times at which nothing is applied.
     pub freeze: Option<List<Window>>,
     /// Plan the merge base too, and label each change as caused by the request or already there.
@@ -281,6 +289,8 @@ pub struct Gate {
     pub match_plan: Option<bool>,
     /// Refuse an automatic apply unless its merged request had this many approvals.
     pub approvals: Option<usize>,
+    /// A request passes only once its last commit was tried in this environment without a failure.
+    pub require_try: Option<At<Id>>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -335,7 +345,7 @@ impl Settings {
             inherit!(own, base; user, plan_user, known_hosts, insecure_ignore_host_key);
         }
         if let (Some(own), Some(base)) = (&mut self.gate, &base.gate) {
-            inherit!(own, base; fail_on_skip, fail_on_unknown, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan, approvals);
+            inherit!(own, base; fail_on_skip, fail_on_unknown, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan, approvals, require_try);
         }
         if let (Some(own), Some(base)) = (&mut self.report, &base.report) {
             inherit!(own, base; diffs, hide, template, parts, author);
@@ -348,7 +358,7 @@ impl Settings {
         }
         inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
         inherit!(self, base; playbooks, tuning, resident_python, scope, compare_base, rehearse, rehearsal, gate, report);
-        inherit!(self, base; become_password, plan_become_password);
+        inherit!(self, base; become_password, plan_become_password, lock, lock_wait, try_expiry);
         self.vars = base.vars.clone().into_iter().chain(self.vars).collect();
         self.secret_vars = base.secret_vars.clone().into_iter().chain(self.secret_vars).collect();
         self

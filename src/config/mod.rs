@@ -12,6 +12,7 @@ pub mod rollout;
 mod rules;
 pub mod step;
 pub mod targets;
+mod tries;
 pub mod values;
 pub mod yaml;
 
@@ -83,7 +84,9 @@ impl Config {
         if let Some(config) = config.as_ref().filter(|_| problems.is_empty()) {
             let between_fields: IndexSet<String> =
                 config.projects().iter().flat_map(rules::problems).collect();
-            problems.extend(config.own_problems().into_iter().chain(between_fields));
+            problems.extend(
+                config.own_problems().into_iter().chain(between_fields).chain(tries::problems(config)),
+            );
         }
         (config, problems)
     }
@@ -173,6 +176,10 @@ impl Config {
         branches.into_iter().flat_map(|branch| self.applied_from(branch, default)).collect()
     }
 
+    pub fn open_to_tries(&self) -> Vec<Project> {
+        self.environments().into_iter().filter(Project::allows_tries).collect()
+    }
+
     fn has_top_inventory(&self, project: &Project) -> bool {
         let inventory = |settings: &Settings| {
             let Settings { inventory, targets, targets_from, .. } = settings.clone();
@@ -224,6 +231,10 @@ impl Project {
 
     pub fn branch<'a>(&'a self, default_branch: Option<&'a str>) -> Option<&'a str> {
         self.settings.branch.as_deref().or(default_branch)
+    }
+
+    pub fn allows_tries(&self) -> bool {
+        self.environment.is_some() && self.settings.allow_try.as_ref().is_some_and(|allowed| allowed.value)
     }
 
     /// "playgate.yml:12", to begin a message with.

@@ -66,25 +66,45 @@ pub async fn check_out(
     name: &str,
     local: bool,
 ) -> Result<Checkout> {
-    let (repository, tree) = (session.log.repository.clone(), session.supervisor.dir().join(name));
-    let untracked = session.git()?.check_out(commit, &tree, local).await?;
-    let inside = current.root.strip_prefix(&repository).doing("find the project in its repository")?;
-    let root: PathBuf = tree.join(inside).components().collect();
-    let (mut project, stand_in) = match project_at(current, &root) {
+    let (root, untracked) = tree(session, current, commit, name, local).await?;
+    let (project, stand_in) = match project_at(current, &root) {
         Ok(project) => (project, None),
         Err(why) => (Project { root, ..current.clone() }, Some(why)),
     };
+    Ok(Checkout { project: anchored(project, current, &session.log.repository), stand_in, untracked })
+}
 
-    // A path that leaves the repository means the same place from both trees.
+/// The current config, over that commit's files.
+pub async fn with_files_of(session: &mut Session, current: &Project, commit: &str) -> Result<Project> {
+    let (root, _) = tree(session, current, commit, "request", false).await?;
+    Ok(anchored(Project { root, ..current.clone() }, current, &session.log.repository))
+}
+
+/// The project's folder in that checkout, and what git does not track.
+async fn tree(
+    session: &mut Session,
+    current: &Project,
+    commit: &str,
+    name: &str,
+    local: bool,
+) -> Result<(PathBuf, Vec<PathBuf>)> {
+    let tree = session.supervisor.dir().join(name);
+    let untracked = session.git()?.check_out(commit, &tree, local).await?;
+    let inside =
+        current.root.strip_prefix(&session.log.repository).doing("find the project in its repository")?;
+    Ok((tree.join(inside).components().collect(), untracked))
+}
+
+/// A path that leaves the repository means the same place from both trees.
+fn anchored(mut project: Project, current: &Project, repository: &Path) -> Project {
+    let depth = current.root.strip_prefix(repository).map_or(0, |inside| inside.components().count());
     let own = project.playbooks.values_mut().map(|playbook| &mut playbook.inventory);
     for source in own.chain([&mut project.settings.inventory]).flatten().flat_map(|list| &mut list.value.0) {
-        if Path::new(source).components().take_while(|part| *part == Component::ParentDir).count()
-            > inside.components().count()
-        {
+        if Path::new(source).components().take_while(|part| *part == Component::ParentDir).count() > depth {
             *source = current.resolve(source).to_string_lossy().into();
         }
     }
-    Ok(Checkout { project, stand_in, untracked })
+    project
 }
 
 /// That commit may be from before the config was added or repaired.

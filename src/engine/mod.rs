@@ -106,6 +106,7 @@ impl<'a> Run<'a> {
         run.turns()
             .filter(|at| run.schedule.units[*at].workspace.is_ready())
             .try_for_each(|at| run.tuning(at, 0).map(drop))?;
+        run.runner.lock(&run.schedule, &run.surveyed).await?;
         Ok(run)
     }
 
@@ -200,7 +201,7 @@ impl<'a> Run<'a> {
                 Ok(Some(lack)) => {
                     return Ok(idle::refused(&format!("{lack}. Check what was to make it.")).into());
                 }
-                Err(error) if error.is_cancel() => return Err(error),
+                Err(error) if error.is_cancel() || self.runner.is_locked_out() => return Err(error),
                 Err(error) => return Ok(idle::refused(&error.message).into()),
             }
         }
@@ -257,6 +258,7 @@ impl<'a> Run<'a> {
         if own.purpose != Purpose::Base {
             preflight::check_units(&own, &Vec::from_iter(own.units.iter().zip(&surveyed)), Vec::new())?;
         }
+        self.runner.lock(&own, &surveyed).await?;
         self.schedule.units.splice(at..end, own.units);
         self.surveyed.splice(at..end, surveyed);
         Ok(None)

@@ -22,6 +22,14 @@ pub trait Runner {
     fn catch_up(&mut self, schedule: &Schedule, unit: &mut Unit, earlier: Earlier) -> Result<Option<String>>;
     /// For each unit. No host is contacted.
     async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>>;
+    /// Takes the locks of its hosts, or in a plan looks at them. They are kept to the end of the job's run.
+    async fn lock(&mut self, _: &Schedule, _: &[Surveyed]) -> Result<()> {
+        Ok(())
+    }
+    /// The run gave up waiting for another's locks.
+    fn is_locked_out(&self) -> bool {
+        false
+    }
     /// One attempt, whose events go to the tally. `shown`: its output goes to the log.
     async fn play(
         &mut self,
@@ -74,6 +82,14 @@ impl Runner for Session {
         tally: &mut Tally,
     ) -> Result<Attempt> {
         Session::play(self, run, limit, shown, tally).await
+    }
+
+    async fn lock(&mut self, schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
+        Session::lock(self, schedule, surveyed).await
+    }
+
+    fn is_locked_out(&self) -> bool {
+        self.locks.as_ref().is_some_and(|locks| locks.locked_out)
     }
 
     async fn dismiss(&mut self) {

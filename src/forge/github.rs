@@ -9,8 +9,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::http::{MAX_PAGES, Reply, Transport, text};
-use super::{Answer, Api, Fault, Merged, Place, Post};
+use super::http::{MAX_PAGES, Reply, Transport, text, time};
+use super::{Answer, Api, Fault, Merged, Place, Post, Request, State};
 use crate::system::env::Env;
 
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
@@ -117,17 +117,21 @@ impl Api for Github {
     async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>> {
         let (items, id) = match place {
             Place::Request(number) => (self.all(&format!("issues/{number}/comments"), "").await?, "id"),
-            Place::Issues { .. } => (
-                self.all("issues", &format!("state=open&creator={}&", utf8_percent_encode(me, IN_URL)))
-                    .await?,
-                "number",
-            ),
+            Place::Issues { .. } => {
+                let creator = if me.is_empty() {
+                    String::new()
+                } else {
+                    format!("creator={}&", utf8_percent_encode(me, IN_URL))
+                };
+                (self.all("issues", &format!("state=open&{creator}")).await?, "number")
+            }
         };
         let post = |item: &Value| {
             Some(Post {
                 id: item[id].as_u64()?,
                 author: text(&item["user"]["login"]).ok()?,
                 body: text(&item["body"]).ok()?,
+                updated: time(&item["updated_at"]),
             })
         };
         Ok(items.iter().filter(|item| item["pull_request"].is_null()).filter_map(post).collect())
@@ -153,8 +157,32 @@ impl Api for Github {
         self.call(Method::PATCH, &format!("issues/{id}"), Some(json!({"state": "closed"}))).await.map(drop)
     }
 
-    async fn request_head(&self, number: u64) -> Answer<String> {
-        text(&self.call(Method::GET, &format!("pulls/{number}"), None).await?["head"]["sha"])
+    async fn request(&self, number: u64) -> Answer<Request> {
+        let pull = self.call(Method::GET, &format!("pulls/{number}"), None).await?;
+        let state = match pull["state"].as_str() {
+            Some("open") => State::Open,
+            _ if pull["merged"] == true => State::Merged,
+            _ => State::Closed,
+        };
+        // A deleted fork is null.
+        let [head, base] = ["head", "base"].map(|side| pull[side]["repo"]["id"].as_u64());
+        Ok(Request { head: text(&pull["head"]["sha"])?, state, is_from_fork: head.is_none() || head != base })
+    }
+
+    async fn may_write(&self, login: &str) -> Answer<bool> {
+        match self
+            .call(
+                Method::GET,
+                &format!("collaborators/{}/permission", utf8_percent_encode(login, IN_URL)),
+                None,
+            )
+            .await
+        {
+            Err(fault) if fault.status.is_some_and(|status| status == 404) => Ok(false),
+            // Gitea has `owner` too.
+            access => access
+                .map(|access| ["admin", "write", "owner"].iter().any(|level| access["permission"] == *level)),
+        }
     }
 
     async fn branch_head(&self, branch: &str) -> Answer<String> {
@@ -220,14 +248,7 @@ impl Api for Github {
         let mut approvers = Vec::new();
         for (login, _) in verdicts.into_iter().filter(|(_, approves)| *approves) {
             // Anyone who can read a repository can approve in it.
-            let path = format!("collaborators/{}/permission", utf8_percent_encode(&login, IN_URL));
-            let access = match self.call(Method::GET, &path, None).await {
-                Err(fault) if fault.status.is_some_and(|status| status == 404) => continue,
-                access => access?,
-            };
-            approvers.extend(
-                ["admin", "write"].iter().any(|level| access["permission"] == *level).then_some(login),
-            );
+            approvers.extend(self.may_write(&login).await?.then_some(login));
         }
         Ok(approvers)
     }

@@ -18,7 +18,7 @@ use reqwest::Url;
 use serde_json::Value;
 
 use super::http::{MAX_PAGES, Reply, Transport, text, time};
-use super::{Answer, Api, Fault, Merged, Place, Post};
+use super::{Answer, Api, Fault, Merged, Place, Post, Request, State};
 use crate::config::freeze::Window;
 
 const JOB_TOKEN: &str = "JOB-TOKEN";
@@ -119,12 +119,12 @@ impl Api for Gitlab {
                 "body",
             ),
             Place::Issues { .. } => {
-                let author: u64 = me.parse().map_err(Fault::local)?;
+                let mut issues = Issues::builder();
+                if !me.is_empty() {
+                    issues.author(me.parse::<u64>().map_err(Fault::local)?);
+                }
                 (
-                    self.all(
-                        Issues::builder().project(project).state(IssueState::Opened).author(author).build(),
-                    )
-                    .await?,
+                    self.all(issues.project(project).state(IssueState::Opened).build()).await?,
                     "iid",
                     "description",
                 )
@@ -135,6 +135,7 @@ impl Api for Gitlab {
                 id: item[id].as_u64()?,
                 author: item["author"]["id"].to_string(),
                 body: item[body].as_str()?.into(),
+                updated: time(&item["updated_at"]),
             })
         };
         Ok(items.iter().filter(|item| item["system"] != true).filter_map(post).collect())
@@ -197,12 +198,30 @@ impl Api for Gitlab {
         .map(drop)
     }
 
-    async fn request_head(&self, number: u64) -> Answer<String> {
-        text(
-            &self
-                .call(MergeRequest::builder().project(self.project.as_str()).merge_request(number).build())
-                .await?["sha"],
-        )
+    async fn request(&self, number: u64) -> Answer<Request> {
+        let request = self
+            .call(MergeRequest::builder().project(self.project.as_str()).merge_request(number).build())
+            .await?;
+        let state = match request["state"].as_str() {
+            // A request is locked while it is being merged.
+            Some("opened" | "locked") => State::Open,
+            Some("merged") => State::Merged,
+            _ => State::Closed,
+        };
+        let [source, target] = ["source_project_id", "target_project_id"].map(|side| request[side].as_u64());
+        Ok(Request {
+            head: text(&request["sha"])?,
+            state,
+            is_from_fork: source.is_none() || source != target,
+        })
+    }
+
+    async fn may_write(&self, user: &str) -> Answer<bool> {
+        const DEVELOPER: u64 = 30;
+        match self.read(&format!("members/all/{}", user.parse::<u64>().map_err(Fault::local)?)).await {
+            Err(fault) if fault.status.is_some_and(|status| status == 404) => Ok(false),
+            member => Ok(member?["access_level"].as_u64() >= Some(DEVELOPER)),
+        }
     }
 
     async fn branch_head(&self, branch: &str) -> Answer<String> {

@@ -2,6 +2,7 @@
 
 mod github;
 mod gitlab;
+pub mod hold;
 mod http;
 pub mod setup;
 pub mod sticky;
@@ -24,6 +25,21 @@ pub struct Post {
     pub id: u64,
     pub author: String,
     pub body: String,
+    pub updated: Option<jiff::Timestamp>,
+}
+
+pub struct Request {
+    /// Its last commit.
+    pub head: String,
+    pub state: State,
+    pub is_from_fork: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum State {
+    Open,
+    Merged,
+    Closed,
 }
 
 #[derive(Clone)]
@@ -45,12 +61,14 @@ pub enum Place<'a> {
 pub trait Api {
     /// What `Post::author` is for the token's own posts.
     async fn me(&self) -> Answer<String>;
-    /// All pages.
+    /// All pages. With an empty `me`, everyone's issues.
     async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>>;
     async fn create(&self, place: Place<'_>, body: &str) -> Answer<()>;
     async fn edit(&self, place: Place<'_>, id: u64, body: &str) -> Answer<()>;
     async fn close_issue(&self, id: u64) -> Answer<()>;
-    async fn request_head(&self, number: u64) -> Answer<String>;
+    async fn request(&self, number: u64) -> Answer<Request>;
+    /// `user` is as `Context::actor_id` has it.
+    async fn may_write(&self, user: &str) -> Answer<bool>;
     async fn branch_head(&self, branch: &str) -> Answer<String>;
     /// The request whose merge brought `commit` into `branch`; none for a direct push.
     async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>>;

@@ -75,7 +75,9 @@ async fn is_newer(api: &dyn Api, place: Place<'_>, theirs: &Marker, mine: &Marke
     }
     // The request's head settles it, even after a force push back to an older commit.
     let head = match place {
-        Place::Request(number) if mine.kind == "plan" => api.request_head(number).await.ok(),
+        Place::Request(number) if mine.kind == marker::PLAN => {
+            api.request(number).await.ok().map(|request| request.head)
+        }
         _ => None,
     };
     head.as_ref() != Some(&mine.commit)
@@ -133,5 +135,5 @@ pub async fn digests(
             all
         })
     };
-    Ok(Digests { planned: sum("plan", head), applied: sum(marker::APPLY, merged).unwrap_or_default() })
+    Ok(Digests { planned: sum(marker::PLAN, head), applied: sum(marker::APPLY, merged).unwrap_or_default() })
 }

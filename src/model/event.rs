@@ -309,6 +309,22 @@ pub struct Survey {
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
     pub limit: Option<Limit>,
+    /// Where asked for, by host. One that no play works on has none.
+    #[serde(default)]
+    pub logins: BTreeMap<String, Login>,
+    /// The Python text that holds a host's lock.
+    pub lock_program: Option<String>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Login {
+    /// The command lacks only what the host is to run.
+    Ssh { command: Vec<String>, python: Option<String> },
+    /// Another kind of connection.
+    Other(String),
+    /// Why there is none.
+    None(String),
 }
 
 impl Survey {

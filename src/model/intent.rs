@@ -1,6 +1,6 @@
 //! What kind of run this is.
 
-use super::report::{Mode, Run};
+use super::report::{Mode, Run, Trial};
 
 #[derive(Debug, Clone, Default, PartialEq, Eq)]
 pub enum RunKind {
@@ -12,6 +12,10 @@ pub enum RunKind {
     Runbook(String),
     Event(String),
     Rollback,
+    /// The converge set of this open request, in an environment that allows it.
+    Try(u64),
+    /// That of the default branch, in the place of this request's.
+    Free(u64),
 }
 
 #[derive(Debug, Clone, PartialEq, Eq)]
@@ -28,7 +32,7 @@ impl RunKind {
     /// Rules about changes hold for it, and its apply fires hooks. A runbook is how a person makes a
     /// forbidden change on purpose, and drift is nobody's request.
     pub fn deploys(&self) -> bool {
-        matches!(self, Self::Converge | Self::Rollback)
+        matches!(self, Self::Converge | Self::Rollback | Self::Try(_) | Self::Free(_))
     }
 }
 
@@ -38,12 +42,14 @@ impl Intent {
     }
 }
 
-/// A report spells the kind as four fields.
+/// A report spells the kind as five fields.
 impl Run {
     pub fn kind(&self) -> RunKind {
         match self {
             Self { runbook: Some(id), .. } => RunKind::Runbook(id.clone()),
             Self { event: Some(name), .. } => RunKind::Event(name.clone()),
+            Self { trial: Some(Trial { request, frees: false, .. }), .. } => RunKind::Try(*request),
+            Self { trial: Some(Trial { request, .. }), .. } => RunKind::Free(*request),
             Self { rollback: true, .. } => RunKind::Rollback,
             Self { drift: true, .. } => RunKind::Drift,
             _ => RunKind::Converge,
@@ -56,6 +62,11 @@ impl Run {
             event: if let RunKind::Event(name) = kind { Some(name.clone()) } else { None },
             rollback: *kind == RunKind::Rollback,
             drift: *kind == RunKind::Drift,
+            trial: match *kind {
+                RunKind::Try(request) => Some(Trial { request, ..Trial::default() }),
+                RunKind::Free(request) => Some(Trial { request, frees: true, ..Trial::default() }),
+                _ => None,
+            },
             ..self
         }
     }

@@ -8,6 +8,8 @@ use crate::model::report::{Allowances, Certainty, Denial, Mode, Playbook, Status
 use crate::text::ranges;
 use crate::text::{count, names};
 
+pub const REQUIRE_TRY: &str = "gate.require_try";
+
 /// "2 hosts failed, 1 host is unreachable", or nothing if all of them converged.
 pub fn trouble(totals: &Totals) -> Option<String> {
     let verb = |n, one, many| if n == 1 { one } else { many };

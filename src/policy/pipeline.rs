@@ -54,8 +54,8 @@ impl Pipeline {
             hooks.extend(Some((hook, schedule.hook(hook)?)).filter(|(_, own)| !own.units.is_empty()));
         }
         (schedule.selection.shard, schedule.selection.sample) = (options.shard, plans && options.sample);
-        let pipeline =
-            Self { schedule, affected_since, compared_with, hooks, verify: deploys && options.verify };
+        let verify = deploys && (options.verify || matches!(schedule.kind, RunKind::Try(_)));
+        let pipeline = Self { schedule, affected_since, compared_with, hooks, verify };
 
         if let Some(why) = options.shard.and_then(|_| pipeline.indivisible()) {
             return Err(Error::usage(why));
@@ -74,7 +74,9 @@ impl Pipeline {
     fn indivisible(&self) -> Option<String> {
         let (schedule, rules) = (&self.schedule, &self.schedule.project.gate);
         let judged_whole = gate::restricts_changes(rules) || rules.match_plan == Some(true) || self.verify;
-        Some(if schedule.kind == RunKind::Rollback {
+        Some(if matches!(schedule.kind, RunKind::Try(_) | RunKind::Free(_)) {
+            "a try is for a whole environment, so it cannot be sharded. Run it in one job.".into()
+        } else if schedule.kind == RunKind::Rollback {
             "a rollback must hear from every host, so it cannot be sharded. Run it in one job.".into()
         } else if schedule.mode == Mode::Apply && schedule.kind.deploys() && judged_whole {
             "`gate.max_changed`, `gate.deny`, `gate.match_plan` and `--verify` judge an apply as a whole, so it cannot be sharded. Apply in one job.".into()

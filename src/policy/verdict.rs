@@ -43,7 +43,14 @@ pub fn verdict(rules: &Rules, outcomes: &Outcomes) -> Verdict {
         _ => {}
     }
     if let Some(again) = &outcomes.verified {
-        verdict.verified(again, &rules.gate);
+        let is_a_try = outcomes.intent.as_ref().is_some_and(|intent| matches!(intent.kind, RunKind::Try(_)));
+        verdict.verified(again, &rules.gate, is_a_try);
+    }
+    if let Some(Violation { rule, message }) = &outcomes.untried {
+        if verdict.status.least_exit_code() == 0 {
+            verdict.fail(format!("`{rule}`: {message}"));
+        }
+        verdict.violations.extend(outcomes.untried.clone());
     }
     if let Some(error) = &outcomes.stop {
         verdict.stop(error);
@@ -145,14 +152,17 @@ impl Verdict {
         }
     }
 
-    fn verified(&mut self, again: &Outcome, gate: &Gate) {
+    /// The second plan of a try only informs.
+    fn verified(&mut self, again: &Outcome, gate: &Gate, is_a_try: bool) {
         let tasks = digest::findings(digest::instances(&again.playbooks).iter().map(digest::Instance::found));
         let message = match gate::objection(&again.playbooks, gate, again.totals().total) {
             _ if !tasks.is_empty() => Some(format!("{} would be made again", count(tasks.len(), "change"))),
             objection => objection.map(|why| format!("the second plan failed: {why}")),
         };
         self.not_idempotent = (message.is_none() || !tasks.is_empty()).then_some(tasks);
-        if let Some(message) = message {
+        if is_a_try {
+            self.warnings.extend(message.filter(|_| self.not_idempotent.is_none()));
+        } else if let Some(message) = message {
             self.fail(format!("`--verify`: {message}"));
             self.violations.push(Violation { rule: "--verify".into(), message });
         }

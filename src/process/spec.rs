@@ -2,6 +2,8 @@
 
 use std::ffi::OsString;
 use std::io::ErrorKind;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
@@ -58,6 +60,16 @@ impl Spec {
         let (stdin, stdout) =
             child.stdin.take().zip(child.stdout.take()).ok_or("no pipe").doing("start a program")?;
         Ok((child, stdin, stdout))
+    }
+
+    /// Starts it with a socket as its input and output. It must end by itself when that closes.
+    pub fn converse(&self) -> Result<tokio::net::UnixStream> {
+        let (ours, theirs) = UnixStream::pair().doing("create a socket")?;
+        let output = theirs.try_clone().doing("share a socket")?;
+        self.spawn(self.command().stdin(OwnedFd::from(theirs)).stdout(OwnedFd::from(output)))?;
+        ours.set_nonblocking(true)
+            .and_then(|()| tokio::net::UnixStream::from_std(ours))
+            .doing("watch a socket")
     }
 
     pub(super) fn spawn(&self, command: &mut Command) -> Result<Child> {

@@ -19,6 +19,7 @@ impl Destination {
     fn of(report: &Report, forge: &Reach) -> Option<Self> {
         let run = &report.run;
         match (report.mode, forge.ci.request()) {
+            _ if run.trial.is_some() => run.trial.as_ref().map(|trial| Self::Request(trial.request)),
             // A narrowed check says too little about the fleet to open or close its issue.
             (_, request) if run.drift => {
                 let whole = report.totals.total > 0 && run.scope.is_none() && run.overrides.is_empty();

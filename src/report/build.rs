@@ -46,7 +46,7 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         warnings: Some(lasting.iter().cloned().collect()),
         ..shard
     });
-    let run = Run {
+    let mut run = Run {
         ansible: outcomes.ansible,
         commit: outcomes.commit.or(heading.run.commit.clone()),
         release: outcomes.release,
@@ -58,6 +58,11 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         shard,
         ..heading.run.of_kind(outcomes.intent.as_ref().map_or(&RunKind::Converge, |intent| &intent.kind))
     };
+    if let Some(trial) = &mut run.trial {
+        trial.held_until = outcomes.held_until;
+        trial.required =
+            rules.gate.require_try.as_ref().is_some_and(|name| Some(&name.0) == heading.environment.as_ref());
+    }
     let mut report = Report {
         schema: SCHEMA,
         mode: outcomes.intent.map(|intent| intent.mode),
@@ -78,6 +83,7 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         preview: outcomes.preview,
         review: outcomes.review,
         previous_plan: None,
+        locks: outcomes.locks,
         not_idempotent: verdict.not_idempotent,
     };
     let warnings = lasting.into_iter().chain(verdict.warnings).chain(outputs::left_out(&report));

@@ -8,6 +8,8 @@ const MARKER: &str = "<!-- playgate:v1 ";
 const DIGEST: &str = "<!-- playgate:digest:v1 ";
 const APPLIED: &str = "<!-- playgate:applied:v1 ";
 pub const APPLY: &str = "apply";
+pub const PLAN: &str = "plan";
+pub const TRY: &str = "try";
 const NONE: &str = "none";
 const END: &str = " -->";
 /// In place of the environment, when the config was too broken to name one.
@@ -15,7 +17,7 @@ const ANY: &str = "*";
 
 #[derive(Debug, Clone, PartialEq)]
 pub struct Marker {
-    /// `plan`, `apply` or `drift`.
+    /// `plan`, `apply`, `drift` or `try`. A try that never began is a `refusal`, and the end of one `free`.
     pub kind: String,
     pub environment: String,
     pub key: String,
@@ -23,6 +25,8 @@ pub struct Marker {
     pub order: u64,
     /// For an apply that may have changed a host: the run whose record it is. No other may replace it.
     pub attempt: Option<String>,
+    /// For a try: it covered the whole environment, and nothing failed.
+    pub passed: bool,
 }
 
 impl Marker {
@@ -33,8 +37,14 @@ impl Marker {
         };
         let unknown = report.status == Status::Error && report.environment.is_none();
         Self {
-            kind: if report.run.drift { "drift" } else { report.mode.map_or("skip", |mode| mode.name()) }
-                .into(),
+            kind: match report.run.kind() {
+                RunKind::Drift => "drift",
+                RunKind::Try(_) if report.playbooks.is_empty() => "refusal",
+                RunKind::Try(_) => TRY,
+                RunKind::Free(_) => "free",
+                _ => report.mode.map_or("skip", |mode| mode.name()),
+            }
+            .into(),
             environment: if unknown {
                 ANY.into()
             } else {
@@ -43,7 +53,8 @@ impl Marker {
             key: word(&report.run.comment_key),
             commit: word(report.run.commit.as_deref().unwrap_or_default()),
             order: report.run.order,
-            attempt: has_acted(report).then(|| word(&report.run.id)),
+            attempt: (has_acted(report) && report.run.trial.is_none()).then(|| word(&report.run.id)),
+            passed: is_a_passed_try(report),
         }
     }
 
@@ -58,6 +69,7 @@ impl Marker {
             key: field("key")?.into(),
             commit: field("commit")?.into(),
             order: field("order")?.parse().ok()?,
+            passed: field("passed") == Some("true"),
             attempt: match field("attempt") {
                 Some(NONE) => None,
                 // The first release did not say, so its applies are all kept.
@@ -92,6 +104,14 @@ pub fn is_reviewable(report: &Report) -> bool {
     report.is_plan() && planned && complete && !report.run.queued && report.run.kind() == RunKind::Converge
 }
 
+/// A failure that the gate allows for is still one.
+pub fn is_a_passed_try(report: &Report) -> bool {
+    let whole = report.run.scope.is_none() && report.run.shard.is_none() && !report.under_way;
+    let faultless =
+        report.status == Status::Passed && report.playbooks.iter().all(|one| one.status != Status::Failed);
+    matches!(report.run.kind(), RunKind::Try(_)) && whole && faultless
+}
+
 /// A task that failed or was cut short may have done part of its work.
 fn has_acted(report: &Report) -> bool {
     let mut hosts = report.playbooks.iter().flat_map(|playbook| &playbook.hosts);
@@ -102,11 +122,12 @@ fn has_acted(report: &Report) -> bool {
 }
 
 pub fn lines(report: &Report) -> String {
-    let Marker { kind, environment, key, commit, order, attempt } = Marker::of(report);
+    let Marker { kind, environment, key, commit, order, attempt, passed } = Marker::of(report);
     let start = if attempt.is_some() { Some(APPLIED) } else { is_reviewable(report).then_some(DIGEST) };
     let digest =
         start.and_then(|start| Some(format!("{start}{}{END}\n", Digest::of(&report.playbooks).encode()?)));
     let attempt = (kind == APPLY).then(|| format!(" attempt={}", attempt.as_deref().unwrap_or(NONE)));
+    let attempt = attempt.or_else(|| (kind == TRY).then(|| format!(" passed={passed}")));
     let (attempt, digest) = (attempt.unwrap_or_default(), digest.unwrap_or_default());
     format!(
         "{MARKER}kind={kind} env={environment} key={key} commit={commit} order={order}{attempt}{END}\n{digest}"

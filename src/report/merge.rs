@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 use super::build::{self, Heading};
 use crate::config::file::Gate;
 use crate::error::{Error, Result, exit};
-use crate::model::report::{Playbook, Report, Review, Run, Status};
+use crate::model::report::{Locks, Playbook, Report, Review, Run, Status};
+use crate::policy::gate;
 use crate::policy::verdict::Rules;
 use crate::results::join;
 use crate::results::outcome::{Coverage, Outcome, Outcomes, Skip};
@@ -90,6 +91,16 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
         refusals: stopped.map(|shard| shard.violations.clone()).unwrap_or_default(),
         review: review(shards),
         accepted_host_keys: shards.iter().flat_map(|shard| shard.accepted_host_keys.clone()).collect(),
+        locks: shards.iter().filter_map(|shard| shard.locks.clone()).reduce(|all, more| Locks {
+            hosts: [all.hosts, more.hosts].concat(),
+            unlocked: [all.unlocked, more.unlocked].concat(),
+            met: [all.met, more.met].concat(),
+        }),
+        untried: shards
+            .iter()
+            .flat_map(|shard| &shard.violations)
+            .find(|one| one.rule == gate::REQUIRE_TRY && stopped.is_none())
+            .cloned(),
         warnings: shards.iter().flat_map(lasting).collect(),
         stop,
         inputs: run.inputs,

@@ -25,8 +25,9 @@ pub struct Typed {
 pub fn command(report: &Report, flags: &Typed, hooks_need_hosts: bool) -> Option<String> {
     let (run, unfinished) = (&report.run, outputs::unfinished(report));
     let hosts: Vec<&str> = unfinished.lines().collect();
-    // The values of `-e` are not in the report, and a command without them would do something else.
-    let mode = report.mode.filter(|_| !hosts.is_empty() && run.overrides.is_empty())?;
+    // The values of `-e` are not in the report, and a try is only ever asked for whole.
+    let mode =
+        report.mode.filter(|_| !hosts.is_empty() && run.overrides.is_empty() && run.trial.is_none())?;
     let playbooks = outputs::to_run_again(report);
     let ids =
         indexmap::IndexSet::<String>::from_iter(playbooks.iter().map(|playbook| playbook.owner().clone()));

@@ -4,10 +4,11 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::foresight;
+use super::{foresight, marker};
 use crate::error::exit;
+use crate::model::intent::RunKind;
 use crate::model::report::{
-    Counters, Finding, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Wave,
+    Counters, Finding, Forge, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Wave,
 };
 use crate::text::{count, names, ranges};
 
@@ -25,7 +26,8 @@ pub enum Tone {
 }
 
 pub fn tone(report: &Report) -> Tone {
-    let surprising = report.review.as_ref().is_some_and(|review| !review.unplanned.is_empty());
+    let surprising = report.review.as_ref().is_some_and(|review| !review.unplanned.is_empty())
+        || report.not_idempotent.as_ref().is_some_and(|tasks| !tasks.is_empty());
     let syntax_error = report
         .preview
         .iter()
@@ -62,7 +64,11 @@ pub fn headline(report: &Report) -> String {
         (.., Some(release)) if run.rollback && !report.playbooks.is_empty() => {
             Some(format!("rollback to `{}`", release.version))
         }
-        _ => run.rollback.then(|| "rollback".into()),
+        _ => match run.kind() {
+            RunKind::Try(_) => Some(if never_ran { "not tried" } else { "try" }.into()),
+            RunKind::Free(_) => Some("end of the try".into()),
+            _ => run.rollback.then(|| "rollback".into()),
+        },
     };
     let title = match (subject, report.mode) {
         (None, Some(Mode::Plan)) if never_ran && !report.run.drift => "Not planned".into(),
@@ -157,6 +163,8 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         );
     }
     parts.extend(unknown);
+    let settled = report.not_idempotent.as_ref().filter(|_| report.run.trial.is_some()).map(Vec::is_empty);
+    parts.extend(settled.map(|settled| if settled { "settled" } else { "not settled" }.into()));
     let undone = report
         .playbooks
         .iter()
@@ -184,7 +192,32 @@ pub fn coverage(report: &Report) -> Vec<String> {
         let review = if report.is_plan() { " It does not count as a reviewed plan." } else { "" };
         format!("This run differs from the config, by {}.{review}", names(&report.run.overrides))
     });
-    report.run.affected.iter().cloned().chain(sample).chain(overrides).collect()
+    report.run.affected.iter().cloned().chain(sample).chain(overrides).chain(trial(report)).collect()
+}
+
+/// What becomes of the environment of a try.
+fn trial(report: &Report) -> Option<String> {
+    let (trial, environment) = (report.run.trial.as_ref()?, report.environment.as_ref()?);
+    if trial.frees {
+        return (!report.playbooks.is_empty() && !report.under_way).then(|| match report.status {
+            Status::Passed => format!("`{environment}` has the default branch again, and is free."),
+            _ => format!("`{environment}` stays held until the default branch has been put back."),
+        });
+    }
+    let command = if report.run.forge == Some(Forge::Github) {
+        "the comment `/playgate free`"
+    } else {
+        "a try of `free`"
+    };
+    let next = if trial.required && marker::is_a_passed_try(report) {
+        " Run the request's plan job again, and it will pass `gate.require_try`."
+    } else {
+        ""
+    };
+    Some(format!(
+        "`{environment}` is held for this request until {}. Merging or closing the request frees it, and so does {command}.{next}",
+        trial.held_until.as_ref()?
+    ))
 }
 
 /// How a wave stands.
@@ -232,6 +265,11 @@ pub fn particulars(report: &Report) -> Vec<(String, Vec<String>)> {
             crate::config::data::text(value).replace('\n', " ").chars().take(200).collect::<String>()
         )
     };
+    let unlocked = report.locks.iter().flat_map(|locks| &locks.unlocked);
+    lists.push((
+        "Not locked".into(),
+        unlocked.map(|one| format!("{}: {}", ranges::summary(&one.hosts), one.reason)).collect(),
+    ));
     lists.push(("Outputs".into(), report.outputs.iter().map(output).collect()));
     lists.retain(|(_, items): &(String, Vec<String>)| !items.is_empty());
     lists

@@ -8,7 +8,7 @@ use super::outputs::Published;
 use crate::config::Hook;
 use crate::error::{Error, Result};
 use crate::model::intent::Intent;
-use crate::model::report::{Playbook, Preview, Release, Review, Sample, Shard, Totals, Violation};
+use crate::model::report::{Locks, Playbook, Preview, Release, Review, Sample, Shard, Totals, Violation};
 use crate::select::HostSet;
 
 /// What one schedule came to.
@@ -68,6 +68,11 @@ pub struct Outcomes {
     pub hooks_need_hosts: bool,
     pub ansible: Option<String>,
     pub accepted_host_keys: Vec<String>,
+    pub locks: Option<Locks>,
+    /// `gate.require_try` holds this request back.
+    pub untried: Option<Violation>,
+    /// Until when a try holds its environment.
+    pub held_until: Option<String>,
     pub warnings: Vec<String>,
     /// Why a stage other than those could not go on.
     pub stop: Option<Error>,

@@ -12,7 +12,7 @@ pub type Chosen<'a> = Vec<(&'a String, &'a Playbook)>;
 /// At least one. `ids` are those on the command line, which narrow the converge set or a rollback.
 pub fn choose<'a>(project: &'a Project, kind: &RunKind, ids: &[String]) -> Result<Chosen<'a>> {
     match kind {
-        RunKind::Converge | RunKind::Drift => converging(project, ids),
+        RunKind::Converge | RunKind::Drift | RunKind::Try(_) | RunKind::Free(_) => converging(project, ids),
         RunKind::Runbook(id) => find(project, id).map(|_| such_that(project, |name, _| name == id)),
         RunKind::Event(event) => answering(project, event),
         RunKind::Rollback => {

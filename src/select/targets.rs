@@ -1,6 +1,6 @@
 //! The hosts that a unit comes to, once the survey is in.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{HostSet, Schedule, Unit};
@@ -77,6 +77,19 @@ impl Surveyed {
 
     pub fn is_control_node(&self, host: &str) -> bool {
         self.inventory.is_control_node(host)
+    }
+
+    /// Those of `hosts` that have another address or port in that survey. Both must have endpoints.
+    pub fn moved<'a>(&self, hosts: &'a [String], other: &Self) -> Vec<&'a String> {
+        let [own, other] = [self, other].map(|one| {
+            BTreeMap::from_iter(
+                one.inventory.endpoints.iter().map(|endpoint| (&endpoint.host, endpoint.place())),
+            )
+        });
+        hosts
+            .iter()
+            .filter(|host| own.get(host).zip(other.get(host)).is_some_and(|(own, other)| own != other))
+            .collect()
     }
 
     /// Its tags cannot all be known without running it.

@@ -35,7 +35,7 @@ pub async fn run(
         fire(runner, pipeline, Hook::AfterApply, &rules, outcomes).await;
     }
     let status = verdict(&rules, outcomes).status;
-    if matches!(status, Status::Failed | Status::Error) {
+    if matches!(status, Status::Failed | Status::Error) && !runner.is_locked_out() {
         fire(runner, pipeline, Hook::OnFailure, &rules, outcomes).await;
     }
     let unfinished =

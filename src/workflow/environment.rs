@@ -7,18 +7,19 @@ use async_trait::async_trait;
 
 use super::invocation::Invocation;
 use super::preconditions::{self, Standing};
-use super::{apply, event, inputs, keyless, overrides, plan, release, rollback};
+use super::trial::Trial;
+use super::{apply, event, inputs, keyless, locks, overrides, plan, release, rollback, trial};
 use crate::ansible::{Log, Session};
 use crate::cli::Request;
 use crate::config::{Config, Project};
 use crate::engine::Progress;
 use crate::error::Result;
 use crate::model::intent::{Intent, RunKind};
-use crate::model::report::{Mode, Release, Report};
-use crate::policy::decision::{self, Decision};
+use crate::model::report::{Mode, Release, Report, Status};
+use crate::policy::decision::{self, Asked, Decision};
 use crate::policy::keys::Key;
 use crate::policy::pipeline::{Options, Pipeline};
-use crate::policy::verdict::Rules;
+use crate::policy::verdict::{Rules, verdict};
 use crate::publish::Publisher;
 use crate::report::build::{self, Heading};
 use crate::results::outcome::{Outcome, Outcomes, Skip};
@@ -48,7 +49,9 @@ impl Environment<'_> {
         if let Err(error) = self.decide(&mut slot, &mut outcomes).await {
             outcomes.stop = Some(error);
         }
-        if let Some(notes) = slot.session.as_ref().map(|session| session.notes(self.project)) {
+        if let Some(session) = &mut slot.session {
+            locks::release(session, &mut outcomes).await;
+            let notes = session.notes(self.project);
             outcomes.accepted_host_keys = notes.accepted_host_keys;
             outcomes.warnings.extend(notes.warnings);
         }
@@ -60,18 +63,46 @@ impl Environment<'_> {
         heading.run.seconds = self.began.elapsed().as_millis() as f64 / 1000.0;
         outcomes.ansible = log.and_then(|log| log.ansible.clone());
         outcomes.warnings.extend(log.iter().flat_map(|log| log.warnings.clone()));
-        let rules =
-            Rules { gate: self.project.gate.clone(), detailed_exitcode: self.request.detailed_exitcode };
-        build::report(heading, &rules, outcomes, log.map(|log| &log.redactor))
+        build::report(heading, &self.rules(), outcomes, log.map(|log| &log.redactor))
+    }
+
+    fn rules(&self) -> Rules {
+        Rules { gate: self.project.gate.clone(), detailed_exitcode: self.request.detailed_exitcode }
     }
 
     async fn decide(&self, slot: &mut Slot, outcomes: &mut Outcomes) -> Result<()> {
         let Self { invocation, request, project, .. } = self;
         let (ci, local_ssh) = (invocation.ci.as_ref(), invocation.flags.local_ssh);
         invocation.filter()?;
-        let decision =
-            decision::decide(&request.asked, &request.ids, project, ci, &invocation.env, local_ssh)?;
+        let trial = match &request.trial {
+            Some(options) => match invocation
+                .signals()?
+                .unless_stopped(trial::admit(invocation, self.config, project, options, outcomes))
+                .await?
+            {
+                None => return Ok(()),
+                admitted => admitted,
+            },
+            None => None,
+        };
+        let asked = trial
+            .as_ref()
+            .map_or(request.asked.clone(), |trial| Asked::For(trial.kind.clone().in_mode(Mode::Apply)));
+        let vouched = trial.as_ref().map(Trial::vouched);
+        let decision = decision::decide(
+            &asked,
+            &request.ids,
+            project,
+            vouched.as_ref().or(ci),
+            &invocation.env,
+            local_ssh,
+        )?;
         outcomes.intent = decision.intent().cloned();
+        if outcomes.intent == Some(RunKind::Converge.in_mode(Mode::Plan))
+            && ci.is_some_and(|ci| ci.request().is_some())
+        {
+            outcomes.untried = trial::gate::untried(invocation, project).await;
+        }
         match decision {
             Decision::Skip { why, .. } => outcomes.skip = Some(Skip { why, fails: false }),
             Decision::Keyless { intent, why, fails } => {
@@ -84,7 +115,12 @@ impl Environment<'_> {
             }
             Decision::Run { intent, key, .. } => {
                 let pipeline = Pipeline::build(self.schedule(intent, outcomes)?, &self.options())?;
-                self.carry_out(slot, pipeline, key, outcomes).await?;
+                self.carry_out(slot, pipeline, key, trial.as_ref(), outcomes).await?;
+                if let Some(trial) =
+                    trial.filter(|_| verdict(&self.rules(), outcomes).status == Status::Passed)
+                {
+                    trial.end().await?;
+                }
             }
         }
         Ok(())
@@ -95,6 +131,7 @@ impl Environment<'_> {
         slot: &mut Slot,
         mut pipeline: Pipeline,
         key: Option<Key>,
+        trial: Option<&Trial<'_>>,
         outcomes: &mut Outcomes,
     ) -> Result<()> {
         let (invocation, schedule) = (self.invocation, &mut pipeline.schedule);
@@ -106,7 +143,7 @@ impl Environment<'_> {
         outcomes.warnings.extend(permit.warnings);
         let reviewed = match permit.standing {
             Standing::Allowed(reviewed) => reviewed,
-            Standing::Superseded(why) => {
+            Standing::Needless(why) => {
                 outcomes.skip = Some(Skip { why, fails: false });
                 return Ok(());
             }
@@ -119,6 +156,7 @@ impl Environment<'_> {
         let session = self.open(slot)?;
         schedule.units.iter().for_each(|unit| secrets::learn_by_name(&mut session.log.redactor, &unit.data));
         invocation.connect(session, schedule, key.as_ref()).await?;
+        session.locks = locks::of(schedule, &self.heading.run);
         schedule.release = release::identify(session, &self.heading.run).await?;
         (outcomes.commit, outcomes.release) =
             (schedule.release.commit.clone(), Some(Release::from(&schedule.release)));
@@ -127,6 +165,9 @@ impl Environment<'_> {
                 self.project.branch(invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref()));
             *schedule = rollback::schedule(session, schedule, self.request.to.as_deref(), branch).await?;
             outcomes.release = Some(Release::from(&schedule.release));
+        }
+        if let Some(trial) = trial {
+            trial.begin(session, schedule, outcomes).await?;
         }
         match schedule.mode {
             Mode::Plan => plan::run(session, &pipeline, outcomes).await,
@@ -148,7 +189,7 @@ impl Environment<'_> {
             RunKind::Event(name) => {
                 event::units(invocation, project, name, &chosen, request.payload.as_deref())?
             }
-            RunKind::Converge | RunKind::Drift => {
+            RunKind::Converge | RunKind::Drift | RunKind::Try(_) | RunKind::Free(_) => {
                 inputs::Given { units: Unit::unattended(&chosen)?, ..Default::default() }
             }
         };

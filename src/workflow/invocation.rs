@@ -7,12 +7,13 @@ use std::time::Duration;
 
 use crate::ansible::{InspectMode, Log, Session, Trust, Typed};
 use crate::ci::Context;
+use crate::ci::remote::{self, Remote};
 use crate::cli::Common;
 use crate::config::{self, Config, Project, values};
 use crate::engine;
 use crate::error::{Doing, Error, Result};
 use crate::forge::Merged;
-use crate::model::report::Report;
+use crate::model::report::{Forge, Report};
 use crate::policy::exposure::Exposure;
 use crate::policy::keys::Key;
 use crate::process::{Signals, Supervisor};
@@ -229,6 +230,13 @@ impl Invocation {
     pub fn forge(&self, project: Option<&Project>) -> Option<Reach<'_>> {
         let author = project.and_then(|project| project.report.author.clone());
         Some(Reach { author, ..self.reach(self.ci.as_ref()?, &self.env) })
+    }
+
+    /// What stands for a job's context and variables on a laptop. `forge` is for a remote that does not tell.
+    pub fn remote(&self, forge: Option<Forge>) -> Option<(Context, Env)> {
+        let repository = repository(&self.cwd);
+        let forge = forge.or_else(|| remote::forge(repository))?;
+        Some(Remote::of(repository)?.context(forge, &remote::default_branch(repository), &self.env))
     }
 
     pub fn reach<'a>(&'a self, ci: &'a Context, env: &'a Env) -> Reach<'a> {

@@ -9,6 +9,7 @@ mod hooks;
 mod inputs;
 pub mod invocation;
 mod keyless;
+mod locks;
 mod overrides;
 mod plan;
 mod preconditions;
@@ -17,5 +18,6 @@ mod rollback;
 mod run;
 #[cfg(test)]
 mod tests;
+pub mod trial;
 
 pub use run::run;

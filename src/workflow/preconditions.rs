@@ -1,6 +1,7 @@
 //! What the calendar and the forge must say before an apply may begin.
 
 use super::invocation::Invocation;
+use super::trial;
 use crate::cli::Request;
 use crate::config::{Project, freeze};
 use crate::error::{Error, Result};
@@ -36,8 +37,8 @@ pub struct Permit {
 
 pub enum Standing {
     Allowed(Option<ReviewedPlan>),
-    /// A newer commit is the branch's head.
-    Superseded(String),
+    /// A newer commit is the branch's head, or a try holds what was to be checked for drift.
+    Needless(String),
     Refused(Vec<Violation>),
 }
 
@@ -49,6 +50,14 @@ pub async fn check(invocation: &Invocation, request: &Request, schedule: &Schedu
         approved_by: Vec::new(),
         warnings: Vec::new(),
     };
+    if matches!(schedule.kind, RunKind::Converge | RunKind::Drift)
+        && let Some(hold) = trial::gate::held(invocation, project).await
+    {
+        if schedule.kind == RunKind::Drift {
+            return Ok(Permit { standing: Standing::Needless(format!("{hold}.")), ..permit });
+        }
+        permit.warnings.push(format!("{hold}. An apply undoes what that request has changed there."));
+    }
     if schedule.mode == Mode::Plan {
         return Ok(permit);
     }
@@ -63,11 +72,12 @@ pub async fn check(invocation: &Invocation, request: &Request, schedule: &Schedu
         match head(invocation, project).await {
             Head::Ours => {}
             Head::Unknown(warning) => permit.warnings.push(warning),
-            Head::Newer(why) => return Ok(Permit { standing: Standing::Superseded(why), ..permit }),
+            Head::Newer(why) => return Ok(Permit { standing: Standing::Needless(why), ..permit }),
         }
     }
     let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
-    let mut refusals = Vec::from_iter(refusal);
+    let mut refusals =
+        Vec::from_iter(refusal.into_iter().chain(trial::gate::untried(invocation, project).await));
     let reviewed = reviewed(invocation, project, request.apply.reviewed.as_deref()).await?;
     if let (Err(why), Some(true)) = (&reviewed, project.gate.match_plan) {
         let message = format!(
@@ -227,7 +237,7 @@ async fn on_the_forge(
         let Some(merged) = forge.merged_request(api).await? else { return Ok(None) };
         let head = match merged.head {
             Some(head) => head,
-            None => api.request_head(merged.number).await?,
+            None => api.request(merged.number).await?.head,
         };
         let environment = project.environment.as_deref().unwrap_or_default();
         let digests = sticky::digests(api, merged.number, (&head, commit), environment).await?;

@@ -1,6 +1,6 @@
 //! The schedule that goes back to an earlier release.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 
@@ -223,7 +223,7 @@ impl Rollback<'_> {
             let hosts = waves::members(one, &targets);
             let gone: Vec<&String> =
                 hosts.iter().filter(|host| !today.contains(host) && !one.is_control_node(host)).collect();
-            let moved = moved(&hosts, one, now);
+            let moved = one.moved(&hosts, now);
             let marked =
                 self.readings.iter().filter(|one| one.playbook == unit.id).flat_map(|one| one.hosts.keys());
             let new: Vec<&String> = marked.filter(|host| !hosts.contains(host)).collect();
@@ -249,17 +249,6 @@ impl Rollback<'_> {
         }
         Ok(())
     }
-}
-
-fn moved<'a>(hosts: &'a [String], then: &Surveyed, now: &Surveyed) -> Vec<&'a String> {
-    let [then, now] = [then, now].map(|one| {
-        let each = one.inventory.endpoints.iter().map(|endpoint| (&endpoint.host, endpoint.place()));
-        each.collect::<BTreeMap<_, _>>()
-    });
-    hosts
-        .iter()
-        .filter(|host| then.get(host).zip(now.get(host)).is_some_and(|(old, new)| old != new))
-        .collect()
 }
 
 /// Whatever of it is today's could bring the bad release along, so that is refused or said.

@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use super::environment::Environment;
 use super::invocation::Invocation;
-use super::{heading, overrides};
+use super::{heading, overrides, trial};
 use crate::ci::Trigger;
 use crate::cli::Request;
 use crate::config::{Config, Project};
@@ -23,7 +23,10 @@ pub async fn run(invocation: &Invocation, request: &Request) -> Result<u8> {
     whole.clear()?;
     let chosen = invocation.config().and_then(|config| {
         let (named, ci) = (invocation.flags.env.as_deref(), invocation.ci.as_ref());
-        let mut projects = decision::projects(&config, named, &request.asked, ci)?;
+        let mut projects = match &request.trial {
+            Some(options) => trial::projects(invocation, &config, options)?,
+            None => decision::projects(&config, named, &request.asked, ci)?,
+        };
         let inventory = overrides::inventory(&request.overrides, &invocation.cwd)?;
         projects.iter_mut().for_each(|project| project.typed_inventory = inventory.clone());
         pipeline::check_environments(projects.len(), invocation.shard())?;

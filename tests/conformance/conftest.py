@@ -37,6 +37,13 @@ playbooks:
   site: {path: site.yml, converge: true, release_marker: true, release_marker_dir: "{{ state }}/markers"}
   note: {path: note.yml, on: noted}
 """
+TRIES = """
+inventory: hosts.ini
+gate: {require_try: staging}
+environments:
+  staging: {allow_try: true}
+  live: {branch: main}
+"""
 
 
 def pytest_sessionstart():

@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 import jsonschema
 import pytest
-from conftest import CACHE, CONFIG
+from conftest import CACHE, CONFIG, SITE, TRIES
 
 OCTOKIT = CACHE / "npm/node_modules/@octokit"
 REPOSITORY = {"repository": {"default_branch": "main", "private": True}}
@@ -165,3 +165,58 @@ def test_comments_and_the_drift_issue_on_a_real_gitea(project, gitea):
     project.playgate("ci", **drift)
     issues = call("repos/o/r/issues?type=issues&state=all")
     assert [(issue["title"], issue["state"]) for issue in issues] == [("Configuration drift", "closed")]
+
+
+def test_a_request_is_tried_held_and_taken_back_on_a_real_gitea(project, gitea):
+    call, token = gitea
+    call("user/repos", {"name": "r", "default_branch": "main"})
+    call("admin/users", {"username": "reader", "email": "reader@example.test", "password": "not-a-secret-1"})
+    project.write(".gitignore", "playgate-out\n")
+    project.write("playgate.yml", TRIES)
+    project.commit()
+    project.run("git", "remote", "set-url", "origin", f"http://o:{token}@127.0.0.1:3999/o/r.git")
+    project.run("git", "push", "-q", "origin", "main")
+    api = {"GITHUB_API_URL": "http://127.0.0.1:3999/api/v1", "GITHUB_TOKEN": token}
+
+    def propose(text):
+        project.run("git", "checkout", "-qb", text, "main")
+        project.write("site.yml", SITE.replace("'one'", repr(text)))
+        project.run("git", "commit", "-qam", text)
+        project.run("git", "push", "-q", "origin", text)
+        pull = call("repos/o/r/pulls", {"head": text, "base": "main", "title": text})
+        plan(pull, code=1)
+        return pull
+
+    def plan(pull, code):
+        project.run("git", "checkout", "-q", pull["title"])
+        job = pull_request(project, pull["number"], pull["head"]["sha"], GITHUB_BASE_REF="main")
+        project.playgate("ci", code=code, **{**job, **api})
+        project.run("git", "checkout", "-q", "main")
+
+    def comment(pull, text, code=0, who="o"):
+        posted = call(f"repos/o/r/issues/{pull['number']}/comments", {"body": text})
+        issue = {"number": pull["number"], "pull_request": {}}
+        payload = {**REPOSITORY, "action": "created", "issue": issue, "comment": posted}
+        posted["user"]["login"] = who
+        return project.playgate("try", code=code, **project.github("issue_comment", payload, **api))
+
+    def closed(pull):
+        payload = {**REPOSITORY, "action": "closed", "pull_request": pull}
+        return project.playgate("try", **project.github("pull_request_target", payload, **api))
+
+    first, second = propose("first"), propose("second")
+    assert "may not write" in comment(first, "/playgate try", code=3, who="reader")
+    assert "2 hosts changed, settled" in comment(first, "/playgate try")
+    assert (project.state / "a").read_text() == "first\n"
+    plan(first, code=0)
+    assert "held for request 1 by `o`" in comment(second, "/playgate try staging", code=3)
+
+    call("repos/o/r/pulls/1", {"state": "closed"}, "PATCH")
+    assert "is free" in closed(first)
+    assert (project.state / "a").read_text() == "one\n"
+
+    comment(second, "/playgate try")
+    call(f"repos/o/r/pulls/{second['number']}/merge", {"Do": "squash"})
+    assert "was merged" in closed(second)
+    assert (project.state / "a").read_text() == "second\n"
+    assert call("repos/o/r/issues?type=issues&state=open") == []

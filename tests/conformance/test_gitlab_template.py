@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BINARY, CACHE, CONFIG, ROOT, WHEELS, WITH_EXTRAS
+from conftest import BINARY, CACHE, CONFIG, ROOT, TRIES, WHEELS, WITH_EXTRAS
 
 REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_BRANCH": ""}
 
@@ -154,3 +154,18 @@ def test_the_jobs_install_the_pinned_wheel_and_only_a_plan_finds_it_there_again(
     assert "PASSED" in pipeline(PIP_NO_INDEX="1", PIP_FIND_LINKS=WHEELS, **REQUEST)
     assert "PASSED" in pipeline(PIP_NO_INDEX="1", **REQUEST)
     assert "pip could not install" in pipeline(code=1, PIP_NO_INDEX="1")
+
+
+@pytest.mark.parametrize("pipeline", [TRIES], indirect=True, ids=["tries"])
+def test_a_try_has_jobs_on_the_default_branch_alone_and_applies_nothing_else(pipeline):
+    assert jobs(pipeline) == {
+        "playgate-apply": ("on_success", False),
+        "playgate-try-staging": ("manual", True),
+        "playgate-free-staging": ("on_success", False),
+    }
+    assert list(jobs(pipeline, **REQUEST)) == ["playgate-plan"]
+    web = {"CI_PIPELINE_SOURCE": "web", "GITLAB_USER_ID": "5"}
+    assert jobs(pipeline, CI_COMMIT_BRANCH="feature", PLAYGATE_TRY="7", **web) == {}
+    # No forge answers here, which is as far as the number gets.
+    log = pipeline("--input", "try=7", code=1, **web)
+    assert "refused: the forge could not be asked" in log and "playgate-apply" not in log

@@ -6,7 +6,7 @@ import shutil
 
 import pytest
 import yaml
-from conftest import ROOT
+from conftest import ROOT, TRIES
 
 
 def lint_workflows(project, top):
@@ -59,6 +59,15 @@ def test_what_init_writes_for_github_and_the_templates_behind_it(project):
     project.run("check-jsonschema", "--schemafile", ROOT / "schemas/config.schema.json", "playgate.yml")
     shutil.copytree(ROOT / "ci-templates/github", project.dir / ".github/workflows", dirs_exist_ok=True)
     lint_workflows(project, project.dir)
+
+
+def test_what_init_writes_for_a_try_on_github(project):
+    project.write("playgate.yml", TRIES)
+    project.playgate("init", "--forge", "github")
+    lint_workflows(project, project.dir)
+    workflow = (project.dir / ".github/workflows/playgate-try.yml").read_text()
+    steps = [step for job in yaml.safe_load(workflow)["jobs"].values() for step in job["steps"]]
+    assert "github.event" not in json.dumps(steps) and "cache" not in json.dumps(steps)
 
 
 def test_gitlab_files(project):

@@ -8,7 +8,7 @@ from unittest import mock
 from playgate_plugin.rehearsal import modules
 from playgate_view import files, layer, mounts, view
 
-GUIDE = pathlib.Path(__file__).parents[2] / "docs/plans.md"
+GUIDE = pathlib.Path(__file__).parents[2] / "docs/unknowns-and-rehearsals.md"
 
 
 class Proof(unittest.TestCase):

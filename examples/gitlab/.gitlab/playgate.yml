@@ -157,7 +157,7 @@ spec:
     name: $[[ inputs.deployment ]]
   rules:
     # The form of "New pipeline" was filled in for another job.
-    - if: $PLAYGATE_JOB_INPUTS || $PLAYGATE_JOB_TO
+    - if: $PLAYGATE_JOB_INPUTS || $PLAYGATE_JOB_TO || $PLAYGATE_TRY
       when: never
     - if: ($CI_PIPELINE_SOURCE == "push" || $CI_PIPELINE_SOURCE == "web") && ($[[ inputs.apply_if ]])
 

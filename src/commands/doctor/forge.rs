@@ -1,7 +1,6 @@
 //! The token, the variables and the required check, as far as the token may see them.
 
 use super::Chart;
-use crate::ci::remote::{self, Remote};
 use crate::commands::init::needs::{self, Holder, Need};
 use crate::config::Project;
 use crate::forge::setup::{self, Requirement, Token, Variable};
@@ -9,12 +8,10 @@ use crate::forge::{self, Place};
 use crate::model::report::Forge;
 use crate::publish::Reach;
 use crate::text::names;
-use crate::workflow::invocation::{self, Invocation};
+use crate::workflow::invocation::Invocation;
 
 pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], chart: &mut Chart) {
-    let repository = invocation::repository(&invocation.cwd);
-    let own = Remote::of(repository)
-        .map(|remote| remote.context(kind, &remote::default_branch(repository), &invocation.env));
+    let own = invocation.remote(Some(kind));
     let Some(forge) =
         invocation.forge(None).or_else(|| own.as_ref().map(|(ci, env)| invocation.reach(ci, env)))
     else {
@@ -53,7 +50,10 @@ pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], c
             let needs = needs::of(projects)
                 .into_iter()
                 .filter(|need| kind == Forge::Gitlab || need.holder != Holder::Token);
-            needs.for_each(|need| check_variable(&need, &variables, kind, chart))
+            let tried = Vec::from_iter(
+                projects.iter().filter(|one| one.allows_tries()).filter_map(|one| one.environment.as_ref()),
+            );
+            needs.for_each(|need| check_variable(&need, &variables, &tried, kind, chart))
         }
         Err(fault) => {
             let role = if kind == Forge::Gitlab { "a Maintainer's" } else { "an administrator's" };
@@ -93,7 +93,8 @@ fn check_token(token: &Token, in_job: bool, advice: &str, chart: &mut Chart) {
     }
 }
 
-fn check_variable(need: &Need, all: &[Variable], forge: Forge, chart: &mut Chart) {
+/// `tried` are the environments in which a request's playbooks run.
+fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge, chart: &mut Chart) {
     const TOPIC: &str = "Variables";
     let found = Vec::from_iter(all.iter().filter(|one| need.names.contains(&one.name)));
     let Some(name) = found.first().map(|one| &one.name) else {
@@ -110,13 +111,20 @@ fn check_variable(need: &Need, all: &[Variable], forge: Forge, chart: &mut Chart
     let fits = |scope: &String, name: &String| {
         globset::Glob::new(scope).is_ok_and(|glob| glob.compile_matcher().is_match(name))
     };
-    let unserved = need.deployments.iter().filter(|name| {
-        !found.iter().any(|one| one.environment.as_ref().is_none_or(|scope| fits(scope, name)))
-    });
+    let serves = |name: &String| {
+        found.iter().any(|one| one.environment.as_ref().is_none_or(|scope| fits(scope, name)))
+    };
+    let unserved = need.deployments.iter().filter(|name| !serves(name));
     let (unserved, advice) = (Vec::from_iter(unserved), need.advice(forge));
     match need.holder {
         Holder::Applies if found.iter().any(|one| one.open_to_branches) => {
             chart.fail(TOPIC, &format!("Whoever can push a branch can read `{name}`. {advice}"))
+        }
+        Holder::Applies
+            if !tried.iter().any(|name| need.deployments.contains(*name))
+                && tried.iter().any(|name| serves(name)) =>
+        {
+            chart.fail(TOPIC, &format!("The job of a try gets `{name}`, and so refuses to run. {advice}"))
         }
         Holder::Applies if !unserved.is_empty() => chart.fail(
             TOPIC,

@@ -109,6 +109,7 @@ async fn examine(
     if projects.is_empty() {
         chart.fail("Branch", "No branch applies anything. Give an environment its `branch`.");
     }
+    let projects = [projects, config.open_to_tries()].concat();
     files::check(repository, &config.root, forge, &projects, chart);
     let checked = async {
         forge::check(invocation, forge, &projects, chart).await;

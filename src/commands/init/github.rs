@@ -3,7 +3,9 @@
 use indexmap::IndexSet;
 
 use super::needs::{self, Holder};
-use super::wiring::{ANSIBLE_VERSION, Files, VENDORED, Wiring, has_markers, list, quote, runbooks, shipped};
+use super::wiring::{
+    ANSIBLE_VERSION, Files, VENDORED, Wiring, has_markers, job_name, list, quote, runbooks, shipped,
+};
 use crate::config::Project;
 
 const LOCAL_ACTION: &str = ".github/actions/playgate";
@@ -34,7 +36,9 @@ pub fn workflows(wiring: &Wiring) -> Files {
         ("action/run", shipped!("action/run")),
     ];
     let action = action.map(|(name, text)| (format!("{LOCAL_ACTION}/{name}"), text.into()));
-    workflows.chain(action.into_iter().filter(|_| wiring.options.action.is_none())).collect()
+    let tries =
+        (!wiring.tried.is_empty()).then(|| (".github/workflows/playgate-try.yml".into(), tries(wiring)));
+    workflows.chain(tries).chain(action.into_iter().filter(|_| wiring.options.action.is_none())).collect()
 }
 
 fn workflow(wiring: &Wiring, template: &str, projects: &[&Project]) -> String {
@@ -59,6 +63,22 @@ fn workflow(wiring: &Wiring, template: &str, projects: &[&Project]) -> String {
             fill(wiring, &for_project(wiring, job, project, is_chosen, earlier), Some(project))
         })),
         false => vec![fill(wiring, job, None)],
+    });
+    format!("{head}\njobs:\n{}", Vec::from_iter(jobs).join("\n"))
+}
+
+fn tries(wiring: &Wiring) -> String {
+    let (head, job) =
+        shipped!("ci-templates/github/playgate-try.yml").split_once("\njobs:\n").unwrap_or_default();
+    let jobs = wiring.tried.iter().map(|project| {
+        let (name, id) =
+            (wiring.deployment(project), format!("try-{}", job_name(&wiring.deployment(project))));
+        let job = job.replace("environment: staging", &format!("environment: {}", quote(&name)));
+        fill(
+            wiring,
+            &job.replace("  try:", &format!("  {id}:")).replace("playgate-try", &format!("playgate-{id}")),
+            Some(project),
+        )
     });
     format!("{head}\njobs:\n{}", Vec::from_iter(jobs).join("\n"))
 }

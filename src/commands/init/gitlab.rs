@@ -21,6 +21,12 @@ const RUNBOOK_INPUTS: Field = (
 const ROLLBACK_TO: Field =
     ("rollback_to", "PLAYGATE_JOB_TO", "The release to go back to. Then start the rollback's job.");
 
+const TRY: Field = (
+    "try",
+    "PLAYGATE_TRY",
+    "The number of a merge request to try, or free. With several environments, add the name of one.",
+);
+
 pub fn pipeline(wiring: &Wiring) -> Pipeline {
     let any = |has: fn(&Project) -> bool| wiring.projects.iter().any(has);
     let templates = [
@@ -32,16 +38,26 @@ pub fn pipeline(wiring: &Wiring) -> Pipeline {
             any(|one| !one.events().is_empty()),
         ),
         ("playgate-rollback", shipped!("ci-templates/gitlab/playgate-rollback.yml"), any(has_markers)),
+        ("playgate-try", shipped!("ci-templates/gitlab/playgate-try.yml"), !wiring.tried.is_empty()),
     ];
     let files = templates
         .iter()
         .filter(|(.., wanted)| *wanted)
         .map(|(name, text, _)| (format!(".gitlab/{name}.yml"), text.to_string()));
     let has_inputs = any(|project| runbooks(project).any(|id| !project.playbooks[id].inputs.is_empty()));
-    let fields = Vec::from_iter(
-        has_inputs.then_some(RUNBOOK_INPUTS).into_iter().chain(any(has_markers).then_some(ROLLBACK_TO)),
-    );
-    let includes: String = wiring.projects.iter().map(|project| includes(wiring, project)).collect();
+    let fields =
+        [(RUNBOOK_INPUTS, has_inputs), (ROLLBACK_TO, any(has_markers)), (TRY, !wiring.tried.is_empty())];
+    let fields = Vec::from_iter(fields.into_iter().filter_map(|(field, wanted)| wanted.then_some(field)));
+    // A try takes its image and its set-up from any one of the others.
+    let tries = wiring.tried.iter().map(|project| {
+        entry(
+            "playgate-try",
+            wiring.suffix(&wiring.projects[0]),
+            vec![format!("environment: {}", quote(&wiring.deployment(project)))],
+        )
+    });
+    let includes: String =
+        wiring.projects.iter().map(|project| includes(wiring, project)).chain(tries).collect();
     let order = wiring.projects.iter().filter_map(|project| {
         let (own, before) = (wiring.suffix(project), wiring.suffix(wiring.before(project)?));
         Some(format!(
@@ -72,16 +88,14 @@ fn form(fields: &[Field]) -> String {
     }
 }
 
-fn includes(wiring: &Wiring, project: &Project) -> String {
-    let suffix = wiring.suffix(project);
+fn entry(file: &str, suffix: String, inputs: Vec<String>) -> String {
     let name = (!suffix.is_empty()).then(|| format!("name: playgate{suffix}"));
-    let entry = |file: &str, inputs: Vec<String>| {
-        let inputs: String = name.iter().chain(&inputs).map(|input| format!("      {input}\n")).collect();
-        format!(
-            "  - local: .gitlab/{file}.yml\n{}{inputs}",
-            if inputs.is_empty() { "" } else { "    inputs:\n" }
-        )
-    };
+    let inputs: String = name.iter().chain(&inputs).map(|input| format!("      {input}\n")).collect();
+    format!("  - local: .gitlab/{file}.yml\n{}{inputs}", if inputs.is_empty() { "" } else { "    inputs:\n" })
+}
+
+fn includes(wiring: &Wiring, project: &Project) -> String {
+    let entry = |file, inputs| entry(file, wiring.suffix(project), inputs);
     let runbooks =
         runbooks(project).map(|id| entry("playgate-runbook", vec![format!("runbook: {}", quote(id))]));
     let events = (!project.events().is_empty()).then(|| entry("playgate-events", Vec::new()));

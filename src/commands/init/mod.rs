@@ -44,11 +44,13 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
     let config = invocation.config()?;
     let deployed = Some(config.deployed(&default_branch)).filter(|all| !all.is_empty());
     let projects = deployed.unwrap_or_else(|| config.projects().into_iter().take(1).collect());
+    let tried = config.open_to_tries();
     let directory = invocation.cwd.strip_prefix(repository).unwrap_or(Path::new("")).to_string_lossy();
     let on_own_server = Remote::of(repository).is_some_and(|remote| remote.is_github_server());
     let wiring = Wiring {
         options,
         projects: &projects,
+        tried: &tried,
         directory: &directory,
         default_branch: &default_branch,
         on_own_server,
@@ -63,7 +65,7 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
     steps.extend(install::arrange(&writer, &wiring, &invocation.cwd, is_published)?);
     steps.extend(what_the_config_lacks(&config));
     steps.extend(host_keys::arrange(invocation, &writer, &config, options.scan_host_keys).await?);
-    steps.push(variables(forge, &projects));
+    steps.push(variables(forge, &[projects, tried].concat()));
     steps.extend(options.runners.is_empty().then(|| runners(forge)));
     steps.push("Add playgate-out/ and .playgate/ to .gitignore, run `playgate doctor`, commit, and open a merge request.".into());
     invocation.console.say("\nNext:", Some(BOLD));
@@ -120,7 +122,7 @@ fn write_gitlab(writer: &Writer, wiring: &Wiring) -> Result<Vec<String>> {
             .filter(|line| starts.iter().any(|start| line.starts_with(start)))
             .any(|line| !text.contains(line))
     };
-    let include = lacks(&body, &["- local:", "name:", "runbook:"]).then(|| {
+    let include = lacks(&body, &["- local:", "name:", "runbook:", "environment:"]).then(|| {
         format!(
             "Add this to .gitlab-ci.yml, which needs the stages `test` and `deploy`:\n{}",
             body.trim_end()

@@ -24,6 +24,8 @@ pub struct Wiring<'a> {
     pub options: &'a InitOptions,
     /// Those that a branch applies.
     pub projects: &'a [Project],
+    /// Those that have `allow_try`.
+    pub tried: &'a [Project],
     /// The project's folder within the repository; empty at its top.
     pub directory: &'a str,
     pub default_branch: &'a str,
@@ -42,6 +44,10 @@ pub fn quote(text: &str) -> String {
 
 pub fn list<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     format!("[{}]", Vec::from_iter(items.into_iter().map(|item| quote(item.as_ref()))).join(", "))
+}
+
+pub fn job_name(text: &str) -> String {
+    text.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
 }
 
 pub fn runbooks(project: &Project) -> impl Iterator<Item = &str> {
@@ -69,8 +75,11 @@ impl<'a> Wiring<'a> {
 
     /// What tells this project's jobs from the others'.
     pub fn suffix(&self, project: &Project) -> String {
-        let name = self.deployment(project).replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        if self.projects.len() > 1 { format!("-{name}") } else { String::new() }
+        if self.projects.len() > 1 {
+            format!("-{}", job_name(&self.deployment(project)))
+        } else {
+            String::new()
+        }
     }
 
     /// The project that is applied just before this one, from the same branch.

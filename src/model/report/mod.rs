@@ -3,6 +3,7 @@
 mod foresight;
 mod gist;
 mod host;
+mod locks;
 mod playbook;
 mod residents;
 mod review;
@@ -17,6 +18,7 @@ use crate::error::exit;
 pub use foresight::*;
 pub use gist::*;
 pub use host::*;
+pub use locks::*;
 pub use playbook::*;
 pub use residents::*;
 pub use review::*;
@@ -70,6 +72,9 @@ pub struct Report {
     /// How a plan differs from the one that its comment showed before.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub previous_plan: Option<PreviousPlan>,
+    /// Absent with `lock: false`, and where no host was worked on.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub locks: Option<Locks>,
     /// From `apply --verify`: tasks that would change again.
     #[serde(default)]
     pub not_idempotent: Option<Vec<Finding>>,

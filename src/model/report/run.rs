@@ -21,6 +21,9 @@ pub struct Run {
     pub event: Option<String>,
     /// The run went back to an earlier release; `release` says which.
     pub rollback: bool,
+    /// Set by `playgate try`.
+    #[serde(rename = "try", skip_serializing_if = "Option::is_none")]
+    pub trial: Option<Trial>,
     /// What was planned or applied.
     pub release: Option<Release>,
     /// Its inputs or its event's payload, with secrets masked.
@@ -62,6 +65,18 @@ pub struct Run {
     pub report_url: Option<String>,
     /// With a task's `file` appended, its address at this commit.
     pub source_url: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Trial {
+    pub request: u64,
+    /// The run ends that request's hold on the environment.
+    pub frees: bool,
+    /// Until when the environment is held for it.
+    pub held_until: Option<String>,
+    /// `gate.require_try` names this environment.
+    pub required: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

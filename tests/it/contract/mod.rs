@@ -5,6 +5,7 @@ mod data;
 mod differential;
 mod flags;
 mod host_keys;
+mod locks;
 mod patches;
 mod rehearsals;
 mod resident;

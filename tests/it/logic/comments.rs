@@ -128,7 +128,8 @@ fn a_comment_opens_with_each_kind_of_change_and_says_what_a_push_has_changed() {
         - 👤 **Users to add or change** on 2 hosts: `newcomer` (role `base`)
         - 📄 **Files to change** on 2 hosts: `{host}.conf` (role `base`); `logs` (role `app`, 1 host)
 
-    "#]].assert_eq(&push("1111111", 1));
+    "#]]
+    .assert_eq(&push("1111111", 1));
 
     project.edit("roles/base/tasks/main.yml", "one", "two").edit(
         "roles/base/tasks/main.yml",
@@ -143,6 +144,7 @@ fn a_comment_opens_with_each_kind_of_change_and_says_what_a_push_has_changed() {
         - New: `app : Cache` (`logs`) on `a`
         - Different: `base : Configure` (`{host}.conf`) on `a, b`
 
-    "#]].assert_eq(&second[second.find("Since").unwrap()..]);
+    "#]]
+    .assert_eq(&second[second.find("Since").unwrap()..]);
     has(&push("3333333", 3), "These are the same changes as in the plan of `2222222`.");
 }

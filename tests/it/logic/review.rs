@@ -237,7 +237,7 @@ fn drift_keeps_one_issue_until_the_fleet_is_known_to_be_clean() {
 
 #[test]
 fn a_rule_that_cannot_be_checked_stops_the_apply_or_says_so() {
-    let tasks = "- copy: {content: a, dest: '{{ w }}/f'}\n- lineinfile: {path: '{{ w }}/f', line: b}";
+    let tasks = "- copy: {content: a, dest: '{{ w }}/f'}\n- {fail: {}, when: ansible_check_mode}";
     let project = Project::with(&play("a", "", tasks));
     project
         .config("gate: {deny: {paths: sudoers}}")

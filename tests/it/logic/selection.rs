@@ -49,7 +49,8 @@ fn a_mistyped_tag_fails() {
 
 #[test]
 fn a_failure_that_check_mode_may_have_caused_says_so() {
-    let tasks = "- copy: {content: a, dest: '{{ w }}/f'}\n- {name: probe, command: 'true'}\n- lineinfile: {path: '{{ w }}/f', line: b}";
+    // Nothing tells that the probe makes this file.
+    let tasks = "- copy: {content: a, dest: '{{ w }}/f'}\n- {name: probe, shell: 'cd {{ w }}; touch g$((6*7))'}\n- lineinfile: {path: '{{ w }}/g42', line: b}";
     let project = Project::with(&play("a", "", tasks));
     assert_eq!(
         project

@@ -2,7 +2,7 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::{Forge, TOKEN};
+use super::{Forge, STRANGER, TOKEN};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Kind {
@@ -85,6 +85,16 @@ impl Kind {
     pub fn request(self) -> Ci {
         self.request_into("main")
     }
+
+    /// `ada` comments `/playgate VERB WORDS` on a request, or fills in GitLab's form to that effect.
+    pub fn command(self, request: u64, verb: &str, words: &str) -> Ci {
+        let first = if verb == "try" { request.to_string() } else { verb.into() };
+        let mut ci = self.event("web", "issue_comment", "main").asked_at("2030-01-01T11:00:00Z").by("ada");
+        ci.payload["action"] = "created".into();
+        ci.payload["issue"] = json!({"number": request, "pull_request": {}});
+        ci.payload["comment"]["body"] = format!("/playgate {verb} {words}").into();
+        self.pick(ci.clone().set("PLAYGATE_TRY", &format!("{first} {words}")), ci)
+    }
 }
 
 impl Ci {
@@ -116,6 +126,22 @@ impl Ci {
 
     pub fn job(self, name: &str) -> Self {
         self.either("CI_JOB_NAME", "GITHUB_JOB", name)
+    }
+
+    pub fn by(mut self, login: &str) -> Self {
+        self.payload["comment"]["user"]["login"] = login.into();
+        let id = if login == "stranger" { STRANGER } else { "5" };
+        self.set("GITLAB_USER_ID", id).set("GITLAB_USER_LOGIN", login)
+    }
+
+    pub fn asked_at(mut self, time: &str) -> Self {
+        self.payload["comment"]["created_at"] = time.into();
+        self.set("CI_PIPELINE_CREATED_AT", time)
+    }
+
+    pub fn number(mut self, request: u64) -> Self {
+        self.payload["pull_request"]["number"] = request.into();
+        self.set("CI_MERGE_REQUEST_IID", &request.to_string())
     }
 
     pub fn forked(mut self) -> Self {

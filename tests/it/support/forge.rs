@@ -10,6 +10,10 @@ use super::Kind;
 
 pub const TOKEN: &str = "forge-token-0123456789";
 pub const BOT: u64 = 1;
+/// When every post was last edited.
+const POSTED_AT: &str = "2030-01-01T10:00:00Z";
+/// GitLab's ID for `stranger`.
+pub const STRANGER: &str = "66";
 
 pub struct Forge {
     pub url: String,
@@ -25,6 +29,8 @@ pub struct Post {
     /// Only an issue has one.
     pub title: Option<String>,
     pub closed: bool,
+    /// A comment on request 8, and not on 7.
+    pub is_on_8: bool,
     /// GitLab pages over notes that the token may not read, and then leaves them out.
     pub unreadable: bool,
 }
@@ -52,6 +58,9 @@ pub struct State {
     faults: Vec<(&'static str, &'static str, Fault, usize)>,
     held: Vec<Request>,
     pub request_head: String,
+    /// `closed` or `merged`, once request 7 is no longer open. Request 8 always is, with the same head.
+    pub request_end: Option<&'static str>,
+    pub is_from_fork: bool,
     pub branch_head: String,
     /// The commit that merging request 7 made.
     pub merge_commit: String,
@@ -221,8 +230,13 @@ impl State {
             _ => return message(404, "Not Found"),
         };
         match (kind, method, rest) {
-            (Kind::Gitlab, "GET", ["merge_requests", "7"]) => {
-                ok(json!({"sha": self.request_head, "author": {"username": "author"}}))
+            (Kind::Gitlab, "GET", ["merge_requests", number @ ("7" | "8")])
+            | (Kind::Github, "GET", ["pulls", number @ ("7" | "8")]) => ok(self.request(kind, number)),
+            (Kind::Gitlab, "GET", ["merge_requests", _]) | (Kind::Github, "GET", ["pulls", _]) => {
+                message(404, "Not Found")
+            }
+            (Kind::Gitlab, "GET", ["members", "all", who]) => {
+                ok(json!({"access_level": if *who == STRANGER { 20 } else { 30 }}))
             }
             (Kind::Gitlab, "GET", ["merge_requests", "7", "approvals"]) => {
                 let verdicts: BTreeMap<_, _> =
@@ -256,7 +270,6 @@ impl State {
                     {"freeze_start": "0 0 1 1 *", "freeze_end": "59 59 23 31 12 *", "cron_timezone": "Asia/Tokyo"},
                 ]))
             }
-            (Kind::Github, "GET", ["pulls", "7"]) => ok(json!({"head": {"sha": self.request_head}})),
             (Kind::Gitlab, "GET", ["repository", "branches"]) => {
                 ok(json!([{"name": "main-old", "commit": {"id": "0"}}, branch]))
             }
@@ -273,23 +286,35 @@ impl State {
                 };
                 ok(json!([request(8, false), request(7, *sha == self.merge_commit)]))
             }
-            (Kind::Gitlab, "GET", ["merge_requests", "7", "notes"])
-            | (Kind::Github, "GET", ["issues", "7", "comments"]) => self.page(kind, false, query),
-            (_, "GET", ["issues"]) => self.page(kind, true, query),
-            (Kind::Gitlab, "POST", ["merge_requests", "7", "notes"])
-            | (Kind::Github, "POST", ["issues", "7", "comments"])
+            (Kind::Gitlab, "GET", ["merge_requests", number @ ("7" | "8"), "notes"])
+            | (Kind::Github, "GET", ["issues", number @ ("7" | "8"), "comments"]) => self.page(kind, Some(number), query),
+            (_, "GET", ["issues"]) => self.page(kind, None, query),
+            (Kind::Gitlab, "POST", ["merge_requests", "7" | "8", "notes"])
+            | (Kind::Github, "POST", ["issues", "7" | "8", "comments"])
             | (_, "POST", ["issues"]) => {
+                let is_on_8 = rest.get(1) == Some(&"8");
                 self.next_id += 1;
-                self.posts.push(Post { id: self.next_id, author: BOT, ..Post::default() });
+                self.posts.push(Post { id: self.next_id, author: BOT, is_on_8, ..Post::default() });
                 (201, Vec::new(), self.update(kind, self.next_id, fields).2)
             }
-            (Kind::Gitlab, "PUT", ["merge_requests", "7", "notes", id] | ["issues", id])
+            (Kind::Gitlab, "PUT", ["merge_requests", "7" | "8", "notes", id] | ["issues", id])
             | (Kind::Github, "PATCH", ["issues", "comments", id] | ["issues", id]) => {
                 self.update(kind, id.parse().unwrap(), fields)
             }
             (_, "GET", _) => message(403, "Forbidden"),
             _ => message(405, "Method Not Allowed"),
         }
+    }
+
+    fn request(&self, kind: Kind, number: &str) -> Value {
+        let (end, source) =
+            (self.request_end.filter(|_| number == "7"), if self.is_from_fork { 99 } else { 42 });
+        kind.pick(
+            json!({"sha": self.request_head, "author": {"username": "author"}, "state": end.unwrap_or("opened"),
+                "source_project_id": source, "target_project_id": 42}),
+            json!({"state": end.map_or("open", |_| "closed"), "merged": end == Some("merged"),
+                "head": {"sha": self.request_head, "repo": {"id": source}}, "base": {"repo": {"id": 42}}}),
+        )
     }
 
     fn update(&mut self, kind: Kind, id: u64, fields: &Value) -> Reply {
@@ -310,19 +335,22 @@ impl State {
         (200, Vec::new(), json!({"id": id}))
     }
 
-    fn page(&self, kind: Kind, issues: bool, query: &HashMap<String, String>) -> Reply {
+    /// Of a request's comments, or of the open issues.
+    fn page(&self, kind: Kind, request: Option<&str>, query: &HashMap<String, String>) -> Reply {
+        let issues = request.is_none();
         let number =
             |name: &str, default: usize| query.get(name).map_or(default, |text| text.parse().unwrap());
         let (page, size) = (number("page", 1), number("per_page", kind.pick(20, 30)).min(100));
         let mut posts: Vec<&Post> =
             self.posts.iter().filter(|post| post.title.is_some() == issues && !post.closed).collect();
+        posts.retain(|post| post.is_on_8 == (request == Some("8")));
         if kind == Kind::Gitlab {
             posts.reverse();
         }
         let shape = |post: &&Post| {
             kind.pick(
-            json!({"id": post.id, "iid": post.id, "author": {"id": post.author}, "system": false, (if issues { "description" } else { "body" }): post.body}),
-            json!({"id": post.id, "number": post.id, "user": {"login": if post.author == BOT { &self.app } else { "mallory" }}, "body": post.body}),
+            json!({"id": post.id, "iid": post.id, "author": {"id": post.author}, "system": false, "updated_at": POSTED_AT, (if issues { "description" } else { "body" }): post.body}),
+            json!({"id": post.id, "number": post.id, "updated_at": POSTED_AT, "user": {"login": if post.author == BOT { &self.app } else { "mallory" }}, "body": post.body}),
         )
         };
         let items: Vec<Value> = posts

@@ -16,7 +16,7 @@ use std::time::{Duration, Instant};
 pub use cases::*;
 pub use ci::{Ci, Kind};
 pub use fleet::{Fleet, WORK};
-pub use forge::{BOT, Fault, Forge, Post, TOKEN};
+pub use forge::{BOT, Fault, Forge, Post, STRANGER, TOKEN};
 pub use podman::{IMAGE, Podman};
 pub use run::{Outcome, Run, Running};
 pub use sshd::{Sshd, keygen};

@@ -59,6 +59,13 @@ impl Run {
         self
     }
 
+    /// For a run beside another of the same project.
+    pub fn apart(mut self, name: &str) -> Self {
+        let out = self.out.with_file_name(format!("out-{name}"));
+        self.command.arg("--out").arg(&out);
+        Self::new(self.command, out, self.log.with_file_name(format!("log-{name}")))
+    }
+
     pub fn start(mut self) -> Running {
         Running { child: self.command.spawn().unwrap(), out: self.out, log: self.log }
     }

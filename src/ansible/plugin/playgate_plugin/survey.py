@@ -18,7 +18,7 @@ from ansible.utils.collection_loader._collection_finder import _get_collection_p
 
 from ansible import constants
 
-from . import channel, reach, results, secrets, sources, tuning
+from . import channel, logins, reach, results, secrets, sources, tuning
 
 DYNAMIC = {"include", "include_tasks", "include_role"}
 
@@ -34,6 +34,10 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         add_all_plugin_dirs(folder)
     known = [os.path.dirname(path) for path in AnsibleCollectionConfig.playbook_paths]
     AnsibleCollectionConfig.playbook_paths = known + folders
+    limit = _limit(inventory, request["limit"])
+    settings = tuning.describe()
+    if request["logins"]:
+        logins.prepare(executor, request["logins"]["ssh_args"], limit["hosts"] if limit else None)
     channel.emit(
         "survey",
         number=request["number"],
@@ -43,8 +47,10 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         sources=[os.path.realpath(source) for source in inventory._sources],
         playbooks=[_playbook(executor, request, **one) for one in request["playbooks"]],
         endpoints=_endpoints(executor) if request["endpoints"] else [],
-        limit=_limit(inventory, request["limit"]),
-        settings=tuning.describe(),
+        logins=logins.found,
+        lock_program=logins.program(),
+        limit=limit,
+        settings=settings,
         is_computed=sources.is_computed(),
         plain_vaults=secrets.plain_vaults(),
         vaults=secrets.vaults,
@@ -98,7 +104,7 @@ def _playbook(
     stated_limit: str | None,
 ) -> dict[str, Any]:
     manager, loader = executor._variable_manager, executor._loader
-    likeness, start_at = request["likeness"], request.get("start_at")
+    likeness, start_at = request["likeness"], request["start_at"]
     state_limit(executor, stated_limit)
     try:
         manager._extra_vars = {}
@@ -107,7 +113,10 @@ def _playbook(
         _, path, collection = _get_collection_playbook_path(path) or (None, path, None)
         AnsibleCollectionConfig.default_collection = collection
         playbook = Playbook.load(path, variable_manager=manager, loader=loader)
-        plays = [_play(executor, playbook, play, supplied) for play in playbook.get_plays()]
+        plays = [
+            _play(executor, playbook, play, supplied, bool(request["logins"]))
+            for play in playbook.get_plays()
+        ]
         alike: dict[str, str] = {}
         for folder in {play._included_path or playbook._basedir for play in playbook.get_plays() if likeness}:
             loader.set_basedir(folder)
@@ -132,7 +141,7 @@ def _explain(error: Exception) -> str:
     return f"{error}{where}"[: results.MAX_MESSAGE]
 
 
-def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[str, Any]:
+def _play(executor: Any, playbook: Any, play: Any, supplied: list[str], with_logins: bool) -> dict[str, Any]:
     manager, loader = executor._variable_manager, executor._loader
     loader.set_basedir(play._included_path or playbook._basedir)
     templar = Templar(loader=loader, variables=manager.get_vars(play=play))
@@ -144,6 +153,8 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str]) -> dict[
     except Exception:
         # It may rest on a fact that an earlier play sets.
         pattern, hosts = str(play.hosts), None
+    if with_logins:
+        logins.add(executor, play, tasks, hosts or [])
     return {
         "pattern": pattern,
         "hosts": hosts,

@@ -72,7 +72,7 @@ LOOKS_OUT = re.compile(
     r"|ip6?tables|nft|ufw|firewall-cmd|u?mount|findmnt|df|lsblk|blkid|lsmod|modprobe)(?=[\s';|)]|$)"
 )
 NO_SUCH_PROGRAM = 127
-# docs/plans.md lists the same.
+# docs/unknowns-and-rehearsals.md lists the same.
 NOISE = [
     *["/var/cache/*", "/var/log/*", "/run/lock/*", "/etc/ld.so.cache", "/etc/*-", "/etc/.pwd.lock"],
     *[f"/var/lib/{tool}/*" for tool in ("apt", "dpkg", "dnf", "rpm", "ucf", "systemd")],

@@ -1,0 +1,4 @@
+- name: Restart the app
+  ansible.builtin.systemd_service:
+    name: app
+    state: restarted

@@ -1,0 +1,4 @@
+- name: Web servers
+  hosts: web
+  become: true
+  roles: [app]

@@ -1,0 +1,38 @@
+//! A lock is taken over the login that Ansible uses, whatever the inventory says of it.
+
+use crate::support::*;
+use serde_json::json;
+
+#[test]
+fn a_lock_costs_no_login_and_two_names_for_one_machine_share_it() {
+    let fleet = Fleet::new(&["sshd"], &[]);
+    fleet.hosts("a\nalias ansible_user=\"{{ 'str' + 'ict' }}\" ansible_become=false\nnear ansible_connection=local ansible_become=false");
+    fleet.project.write("site.yml", play("all", "", "- ping:"));
+    let logins = |settings: &str| {
+        let count = || fleet.sshds[0].log().matches("Accepted publickey").count();
+        let before = count();
+        fleet.project.settings(settings);
+        (fleet.apply(""), count() - before)
+    };
+    for tuning in ["", "tuning: off"] {
+        let (outcome, with) = logins(&format!("{tuning}\nlock_wait: 1s"));
+        assert_eq!(with, 2, "{tuning}: {}", fleet.sshds[0].log());
+        let locks = &outcome.never_says("Waiting").never_says("had no lock").report()["locks"];
+        assert_eq!(locks["hosts"], json!(["a", "alias"]));
+        assert_eq!(locks["unlocked"], json!([{"hosts": ["near"], "reason": "its connection is `local`"}]));
+    }
+}
+
+#[test]
+fn a_host_that_cannot_hold_a_lock_is_changed_and_named() {
+    let bare = r#"ForceCommand PATH=/nowhere; eval "$SSH_ORIGINAL_COMMAND""#;
+    let fleet = Fleet::new(&["sshd"], &[bare]);
+    fleet.hosts("bare ansible_become=false ansible_python_interpreter=/nowhere/python");
+    fleet.project.write("site.yml", play("all", "", "- raw: 'true'"));
+    let outcome = fleet.apply("");
+    outcome.hosts("bare=changed");
+    has(
+        &outcome.comment(),
+        "`bare` had no lock, so another run could have changed it at the same time: it has no Python.",
+    );
+}

@@ -1,0 +1,138 @@
+//! Real runs that race for the hosts of real sshds.
+
+use crate::support::*;
+use rustix::process::Signal;
+
+/// Each run notes when it enters and leaves a host, and stays while `stay-WHO` exists.
+const VISIT: &str = "
+- raw: |
+    cd {{ fleet_state }}; echo in {{ who }} >>{{ inventory_hostname }}
+    while [ -e stay-{{ who }} ]; do sleep 0.1; done; echo out {{ who }} >>{{ inventory_hostname }}";
+
+fn fleet() -> Fleet {
+    let fleet = Fleet::new(&["one", "two"], &[]);
+    fleet.hosts("a\nb ansible_port={port1}").project.write("site.yml", play("all", "", VISIT));
+    fleet
+}
+
+fn start(fleet: &Fleet, who: &str, line: &str) -> Running {
+    let job = Kind::Gitlab.by_hand().by(who).set("CI_JOB_URL", &format!("https://forge.test/jobs/{who}"));
+    let run = fleet.project.playgate(&format!("{line} -e who={who}")).apart(who).ci(&job);
+    run.env("K_SSH_KEY", &fleet.sshds[0].key).start()
+}
+
+/// Returns once it is on `host`, where it stays.
+fn occupy(fleet: &Fleet, who: &str, line: &str, host: &str) -> Running {
+    std::fs::write(fleet.sshds[0].state(&format!("stay-{who}")), "").unwrap();
+    let mut running = start(fleet, who, line);
+    wait_for("the run to arrive", || visits(fleet, host).contains(&format!("in {who}")) || running.ended());
+    assert!(!running.ended(), "{}", running.log());
+    running
+}
+
+fn dismiss(fleet: &Fleet, who: &str) {
+    std::fs::remove_file(fleet.sshds[0].state(&format!("stay-{who}"))).unwrap();
+}
+
+fn visits(fleet: &Fleet, host: &str) -> String {
+    std::fs::read_to_string(fleet.sshds[0].state(host)).unwrap_or_default().trim().replace('\n', ", ")
+}
+
+fn waiting(mut running: Running) -> Running {
+    wait_for("the run to wait", || running.log().contains("Waiting up to") || running.ended());
+    assert!(!running.ended(), "{}", running.log());
+    running
+}
+
+#[test]
+fn a_second_run_waits_gives_up_or_takes_over_from_one_that_was_killed() {
+    let fleet = fleet();
+    let first = occupy(&fleet, "ada", "apply --limit b", "b");
+
+    fleet.project.settings("lock_wait: 2s");
+    let impatient = start(&fleet, "bob", "apply").exits(Some(3));
+    impatient.is("error").says("Waiting up to 2 s: `b` is held by an apply by `ada`, since 20");
+    has(&impatient.comment(), "https://forge.test/jobs/ada");
+    assert_eq!([visits(&fleet, "a"), visits(&fleet, "b")], ["", "in ada"]);
+
+    let plan = start(&fleet, "cat", "plan").exits(Some(0));
+    has(&plan.never_says("Waiting").comment(), "this plan ran during a change");
+    assert_eq!(plan.report()["locks"]["met"][0]["hosts"], serde_json::json!(["b"]));
+
+    // Whoever waits holds nothing meanwhile.
+    fleet.project.settings("");
+    let patient = waiting(start(&fleet, "dan", "apply"));
+    start(&fleet, "eve", "apply --limit a").exits(Some(0)).never_says("Waiting");
+
+    first.signal(Signal::KILL);
+    first.exits(None);
+    let report = patient.exits(Some(0)).hosts("a=changed b=changed").report();
+    assert_eq!(report["locks"]["hosts"], serde_json::json!(["a", "b"]));
+    assert_eq!(report["locks"]["met"][0]["actor"], "ada");
+    assert_eq!(visits(&fleet, "a"), "in eve, out eve, in dan, out dan");
+    assert_eq!(visits(&fleet, "b"), "in ada, in dan, out dan");
+    dismiss(&fleet, "ada");
+}
+
+#[test]
+fn runs_that_want_the_same_hosts_in_another_order_take_turns() {
+    let fleet = fleet();
+    fleet.project.write("site.yml", play("all", "", &format!("{VISIT}\n- raw: sleep 1\n{VISIT}")));
+    // To the second run, each name is the other machine.
+    fleet.project.write("swapped.ini", fleet.sshds[0].inventory(&fleet.fill("a ansible_port={port1}\nb")));
+    let first = occupy(&fleet, "ada", "apply", "a");
+    let rivals = [start(&fleet, "bob", "apply"), start(&fleet, "cat", "apply -i swapped.ini")].map(waiting);
+    dismiss(&fleet, "ada");
+    for run in [first].into_iter().chain(rivals) {
+        run.exits(Some(0));
+    }
+    let visits = visits(&fleet, "a");
+    let mut order = Vec::from_iter(visits.split(", ").map(|visit| visit.split_once(' ').unwrap().1));
+    assert_eq!(order.len(), 12);
+    order.dedup();
+    assert_eq!(order.len(), 3, "{visits}");
+}
+
+#[test]
+fn a_runbook_waits_too_and_a_signal_ends_the_wait_and_one_key_turns_it_off() {
+    let fleet = fleet();
+    let playbooks =
+        "playbooks:\n  site: {path: site.yml, converge: true}\n  visit: {path: site.yml, inputs: {who: {}}}";
+    fleet.project.settings(playbooks);
+    let first = occupy(&fleet, "ada", "run visit", "a");
+    let second = waiting(start(&fleet, "bob", "run visit"));
+    second.signal(Signal::TERM);
+    second.exits(Some(143)).is("cancelled").says("held by the runbook `visit` by `ada`");
+
+    fleet.project.settings(&format!("{playbooks}\nlock: false"));
+    assert!(start(&fleet, "cat", "apply").exits(Some(0)).report()["locks"].is_null());
+    dismiss(&fleet, "ada");
+    first.exits(Some(0));
+    assert_eq!(visits(&fleet, "a"), "in ada, in cat, out cat, out ada");
+}
+
+#[test]
+fn a_lock_that_a_reboot_has_cost_is_taken_again() {
+    let fleet = fleet();
+    let pause = "- raw: echo in ada >>{{ fleet_state }}/a\n- {shell: 'while [ -e {{ fleet_state }}/stay-ada ]; do sleep 0.1; done', delegate_to: localhost, become: false, vars: {ansible_become: false}}";
+    fleet.project.write("site.yml", play("a", "", pause));
+    let first = occupy(&fleet, "ada", "apply", "a");
+    let holders = || {
+        let on_the_host =
+            |pid: &i32| std::fs::read_to_string(format!("/proc/{pid}/root/run/host/sshd_config"));
+        let own = format!(":{}\n", fleet.sshds[0].port);
+        let all = processes("playgate-lock waits")
+            .into_iter()
+            .filter(|(_, line)| line.starts_with("/usr/bin/python3"));
+        Vec::from_iter(
+            all.map(|(pid, _)| pid).filter(|pid| on_the_host(pid).is_ok_and(|config| config.contains(&own))),
+        )
+    };
+    let [holder] = holders()[..] else { panic!("{:?}", holders()) };
+    rustix::process::kill_process(rustix::process::Pid::from_raw(holder).unwrap(), Signal::KILL).unwrap();
+    wait_for("a new holder", || holders().iter().any(|pid| *pid != holder));
+    let second = waiting(start(&fleet, "bob", "apply"));
+    dismiss(&fleet, "ada");
+    first.exits(Some(0)).never_says("another run got in");
+    second.exits(Some(0));
+}
