@@ -36,6 +36,7 @@ pub fn suggestion<T: AsRef<str>>(typed: &str, valid: impl IntoIterator<Item = T>
 pub fn seconds(seconds: f64) -> String {
     match seconds.round() as u64 {
         whole @ ..120 => format!("{whole} s"),
+        whole if whole % 60 == 0 => format!("{} min", whole / 60),
         whole => format!("{} min {} s", whole / 60, whole % 60),
     }
 }
