@@ -57,8 +57,10 @@ impl Session {
                 locks.excused.insert(host.clone(), excuse);
             }
         }
-        // What a time-out has begun to stop would take these sessions with it.
-        self.supervisor.settle().await;
+        // After a playbook's time-out, the run may go on, or undo it.
+        if locks.is_taking() {
+            self.supervisor.lasting = &lock::PROCESSES;
+        }
         let log = &mut self.log;
         let tell = |others: &Others, patience: std::time::Duration| {
             let text =

@@ -40,7 +40,8 @@ pub fn context(env: &Env, payload: &Value) -> Context {
         manual: event == "workflow_dispatch",
         branch: branch.map(Into::into),
         default_branch,
-        commit: text(&payload["pull_request"]["head"]["sha"]).or_else(|| env.owned("GITHUB_SHA")),
+        commit: (text(&payload["pull_request"]["head"]["sha"]).filter(|_| event != "pull_request_target"))
+            .or_else(|| env.owned("GITHUB_SHA")),
         public: payload["repository"]["private"] == false,
         frozen: false,
         actor_id: actor.clone(),

@@ -20,8 +20,6 @@ pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
     };
     let commit = env.owned("CI_MERGE_REQUEST_SOURCE_BRANCH_SHA").or_else(|| env.owned("CI_COMMIT_SHA"));
     let job_url = env.owned("CI_JOB_URL");
-    let asked_at =
-        if env.get("CI_JOB_MANUAL") == Some("true") { "CI_JOB_STARTED_AT" } else { "CI_PIPELINE_CREATED_AT" };
     Context {
         forge: Forge::Gitlab,
         manual: event == "web" || (env.get("CI_JOB_MANUAL") == Some("true") && !gitlab_yaml::is_delayed(env)),
@@ -31,7 +29,8 @@ pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
         frozen: env.get("CI_DEPLOY_FREEZE").is_some_and(|value| value != "false"),
         actor: env.owned("GITLAB_USER_LOGIN"),
         actor_id: env.owned("GITLAB_USER_ID"),
-        asked_at: env.get(asked_at).and_then(|time| time.parse().ok()),
+        // A manual job is not told when it was clicked, and may start long after that.
+        asked_at: env.get("CI_PIPELINE_CREATED_AT").and_then(|time| time.parse().ok()),
         comment: None,
         job: env.owned("CI_JOB_NAME").unwrap_or_default(),
         order: number(env, "CI_PIPELINE_ID").unwrap_or(0),

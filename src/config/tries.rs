@@ -19,8 +19,7 @@ pub fn problems(config: &Config) -> IndexSet<String> {
     for project in &open {
         let place = project.place(project.settings.allow_try.as_ref().map_or(0, |allowed| allowed.line));
         let shares = |other: &&Project| {
-            !other.allows_tries()
-                && key_variables(other).any(|one| key_variables(project).any(|own| own == one))
+            !other.allows_tries() && key_names(other).any(|one| key_names(project).any(|own| own == one))
         };
         found.extend(all.iter().find(shares).map(|other| {
             format!(
@@ -45,13 +44,13 @@ pub fn problems(config: &Config) -> IndexSet<String> {
     found
 }
 
-/// Whatever names the key that applies: a prefix, a variable or an age identity.
-fn key_variables(project: &Project) -> impl Iterator<Item = &str> {
+/// Whatever names the key that applies: a prefix, a variable, a file or an age identity.
+fn key_names(project: &Project) -> impl Iterator<Item = &str> {
     let each = project.ssh().into_iter();
     each.flat_map(|ssh| {
         ssh.credentials
             .iter()
             .map(|prefix| prefix.0.as_str())
-            .chain(ssh.key.iter().filter_map(|key| key.variable()))
+            .chain(ssh.key.iter().filter_map(|key| key.variable().or(key.plain_file())))
     })
 }

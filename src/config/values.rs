@@ -375,6 +375,10 @@ impl Secret {
         }
     }
 
+    pub fn plain_file(&self) -> Option<&str> {
+        if let SecretFrom::File(file) = &self.from { Some(file) } else { None }
+    }
+
     /// The variable without which it cannot be read.
     pub fn variable(&self) -> Option<&str> {
         match &self.from {

@@ -75,7 +75,7 @@ async fn is_newer(api: &dyn Api, place: Place<'_>, theirs: &Marker, mine: &Marke
     }
     // The request's head settles it, even after a force push back to an older commit.
     let head = match place {
-        Place::Request(number) if mine.kind == marker::PLAN => {
+        Place::Request(number) if [marker::PLAN, marker::TRY].contains(&&*mine.kind) => {
             api.request(number).await.ok().map(|request| request.head)
         }
         _ => None,

@@ -1,17 +1,23 @@
 //! One host's lock, as one run knows it.
 
 use std::collections::BTreeSet;
+use std::time::{Duration, Instant};
 
 use tokio::sync::Semaphore;
 
 use super::line::{Answer, Line};
 use crate::model::report::Holder;
 
+/// How long a run that has rebooted its host is given to take the lock again.
+const COMEBACK: Duration = Duration::from_secs(15);
+
 pub struct Host {
     line: Line,
     /// The run holds it, and takes it again if the connection breaks.
     wanted: bool,
     pub answer: Answer,
+    /// When it last failed to answer, if it has named no holder since.
+    silent_at: Option<Instant>,
     /// Each other run that was seen to hold it.
     pub met: BTreeSet<Holder>,
     /// One that took it while our connection was down.
@@ -29,7 +35,14 @@ pub enum Verb {
 
 impl Host {
     pub fn new(line: Line) -> Self {
-        Self { line, wanted: false, answer: Answer::Silent, met: BTreeSet::new(), lost_to: None }
+        Self {
+            line,
+            wanted: false,
+            answer: Answer::Silent,
+            silent_at: None,
+            met: BTreeSet::new(),
+            lost_to: None,
+        }
     }
 
     pub fn is_open(&self) -> bool {
@@ -49,11 +62,19 @@ impl Host {
         };
         let was_open = self.line.is_open();
         let mut answer = self.line.ask(&order, turns).await;
+        if answer == Answer::Silent {
+            self.silent_at = Some(Instant::now());
+        }
         // The connection may have ended long ago, with the host up again since.
         if answer == Answer::Silent && was_open && verb != Verb::Drop {
             answer = self.line.ask(&order, turns).await;
         }
+        self.silent_at =
+            self.silent_at.filter(|at| at.elapsed() < COMEBACK && !matches!(answer, Answer::Other(_)));
+        let may_come_back = order == "look" && matches!(self.answer, Answer::Other(_));
         self.answer = match answer {
+            Answer::Silent if may_come_back => return,
+            Answer::Free if may_come_back && self.silent_at.is_some() => return,
             // Another of our names for the same machine has it.
             Answer::Other(holder) if holder.run == own.run => Answer::Held,
             other => other,

@@ -14,6 +14,8 @@ use crate::text::shell_word;
 
 /// What a login's banner or profile prints does not begin with this.
 const OURS: &str = "playgate-lock ";
+/// In the command lines of the sessions, and of the SSH masters that carry them.
+pub const PROCESSES: [&str; 2] = [OURS, " [mux]"];
 const ANSWER_WITHIN: Duration = Duration::from_secs(60);
 /// A login that takes longer is waiting for a dead host, and crowds no gateway.
 const LOGIN_TURN: Duration = Duration::from_secs(3);

@@ -19,8 +19,8 @@ use crate::model::report::Holder;
 use crate::process::Spec;
 use crate::text::{ranges, seconds};
 use host::{Host, Verb};
-pub use line::remote_command;
 use line::{Answer, Line};
+pub use line::{PROCESSES, remote_command};
 
 /// As many logins at a time as stock Ansible makes.
 const LOGINS: usize = 5;
@@ -33,6 +33,8 @@ pub struct Locks {
     hosts: BTreeMap<String, Arc<Mutex<Host>>>,
     /// The hosts that have no way to one, each with the reason.
     pub excused: BTreeMap<String, Excuse>,
+    /// Those that the run has held while it was free to work.
+    secured: BTreeSet<String>,
     turns: Arc<Semaphore>,
     heartbeats: JoinSet<()>,
     /// The run gave up waiting.
@@ -63,6 +65,7 @@ impl Locks {
             patience,
             hosts: BTreeMap::new(),
             excused: BTreeMap::new(),
+            secured: BTreeSet::new(),
             turns: Arc::new(Semaphore::new(LOGINS)),
             heartbeats: JoinSet::new(),
             locked_out: false,
@@ -102,6 +105,7 @@ impl Locks {
             self.own.since = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
             let mut others = self.each(Verb::Take, &wanted).await;
             if others.is_empty() {
+                self.secured.extend(self.such_that(Host::was_held).await);
                 self.beat();
                 return Ok(());
             }

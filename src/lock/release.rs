@@ -17,7 +17,7 @@ impl Locks {
     /// Lets go of all. `worked_on` are the hosts that a task ran on. Also returns warnings.
     pub async fn release(mut self, worked_on: &BTreeSet<&String>) -> (report::Locks, Vec<String>) {
         self.heartbeats.shutdown().await;
-        let (held, open) = (self.such_that(Host::was_held).await, self.such_that(Host::is_open).await);
+        let (held, open) = (std::mem::take(&mut self.secured), self.such_that(Host::is_open).await);
         // Closing the sessions frees them too, but a moment later than the next run may ask.
         let _ = timeout(FAREWELL, self.each(Verb::Drop, &open)).await;
         let (mut met, mut lost, mut excused) = (Others::new(), Others::new(), self.excused.clone());

@@ -96,6 +96,8 @@ pub struct Supervisor {
     children: HashMap<Pid, Option<WaitStatus>>,
     /// Those of them that stand for a container.
     relays: Vec<Pid>,
+    /// A process whose command line has one of these stays until `finish`, with all that is below it.
+    pub lasting: &'static [&'static str],
     /// Set once descendants have been told to stop: when those still there get killed.
     kill_at: Option<Instant>,
 }
@@ -145,6 +147,7 @@ impl Supervisor {
             services: Vec::new(),
             children: HashMap::new(),
             relays: Vec::new(),
+            lasting: &[],
             kill_at: None,
         })
     }

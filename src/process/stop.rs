@@ -26,7 +26,10 @@ impl Supervisor {
     fn signal(&self, signal: Signal, processes: &[Pid]) -> bool {
         // An engine may die of a signal that it is passing on, and cut off the files. Its relay asks instead.
         let mut spared = if signal == Signal::KILL { Vec::new() } else { tree::below(&self.relays) };
-        spared.extend(self.services.iter().chain([&self.keeper.0]));
+        let lasts = |pid: &Pid| self.lasting.iter().any(|text| tree::says(*pid, text));
+        let lasting = Vec::from_iter(processes.iter().copied().filter(lasts));
+        spared.extend(tree::below(&lasting));
+        spared.extend(self.services.iter().chain(&lasting).chain([&self.keeper.0]));
         let victims: Vec<&Pid> = processes.iter().filter(|pid| !spared.contains(pid)).collect();
         victims.iter().for_each(|pid| _ = rustix::process::kill_process(**pid, signal));
         !victims.is_empty()
@@ -69,6 +72,7 @@ impl Supervisor {
         let dir = self.dir.clone();
         let ours = || if stopping { tree::descendants() } else { tree::naming(&dir) };
         self.services.clear();
+        self.lasting = &[];
         let kill_at = self.begin_stop(&ours());
         self.wait_out(kill_at, ours).await;
         let (keeper, input) = self.keeper;

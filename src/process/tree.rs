@@ -31,11 +31,13 @@ pub fn below(roots: &[Pid]) -> Vec<Pid> {
 
 /// The descendants whose command line names something in `dir`.
 pub fn naming(dir: &Path) -> Vec<Pid> {
-    let names_it = |pid: &Pid| {
-        let line = std::fs::read(format!("/proc/{}/cmdline", pid.as_raw_pid())).unwrap_or_default();
-        String::from_utf8_lossy(&line).contains(&*dir.to_string_lossy())
-    };
-    descendants().into_iter().filter(names_it).collect()
+    descendants().into_iter().filter(|pid| says(*pid, &dir.to_string_lossy())).collect()
+}
+
+/// Whether its command line has that text.
+pub fn says(pid: Pid, text: &str) -> bool {
+    let line = std::fs::read(format!("/proc/{}/cmdline", pid.as_raw_pid())).unwrap_or_default();
+    String::from_utf8_lossy(&line).contains(text)
 }
 
 fn living_parent(process: &Path) -> Option<i32> {

@@ -8,7 +8,9 @@ use super::outputs::Published;
 use crate::config::Hook;
 use crate::error::{Error, Result};
 use crate::model::intent::Intent;
-use crate::model::report::{Locks, Playbook, Preview, Release, Review, Sample, Shard, Totals, Violation};
+use crate::model::report::{
+    Host, Locks, Playbook, Preview, Release, Review, Sample, Shard, Totals, Violation,
+};
 use crate::select::HostSet;
 
 /// What one schedule came to.
@@ -76,6 +78,15 @@ pub struct Outcomes {
     pub warnings: Vec<String>,
     /// Why a stage other than those could not go on.
     pub stop: Option<Error>,
+}
+
+impl Outcomes {
+    /// The hosts on which a task has run, once for each playbook.
+    pub fn worked_on(&self) -> impl Iterator<Item = &Host> {
+        let runs = self.main.iter().chain(self.hooks.iter().map(|(_, outcome)| outcome));
+        let hosts = runs.flat_map(|outcome| &outcome.playbooks).flat_map(|playbook| &playbook.hosts);
+        hosts.filter(|host| host.counters.ok + host.counters.failed > 0)
+    }
 }
 
 impl Outcome {

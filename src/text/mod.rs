@@ -67,3 +67,11 @@ pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String
     }
     hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn a_long_time_is_in_minutes_and_has_seconds_only_if_some_are_left() {
+        assert_eq!([119.4, 600.0, 601.0].map(super::seconds), ["119 s", "10 min", "10 min 1 s"]);
+    }
+}

@@ -35,7 +35,8 @@ pub async fn run(
         fire(runner, pipeline, Hook::AfterApply, &rules, outcomes).await;
     }
     let status = verdict(&rules, outcomes).status;
-    if matches!(status, Status::Failed | Status::Error) && !runner.is_locked_out() {
+    let only_waited = runner.is_locked_out() && outcomes.worked_on().next().is_none();
+    if matches!(status, Status::Failed | Status::Error) && !only_waited {
         fire(runner, pipeline, Hook::OnFailure, &rules, outcomes).await;
     }
     let unfinished =

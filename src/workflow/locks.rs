@@ -31,10 +31,7 @@ pub fn of(schedule: &Schedule, run: &Run) -> Option<Locks> {
 
 pub async fn release(session: &mut Session, outcomes: &mut Outcomes) {
     let Some(locks) = session.locks.take() else { return };
-    let runs = outcomes.main.iter().chain(outcomes.hooks.iter().map(|(_, outcome)| outcome));
-    let hosts = runs.flat_map(|outcome| &outcome.playbooks).flat_map(|playbook| &playbook.hosts);
-    let worked_on =
-        hosts.filter(|host| !host.is_control_node() && host.counters.ok + host.counters.failed > 0);
+    let worked_on = outcomes.worked_on().filter(|host| !host.is_control_node());
     let (mut account, mut warnings) =
         locks.release(&BTreeSet::from_iter(worked_on.map(|host| &host.name))).await;
     // What a host says of a holder, or of itself, may be anything.

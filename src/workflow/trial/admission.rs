@@ -1,12 +1,16 @@
 //! Whether a try may run. What cannot be verified is refused.
 
+use std::collections::BTreeSet;
+use std::fs::File;
+
 use super::order::{Order, VARIABLE, Wish, is_commit};
 use crate::ci::Context;
+use crate::config::values::Secret;
 use crate::config::{Config, Project};
 use crate::error::{Error, Result};
 use crate::forge::{Answer, Api, Place, Post, State, sticky};
 use crate::model::report::{Forge, Mode};
-use crate::policy::keys::keys;
+use crate::policy::keys::{Key, keys};
 use crate::report::marker::{self, Marker};
 use crate::system::env::Env;
 use crate::text::{names, short_commit};
@@ -23,6 +27,14 @@ pub fn check_job(ci: &Context) -> Result<()> {
             "`try` runs only in a job of the default branch, whose rules a request cannot edit. Start it there.",
         )),
     }
+}
+
+/// Why the job's commit is too old, if it is. Its rules may have been withdrawn, and its playbooks replaced.
+pub async fn outdated(api: &dyn Api, ci: &Context) -> Answer<Option<String>> {
+    let (branch, commit) = ci.branch_and_commit().unwrap_or_default();
+    Ok((api.branch_head(branch).await? != commit).then(|| {
+        format!("this job is of `{}`, which is no longer the head of `{branch}`", short_commit(commit))
+    }))
 }
 
 pub fn check_order(order: &Order, ci: &Context, config: &Config, project: &Project) -> Result<()> {
@@ -50,13 +62,16 @@ pub fn check_keys(config: &Config, project: &Project, env: &Env) -> Result<()> {
         .projects()
         .into_iter()
         .filter(|other| !other.allows_tries() && other.environment != project.environment);
-    let variables = closed
-        .flat_map(|other| other.ssh().map(|ssh| keys(ssh, Mode::Apply)).unwrap_or_default())
-        .flat_map(|key| key.variables());
-    match Vec::from_iter(variables.filter(|name| env.has(name))) {
+    let mut visible = BTreeSet::new();
+    for (other, ssh) in closed.filter_map(|other| other.ssh().cloned().map(|ssh| (other, ssh))) {
+        visible.extend(keys(&ssh, Mode::Apply).iter().flat_map(Key::variables).filter(|name| env.has(name)));
+        let file = ssh.key.as_ref().and_then(Secret::plain_file);
+        visible.extend(file.filter(|file| File::open(other.resolve(file)).is_ok()).map(String::from));
+    }
+    match visible {
         visible if visible.is_empty() => Ok(()),
         visible => Err(refused(format!(
-            "this job can read {}, which applies to another environment, and so could the request's playbooks. Limit that variable to its own environment.",
+            "this job can read {}, which applies to another environment, and so could the request's playbooks. Limit it to its own environment.",
             names(visible)
         ))),
     }

@@ -9,7 +9,7 @@ use crate::report::marker;
 use crate::text::short_commit;
 use crate::workflow::invocation::Invocation;
 
-/// For a request's plan, and for the apply after its merge, since a request can edit its own rules.
+/// For a request's plan, and for the apply after its merge, since a failed plan need not stop a merge.
 pub async fn untried(invocation: &Invocation, project: &Project) -> Option<Violation> {
     let (environment, forge) = (&project.gate.require_try.as_ref()?.0, invocation.forge(Some(project))?);
     let (ci, request) = (forge.ci, forge.ci.request());

@@ -83,6 +83,9 @@ pub async fn admit<'a>(
         trial.ask(async |api| admission::check_person(api, ci).await).await??;
     }
     if let (Wish::Try, Some(number)) = (order.wish, order.request) {
+        if let Some(why) = trial.ask(async |api| admission::outdated(api, ci).await).await? {
+            return Err(refused(format!("{why}. Ask again.")));
+        }
         admission::check_keys(config, project, &invocation.env)?;
         let commit = trial
             .ask(async |api| admission::commit(api, ci, number, order.commit.as_deref()).await)
@@ -129,7 +132,13 @@ impl<'a> Trial<'a> {
             ));
         }
         self.kind = RunKind::Free(hold.request);
-        Ok(Some(self))
+        match self.ask(async |api| admission::outdated(api, self.forge.ci).await).await? {
+            Some(why) if order.wish == Wish::Sweep => {
+                Ok(skip(outcomes, format!("{why}. A later job frees `{name}`.")))
+            }
+            Some(why) => Err(refused(format!("{why}. Ask again."))),
+            None => Ok(Some(self)),
+        }
     }
 
     /// The job as the decision is to see it, now that whoever started it has been checked.

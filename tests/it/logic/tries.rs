@@ -7,6 +7,7 @@ environments:
   staging: {inventory: stage.ini, allow_try: true, vars: {from: main}}
   live: {inventory: live.ini, branch: main}
   vault: {inventory: live.ini, ssh: {credentials: VAULT}}
+  filed: {inventory: live.ini, ssh: {key: {file: runner.key}}}
 ";
 
 /// The default branch is checked out, and request 7 has a commit.
@@ -32,6 +33,7 @@ impl Stage {
         let main = project.write("site.yml", task("released", "changed_when: false")).commit();
         project.git(&["branch", "topic"]);
         let mut stage = Self { kind, project, forge: Forge::start(kind), head: String::new(), main };
+        stage.forge.state().branch_head = stage.main.clone();
         stage.push(|project| {
             _ = project.write("site.yml", task("proposed", "changed_when: not ansible_check_mode"))
         });
@@ -108,11 +110,23 @@ fn each_refusal_says_why_on_the_request_and_runs_nothing() {
             3,
             "is not known to have been there when this was asked for",
         );
+        let queued = asked().asked_at("2030-01-01T09:59:59Z").set("CI_JOB_MANUAL", "true");
+        stage
+            .job("try", queued.set("CI_JOB_STARTED_AT", "2030-01-01T11:00:00Z"))
+            .exits(3)
+            .says("name the commit");
+        stage.forge.state().branch_head = "newer".into();
+        refused(&stage, stage.ask(7, "try", ""), 3, "is no longer the head of `main`");
+        stage.forge.state().branch_head = stage.main.clone();
         let branch = asked().set("CI_COMMIT_BRANCH", "topic").set("GITHUB_REF", "refs/heads/topic");
         refused(&stage, stage.job("try", branch), 3, "only in a job of the default branch");
         refused(&stage, stage.job("try 7", kind.schedule()), 3, "a person must ask for this");
         let greedy = stage.ask(7, "try", "").env("VAULT_SSH_KEY", "a key of another environment");
         refused(&stage, greedy, 3, "this job can read `VAULT_SSH_KEY`");
+
+        stage.project.write("runner.key", "a key of another environment");
+        refused(&stage, stage.ask(7, "try", ""), 3, "this job can read `runner.key`");
+        std::fs::remove_file(stage.project.dir.join("runner.key")).unwrap();
 
         stage.forge.state().is_from_fork = true;
         refused(&stage, stage.ask(7, "try", ""), 3, "comes from a fork");
@@ -193,7 +207,15 @@ fn an_environment_is_held_until_a_command_a_merge_a_close_or_the_expiry() {
 
         hold();
         stage.forge.state().request_end = Some("closed");
-        put_back(sweep());
+        stage.forge.state().branch_head = "newer".into();
+        sweep().is("skipped").says("A later job frees `staging`");
+        stage.ask(7, "free", "").exits(3).says("no longer the head").never_says("TASK");
+        stage.forge.state().branch_head = stage.main.clone();
+        let mut closed = kind.event("push", "pull_request_target", "main").commit(&stage.main, 90);
+        closed.payload["pull_request"]["head"]["sha"] = stage.head.clone().into();
+        let outcome = stage.project.playgate("try").ci(&closed.on(&stage.forge)).exits(0);
+        assert_eq!(outcome.report()["run"]["commit"], stage.main);
+        put_back(outcome);
 
         hold();
         stage.forge.state().request_end = Some("merged");
@@ -253,6 +275,13 @@ fn a_change_that_never_settles_is_said_and_fails_nothing() {
     stage.plan(7, 0);
     stage.ask(7, "try", "").exits(0);
     has(&stage.comment("try"), "2 hosts changed, not settled");
+
+    // The manual job of an older pipeline has the last word, since it has the last commit.
+    stage.push(|project| _ = project.write("site.yml", task("calm", "changed_when: false")));
+    stage.plan(7, 0);
+    let older = stage.kind.command(7, "try", "").commit(&stage.main, 2).on(&stage.forge);
+    stage.project.playgate("try").ci(&older).exits(0);
+    has(&stage.comment("try"), &format!("commit={}", stage.head));
 }
 
 #[test]
@@ -262,6 +291,10 @@ fn a_config_cannot_lend_a_try_the_key_of_another_environment() {
         ("allow_try: true", "Move it under `environments`"),
         (
             "ssh: {credentials: K}\nenvironments: {staging: {allow_try: true}, live: {}}",
+            "`staging` has the key of `live`",
+        ),
+        (
+            "ssh: {key: {file: id}}\nenvironments: {staging: {allow_try: true}, live: {}}",
             "`staging` has the key of `live`",
         ),
         (

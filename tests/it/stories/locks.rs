@@ -44,6 +44,18 @@ fn waiting(mut running: Running) -> Running {
     running
 }
 
+/// The processes that hold or watch the lock of the first host.
+fn holders(fleet: &Fleet) -> Vec<i32> {
+    let own = format!(":{}\n", fleet.sshds[0].port);
+    let is_there = |pid: &i32| {
+        std::fs::read_to_string(format!("/proc/{pid}/root/run/host/sshd_config"))
+            .is_ok_and(|text| text.contains(&own))
+    };
+    let all =
+        processes("playgate-lock waits").into_iter().filter(|(_, line)| line.starts_with("/usr/bin/python3"));
+    all.map(|(pid, _)| pid).filter(is_there).collect()
+}
+
 #[test]
 fn a_second_run_waits_gives_up_or_takes_over_from_one_that_was_killed() {
     let fleet = fleet();
@@ -117,22 +129,56 @@ fn a_lock_that_a_reboot_has_cost_is_taken_again() {
     let pause = "- raw: echo in ada >>{{ fleet_state }}/a\n- {shell: 'while [ -e {{ fleet_state }}/stay-ada ]; do sleep 0.1; done', delegate_to: localhost, become: false, vars: {ansible_become: false}}";
     fleet.project.write("site.yml", play("a", "", pause));
     let first = occupy(&fleet, "ada", "apply", "a");
-    let holders = || {
-        let on_the_host =
-            |pid: &i32| std::fs::read_to_string(format!("/proc/{pid}/root/run/host/sshd_config"));
-        let own = format!(":{}\n", fleet.sshds[0].port);
-        let all = processes("playgate-lock waits")
-            .into_iter()
-            .filter(|(_, line)| line.starts_with("/usr/bin/python3"));
-        Vec::from_iter(
-            all.map(|(pid, _)| pid).filter(|pid| on_the_host(pid).is_ok_and(|config| config.contains(&own))),
-        )
-    };
-    let [holder] = holders()[..] else { panic!("{:?}", holders()) };
-    rustix::process::kill_process(rustix::process::Pid::from_raw(holder).unwrap(), Signal::KILL).unwrap();
-    wait_for("a new holder", || holders().iter().any(|pid| *pid != holder));
     let second = waiting(start(&fleet, "bob", "apply"));
+    let before = holders(&fleet);
+    assert_eq!(before.len(), 2);
+    let back = || holders(&fleet).iter().filter(|pid| !before.contains(pid)).count();
+
+    // The run that waits is the first to see the host again.
+    first.signal(Signal::STOP);
+    for pid in &before {
+        rustix::process::kill_process(rustix::process::Pid::from_raw(*pid).unwrap(), Signal::KILL).unwrap();
+    }
+    wait_for("the second run to be back", || back() == 1);
+    first.signal(Signal::CONT);
+    wait_for("the first run to be back", || back() == 2);
     dismiss(&fleet, "ada");
     first.exits(Some(0)).never_says("another run got in");
     second.exits(Some(0));
+}
+
+#[test]
+fn a_lock_outlasts_a_playbook_that_times_out() {
+    let fleet = fleet();
+    fleet.project.write("slow.yml", play("a", "", "- raw: sleep 60")).settings(
+        "playbooks:\n  slow: {path: slow.yml, converge: true, required: false, timeout: 3s}\n  site: {path: site.yml, converge: true}",
+    );
+    std::fs::write(fleet.sshds[0].state("stay-ada"), "").unwrap();
+    let mut run = start(&fleet, "ada", "apply");
+    wait_for("the lock", || !holders(&fleet).is_empty() || run.ended());
+    let before = holders(&fleet);
+    wait_for("the next playbook", || !visits(&fleet, "a").is_empty() || run.ended());
+    assert_eq!((before.len(), holders(&fleet)), (1, before));
+    dismiss(&fleet, "ada");
+    run.exits(Some(0)).says("timed out");
+    wait_for("the lock to end", || holders(&fleet).is_empty());
+}
+
+#[test]
+fn a_run_that_is_locked_out_fires_on_failure_only_if_it_had_begun() {
+    let fleet = fleet();
+    let first = occupy(&fleet, "ada", "apply --limit b", "b");
+    let configure = |hosts: &str| {
+        fleet.project.write("main.yml", play(hosts, "", VISIT)).write("alarm.yml", play("localhost", "", HELLO)).settings(
+            "lock_wait: 1s\nplaybooks:\n  main: {path: main.yml, converge: true}\n  after: {path: site.yml, on: [after_apply]}\n  alarm: {path: alarm.yml, on: [on_failure]}",
+        );
+    };
+    configure("all");
+    start(&fleet, "bob", "apply").exits(Some(3)).never_says("Run the hook alarm");
+    configure("a");
+    let outcome = start(&fleet, "bob", "apply").finish();
+    outcome.says("gave up after 1 s").says("Run the hook alarm").never_says("had no lock");
+    assert_ne!(outcome.code, Some(0));
+    dismiss(&fleet, "ada");
+    first.exits(Some(0));
 }

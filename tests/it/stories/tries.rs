@@ -24,6 +24,7 @@ fn a_request_is_tried_held_and_taken_back_on_gitlab() {
     origin.git(&["update-ref", "refs/merge-requests/7/head", &head]);
     project.git(&["remote", "add", "origin", origin.dir.to_str().unwrap()]);
     forge.state().request_head = head.clone();
+    forge.state().branch_head = main.clone();
     origin
         .playgate("ci")
         .ci(&kind.request().commit(&head, 2).on(&forge))
