@@ -11,7 +11,7 @@ const START: &str = "<!-- playgate:hold:v1 ";
 const END: &str = " -->";
 
 /// Forges store it: add fields, never rename or remove one.
-#[derive(Clone, Serialize, Deserialize)]
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     pub environment: String,
     pub request: u64,

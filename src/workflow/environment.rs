@@ -170,6 +170,7 @@ impl Environment<'_> {
             trial.begin(session, schedule, outcomes).await?;
         }
         match schedule.mode {
+            _ if outcomes.skip.is_some() => Ok(()),
             Mode::Plan => plan::run(session, &pipeline, outcomes).await,
             Mode::Apply => {
                 let progress = Interim { environment: self, before: outcomes.clone() };

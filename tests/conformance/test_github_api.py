@@ -189,20 +189,24 @@ def test_a_request_is_tried_held_and_taken_back_on_a_real_gitea(project, gitea):
 
     def plan(pull, code):
         project.run("git", "checkout", "-q", pull["title"])
-        job = pull_request(project, pull["number"], pull["head"]["sha"], GITHUB_BASE_REF="main")
-        project.playgate("ci", code=code, **{**job, **api})
+        request = pull_request(project, pull["number"], pull["head"]["sha"], GITHUB_BASE_REF="main")
+        project.playgate("ci", code=code, **{**request, **api})
         project.run("git", "checkout", "-q", "main")
+
+    def job(event, payload):
+        head = call("repos/o/r/branches/main")["commit"]["id"]
+        return project.github(event, payload, GITHUB_SHA=head, **api)
 
     def comment(pull, text, code=0, who="o"):
         posted = call(f"repos/o/r/issues/{pull['number']}/comments", {"body": text})
         issue = {"number": pull["number"], "pull_request": {}}
         payload = {**REPOSITORY, "action": "created", "issue": issue, "comment": posted}
         posted["user"]["login"] = who
-        return project.playgate("try", code=code, **project.github("issue_comment", payload, **api))
+        return project.playgate("try", code=code, **job("issue_comment", payload))
 
     def closed(pull):
         payload = {**REPOSITORY, "action": "closed", "pull_request": pull}
-        return project.playgate("try", **project.github("pull_request_target", payload, **api))
+        return project.playgate("try", **job("pull_request_target", payload))
 
     first, second = propose("first"), propose("second")
     assert "may not write" in comment(first, "/playgate try", code=3, who="reader")

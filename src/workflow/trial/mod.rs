@@ -12,6 +12,7 @@ use crate::ansible::Session;
 use crate::ci::{Context, Trigger};
 use crate::cli::TryOptions;
 use crate::config::{Config, Project};
+use crate::engine;
 use crate::error::{Error, Result};
 use crate::forge::hold::{self, Hold, Lapse};
 use crate::forge::{Answer, Api};
@@ -45,6 +46,8 @@ pub struct Trial<'a> {
     pub kind: RunKind,
     /// The commit to try.
     commit: Option<String>,
+    /// The hold to end.
+    hold: Option<Hold>,
 }
 
 /// `None` if there is nothing to run. `outcomes` then says why.
@@ -78,7 +81,7 @@ pub async fn admit<'a>(
     if open.len() > 1 && order.environment.is_none() && order.wish != Wish::Sweep && !is_typed {
         return Err(refused(format!("say which environment: {}.", names(open))));
     }
-    let mut trial = Trial { forge, project, environment, kind: RunKind::Converge, commit: None };
+    let mut trial = Trial { forge, project, environment, kind: RunKind::Converge, commit: None, hold: None };
     if order.wish != Wish::Sweep {
         trial.ask(async |api| admission::check_person(api, ci).await).await??;
     }
@@ -131,7 +134,7 @@ impl<'a> Trial<'a> {
                 format!("request {} was merged, so `{name}` is free, and stays as it is.", hold.request),
             ));
         }
-        self.kind = RunKind::Free(hold.request);
+        (self.kind, self.hold) = (RunKind::Free(hold.request), Some(hold));
         match self.ask(async |api| admission::outdated(api, self.forge.ci).await).await? {
             Some(why) if order.wish == Wish::Sweep => {
                 Ok(skip(outcomes, format!("{why}. A later job frees `{name}`.")))
@@ -147,13 +150,22 @@ impl<'a> Trial<'a> {
     }
 
     /// Puts the request's files in the place of the default branch's, and holds the environment for it.
+    /// `outcomes` gets a skip if there is nothing left to run.
     pub async fn begin(
         &self,
         session: &mut Session,
         schedule: &mut Schedule,
         outcomes: &mut Outcomes,
     ) -> Result<()> {
-        let (RunKind::Try(number), Some(commit)) = (&self.kind, &self.commit) else { return Ok(()) };
+        let (RunKind::Try(number), Some(commit)) = (&self.kind, &self.commit) else {
+            // With the locks taken first, a try either shows in the hold or applies after us.
+            engine::check(session, schedule).await?;
+            if self.ask(async |api| hold::find(api, self.environment).await).await? != self.hold {
+                outcomes.intent = None;
+                skip(outcomes, format!("`{}` was tried or freed in the meantime.", self.environment));
+            }
+            return Ok(());
+        };
         outcomes.commit = Some(commit.clone());
         *schedule = tree::schedule(session, schedule, *number, commit).await?;
         outcomes.release = Some(Release::from(&schedule.release));
