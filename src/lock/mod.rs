@@ -114,7 +114,9 @@ impl Locks {
             wanted = &wanted & &self.such_that(Host::is_open).await;
             self.beat();
             while !others.is_empty() {
-                if others.keys().fold(false, |news, holder| told.insert(holder.run.clone()) || news) {
+                let runs = BTreeSet::from_iter(others.keys().map(|holder| holder.run.clone()));
+                if !runs.is_subset(&told) {
+                    told.extend(runs);
                     tell(&others, patience);
                 }
                 if Instant::now() >= deadline {
