@@ -29,7 +29,7 @@ spec:
   # The request's playbooks can write any file of this job, so it hands no variable to a later one.
   artifacts:
     reports:
-      dotenv: null
+      dotenv: []
   rules:
     - if: $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
       when: never

@@ -23,7 +23,7 @@ def pull_request(project, number, sha, **more):
 def test_every_request_fits_the_openapi_description(project, serve):
     """Answers are the description's own examples, with our posts put in."""
     paths = json.loads((OCTOKIT / "openapi/generated/api.github.com.deref.json").read_text())["paths"]
-    posts, used, faults = {"comment": [], "issue": []}, set(), []
+    posts, heads, used, faults = {"comment": [], "issue": []}, [], set(), []
 
     def checked(method, url, body):
         url = urlsplit(url)
@@ -48,6 +48,10 @@ def test_every_request_fits_the_openapi_description(project, serve):
             posts["comment" if "comment" in name else "issue"].append(
                 {**answer, **fields, "pull_request": None}
             )
+        if name == "repos/list-pull-requests-associated-with-commit":
+            heads.append(answer[0]["head"]["sha"])
+        if name == "pulls/list-reviews":
+            answer = [{**review, "commit_id": heads[-1]} for review in answer]
         answer = {"issues/list-comments": posts["comment"], "issues/list-for-repo": posts["issue"]}.get(
             name, answer
         )
@@ -118,7 +122,7 @@ def gitea(project):
     command, env = ["gitea", "-c", home / "app.ini"], {**project.env, "USER": "root"}
     project.run(*command, "migrate", **env)
     user = ("admin", "user", "create", "--username=o", "--random-password", "--email=o@example.test")
-    project.run(*command, *user, "--must-change-password=false", **env)
+    project.run(*command, *user, "--admin", "--must-change-password=false", **env)
     token = project.run(
         *command, "admin", "user", "generate-access-token", "-u", "o", "--scopes=all", "--raw", **env
     )

@@ -15,7 +15,7 @@ REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": 
 @pytest.fixture
 def pipeline(project, request):
     project.write("playgate.yml", getattr(request, "param", CONFIG))
-    project.playgate("init", "--forge", "gitlab", "--vendor")
+    project.playgate("init", "--forge", "gitlab", "--vendor", "--runner", "fleet")
     # For a job with an image, gitlab-ci-local names the container's folder, even on its shell executor.
     relocate = "default:\n  before_script: [export CI_PROJECT_DIR=$PWD]\n"
     # A cache for all jobs, which those with the apply key must not take.
@@ -72,6 +72,7 @@ def test_only_a_requests_job_has_a_cache_or_a_kept_checkout(pipeline):
     for name, job in jobs.items():
         is_plan = name == "playgate-plan"
         assert (bool(job["cache"]), job["variables"]["GIT_STRATEGY"] != "clone") == (is_plan, is_plan), name
+        assert job["tags"] == ["fleet"], name
 
 
 def test_drift_keeps_its_exit_code_as_older_runners_start_a_script(project):

@@ -64,10 +64,14 @@ pub fn pipeline(wiring: &Wiring) -> Pipeline {
             "\nplaygate{own}-apply:\n  needs: [{{job: playgate{before}-apply, artifacts: false}}]\n"
         ))
     });
+    let runners = &wiring.options.runners;
+    let tags = wiring.projects.iter().filter(|_| !runners.is_empty());
+    let tags =
+        tags.map(|project| format!("\n.playgate{}:\n  tags: {}\n", wiring.suffix(project), list(runners)));
     Pipeline {
         files: files.collect(),
         form: form(&fields),
-        body: format!("include:\n{includes}{}", String::from_iter(order)),
+        body: format!("include:\n{includes}{}", String::from_iter(tags.chain(order))),
     }
 }
 
@@ -115,7 +119,6 @@ fn inputs(wiring: &Wiring, project: &Project) -> Vec<String> {
         ("image", options.image.as_deref().map(quote)),
         ("binary", options.vendor.then(|| VENDORED.into())),
         ("requirements", (options.image.is_none() && !options.vendor).then(|| REQUIREMENTS.into())),
-        ("tags", (!options.runners.is_empty()).then(|| list(&options.runners))),
         ("directory", (!wiring.directory.is_empty()).then(|| quote(wiring.directory))),
         ("environment", project.environment.as_deref().filter(|_| several).map(quote)),
         (

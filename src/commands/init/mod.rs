@@ -179,7 +179,7 @@ fn variables(forge: Forge, projects: &[Project]) -> String {
 
 fn runners(forge: Forge) -> String {
     let how = if forge == Forge::Gitlab {
-        "add `tags: [TAG]` to the inputs in .gitlab-ci.yml"
+        "add `.playgate: {tags: [TAG]}` to .gitlab-ci.yml"
     } else {
         "put its labels in each `runs-on`"
     };
