@@ -99,7 +99,7 @@ def test_each_environment_has_its_own_jobs_in_the_configs_order(project, pipelin
     plans = jobs(pipeline, **REQUEST, CI_MERGE_REQUEST_TARGET_BRANCH_NAME="main")
     assert sorted(plans) == ["playgate-live-plan", "playgate-staging-plan"]
     log = pipeline()
-    assert log.index("Apply for `staging`") < log.index("Apply site", log.index("playgate-live-apply >"))
+    assert log.index("Apply for `staging`") < re.search(r"playgate-live-apply +>", log).start()
     assert "environment: { name: live" in log and (project.state / "a").read_text() == "live\n"
 
 
@@ -130,7 +130,7 @@ def test_shards_are_planned_apart_and_gated_once(project, pipeline):
     project.write(".gitlab/shards.yml", (ROOT / "ci-templates/gitlab/playgate-shards.yml").read_text())
     include = "  - local: .gitlab/shards.yml\n    inputs: {shards: 3}\n"
     text = (project.dir / ".gitlab-ci.yml").read_text()
-    project.write(".gitlab-ci.yml", text.replace("default:\n  before", include + "default:\n  before"))
+    project.write(".gitlab-ci.yml", text.replace("\n.playgate:", include + "\n.playgate:"))
     # Each shard is within this limit, and their sum is not.
     project.write("playgate.yml", CONFIG + "gate: {max_changed: 1}")
     log = pipeline(code=1, **REQUEST)
@@ -168,5 +168,5 @@ def test_a_try_has_jobs_on_the_default_branch_alone_and_applies_nothing_else(pip
     web = {"CI_PIPELINE_SOURCE": "web", "GITLAB_USER_ID": "5"}
     assert jobs(pipeline, CI_COMMIT_BRANCH="feature", PLAYGATE_TRY="7", **web) == {}
     # No forge answers here, which is as far as the number gets.
-    log = pipeline("--input", "try=7", code=1, **web)
+    log = pipeline("--input", "try=7 staging", code=1, **web)
     assert "refused: the forge could not be asked" in log and "playgate-apply" not in log

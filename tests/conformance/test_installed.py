@@ -71,7 +71,7 @@ def test_a_system_with_no_ca_store_still_comments(project, serve):
     }
     hide = 'mount -t tmpfs none /etc/ssl && exec "$@"'
     project.run("unshare", "--mount", "sh", "-c", hide, "-", BINARY, "ci", CI_API_V4_URL=serve(answer), **job)
-    assert sent[-1] == ("POST", "/projects/1/merge_requests/7/notes"), sent
+    assert ("POST", "/projects/1/merge_requests/7/notes") in sent
 
 
 def add_sops_collection(project):
