@@ -13,6 +13,7 @@ use crate::secrets;
 use crate::secrets::key::PrivateKey;
 use crate::select::Schedule;
 use crate::ssh_wrapper;
+use crate::text::names;
 
 const ACCEPTED: &str = "accepted";
 
@@ -22,11 +23,17 @@ pub struct Access {
     pub key: Option<PrivateKey>,
     /// The key is not the one for plans.
     applies: bool,
+    offers_no_other_key: bool,
     /// What the wrapper puts before the project's own.
     pub options: Vec<String>,
 }
 
 impl Session {
+    /// Before connecting: ssh is to leave its key files alone.
+    pub fn offer_no_other_key(&mut self) {
+        self.access.offers_no_other_key = true;
+    }
+
     /// Loads the key, if there is one, and sets the rules for host keys.
     pub fn connect_with(&mut self, project: &Project, key: Option<&Key>) -> Result<()> {
         let mut options = Vec::new();
@@ -38,6 +45,7 @@ impl Session {
                 .for_each(|text| self.log.redactor.learn(text.expose_secret()));
             let socket = secrets::agent::socket(self.supervisor.dir());
             options.extend(["IdentitiesOnly=no".into(), format!("IdentityAgent={}", socket.display())]);
+            options.extend(self.access.offers_no_other_key.then(|| ssh_wrapper::NO_KEY_FILES.into()));
             self.own.set("SSH_AUTH_SOCK", socket);
             (self.access.key, self.access.applies) = (Some(private), !key.for_plans);
         } else if let Some(own) = self.job.get("SSH_AUTH_SOCK") {
@@ -119,8 +127,18 @@ impl Session {
         Vec::from_iter(text.lines().map(Into::into).collect::<BTreeSet<_>>())
     }
 
+    /// Those that ssh was told to log in as.
+    pub fn users(&self) -> BTreeSet<String> {
+        ssh_wrapper::users(self.supervisor.dir())
+    }
+
+    /// In spite of `offer_no_other_key`.
+    pub fn had_other_keys(&self) -> bool {
+        ssh_wrapper::Seen::ConfiguredKey.file(self.supervisor.dir()).exists()
+    }
+
     /// What the project's own SSH settings did, as far as it matters to trust.
-    pub(super) fn ssh_warnings(&self, project: &Project) -> Vec<&'static str> {
+    pub(super) fn ssh_warnings(&self, project: &Project) -> Vec<String> {
         let saw = |seen: ssh_wrapper::Seen| seen.file(self.supervisor.dir()).exists();
         let checking_off = match project.ssh().map(|ssh| ssh.insecure_ignore_host_key) {
             None => Some(
@@ -133,6 +151,18 @@ impl Session {
         };
         let own_key = "the project's own settings name an SSH key file, which ssh may use in place of playgate's key. Remove `private_key_file` or `ansible_ssh_private_key_file`.";
         let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(ssh_wrapper::Seen::OwnKey));
-        checking_off.filter(|_| saw(ssh_wrapper::Seen::CheckingOff)).into_iter().chain(own_key).collect()
+        let with_plan_key = self.access.key.is_some() && !self.access.applies;
+        let meant = project.ssh().and_then(|ssh| ssh.plan_user.as_ref()).filter(|_| with_plan_key);
+        let others = Vec::from_iter(
+            meant.iter().flat_map(|meant| self.users().into_iter().filter(move |user| user != *meant)),
+        );
+        let overruled = (!others.is_empty()).then(|| {
+            format!(
+                "the plan logged in as {}, since `ansible_user` and a play's `remote_user` win over `ssh.plan_user`. Move that name to `ssh.user`.",
+                names(others)
+            )
+        });
+        let checking_off = checking_off.filter(|_| saw(ssh_wrapper::Seen::CheckingOff));
+        checking_off.into_iter().chain(own_key).map(Into::into).chain(overruled).collect()
     }
 }

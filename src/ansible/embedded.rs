@@ -71,6 +71,7 @@ pub const PLUGIN: &[(&str, &str)] = embed![
     "playgate_plugin/transport/sessions.py",
     "playgate_plugin/transport/shelf.py",
     "playgate_plugin/tuning.py",
+    "playgate_plugin/unhandled.py",
     "playgate_plugin/unknowns/__init__.py",
     "playgate_plugin/unknowns/carry_on.py",
     "playgate_plugin/unknowns/doubts.py",

@@ -18,7 +18,7 @@ use crate::text::{fingerprint, shell_word};
 
 const USUAL: [&str; 3] = ["requirements", "roles/requirements", "collections/requirements"];
 
-fn requirement_files(project: &Project, workspace: &Workspace) -> Vec<String> {
+pub fn requirement_files(project: &Project, workspace: &Workspace) -> Vec<String> {
     match &project.settings.requirements {
         Some(named) if workspace.bundle.is_none() || named.is_empty() => return named.to_vec(),
         _ if workspace.bundle.is_some() && bundle::has_its_requirements(&workspace.root) => {

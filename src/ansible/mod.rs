@@ -30,6 +30,7 @@ use crate::ssh_wrapper;
 use crate::system::env::Env;
 use crate::text::count;
 use embedded::PLUGIN;
+pub use galaxy::requirement_files;
 pub use log::Log;
 pub use playbook::{Attempt, PlaybookRun};
 pub use survey::InspectMode;
@@ -162,7 +163,7 @@ impl Session {
                 count(accepted_host_keys.len(), "host key")
             )
         });
-        let warnings = self.ssh_warnings(project).into_iter().map(Into::into).chain(trusted).collect();
+        let warnings = self.ssh_warnings(project).into_iter().chain(trusted).collect();
         Notes { accepted_host_keys, warnings }
     }
 }

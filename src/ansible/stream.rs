@@ -155,7 +155,9 @@ impl<'a> Stream<'a> {
             Event::View(View { refusal, .. }) | Event::Resident { refusal, .. } => {
                 refusal.iter_mut().for_each(name)
             }
-            Event::Owed { handlers, .. } => handlers.iter_mut().for_each(name),
+            Event::Owed { handlers, .. } | Event::Unhandled { handlers, .. } => {
+                handlers.iter_mut().for_each(name)
+            }
             Event::Secret { value } => {
                 self.log.redactor.learn(value);
                 if self.log.redactor.is_full() {

@@ -1,5 +1,6 @@
 //! The command line. Scripts are written against it: add, never rename or remove.
 
+pub mod habits;
 mod request;
 
 use std::path::PathBuf;

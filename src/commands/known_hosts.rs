@@ -2,11 +2,12 @@
 
 use std::path::Path;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use crate::ansible::Session;
 use crate::error::Result;
 use crate::select::Surveyed;
+use crate::text::ranges;
 
 #[derive(PartialEq, Eq, Hash)]
 pub struct Address {
@@ -20,6 +21,18 @@ impl Address {
     pub fn scan_arguments(&self) -> [&str; 4] {
         ["-p", &self.port, "--", &self.host]
     }
+}
+
+/// Says which hosts `addresses` leaves out, if any.
+pub fn left_out(surveyed: &[Surveyed]) -> Option<String> {
+    let hosts =
+        Vec::from_iter(IndexSet::<_>::from_iter(surveyed.iter().flat_map(|one| &one.inventory.unaddressed)));
+    (!hosts.is_empty()).then(|| {
+        format!(
+            "the address of `{}` needs the vault password or a running play. Set that password, or pass `-J`.",
+            ranges::summary(&hosts)
+        )
+    })
 }
 
 /// Each address, with the inventory's hosts that have it.

@@ -14,9 +14,9 @@ mod validate;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::cli::{Cli, Command, SchemaOf};
+use crate::cli::{Cli, Command, SchemaOf, habits};
 use crate::config::file::Settings;
-use crate::error::{Doing, Result};
+use crate::error::{Doing, Error, Result};
 use crate::model::report::Report;
 use crate::system::console;
 use crate::system::env::Env;
@@ -24,7 +24,9 @@ use crate::workflow;
 use crate::workflow::invocation::Invocation;
 
 pub async fn dispatch(argv: Vec<std::ffi::OsString>, env: Env) -> Result<u8> {
-    let matches = Cli::command().get_matches_from(argv);
+    let matches = Cli::command()
+        .try_get_matches_from(argv)
+        .map_err(|error| Error::usage(habits::advice(&error).unwrap_or_else(|| error.exit())))?;
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let invocation = Invocation::new(matches.subcommand_name().unwrap_or_default(), cli.common, env)?;
     match cli.command {

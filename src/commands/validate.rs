@@ -30,6 +30,10 @@ pub struct Findings {
     pub notes: IndexSet<String>,
     /// Each vaulted file that there was a password for, and whether that opened it.
     pub vaults: BTreeMap<PathBuf, bool>,
+    /// Why some hosts' keys were not looked up.
+    pub unaddressed: Option<String>,
+    /// The folder of each collection and role that runs outside an image or a bundle.
+    pub used: BTreeMap<String, PathBuf>,
 }
 
 pub async fn run(invocation: &Invocation, lint: bool) -> Result<u8> {
@@ -110,6 +114,15 @@ pub async fn check(
     let (schedule, mut surveyed) = invocation.look(session, &schedule, trusted.is_some()).await?;
     check_playbooks(&schedule, &surveyed, found);
     found.vaults.extend(surveyed.iter().flat_map(|one| one.inventory.vaults.clone()));
+    for (unit, one) in schedule.units.iter().zip(&surveyed) {
+        if unit.workspace.image.is_none() && unit.workspace.bundle.is_none() {
+            let roles = one.outline.plays.iter().flat_map(|play| &play.roles);
+            let roles =
+                roles.filter(|role| !one.inventory.collections.values().any(|own| role.starts_with(own)));
+            let named = roles.filter_map(|role| Some((role.file_name()?.to_str()?.into(), role.clone())));
+            found.used.extend(named.chain(one.inventory.collections.clone()));
+        }
+    }
     if lint {
         check_style(session, &schedule, found).await?;
     }
@@ -124,6 +137,7 @@ pub async fn check(
     surveyed.retain(|_| units.next().is_some_and(|unit| !creates(unit)));
 
     let Some(trusted) = trusted else { return Ok(()) };
+    found.unaddressed = known_hosts::left_out(&surveyed);
     for (address, hosts) in known_hosts::addresses(session, &surveyed, &project.root).await? {
         let spec = session.spec(
             "ssh-keygen",
@@ -192,7 +206,15 @@ fn check_playbooks(schedule: &Schedule, surveyed: &[Surveyed], found: &mut Findi
             Some(_) if one.outline.needs_secret => {
                 _ = found.notes.insert(format!("`{id}` was not checked: it needs the vault password."))
             }
-            Some(error) => _ = found.problems.insert(format!("{place}: `{id}` does not load: {error}")),
+            Some(error) => {
+                let is_absent = ["couldn't resolve", "was not found"].iter().any(|sign| error.contains(sign));
+                let remedy = if is_absent {
+                    "\nIf that is in a collection or on Galaxy, list it in requirements.yml."
+                } else {
+                    ""
+                };
+                found.problems.insert(format!("{place}: `{id}` does not load: {error}{remedy}"));
+            }
             None if certain && select::targets(schedule, unit, one).hosts().is_empty() => {
                 let patterns =
                     names(one.outline.plays.iter().map(|play| &play.pattern).collect::<BTreeSet<_>>());

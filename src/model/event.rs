@@ -25,6 +25,11 @@ pub enum Event {
     Held {
         part: String,
     },
+    /// Handlers that the host had notified, and not run, when the playbook ended.
+    Unhandled {
+        host: String,
+        handlers: Vec<String>,
+    },
     /// Handlers that the host had notified when it dropped out, and that have not run since.
     Owed {
         host: String,
@@ -308,6 +313,12 @@ pub struct Survey {
     pub vaults: BTreeMap<PathBuf, bool>,
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
+    /// The hosts whose endpoint was asked for, and cannot be known yet.
+    #[serde(default)]
+    pub unaddressed: Vec<String>,
+    /// The folder of each collection that was opened.
+    #[serde(default)]
+    pub collections: BTreeMap<String, PathBuf>,
     pub limit: Option<Limit>,
     /// Where asked for, by host. One that no play works on has none.
     #[serde(default)]

@@ -12,7 +12,7 @@ const SSH: &[(&[&str], &str)] = &[
     ),
     (
         &["Permission denied", "Too many authentication failures"],
-        "The host refused the key. Add its public half to that user's `authorized_keys`, or correct `ssh.user`.",
+        "The host refused the key. Add its public half to that user's `authorized_keys`, or correct the login in `ansible_user` or `ssh.user`.",
     ),
     (
         &["Could not resolve hostname"],

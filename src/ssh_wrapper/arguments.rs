@@ -62,6 +62,13 @@ impl Arguments {
         }
     }
 
+    pub fn without_key_files(&self) -> Self {
+        let names_one = |value: &String| value.trim().to_lowercase().starts_with("identityfile");
+        let mut rest = self.without("i");
+        rest.flags.retain(|(letter, value)| *letter != 'o' || !value.as_ref().is_some_and(names_one));
+        rest
+    }
+
     pub fn words(&self) -> Vec<OsString> {
         let flags = self.flags.iter().flat_map(|(letter, value)| [Some(format!("-{letter}")), value.clone()]);
         let like_a_flag = |word: &str| word.starts_with('-');

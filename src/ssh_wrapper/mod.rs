@@ -7,6 +7,7 @@
 
 mod arguments;
 mod proxy;
+mod seen;
 mod sockets;
 
 use std::ffi::OsString;
@@ -18,10 +19,13 @@ use crate::process;
 use crate::system::console;
 use crate::system::env::Env;
 use arguments::Arguments;
+pub use seen::{Seen, users};
 use sockets::Socket;
 
 pub const PASSPHRASE_ASKED: &str = "playgate: no passphrase fits";
 pub const RELAY: &str = "playgate-container";
+/// Key files add up, so with this option the wrapper also takes away those that the project names.
+pub const NO_KEY_FILES: &str = "IdentityFile=none";
 const FOLDER: &str = "bin";
 const OPTIONS: &str = "PLAYGATE_SSH_OPTIONS";
 const PRIVATE: &str = "PLAYGATE_SSH_DIR";
@@ -29,22 +33,6 @@ const SHELL: &str = "playgate-shell";
 const OWN_SHELL: &str = "PLAYGATE_SSH_SHELL";
 const PROGRAM: &str = "PLAYGATE_SSH_PROGRAM";
 const PASSPHRASE: &str = "PLAYGATE_PASSPHRASE";
-
-/// What the project's own settings asked of ssh. The wrapper leaves a file of this name.
-#[derive(Clone, Copy)]
-pub enum Seen {
-    CheckingOff,
-    OwnKey,
-}
-
-impl Seen {
-    pub fn file(self, private: &Path) -> PathBuf {
-        records(private).join(match self {
-            Self::CheckingOff => "seen-checking-off",
-            Self::OwnKey => "seen-own-key",
-        })
-    }
-}
 
 pub fn folder(private: &Path) -> PathBuf {
     private.join(FOLDER)
@@ -109,10 +97,15 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
     let others: Vec<PathBuf> =
         std::env::split_paths(env.get("PATH").unwrap_or_default()).filter(|dir| *dir != own).collect();
     let Some(real) = find(program, &others) else { return not_started(program, "not on the PATH") };
-    let arguments = Arguments::parse(args);
-    let options = imposed(&arguments, private, env);
+    let mut arguments = Arguments::parse(args);
+    let options = imposed(&arguments, env);
+    seen::note(&arguments, private);
     // A project's own script may not know `-G`.
     let openssh = if real.ends_with("ssh") { Some(real.clone()) } else { find("ssh", &others) };
+    if options.iter().any(|option| option == NO_KEY_FILES) {
+        arguments = arguments.without_key_files();
+        openssh.iter().for_each(|ssh| seen::note_configured_keys(ssh, &arguments.after(&options), private));
+    }
     let socket = Socket::of(&arguments, &masters, openssh.as_deref());
     let words = |path: &Path| {
         let socket = format!("ControlPath={}", path.display());
@@ -139,17 +132,13 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
     )
 }
 
-/// playgate's options. It also notes where they overrule the project's.
-fn imposed(arguments: &Arguments, private: &Path, env: &Env) -> Vec<String> {
-    let checking = arguments.options("StrictHostKeyChecking").next().unwrap_or_default().to_lowercase();
-    let key = arguments.options("IdentityFile").next();
+/// playgate's options.
+fn imposed(arguments: &Arguments, env: &Env) -> Vec<String> {
     // Ansible's `private_key` is in an agent of Ansible's own, and named by its public half.
-    let in_own_agent = key.is_some_and(|file| file.ends_with(".pub"));
-    let seen =
-        [(Seen::CheckingOff, ["no", "off", "false"].contains(&&*checking)), (Seen::OwnKey, key.is_some())];
-    seen.iter().filter(|seen| seen.1).for_each(|seen| _ = std::fs::write(seen.0.file(private), ""));
+    let in_own_agent = arguments.options("IdentityFile").next().is_some_and(|file| file.ends_with(".pub"));
     let options = env.get(OPTIONS).unwrap_or_default().lines();
-    options.filter(|option| !(in_own_agent && option.starts_with("IdentityAgent="))).map(Into::into).collect()
+    let is_for_our_key = |option: &str| option.starts_with("IdentityAgent=") || option == NO_KEY_FILES;
+    options.filter(|option| !(in_own_agent && is_for_our_key(option))).map(Into::into).collect()
 }
 
 fn shell(args: &[OsString], env: &Env) -> u8 {

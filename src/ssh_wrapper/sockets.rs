@@ -64,11 +64,16 @@ impl Socket {
 
 /// The socket that ssh would use. With it go the host, port and user, since older versions leave `%h` as it is.
 fn configured(ssh: &Path, arguments: &Arguments) -> Option<String> {
-    let mut query = arguments.without(OF_A_SESSION);
-    query.flags.push(('G', None));
-    let settings = process::output_of(ssh, &query.words())?;
+    let settings = settings(ssh, arguments)?;
     let setting = |name: &str| settings.lines().find_map(|line| line.strip_prefix(name));
     let path = setting("controlpath ").filter(|path| *path != "none")?;
     let place = ["hostname ", "port ", "user "].map(setting);
     Some(if path.contains('%') { format!("{path} {place:?}") } else { path.into() })
+}
+
+/// What ssh makes of these arguments and its config files.
+pub fn settings(ssh: &Path, arguments: &Arguments) -> Option<String> {
+    let mut query = arguments.without(OF_A_SESSION);
+    query.flags.push(('G', None));
+    process::output_of(ssh, &query.words())
 }

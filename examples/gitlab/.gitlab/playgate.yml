@@ -19,10 +19,6 @@ spec:
     ansible_version:
       description: The ansible-core to run. Without it, that of `requirements`, else the image's own, else 2.19.15.
       default: ""
-    tags:
-      description: The tags of the runners that can reach the hosts.
-      type: array
-      default: []
     directory:
       description: The folder that holds playgate.yml.
       default: .
@@ -52,9 +48,9 @@ spec:
     apply_stage:
       default: deploy
 ---
+# To choose runners, give this job `tags` in your own file. An empty list here would override your `default`.
 ".$[[ inputs.name ]]":
   image: $[[ inputs.image ]]
-  tags: $[[ inputs.tags ]]
   variables:
     PLAYGATE_JOB_BINARY: $[[ inputs.binary ]]
     PLAYGATE_JOB_URL: $[[ inputs.url ]]

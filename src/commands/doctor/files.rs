@@ -22,7 +22,7 @@ pub fn check(repository: &Path, root: &Path, forge: Forge, projects: &[Project],
     if pipeline.is_empty() {
         return chart.fail(TOPIC, "No pipeline runs playgate. Run `playgate init`, and do what it says.");
     }
-    let before = chart.faults + chart.doubts;
+    let before = chart.faults.len() + chart.doubts;
     let template = read(&repository.join(".gitlab/playgate.yml"));
     if forge == Forge::Gitlab && template.contains("cache:") && !template.contains("cache: []") {
         chart.fail(TOPIC, ".gitlab/playgate.yml gives the apply a cache, into which a branch can put any file. Delete it, and run `playgate init` again.");
@@ -39,7 +39,7 @@ pub fn check(repository: &Path, root: &Path, forge: Forge, projects: &[Project],
     if pipeline.contains("requirements: ") {
         requirements(&read(&root.join("requirements.txt")), &pipeline, chart);
     }
-    if chart.faults + chart.doubts == before {
+    if chart.faults.len() + chart.doubts == before {
         chart.ok(TOPIC, "The pipeline runs playgate.");
     }
 }

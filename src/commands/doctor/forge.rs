@@ -26,11 +26,11 @@ pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], c
         Ok(token) => check_token(&token, in_job, &advice, chart),
         Err(_) if !in_job && !forge::token_variables(kind).iter().any(|name| forge.env.has(name)) => {
             let role = if kind == Forge::Gitlab {
-                "a Maintainer's, with the `read_api` scope"
+                "A Maintainer's with the `read_api` scope"
             } else {
-                "an administrator's"
+                "An administrator's"
             };
-            return chart.unknown("Token", &format!("There is none here, so the forge was not asked. Set `PLAYGATE_TOKEN`; {role}, sees the variables too."));
+            return chart.unknown("Token", &format!("There is none here, so the forge was not asked. Set `PLAYGATE_TOKEN`. {role} sees the variables too."));
         }
         Err(fault) if fault.is_refusal() => {
             return chart.fail("Token", &format!("It is refused: {}. {advice}", forge.explain(&fault)));

@@ -17,9 +17,9 @@ use crate::select::{self, Builtin, CliFilter, HostSet, Purpose, Schedule, Survey
 use crate::text::{count, names, ranges};
 
 pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<()> {
-    let (invocation, mut logins) = (patient.invocation, Vec::new());
+    let (invocation, mut logins, mut warned) = (patient.invocation, Vec::new(), BTreeSet::new());
     let Some(ssh) = patient.project.ssh().filter(|_| !invocation.flags.local_ssh) else {
-        return log_in(patient, None, chart).await;
+        return log_in(patient, None, &mut warned, chart).await;
     };
     let (all, request) = (keys(ssh, Mode::Plan), invocation.ci.as_ref().map(|ci| ci.request().is_some()));
     let has_plan_key = all.iter().any(|key| key.for_plans);
@@ -40,18 +40,37 @@ pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<()> {
         logins.extend(key);
     }
     for key in logins {
-        log_in(patient, Some(key), chart).await?;
+        log_in(patient, Some(key), &mut warned, chart).await?;
     }
     Ok(())
 }
 
-async fn log_in(patient: &Patient<'_>, key: Option<&Key>, chart: &mut Chart) -> Result<()> {
+async fn log_in(
+    patient: &Patient<'_>,
+    key: Option<&Key>,
+    warned: &mut BTreeSet<String>,
+    chart: &mut Chart,
+) -> Result<()> {
     let topic = key.map_or("Hosts", |key| if key.for_plans { "Plan key" } else { "Apply key" });
     let mut session = patient.session()?;
     let tried = try_hosts(patient, &mut session, key).await;
+    let (users, warnings) = (session.users(), session.notes(patient.project).warnings);
+    let had_others = session.had_other_keys();
     session.supervisor.finish().await;
+    for warning in warnings {
+        if warned.insert(warning.clone()) {
+            chart.warn("SSH", &warning);
+        }
+    }
     match tried {
         Err(error) if error.is_cancel() => return Err(error),
+        Err(error) if chart.faults.contains(&error.message) => {
+            chart.unknown(topic, "No host was tried, for the reason above. Fix that first.")
+        }
+        Ok(Tried { hosts, failures, .. }) if hosts.is_empty() && failures.is_empty() => chart.unknown(
+            topic,
+            "No host was tried, since no playbook that loads has a remote one. Fix any fault above.",
+        ),
         Err(error) => chart.fail(topic, &error.message),
         Ok(Tried { hosts, escalating, failures }) => {
             let failed = BTreeSet::from_iter(failures.iter().flat_map(|failure| &failure.hosts));
@@ -60,10 +79,19 @@ async fn log_in(patient: &Patient<'_>, key: Option<&Key>, chart: &mut Chart) -> 
                 let escalating = good.iter().filter(|host| escalating.contains(**host)).count();
                 let escalation =
                     if escalating > 0 { format!(", and `become` on {escalating}") } else { String::new() };
-                chart.ok(
-                    topic,
-                    &format!("The login and Python work on {}{escalation}.", count(good.len(), "host")),
+                let logins = if users.is_empty() {
+                    String::new()
+                } else {
+                    format!(" It logs in as {}.", names(users))
+                };
+                let text = format!(
+                    "The login and Python work on {}{escalation}.{logins}",
+                    count(good.len(), "host")
                 );
+                match had_others {
+                    true => chart.unknown(topic, &format!("{text} But ssh's config here has an `IdentityFile`, which may be what let it in. Run this in a job too.")),
+                    false => chart.ok(topic, &text),
+                }
             }
             failures.iter().for_each(|failure| chart.fail(topic, &explain(failure)));
         }
@@ -90,6 +118,10 @@ async fn try_hosts(patient: &Patient<'_>, session: &mut Session, key: Option<&Ke
         .retain(|_, secret| secret.variable().is_none_or(|name| patient.invocation.env.has(name)));
     let mut whole = Schedule { filter: patient.invocation.filter()?, ..Schedule::everything(&project) };
     whole.units.retain(|unit| engine::files::missing(&project, unit).is_empty());
+    // A laptop has keys that a job has not.
+    if patient.invocation.ci.is_none() {
+        session.offer_no_other_key();
+    }
     patient.invocation.connect(session, &whole, key).await?;
     let (ready, surveyed) = engine::look(session, &whole, InspectMode::Look).await?;
     let units = visits(&ready, &surveyed);
@@ -164,11 +196,14 @@ fn visits(ready: &Schedule, surveyed: &[Surveyed]) -> Vec<Unit> {
 fn explain(Failure { source, status, message, hint, hosts, .. }: &Failure) -> String {
     let (step, usual) = match (status, source.task.as_str()) {
         (HostStatus::Unreachable, _) => ("The login", "Try it with `ssh -v`, as the same user."),
+        (_, BECOME) if message.contains("Incorrect") => ("`become`", "Correct the password."),
         (_, BECOME) => {
             ("`become`", "Give that user the right in sudoers, or its password in `become_password`.")
         }
         _ => ("Python", "Install it there, or name it in `ansible_python_interpreter`."),
     };
-    let said = Vec::from_iter(message.lines().filter(|line| !line.trim().is_empty()).take(4)).join(" ");
+    // ssh frames its gravest warnings.
+    let lines = message.lines().map(|line| line.trim_matches(['@', ' ', '\r']));
+    let said = Vec::from_iter(lines.filter(|line| !line.is_empty()).take(4)).join(" ");
     format!("{step} fails on `{}`: {said}\n{}", ranges::summary(hosts), hint.as_deref().unwrap_or(usual))
 }

@@ -1,5 +1,6 @@
 //! `playgate doctor`: why a pipeline will not work, before it is pushed. It changes nothing.
 
+mod borrowed;
 mod files;
 mod forge;
 mod hosts;
@@ -17,7 +18,8 @@ use crate::workflow::invocation::{self, Invocation};
 /// Prints each finding as it is made, since some take a while.
 struct Chart {
     console: Console,
-    faults: usize,
+    /// The text of each `FAIL`.
+    faults: Vec<String>,
     doubts: usize,
 }
 
@@ -28,7 +30,7 @@ impl Chart {
 
     /// As with the two below, `text` ends with what to do.
     fn fail(&mut self, topic: &str, text: &str) {
-        self.faults += 1;
+        self.faults.push(text.into());
         self.line("FAIL", topic, text, RED);
     }
 
@@ -49,7 +51,7 @@ impl Chart {
 }
 
 pub async fn run(invocation: &Invocation, forge: Option<Forge>) -> Result<u8> {
-    let mut chart = Chart { console: invocation.console, faults: 0, doubts: 0 };
+    let mut chart = Chart { console: invocation.console, faults: Vec::new(), doubts: 0 };
     let (name, root, bytes) = invocation.config_file()?;
     let (config, problems) = Config::salvage(&name, root, &bytes);
     problems.iter().for_each(|problem| chart.fail("Config", problem));
@@ -63,7 +65,7 @@ pub async fn run(invocation: &Invocation, forge: Option<Forge>) -> Result<u8> {
         }
         examine(invocation, &config, forge, &mut chart).await?;
     }
-    let (text, colour) = match (chart.faults, chart.doubts) {
+    let (text, colour) = match (chart.faults.len(), chart.doubts) {
         (0, 0) => ("Nothing is wrong.".into(), GREEN),
         (0, doubts) => {
             (format!("Nothing is known to be wrong. {} to look at.", count(doubts, "line")), YELLOW)
@@ -71,7 +73,7 @@ pub async fn run(invocation: &Invocation, forge: Option<Forge>) -> Result<u8> {
         (faults, _) => (format!("{} to fix.", count(faults, "problem")), RED),
     };
     invocation.console.say(&format!("\n{text}"), Some(colour));
-    Ok(if chart.faults > 0 { exit::FAILED } else { 0 })
+    Ok(if chart.faults.is_empty() { 0 } else { exit::FAILED })
 }
 
 async fn examine(

@@ -50,11 +50,16 @@ pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<bool> {
         }
         Ok(()) => {}
     }
+    super::borrowed::check(patient, found.used.iter().map(|(name, folder)| (name, &**folder)), chart);
+    found
+        .unaddressed
+        .iter()
+        .for_each(|why| chart.unknown("Host keys", &format!("Not all were looked up: {why}")));
     found.unknown_hosts.iter().for_each(|problem| chart.fail("Host keys", problem));
     match patient.project.ssh().map(|ssh| (&ssh.known_hosts, ssh.insecure_ignore_host_key)) {
         Some((_, Some(true))) => chart.warn("Host keys", "They are not checked. Remove `ssh.insecure_ignore_host_key`, and name a `known_hosts` file."),
         Some((None, _)) => chart.warn("Host keys", "They come from the job's own files, which a fresh runner lacks. Name a file in `ssh.known_hosts`."),
-        Some((Some(file), _)) if found.unknown_hosts.is_empty() && patient.project.resolve(file).is_file() => {
+        Some((Some(file), _)) if found.unknown_hosts.is_empty() && found.unaddressed.is_none() && patient.project.resolve(file).is_file() => {
             chart.ok("Host keys", &format!("{} has one for each host.", file.value))
         }
         _ => {}

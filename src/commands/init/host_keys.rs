@@ -21,7 +21,15 @@ pub async fn arrange(
         let file = project.ssh().and_then(|ssh| ssh.known_hosts.as_ref());
         let Some(file) = file.filter(|file| !project.resolve(file).exists()) else { continue };
         steps.insert(if scans {
-            writer.create(&project.resolve(file), scan(invocation, config, &projects).await?.as_bytes())?;
+            let keys = scan(invocation, config, &projects).await?;
+            if keys.is_empty() {
+                steps.insert(format!(
+                    "The scan found no key, so {} was not written. Run `playgate init --scan-host-keys` again when it can.",
+                    file.value
+                ));
+                continue;
+            }
+            writer.create(&project.resolve(file), keys.as_bytes())?;
             format!("Verify the keys in {} against the hosts: a scan trusts whoever answers.", file.value)
         } else {
             format!(
@@ -39,6 +47,9 @@ async fn scan(invocation: &Invocation, config: &Config, projects: &[Project]) ->
         let mut session = invocation.session(config, project)?;
         let scanned = async {
             let (_, surveyed) = invocation.look(&mut session, &Schedule::everything(project), true).await?;
+            known_hosts::left_out(&surveyed)
+                .iter()
+                .for_each(|why| invocation.console.warn(&format!("not all hosts were scanned: {why}")));
             for (address, _) in known_hosts::addresses(&mut session, &surveyed, &project.root).await? {
                 let mut spec = session.spec("ssh-keyscan", address.scan_arguments(), &project.root);
                 spec.drop_stderr = true;

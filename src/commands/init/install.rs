@@ -50,10 +50,12 @@ pub fn arrange(writer: &Writer, wiring: &Wiring, root: &Path, is_published: bool
         if mitogen { format!("{MITOGEN}\n") } else { String::new() }
     );
     let path = root.join(REQUIREMENTS);
-    let lacks_it = !writer.create(&path, text.as_bytes())?
-        && !std::fs::read_to_string(&path).is_ok_and(|text| text.contains("playgate"));
-    let add = lacks_it.then(|| format!("Add this line to {REQUIREMENTS}, which the jobs install:\n{pin}"));
-    let source = wiring.options.wheel.is_none().then(|| {
+    writer.create(&path, text.as_bytes())?;
+    let written = std::fs::read_to_string(&path).unwrap_or_default();
+    let line = written.lines().find(|line| line.contains("playgate"));
+    let add =
+        line.is_none().then(|| format!("Add this line to {REQUIREMENTS}, which the jobs install:\n{pin}"));
+    let source = (!line.unwrap_or(&pin).contains(".whl")).then(|| {
         format!(
             "playgate is on no public index, so tell the jobs where its wheel is. Either upload it to your own index and set\n`PIP_EXTRA_INDEX_URL` in the jobs, or put its address or its path in place of its line in {REQUIREMENTS}."
         )

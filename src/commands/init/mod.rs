@@ -67,7 +67,12 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
     steps.extend(host_keys::arrange(invocation, &writer, &config, options.scan_host_keys).await?);
     steps.push(variables(forge, &[projects, tried].concat()));
     steps.extend(options.runners.is_empty().then(|| runners(forge)));
-    steps.push("Add playgate-out/ and .playgate/ to .gitignore, run `playgate doctor`, commit, and open a merge request.".into());
+    let request = if forge == Forge::Gitlab { "merge" } else { "pull" };
+    steps.push(format!("Add playgate-out/ and .playgate/ to .gitignore, run `playgate doctor`, commit, and open a {request} request."));
+    steps.push(match forge {
+        Forge::Gitlab => "So that a failed plan blocks the merge, turn on \"Pipelines must succeed\".".into(),
+        Forge::Github => "So that a failed plan blocks the merge, make its job a required check.".into(),
+    });
     invocation.console.say("\nNext:", Some(BOLD));
     steps.iter().enumerate().for_each(|(at, step)| {
         invocation.console.say(&format!("{}. {}", at + 1, step.replace('\n', "\n   ")), None)

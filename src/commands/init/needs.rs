@@ -95,10 +95,10 @@ impl Need {
     pub fn value(&self, forge: Forge) -> String {
         let form = if forge == Forge::Gitlab { ", as `base64 -w0` prints it" } else { "" };
         match self.holder {
-            Holder::Applies if self.is_key => format!("The private key that applies{form}.\n"),
-            Holder::Plans if self.is_key => format!("The private key that plans{form}. Whoever can push a branch can use it, so give it little.\n"),
+            Holder::Applies if self.is_key => format!("A new private key that applies{form}. Authorise its public half on the hosts.\n"),
+            Holder::Plans if self.is_key => format!("Another, which plans{form}. Whoever can push a branch can use it, so give it little.\n"),
             Holder::Token => "For comments: a token with the `api` scope, of an account that has the Reporter role in this project and no other.\n".into(),
-            _ => String::new(),
+            _ => "The secret that playgate.yml reads from it.\n".into(),
         }
     }
 

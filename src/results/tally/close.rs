@@ -1,6 +1,6 @@
 //! Turns a finished tally into its part of the report.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::{Close, HostState, Tally};
 use crate::model::event::{Hit, Mark};
@@ -74,6 +74,7 @@ impl Tally {
         playbook.ignored_unreachable =
             names(&self.tasks.values().flat_map(|task| &task.ignored_unreachable).copied().collect());
         let mut warnings = self.lost_in_retries(&hosts);
+        warnings.extend(self.lost_handlers(&hosts));
         if !self.passed_over.is_empty() {
             warnings.push(format!(
                 "`meta: end_play` ended a play before it had got to `{}`.",
@@ -114,6 +115,24 @@ impl Tally {
         }
         playbook.hosts = shown.iter().map(|&at| hosts[at].clone()).collect();
         (playbook, warnings)
+    }
+
+    /// The next apply finds the changes made, and so notifies nothing.
+    fn lost_handlers(&self, hosts: &[Host]) -> Vec<String> {
+        let mut lost: BTreeMap<&BTreeSet<String>, Vec<&String>> = BTreeMap::new();
+        for (state, host) in self.hosts.values().zip(hosts).filter(|_| !self.planning) {
+            if !host.status.converged() && !state.unhandled.is_empty() {
+                lost.entry(&state.unhandled).or_default().push(&host.name);
+            }
+        }
+        let warning = |(handlers, hosts): (_, Vec<&String>)| {
+            format!(
+                "`{}` stopped with {} notified and not run, and another apply may not notify that again. Run it by hand.",
+                ranges::summary(&hosts),
+                text::names(handlers)
+            )
+        };
+        lost.into_iter().map(warning).collect()
     }
 
     /// Where a retry that came through may differ from an unbroken run.

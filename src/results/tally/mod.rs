@@ -89,6 +89,8 @@ struct HostState {
     resumed: bool,
     /// Handlers that it has notified and not run.
     owed: BTreeSet<String>,
+    /// The same, for an end that no retry follows.
+    unhandled: BTreeSet<String>,
     simulated: bool,
     fault: Option<Fault>,
 }
@@ -218,6 +220,9 @@ impl Tally {
             Event::Output(output) => self.outputs.push(output),
             Event::Marker { host, text } => _ = self.markers.insert(host, text),
             Event::Held { part } => self.held += &part,
+            Event::Unhandled { host, handlers } => {
+                self.hosts.entry(host).or_default().unhandled.extend(handlers)
+            }
             Event::Owed { host, handlers } => self.hosts.entry(host).or_default().owed.extend(handlers),
             Event::View(view) => self.foresight.view(view),
             Event::Resident { host, refusal } => _ = self.residents.insert((host, refusal)),
@@ -246,6 +251,7 @@ impl Tally {
             if host.attempt != self.attempt {
                 (host.counters, host.dropped, host.fault) = (Counters::default(), false, None);
                 (host.resumed, host.owed) = (host.changed && !self.planning, BTreeSet::new());
+                host.unhandled.clear();
                 (host.attempt, host.attempts) = (self.attempt, host.attempts + 1);
             }
             host.address = address;

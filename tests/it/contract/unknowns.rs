@@ -130,6 +130,24 @@ fn the_rest_of_the_play_goes_on_as_if_nothing_had_failed() {
 }
 
 #[test]
+fn the_removal_of_what_an_earlier_task_would_make_is_foreseen() {
+    let tasks = "
+- {name: upload, copy: {content: x, dest: '{{ w }}/a.tar'}}
+- {name: tidy, file: {path: '{{ w }}/a.tar', state: absent}}
+- {name: again, file: {path: '{{ w }}/a.tar', state: absent}}
+- {name: other, file: {path: '{{ w }}/b.tar', state: absent}}";
+    let project = Project::with(&play("a", "", tasks));
+    let plan = project.playgate("plan").exits(0);
+    assert_eq!(plan.tasks("not_previewed"), ["tidy"]);
+    project.write("plan.json", plan.file("report.json"));
+    let review = project.playgate("apply --reviewed plan.json").exits(0).report()["review"].clone();
+    assert_eq!(
+        (&review["unplanned"], &review["unpredictable"][0]["task"]),
+        (&serde_json::json!([]), &"tidy".into())
+    );
+}
+
+#[test]
 fn an_apply_never_carries_on() {
     let tasks = "- {copy: {content: x, dest: '{{ w }}/f'}, check_mode: true}\n- slurp: {src: '{{ w }}/f'}";
     Project::with(&play("a", "", tasks)).playgate("apply").exits(1).hosts("a=failed");

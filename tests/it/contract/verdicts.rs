@@ -299,3 +299,22 @@ fn a_dynamic_inventory_that_fails_is_not_read_as_a_static_one() {
     }
     project.script("inventory/cloud", "b\n").playgate("plan").exits(0).hosts("a=ok b=ok");
 }
+
+#[test]
+fn a_failed_apply_names_the_handlers_that_it_lost() {
+    let tasks = "
+- {debug: {}, changed_when: true, notify: early}
+- meta: flush_handlers
+- {debug: {}, changed_when: true, notify: [topic, last]}
+- {fail: {}, when: inventory_hostname in 'ab'}";
+    let handlers = "handlers:
+- {name: early, debug: {}}
+- {name: listener, listen: topic, debug: {}, failed_when: inventory_hostname == 'c'}
+- {name: last, debug: {}}";
+    let project = Project::with(&play("live", handlers, tasks));
+    let comment = project.playgate("apply").exits(1).hosts("a=failed b=failed c=failed d=changed").comment();
+    has(&comment, "`a, b` stopped with `last`, `topic` notified and not run");
+    has(&comment, "`c` stopped with `last`, `listener` notified and not run");
+    assert_eq!(comment.matches("stopped with").count(), 2);
+    project.playgate("plan").exits(1).never_says("stopped with");
+}

@@ -150,3 +150,15 @@ playbooks:
         .exits(0)
         .says("Playbooks  `site`");
 }
+
+#[test]
+fn a_flag_of_ansible_playbook_is_answered_with_what_takes_its_place() {
+    let project = Project::empty();
+    project
+        .playgate("apply --check")
+        .exits(2)
+        .says("playgate has no `--check`. `playgate plan` always checks");
+    project.playgate("plan -u deploy").exits(2).says("Set `ssh.user`");
+    project.playgate("plan --vault-password-file=f").exits(2).says("Set `vault_password`");
+    project.playgate("plan --limt a").exits(2).says("--limit");
+}

@@ -44,3 +44,38 @@ fn each_fault_of_a_login_is_named_and_nothing_is_changed() {
         .says("work on 3 hosts, and `become` on 2.")
         .says("?     Plan key        Nothing is in `P_SSH_KEY`");
 }
+
+#[test]
+fn what_only_a_laptop_has_does_not_pass_for_what_a_job_has() {
+    let project = Project::empty();
+    let sshd = Sshd::serving(&project, "one");
+    let (laptop, stranger) = (project.outside("laptop"), keygen(&project.outside("stranger"), &[]));
+    let module = laptop.join("ansible_collections/acme/tools/plugins/modules/noop.py");
+    std::fs::create_dir_all(module.parent().unwrap()).unwrap();
+    std::fs::write(module, "").unwrap();
+    let own_key = project.outside("own-key");
+    std::fs::write(&own_key, &sshd.key).unwrap();
+    output(project.tool("chmod").arg("600").arg(&own_key));
+    project
+        .write("site.yml", play("all", "", "- acme.tools.noop:"))
+        .write("requirements.txt", "./playgate.whl");
+    project.edit("hosts.ini", "one", &format!("one ansible_ssh_private_key_file={}", own_key.display()));
+    project.config("ssh: {credentials: K, plan_credentials: P, plan_user: app, known_hosts: known_hosts}");
+    let doctor = |apply_key: &str| {
+        let run = project.playgate("doctor").env("ANSIBLE_COLLECTIONS_PATH", &laptop);
+        run.env("P_SSH_KEY", &sshd.key).env("K_SSH_KEY", apply_key)
+    };
+
+    doctor(&stranger)
+        .exits(1)
+        .says("The playbooks use `acme.tools` from this machine")
+        .says("ok    Plan key        The login and Python work on 1 host, and `become` on 1. It logs in as `deploy`.")
+        .says("the plan logged in as `deploy`, since `ansible_user`")
+        .says("FAIL  Apply key       The login fails on `one`");
+
+    // No option takes away a key of ssh's config, so that login proves nothing.
+    project.write("ssh_config", format!("IdentityFile {}", own_key.display()));
+    project.edit("hosts.ini", "one ", "one ansible_ssh_extra_args=-Fssh_config ");
+    output(project.tool("mv").arg(&laptop).arg("collections"));
+    doctor(&stranger).exits(0).says("?     Apply key").says("has an `IdentityFile`").never_says("acme.tools");
+}

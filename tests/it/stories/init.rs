@@ -65,3 +65,18 @@ fn each_example_is_what_init_writes_and_it_runs() {
         job("run disk-usage -e path=/", kind.by_hand()).hosts("web1=ok");
     }
 }
+
+#[test]
+fn a_scan_that_lacks_the_vault_password_says_so_and_can_be_run_again() {
+    let project = repository("git@gitlab.example.test:ops/fleet.git");
+    let sshd = Sshd::start(project.outside("sshd"));
+    project.write("inventory/hosts", sshd.inventory("[web]\nweb1"));
+    project.vault(&[("inventory/group_vars/web.yml", "hidden: planted")]);
+    let init = || project.playgate("init --scan-host-keys --image registry.example.test/playgate:1");
+    init()
+        .exits(0)
+        .says("the address of `web1` needs the vault password")
+        .says("known_hosts was not written");
+    init().env("VAULT_PASSWORD", "vault-pw").exits(0).says("wrote  known_hosts");
+    has(&project.read("known_hosts"), "ssh-ed25519");
+}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from playgate_plugin import batches, channel, outputs, patching, results, retries, stdout
+from playgate_plugin import batches, channel, outputs, patching, results, retries, stdout, unhandled
 from playgate_plugin.transport import sessions
 from playgate_plugin.unknowns import forecast
 
@@ -82,6 +82,7 @@ class CallbackModule(CallbackBase):
 
     def v2_playbook_on_notify(self, handler: Any, host: Any) -> None:
         retries.debts.notified(host.name, handler)
+        unhandled.taken_up(host.name, handler)
 
     def v2_runner_on_start(self, host: Any, task: Any) -> None:
         self.announce(task)
@@ -134,6 +135,7 @@ class CallbackModule(CallbackBase):
         if status == "ok" and data.get("changed"):
             status = "changed"
         retries.note_result(host, task, "ignored" if ignored else status, bool(data.get("changed")))
+        unhandled.after_task(host, task, "ignored" if ignored else status)
         hidden = "censored" in data
         outputs.after_task(hidden)
         if task.action == "playgate_marker" and "playgate_marker" in data:
@@ -166,6 +168,7 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_stats(self, stats: Any) -> None:
         outputs.send(stats)
         retries.hand_over(stats)
+        unhandled.send()
         forecast.hand_over()
         sessions.end_all()
         channel.emit("stats", recap=batches.recap(stats, stats.processed))

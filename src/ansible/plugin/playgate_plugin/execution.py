@@ -74,3 +74,7 @@ def around_actions(handle: Callable[[Any, Function], Any]) -> None:
                 return handle(self, functools.partial(run, *args, **kwargs))
             finally:
                 running = False
+
+
+def notified(task: Any) -> list[str]:
+    return [str(name) for name in ([task.notify] if isinstance(task.notify, str) else task.notify or [])]

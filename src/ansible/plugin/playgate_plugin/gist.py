@@ -48,6 +48,8 @@ def describe(task: Any, result: Mapping[str, Any], changes: list[dict[str, Any]]
 def _names(args: Mapping[str, Any], result: Mapping[str, Any]) -> list[str]:
     value: Any = next((args[key] for key in NAMING if args.get(key)), [])
     listed = [str(name).strip() for name in (value if isinstance(value, list) else str(value).split(","))]
+    if listed in ([], ["*"]):  # An upgrade of everything, of which apt gives an account.
+        return re.findall(r"^(?:Inst|Unpacking) ([^\s:]+)", str(result.get("stdout")), re.M)
     # A task names all of its packages, and the package manager only those that it would touch.
     diff = result.get("diff")
     said = f"{diff.get('prepared', '') if isinstance(diff, Mapping) else ''} {result.get('results') or ''}"

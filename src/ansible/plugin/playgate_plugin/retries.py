@@ -7,7 +7,7 @@ from typing import Any
 from ansible.executor.play_iterator import PlayIterator
 from ansible.executor.task_queue_manager import TaskQueueManager
 
-from . import channel
+from . import channel, execution
 from .debts import Debts
 from .journal import Call, Journal
 from .patching import Function, wrap
@@ -80,17 +80,13 @@ def note_result(host: str, task: Any, status: str, changed: bool) -> None:
         unflushed = list(_iterator.get_state_for_host(host).handler_notifications)
         if changed and not handler:
             # Ansible notifies at the end of a loop, which this one did not come to.
-            unflushed += debts.after_task(host, place, changed) + _listed(task.notify)
+            unflushed += debts.after_task(host, place, changed) + execution.notified(task)
         debts.dropped(host, handler, unflushed)
     elif handler:
         debts.after_handler(host, handler)
     else:
         for name in debts.after_task(host, place, status == "changed"):
             _iterator.add_notification(host, name)
-
-
-def _listed(names: Any) -> list[str]:
-    return [str(name) for name in ([names] if isinstance(names, str) else names or [])]
 
 
 def hand_over(stats: Any) -> None:

@@ -4,6 +4,7 @@ import contextlib
 import fnmatch
 import os
 import shlex
+import sys
 from collections.abc import Iterator
 from typing import Any
 
@@ -46,7 +47,8 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         groups={name: _names(group.get_hosts()) for name, group in inventory.groups.items()},
         sources=[os.path.realpath(source) for source in inventory._sources],
         playbooks=[_playbook(executor, request, **one) for one in request["playbooks"]],
-        endpoints=_endpoints(executor) if request["endpoints"] else [],
+        **_endpoints(executor, request["endpoints"]),
+        collections=_collections(),
         logins=logins.found,
         lock_program=logins.program(),
         limit=limit,
@@ -199,18 +201,28 @@ def _tasks(blocks: Any) -> Iterator[Any]:
             yield item
 
 
-def _endpoints(executor: Any) -> list[dict[str, Any]]:
+def _collections() -> dict[str, str]:
+    """The folder of each that Ansible has had to open."""
+    opened = [
+        name for name in sys.modules if name.startswith("ansible_collections.") and name.count(".") == 2
+    ]
+    folders = {name.partition(".")[2]: list(getattr(sys.modules[name], "__path__", [])) for name in opened}
+    return {name: os.path.realpath(paths[0]) for name, paths in folders.items() if paths}
+
+
+def _endpoints(executor: Any, are_wanted: bool) -> dict[str, list[Any]]:
     """What `ssh` would be given for each host, so that `validate` can look up its host key."""
-    found = []
-    for host in executor._inventory.get_hosts("all"):
+    found, unaddressed = [], []
+    for host in executor._inventory.get_hosts("all") if are_wanted else []:
         try:
             variables = executor._variable_manager.get_vars(host=host, include_hostvars=False)
             arguments = _ssh_arguments(host, Templar(executor._loader, variables), variables)
-        except Exception:
-            continue  # Its variables need a vault password or a running play.
+        except Exception:  # Its variables need a vault password or a running play.
+            unaddressed.append(host.name)
+            continue
         if arguments is not None:
             found.append({"host": host.name, "arguments": arguments})
-    return found
+    return {"endpoints": found, "unaddressed": unaddressed}
 
 
 def _ssh_arguments(host: Any, templar: Any, variables: dict[str, Any]) -> list[str] | None:

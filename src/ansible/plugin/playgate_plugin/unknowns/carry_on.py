@@ -70,8 +70,10 @@ def _carry(executor: Any, run: Function) -> Any:
         return _unknown(step, cause, run)
     if flag(result, "skipped") and step.args is None and (cause := _why_skipped(step)):
         _not_previewed(step, cause)
-    else:
-        step.remember_run()
+        return result
+    if step.removes_what_is_forecast():
+        _emit(step, unsure=True)
+    step.remember_run()
     return result
 
 

@@ -5,11 +5,11 @@ import posixpath
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from .. import execution, notes, results
+from .. import execution, notes, results, touched
 from . import doubts, expressions, forecast, lacks, links, makes
 from .doubts import BLIND, PARTIAL, STALE, Doubt
 from .expressions import Render
-from .things import DAEMON, FILE, PACKAGE, Cause
+from .things import DAEMON, FILE, PACKAGE, PATH, Cause, Lack
 
 TOPIC = "doubts"
 # To choose a module, they try an expression on the facts, and gather those if it fails.
@@ -142,6 +142,14 @@ class Step:
         ]
         lacked = lacks.read(self.action, args, self.result, self.becomes)
         return any(lack.name in (value, posixpath.normpath(value)) for lack in lacked for value in sure)
+
+    def removes_what_is_forecast(self) -> bool:
+        """Check mode finds nothing to remove, where an apply will."""
+        args = self.args or {}
+        if self.action != "file" or args.get("state") != "absent" or self.result.get("changed"):
+            return False
+        lacked = [Lack(PATH, posixpath.normpath(path)) for path in touched.paths(args) if self.simulated]
+        return links.explain(lacked, forecast.read(self.machine), "") is not None
 
     def remember_run(self) -> None:
         if self.args is None:  # An include, or a skip on known values.
