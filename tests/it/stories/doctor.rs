@@ -50,9 +50,12 @@ fn what_only_a_laptop_has_does_not_pass_for_what_a_job_has() {
     let project = Project::empty();
     let sshd = Sshd::serving(&project, "one");
     let (laptop, stranger) = (project.outside("laptop"), keygen(&project.outside("stranger"), &[]));
-    let module = laptop.join("ansible_collections/acme/tools/plugins/modules/noop.py");
-    std::fs::create_dir_all(module.parent().unwrap()).unwrap();
-    std::fs::write(module, "").unwrap();
+    // playgate itself looks into the second, which the project does not use.
+    for file in ["acme/tools/plugins/modules/noop.py", "community/sops/README.md"] {
+        let file = laptop.join("ansible_collections").join(file);
+        std::fs::create_dir_all(file.parent().unwrap()).unwrap();
+        std::fs::write(file, "").unwrap();
+    }
     let own_key = project.outside("own-key");
     std::fs::write(&own_key, &sshd.key).unwrap();
     output(project.tool("chmod").arg("600").arg(&own_key));

@@ -207,6 +207,8 @@ def _collections() -> dict[str, str]:
         name for name in sys.modules if name.startswith("ansible_collections.") and name.count(".") == 2
     ]
     folders = {name.partition(".")[2]: list(getattr(sys.modules[name], "__path__", [])) for name in opened}
+    if "community.sops.sops" not in constants.VARIABLE_PLUGINS_ENABLED:
+        folders.pop("community.sops", None)  # We open it wherever it is installed, to mask for it.
     return {name: os.path.realpath(paths[0]) for name, paths in folders.items() if paths}
 
 
