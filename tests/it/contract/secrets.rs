@@ -269,7 +269,7 @@ fn a_hidden_diff_is_not_in_the_log_by_any_other_way() {
     project.write("site.yml", play("all", "", tasks)).write("callback_plugins/dump.py", callback);
     project.config("ssh: {credentials: K, known_hosts: known_hosts}\nreport: {diffs: false}");
     for (name, value, sign) in
-        [("ANSIBLE_VERBOSITY", "3", "module_args"), ("ANSIBLE_STDOUT_CALLBACK", "dump", "as JSON")]
+        [("ANSIBLE_VERBOSITY", "3", "Using module file"), ("ANSIBLE_STDOUT_CALLBACK", "dump", "as JSON")]
     {
         ["f", "g"].iter().for_each(|file| std::fs::write(sshd.state(file), "whole-file-content\n").unwrap());
         let outcome = project.playgate("apply").env("K_SSH_KEY", &sshd.key).env(name, value).exits(0);
