@@ -127,9 +127,10 @@ impl Session {
         Vec::from_iter(text.lines().map(Into::into).collect::<BTreeSet<_>>())
     }
 
-    /// Those that ssh was told to log in as.
-    pub fn users(&self) -> BTreeSet<String> {
-        ssh_wrapper::users(self.supervisor.dir())
+    /// Those that ssh was told to log in as, but for `except`. A vault may hold one, so they are masked.
+    pub fn users(&self, except: Option<&String>) -> BTreeSet<String> {
+        let users = ssh_wrapper::users(self.supervisor.dir()).into_iter().filter(|user| Some(user) != except);
+        users.map(|user| self.log.redactor.text(&user, 200)).collect()
     }
 
     /// In spite of `offer_no_other_key`.
@@ -153,9 +154,7 @@ impl Session {
         let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(ssh_wrapper::Seen::OwnKey));
         let with_plan_key = self.access.key.is_some() && !self.access.applies;
         let meant = project.ssh().and_then(|ssh| ssh.plan_user.as_ref()).filter(|_| with_plan_key);
-        let others = Vec::from_iter(
-            meant.iter().flat_map(|meant| self.users().into_iter().filter(move |user| user != *meant)),
-        );
+        let others = meant.map(|meant| self.users(Some(meant))).unwrap_or_default();
         let overruled = (!others.is_empty()).then(|| {
             format!(
                 "the plan logged in as {}, since `ansible_user` and a play's `remote_user` win over `ssh.plan_user`. Move that name to `ssh.user`.",

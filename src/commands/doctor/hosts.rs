@@ -54,7 +54,7 @@ async fn log_in(
     let topic = key.map_or("Hosts", |key| if key.for_plans { "Plan key" } else { "Apply key" });
     let mut session = patient.session()?;
     let tried = try_hosts(patient, &mut session, key).await;
-    let (users, warnings) = (session.users(), session.notes(patient.project).warnings);
+    let (users, warnings) = (session.users(None), session.notes(patient.project).warnings);
     let had_others = session.had_other_keys();
     session.supervisor.finish().await;
     for warning in warnings {

@@ -81,4 +81,8 @@ fn what_only_a_laptop_has_does_not_pass_for_what_a_job_has() {
     project.edit("hosts.ini", "one ", "one ansible_ssh_extra_args=-Fssh_config ");
     output(project.tool("mv").arg(&laptop).arg("collections"));
     doctor(&stranger).exits(0).says("?     Apply key").says("has an `IdentityFile`").never_says("acme.tools");
+
+    project.vault(&[("host_vars/one.yml", "ansible_user: typist\nansible_become: false")]);
+    project.write("playgate.yml", project.read("playgate.yml") + "\nvault_password: {env: VAULT}");
+    doctor(&sshd.key).env("VAULT", "vault-pw").exits(0).says("It logs in as `***`").never_says("typist");
 }
