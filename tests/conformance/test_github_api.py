@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 import subprocess
 import time
 import urllib.request
@@ -113,9 +114,11 @@ def test_every_webhook_example_is_decided_safely(project):
 def gitea(project):
     home = project.scratch / "gitea"
     home.mkdir()
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
     (home / "app.ini").write_text(
         f"RUN_USER=root\nWORK_PATH={home}\nI_AM_BEING_UNSAFE_RUNNING_AS_ROOT=true\n"
-        "[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT=3999\nDISABLE_SSH=true\nOFFLINE_MODE=true\n"
+        f"[server]\nHTTP_ADDR=127.0.0.1\nHTTP_PORT={port}\nDISABLE_SSH=true\nOFFLINE_MODE=true\n"
         f"[database]\nDB_TYPE=sqlite3\nPATH={home}/db\n[security]\nINSTALL_LOCK=true\n"
         "[cron.update_checker]\nENABLED=false\n[actions]\nENABLED=false\n[mirror]\nENABLED=false\n"
     )
@@ -131,7 +134,9 @@ def gitea(project):
     def call(path, body=None, method=None):
         headers = {"Authorization": f"Bearer {token}", "Content-Type": "application/json"}
         data = body and json.dumps(body).encode()
-        request = urllib.request.Request(f"http://127.0.0.1:3999/api/v1/{path}", data, headers, method=method)
+        request = urllib.request.Request(
+            f"http://127.0.0.1:{port}/api/v1/{path}", data, headers, method=method
+        )
         return json.loads(urllib.request.urlopen(request).read() or "null")
 
     with subprocess.Popen([*command, "web"], env=env, cwd=home) as server:
@@ -142,17 +147,17 @@ def gitea(project):
                     break
                 except OSError:
                     time.sleep(0.1)
-            yield call, token
+            yield call, token, port
         finally:
             server.terminate()
 
 
 def test_comments_and_the_drift_issue_on_a_real_gitea(project, gitea):
-    call, token = gitea
+    call, token, port = gitea
     call("user/repos", {"name": "r", "auto_init": True, "default_branch": "main"})
     call("repos/o/r/contents/a", {"content": "", "new_branch": "work"})
     pull = call("repos/o/r/pulls", {"head": "work", "base": "main", "title": "Work"})
-    api = {"GITHUB_API_URL": "http://127.0.0.1:3999/api/v1", "token": token}
+    api = {"GITHUB_API_URL": f"http://127.0.0.1:{port}/api/v1", "token": token}
     comments = lambda: [one["body"] for one in call(f"repos/o/r/issues/{pull['number']}/comments")]  # noqa: E731
 
     project.playgate("ci", **pull_request(project, pull["number"], "1111111", **api))
@@ -172,15 +177,20 @@ def test_comments_and_the_drift_issue_on_a_real_gitea(project, gitea):
 
 
 def test_a_request_is_tried_held_and_taken_back_on_a_real_gitea(project, gitea):
-    call, token = gitea
+    call, token, port = gitea
     call("user/repos", {"name": "r", "default_branch": "main"})
     call("admin/users", {"username": "reader", "email": "reader@example.test", "password": "not-a-secret-1"})
     project.write(".gitignore", "playgate-out\n")
     project.write("playgate.yml", TRIES)
     project.commit()
-    project.run("git", "remote", "set-url", "origin", f"http://o:{token}@127.0.0.1:3999/o/r.git")
+    project.run("git", "remote", "set-url", "origin", f"http://o:{token}@127.0.0.1:{port}/o/r.git")
     project.run("git", "push", "-q", "origin", "main")
-    api = {"GITHUB_API_URL": "http://127.0.0.1:3999/api/v1", "GITHUB_TOKEN": token}
+    # Gitea takes in a first push a moment later, and allows no request until then.
+    for _ in range(600):
+        if not call("repos/o/r")["empty"]:
+            break
+        time.sleep(0.1)
+    api = {"GITHUB_API_URL": f"http://127.0.0.1:{port}/api/v1", "GITHUB_TOKEN": token}
 
     def propose(text):
         project.run("git", "checkout", "-qb", text, "main")
