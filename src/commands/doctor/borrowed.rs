@@ -1,6 +1,7 @@
 //! The collections and roles that this machine has, and that a job will not.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 
 use super::Chart;
 use super::project::Patient;
@@ -10,7 +11,7 @@ use crate::text::names;
 use crate::workflow::invocation;
 
 /// `used` has each one's name and folder. Only for jobs that pip sets up: an image may hold anything.
-pub fn check<'a>(patient: &Patient, used: impl Iterator<Item = (&'a String, &'a Path)>, chart: &mut Chart) {
+pub fn check(patient: &Patient, used: &BTreeMap<String, PathBuf>, chart: &mut Chart) {
     let Patient { invocation, project, cache, .. } = patient;
     let read = |name: &str| std::fs::read_to_string(project.root.join(name)).unwrap_or_default();
     let pip = read("requirements.txt");
@@ -26,7 +27,7 @@ pub fn check<'a>(patient: &Patient, used: impl Iterator<Item = (&'a String, &'a 
         Some((_, inside)) => packages.iter().any(|package| inside.starts_with(package)),
         None => folder.starts_with(repository) || folder.starts_with(cache),
     };
-    let lacked = used.filter(|(name, folder)| !comes_along(folder) && !galaxy.contains(*name));
+    let lacked = used.iter().filter(|(name, folder)| !comes_along(folder) && !galaxy.contains(*name));
     if let lacked @ [_, ..] = &Vec::from_iter(lacked.map(|(name, _)| name))[..] {
         chart.warn("Project", &format!(
             "The playbooks use {} from this machine, and the jobs will not install that. List it in requirements.yml, or add the package that holds it, such as `ansible`, to requirements.txt.",

@@ -50,7 +50,7 @@ pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<bool> {
         }
         Ok(()) => {}
     }
-    super::borrowed::check(patient, found.used.iter().map(|(name, folder)| (name, &**folder)), chart);
+    super::borrowed::check(patient, &found.used, chart);
     found
         .unaddressed
         .iter()

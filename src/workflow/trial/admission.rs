@@ -63,18 +63,19 @@ pub fn check_keys(config: &Config, project: &Project, env: &Env) -> Result<()> {
         .into_iter()
         .filter(|other| !other.allows_tries() && other.environment != project.environment);
     let mut visible = BTreeSet::new();
-    for (other, ssh) in closed.filter_map(|other| other.ssh().cloned().map(|ssh| (other, ssh))) {
-        visible.extend(keys(&ssh, Mode::Apply).iter().flat_map(Key::variables).filter(|name| env.has(name)));
+    for other in closed {
+        let Some(ssh) = other.ssh() else { continue };
+        visible.extend(keys(ssh, Mode::Apply).iter().flat_map(Key::variables).filter(|name| env.has(name)));
         let file = ssh.key.as_ref().and_then(Secret::plain_file);
         visible.extend(file.filter(|file| File::open(other.resolve(file)).is_ok()).map(String::from));
     }
-    match visible {
-        visible if visible.is_empty() => Ok(()),
-        visible => Err(refused(format!(
-            "this job can read {}, which applies to another environment, and so could the request's playbooks. Limit it to its own environment.",
-            names(visible)
-        ))),
+    if visible.is_empty() {
+        return Ok(());
     }
+    Err(refused(format!(
+        "this job can read {}, which applies to another environment, and so could the request's playbooks. Limit it to its own environment.",
+        names(visible)
+    )))
 }
 
 pub async fn check_person(api: &dyn Api, ci: &Context) -> Answer<Result<()>> {

@@ -8,6 +8,10 @@ from typing import Any
 Place = tuple[str, str]
 
 
+def handler_name(handler: Any) -> str:
+    return str(handler.get_name() if handler.name else handler.listen[0])
+
+
 @dataclasses.dataclass
 class Debt:
     host: str
@@ -25,7 +29,7 @@ class Debts:
         self._begun: dict[str, str] = {}
 
     def notified(self, host: str, handler: Any) -> None:
-        self._due[host][handler._uuid] = str(handler.get_name() if handler.name else handler.listen[0])
+        self._due[host][handler._uuid] = handler_name(handler)
 
     def after_task(self, host: str, place: Place, changed: bool) -> list[str]:
         """Returns the handlers to notify now."""

@@ -4,6 +4,7 @@ from collections import defaultdict
 from typing import Any
 
 from . import channel, execution
+from .debts import handler_name
 
 # By host: the names in `notify` since its last flush, and the handlers that a flush has taken up.
 _asked: dict[str, set[str]] = defaultdict(set)
@@ -12,7 +13,7 @@ _due: dict[str, dict[str, str]] = defaultdict(dict)
 
 def taken_up(host: str, handler: Any) -> None:
     _asked.pop(host, None)
-    _due[host][handler._uuid] = str(handler.get_name() if handler.name else handler.listen[0])
+    _due[host][handler._uuid] = handler_name(handler)
 
 
 def after_task(host: str, task: Any, status: str) -> None:
