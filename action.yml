@@ -26,6 +26,9 @@ inputs:
   token:
     description: The token that comments are posted with.
     default: ${{ github.token }}
+  release-token:
+    description: A token that may read this action's repository, where that is private and has the release.
+    default: ${{ github.token }}
   binary:
     description: The path of a playgate binary. Without it, the one from `requirements` is used, or this action's release.
     default: ""
@@ -33,7 +36,7 @@ inputs:
     description: A file in working-directory for pip to install, which pins playgate, Ansible and what they need.
     default: ""
   ansible-version:
-    description: The ansible-core to run. Without it, that of `requirements`, else the runner's own, else 2.19.15.
+    description: The ansible-core to run. Without it, that of `requirements`, else the runner's own, else 2.21.6.
     default: ""
 
 outputs:
@@ -80,6 +83,7 @@ runs:
         ACTION_DIRECTORY: ${{ inputs.working-directory }}
         ACTION_REPOSITORY: ${{ github.action_repository }}
         ACTION_REF: ${{ github.action_ref }}
+        ACTION_RELEASE_TOKEN: ${{ inputs.release-token }}
       run: bash "$GITHUB_ACTION_PATH/action/setup"
     - id: playgate
       shell: bash

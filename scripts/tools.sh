@@ -84,18 +84,20 @@ need_new_python() {
   conda python python=3.13 pip
 }
 
-# ansible oldest|pinned|newest  Installs that ansible-core and sets $ansible to its bin folder.
+# ansible oldest|pinned|default|newest  Installs that ansible-core and sets $ansible to its bin folder.
+# `pinned` is the one that the recordings are of, and `default` the one that the templates install.
 ansible() {
   local python version
   python=$(quickest_python)
   case $1 in
     oldest) version=2.16.20 ;;
     pinned) version=2.19.15 ;;
+    default) version=2.21.6 ;;
     newest) version=2.22.0 ;;
-    *) die "there is no Ansible called $1. Choose oldest, pinned or newest." ;;
+    *) die "there is no Ansible called $1. Choose oldest, pinned, default or newest." ;;
   esac
   $python -c 'import sys; sys.exit(sys.version_info < (3, 11))' || die "this needs Python 3.11 or later."
-  if [ "$1" = newest ]; then
+  if [ "$1" = newest ] || [ "$1" = default ]; then
     need_new_python
     python=$cache/python/bin/python
   elif [ "$1" = oldest ]; then
@@ -134,7 +136,7 @@ need_linters() {
 }
 
 need_maturin() {
-  venv maturin python3 maturin==1.17.1
+  venv maturin python3 maturin==1.17.1 wheel==0.45.1
 }
 
 fetch_npm() {
@@ -142,10 +144,23 @@ fetch_npm() {
 }
 
 fetch_wheels() {
-  "$cache/checks/bin/pip" download --quiet --dest "$dir" "$@"
+  "$cache/python/bin/python" -m pip download --quiet --dest "$dir" "$@"
+}
+
+# The SSH libraries for the pinned Ansible, and the collections that use them.
+fetch_clients() {
+  "$cache/ansible-pinned/bin/pip" install --quiet --no-compile --target "$dir" "$@"
+  python3 - "$cache"/wheels/ansible-[0-9]*.whl "$dir" <<'PYTHON'
+import sys, zipfile
+with zipfile.ZipFile(sys.argv[1]) as wheel:
+    wheel.extractall(sys.argv[2], [name for name in wheel.namelist() if name.startswith(
+        tuple(f"ansible_collections/ansible/{one}/" for one in ("netcommon", "posix", "utils")))])
+PYTHON
 }
 
 need_conformance_tools() {
+  need_sshd
+  ansible pinned
   need git:git curl:curl ip:iproute2 unshare:util-linux rsync:rsync chromium:chromium ssh:openssh-client
   conda forges gitea=1.25.5 act=0.2.87 actionlint=1.7.12 go-sops=3.13.1 opentofu=1.11.5 'nodejs>=22'
   venv checks python3 pytest==9.2.0 pytest-xdist==3.9.0 check-jsonschema==0.40.0 zizmor==1.33.1 \
@@ -153,5 +168,7 @@ need_conformance_tools() {
   need_maturin
   once npm fetch_npm gitlab-ci-local@4.75.1 @octokit/openapi@24.0.0 @octokit/webhooks-examples@7.6.1
   # What the templates install when a job has no Ansible, and the wheel that holds community.sops.
-  once wheels fetch_wheels ansible-core==2.19.15 ansible==12.3.0 mitogen==0.3.54 pip
+  need_new_python
+  once wheels fetch_wheels ansible-core==2.21.6 ansible==14.5.0 mitogen==0.3.54 pip
+  once clients fetch_clients ansible-pylibssh==1.4.0 ncclient==0.7.1 paramiko==5.1.0
 }

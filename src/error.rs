@@ -35,6 +35,15 @@ impl Error {
         Self { code: exit::CANNOT_RUN, message: message.into() }
     }
 
+    /// Another job does this one's work, which makes this one a skip.
+    pub fn needless(message: impl Into<String>) -> Self {
+        Self { code: 0, message: message.into() }
+    }
+
+    pub fn is_needless(&self) -> bool {
+        self.code == 0
+    }
+
     pub fn cancelled(signal: i32) -> Self {
         Self { code: exit::signalled(signal), message: format!("cancelled by signal {signal}") }
     }

@@ -30,6 +30,8 @@ class Run:
     paths: set[str]
     failed_hosts: set[str]
     unknown: set[str]
+    # The lines of its diffs.
+    lines: list[str] = dataclasses.field(default_factory=list)
 
 
 class Project:
@@ -76,7 +78,8 @@ class Project:
         playbook = json.loads((self.folder / name / "report.json").read_text())["playbooks"][0]
         failed = {host["name"] for host in playbook["hosts"] if host["status"] == "failed"}
         unknown = {task["task"] for task in playbook["unknown_until_apply"] or []}
-        return Run(passed, seconds, *_changed(playbook["changes"]), failed, unknown)
+        lines = [line for change in playbook["changes"] for line in (change["diff"] or "").splitlines()]
+        return Run(passed, seconds, *_changed(playbook["changes"]), failed, unknown, lines)
 
 
 def _changed(changes: Any) -> tuple[set[str], set[str]]:
@@ -155,6 +158,10 @@ def roles(work: pathlib.Path, binary: str, wanted: list[str]) -> None:
     print(f"| All | {sizes[0]}, {sizes[1]} | {' | '.join(totals)} |\n")
     for at, name in enumerate([*PLANS, "Bare apply"]):
         print(f"{name}: {sum([*plans, apply][at].seconds for plans, apply in applied):.0f} s")
+    for at, name in list(enumerate(PLANS))[1:]:
+        lines = [line for plans, _ in applied for line in plans[at].lines]
+        whole = sum("***" not in line for line in lines)
+        print(f"{name}: {whole} of {len(lines)} diff lines have no mask.")
 
 
 def errors(work: pathlib.Path, binary: str) -> None:

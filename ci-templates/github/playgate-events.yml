@@ -11,7 +11,9 @@ jobs:
   # It has no concurrency group: GitHub keeps one waiting run in a group, and drops the others.
   event:
     runs-on: ubuntu-latest
-    environment: production
+    environment:
+      name: production
+      deployment: false
     permissions:
       contents: read
     steps:

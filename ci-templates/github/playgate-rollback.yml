@@ -19,6 +19,7 @@ jobs:
     environment: production
     permissions:
       contents: read
+      issues: write # to end the hold of a try
       pull-requests: write
     # Not the apply's group, in which a push would cancel it while it waits.
     concurrency:

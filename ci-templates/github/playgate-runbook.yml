@@ -22,7 +22,9 @@ jobs:
   # It has no concurrency group: GitHub keeps one waiting run in a group, and drops the others.
   runbook:
     runs-on: ubuntu-latest
-    environment: production
+    environment:
+      name: production
+      deployment: false
     permissions:
       contents: read
     steps:

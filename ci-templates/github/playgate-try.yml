@@ -2,21 +2,42 @@
 # Every trigger here runs the default branch's copy of this file, and checks out the default branch.
 name: playgate try
 
-on: # zizmor: ignore[dangerous-triggers]
+on:
   issue_comment:
     types: [created]
-  # These two free an environment whose request was closed, or whose hold has expired.
-  pull_request_target:
-    types: [closed]
+  # It frees an environment whose request was closed, or whose hold has expired.
   schedule:
-    - cron: "43 */3 * * *"
+    - cron: "43 * * * *"
 
 permissions: {}
 
 jobs:
+  # A job with an environment records a deployment and calls its reviewers, so this one looks first, with no key.
+  due:
+    if: github.event_name == 'schedule'
+    runs-on: ubuntu-latest
+    permissions:
+      contents: read
+      issues: write
+      pull-requests: read
+    outputs:
+      mode: ${{ steps.look.outputs.mode }}
+    steps:
+      - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
+        with:
+          persist-credentials: false
+      - uses: ./.github/actions/playgate
+        id: look
+        with:
+          requirements: requirements.txt
+          command: try
+          environment: staging
+          args: --due
+
   # It has no concurrency group, in which GitHub would drop a waiting run, and it must never get a cache.
   try:
-    if: github.event_name != 'issue_comment' || (github.event.issue.pull_request && startsWith(github.event.comment.body, '/playgate'))
+    needs: due
+    if: ${{ !cancelled() && (needs.due.outputs.mode == 'apply' || (github.event.issue.pull_request && startsWith(github.event.comment.body, '/playgate'))) }}
     runs-on: ubuntu-latest
     environment: staging
     permissions:

@@ -66,8 +66,9 @@ jobs:
     runs-on: ubuntu-latest
     environment: production
     permissions:
+      actions: read # whether the run of a newer commit will apply
       contents: read
-      issues: read
+      issues: write # to end the hold of a try
       pull-requests: write
     # A running apply is never cancelled. One that waits gives way only to a later one of the same branch.
     concurrency:

@@ -1,5 +1,5 @@
 # Runs the playbooks whose `on:` names the event of a trigger pipeline. Include it after playgate.yml.
-# The caller names the event in the variable PLAYGATE_EVENT, or in the key `event` of its JSON body.
+# The caller names the event in the pipeline's input `event`, which `init` passes on as the variable PLAYGATE_EVENT.
 spec:
   inputs:
     name:

@@ -21,13 +21,10 @@ spec:
     paths: [playgate-shards]
 
 "$[[ inputs.name ]]-plan-merge":
-  extends: ".$[[ inputs.name ]]"
+  extends: ".$[[ inputs.name ]]-request"
   stage: $[[ inputs.plan_stage ]]
   needs: ["$[[ inputs.name ]]-plan"]
-  interruptible: true
   variables:
     PLAYGATE_JOB_COMMAND: merge
     PLAYGATE_JOB_REPORTS: playgate-shards
     PLAYGATE_JOB_ARGS: ""
-  rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event"

@@ -12,10 +12,8 @@ spec:
       default: deploy
 ---
 ".playgate-try-$[[ inputs.environment ]]":
-  extends: ".$[[ inputs.name ]]"
+  extends: ".$[[ inputs.name ]]-runbook"
   stage: $[[ inputs.stage ]]
-  needs: []
-  interruptible: false
   resource_group: $[[ inputs.environment ]]
   variables:
     PLAYGATE_JOB_COMMAND: try
@@ -26,6 +24,7 @@ spec:
   extends: ".playgate-try-$[[ inputs.environment ]]"
   environment:
     name: $[[ inputs.environment ]]
+    action: start
   # The request's playbooks can write any file of this job, so it hands no variable to a later one.
   artifacts:
     reports:
@@ -33,7 +32,7 @@ spec:
   rules:
     - if: $CI_COMMIT_BRANCH != $CI_DEFAULT_BRANCH
       when: never
-    - if: $CI_PIPELINE_SOURCE == "web" && $PLAYGATE_TRY
+    - if: $CI_PIPELINE_SOURCE == "web" && $PLAYGATE_TRY != null && $PLAYGATE_TRY != ""
     - if: $CI_PIPELINE_SOURCE == "web" || $CI_PIPELINE_SOURCE == "push"
       when: manual
       allow_failure: true

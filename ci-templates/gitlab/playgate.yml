@@ -3,7 +3,7 @@ spec:
   inputs:
     image:
       description: The job image. It needs an OpenSSH client, and either Ansible or Python.
-      default: python:3.12
+      default: python:3.13
     binary:
       description: The playgate to run, as a command in the image or a path in the repository.
       default: playgate
@@ -17,7 +17,7 @@ spec:
       description: A file in `directory` for pip to install, which pins playgate, Ansible and what they need.
       default: ""
     ansible_version:
-      description: The ansible-core to run. Without it, that of `requirements`, else the image's own, else 2.19.15.
+      description: The ansible-core to run. Without it, that of `requirements`, else the image's own, else 2.21.6.
       default: ""
     directory:
       description: The folder that holds playgate.yml.
@@ -47,6 +47,9 @@ spec:
       default: test
     apply_stage:
       default: deploy
+    timeout:
+      description: How long a job that changes hosts may take. A runner's own maximum still holds.
+      default: 6h
 ---
 # To choose runners, give this job `tags` in your own file. An empty list here would override your `default`.
 ".$[[ inputs.name ]]":
@@ -78,7 +81,8 @@ spec:
           printf '%s\n' "$wanted" >"$tools/ansible/made-for"
         fi
         "$tools/ansible/bin/python" -m pip install --quiet --disable-pip-version-check --no-compile "$@" || {
-          echo "pip could not install $*. playgate is on no public index: see Installing in its manual."
+          echo "pip could not install $* with $(python3 -V), for the reason above."
+          echo "If that asks for another Python, set the input \`image\`. If playgate was not found, see Installing in its manual."
           exit 3
         }
         installed="$tools/ansible/bin"
@@ -87,7 +91,7 @@ spec:
       cd "$PLAYGATE_JOB_DIRECTORY"
       [ -z "$PLAYGATE_JOB_REQUIREMENTS" ] || pip_install -r "$PLAYGATE_JOB_REQUIREMENTS"
       if [ -n "$PLAYGATE_JOB_ANSIBLE" ] || ! (PATH=${installed:-$PATH} && command -v ansible-playbook >/dev/null); then
-        pip_install "ansible-core==${PLAYGATE_JOB_ANSIBLE:-2.19.15}" mitogen==0.3.54
+        pip_install "ansible-core==${PLAYGATE_JOB_ANSIBLE:-2.21.6}" mitogen==0.3.54
       fi
       cd "$top"
       export PATH="${installed:+$installed:}$PATH"
@@ -122,6 +126,7 @@ spec:
   stage: $[[ inputs.apply_stage ]]
   needs: []
   interruptible: false
+  timeout: $[[ inputs.timeout ]]
   resource_group: $[[ inputs.deployment ]]
   environment:
     name: $[[ inputs.deployment ]]
@@ -132,28 +137,55 @@ spec:
       # Otherwise a runbook that nobody starts would hold up the pipeline.
       allow_failure: true
 
-"$[[ inputs.name ]]-plan":
+# What the jobs of a plan share, so that a pipeline has all of them or none.
+".$[[ inputs.name ]]-request":
   extends: ".$[[ inputs.name ]]"
   stage: $[[ inputs.plan_stage ]]
   interruptible: true
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && ($[[ inputs.plan_if ]])
+
+"$[[ inputs.name ]]-plan":
+  extends: ".$[[ inputs.name ]]-request"
   variables:
     GIT_STRATEGY: fetch
   cache:
     key: $[[ inputs.name ]]-plans
     paths: [.playgate/tools, .playgate/requirements, .playgate/bundles]
+
+# "Pipelines must succeed" blocks a request that has no job. Every include of this file names the same one.
+playgate-mergeable:
+  extends: ".$[[ inputs.name ]]-request"
+  variables:
+    GIT_STRATEGY: none
+  script:
+    - echo "This job only gives the request a pipeline. Any plan is in a job of its own."
+  artifacts:
+    paths: []
+    reports: {junit: [], dotenv: []}
   rules:
-    - if: $CI_PIPELINE_SOURCE == "merge_request_event" && ($[[ inputs.plan_if ]])
+    - if: $[[ inputs.plan_if ]]
+      when: never
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
 
 "$[[ inputs.name ]]-apply":
   extends: ".$[[ inputs.name ]]"
   stage: $[[ inputs.apply_stage ]]
   interruptible: false
+  timeout: $[[ inputs.timeout ]]
   resource_group: $[[ inputs.deployment ]]
   environment:
     name: $[[ inputs.deployment ]]
   rules:
     # The form of "New pipeline" was filled in for another job.
-    - if: $PLAYGATE_JOB_INPUTS || $PLAYGATE_JOB_TO || $PLAYGATE_TRY
+    # Each has a rule of its own, because GitLab's `||` stops at a variable that is defined and empty.
+    - if: $PLAYGATE_JOB_INPUTS
+      when: never
+    - if: $PLAYGATE_JOB_TO
+      when: never
+    - if: $PLAYGATE_TRY
+      when: never
+    - if: $PLAYGATE_EVENT
       when: never
     - if: ($CI_PIPELINE_SOURCE == "push" || $CI_PIPELINE_SOURCE == "web") && ($[[ inputs.apply_if ]])
 

@@ -13,7 +13,6 @@ use crate::secrets;
 use crate::secrets::key::PrivateKey;
 use crate::select::Schedule;
 use crate::ssh_wrapper;
-use crate::text::names;
 
 const ACCEPTED: &str = "accepted";
 
@@ -54,6 +53,7 @@ impl Session {
         if let Some(ssh) = project.ssh() {
             let plan_user = ssh.plan_user.as_ref().filter(|_| key.is_some_and(|key| key.for_plans));
             self.access.user = plan_user.or(ssh.user.as_ref()).cloned();
+            plan_user.iter().for_each(|user| self.own.set(ssh_wrapper::USER, user));
             if ssh.insecure_ignore_host_key == Some(true) {
                 options.extend(
                     ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "LogLevel=ERROR"]
@@ -127,9 +127,9 @@ impl Session {
         Vec::from_iter(text.lines().map(Into::into).collect::<BTreeSet<_>>())
     }
 
-    /// Those that ssh was told to log in as, but for `except`. A vault may hold one, so they are masked.
-    pub fn users(&self, except: Option<&String>) -> BTreeSet<String> {
-        let users = ssh_wrapper::users(self.supervisor.dir()).into_iter().filter(|user| Some(user) != except);
+    /// Those that ssh was told to log in as. A vault may hold one, so they are masked.
+    pub fn users(&self) -> BTreeSet<String> {
+        let users = ssh_wrapper::users(self.supervisor.dir()).into_iter();
         users.map(|user| self.log.redactor.text(&user, 200)).collect()
     }
 
@@ -152,16 +152,7 @@ impl Session {
         };
         let own_key = "the project's own settings name an SSH key file, which ssh may use in place of playgate's key. Remove `private_key_file` or `ansible_ssh_private_key_file`.";
         let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(ssh_wrapper::Seen::OwnKey));
-        let with_plan_key = self.access.key.is_some() && !self.access.applies;
-        let meant = project.ssh().and_then(|ssh| ssh.plan_user.as_ref()).filter(|_| with_plan_key);
-        let others = meant.map(|meant| self.users(Some(meant))).unwrap_or_default();
-        let overruled = (!others.is_empty()).then(|| {
-            format!(
-                "the plan logged in as {}, since `ansible_user` and a play's `remote_user` win over `ssh.plan_user`. Move that name to `ssh.user`.",
-                names(others)
-            )
-        });
         let checking_off = checking_off.filter(|_| saw(ssh_wrapper::Seen::CheckingOff));
-        checking_off.into_iter().chain(own_key).map(Into::into).chain(overruled).collect()
+        checking_off.into_iter().chain(own_key).map(Into::into).collect()
     }
 }

@@ -4,13 +4,16 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
+use super::requirements::{self, Source};
 use super::stream::Stream;
 use super::{Session, Trust};
 use crate::bundle;
 use crate::config::{Project, data};
 use crate::container::FileSync;
 use crate::error::{Doing, Error, Result};
+use crate::model::report::Requirements;
 use crate::process::Exit;
+use crate::process::Spec;
 use crate::select::Workspace;
 use crate::ssh_wrapper;
 use crate::system::walk;
@@ -26,8 +29,12 @@ pub fn requirement_files(project: &Project, workspace: &Workspace) -> Vec<String
         }
         _ => {}
     }
+    usual_requirement_files(&workspace.root)
+}
+
+pub fn usual_requirement_files(root: &Path) -> Vec<String> {
     let names = USUAL.iter().flat_map(|stem| [format!("{stem}.yml"), format!("{stem}.yaml")]);
-    names.filter(|name| workspace.root.join(name).is_file()).collect()
+    names.filter(|name| root.join(name).is_file()).collect()
 }
 
 /// The texts in a requirements file whose key is wanted.
@@ -38,12 +45,12 @@ fn values(requirements: &str, wanted: impl Fn(&str) -> bool) -> Vec<String> {
 }
 
 impl Session {
-    /// Returns the folder that holds them, if there are any.
+    /// Returns the folder that holds them, if there are any, and what it holds if that could change.
     pub async fn install_requirements(
         &mut self,
         project: &Project,
         workspace: &Workspace,
-    ) -> Result<Option<PathBuf>> {
+    ) -> Result<Option<(PathBuf, Option<Requirements>)>> {
         let mut files = Vec::new();
         for name in requirement_files(project, workspace) {
             let content =
@@ -58,7 +65,7 @@ impl Session {
         if files.is_empty() {
             return Ok(None);
         }
-        let kept_in = if self.trust == Trust::Cache { &self.cache } else { self.supervisor.dir() };
+        let kept_in = if self.trust != Trust::Nothing { &self.cache } else { self.supervisor.dir() };
         let parent = kept_in.join("requirements");
         let contents = files.iter().map(|(_, content)| content.clone());
         let included = files.iter().flat_map(|(_, content)| values(content, |key| key == "include"));
@@ -66,11 +73,22 @@ impl Session {
         // Galaxy leaves out what the runtime already has.
         let image = workspace.image.iter().map(|image| image.id.clone());
         let mut ingredients: Vec<String> = contents.chain(included).collect();
+        let sources =
+            Vec::from_iter(ingredients.iter().flat_map(|text| requirements::sources(text, &workspace.root)));
         let local =
             ingredients.iter().flat_map(|text| self.local_sources(text, &workspace.root)).collect::<Vec<_>>();
-        ingredients.extend(local.into_iter().chain(image));
-        let folder = parent.join(fingerprint(ingredients));
-        if !folder.is_dir() {
+        ingredients.extend(local);
+        let asked = fingerprint(&ingredients);
+        let commits = self.commits_of(project, workspace, &sources).await?;
+        let key =
+            fingerprint([asked.clone()].into_iter().chain(image).chain(commits.clone().unwrap_or_default()));
+        // What Galaxy chose itself is kept for this run or, on a laptop, for this day.
+        let moment = match self.trust {
+            Trust::Cache => jiff::Timestamp::now().strftime("%F").to_string(),
+            _ => fingerprint([self.supervisor.dir().as_os_str().as_encoded_bytes()]),
+        };
+        let (lasting, passing) = (parent.join(&key), parent.join(format!("{key}-{moment}")));
+        if !lasting.is_dir() && !passing.is_dir() {
             let unwritable =
                 format!("write to {}; set PLAYGATE_CACHE_DIR to a folder that can be", parent.display());
             std::fs::create_dir_all(&parent).doing(&unwritable)?;
@@ -86,12 +104,62 @@ impl Session {
             }
             self.log.close_section("requirements");
             installed?;
+            let has_dependencies = requirements::count(staging.path()) > sources.len();
+            let folder = if commits.is_none() || has_dependencies { &passing } else { &lasting };
+            let kept = std::fs::read_dir(&parent).into_iter().flatten().flatten();
+            let outdated = kept
+                .filter(|old| old.file_name().to_string_lossy().starts_with(&key) && old.path() != *folder);
+            outdated.for_each(|old| drop(std::fs::remove_dir_all(old.path())));
             // Another job may have finished the same install first.
-            std::fs::rename(staging.path(), &folder)
+            std::fs::rename(staging.path(), folder)
                 .or_else(|cause| folder.is_dir().then_some(()).ok_or(cause))
                 .doing(&unwritable)?;
         }
-        Ok(Some(folder))
+        let can_move = passing.is_dir() || sources.iter().any(|source| *source != Source::Fixed);
+        let folder = if passing.is_dir() { passing } else { lasting };
+        let content = can_move.then(|| Requirements { asked, got: requirements::content(&folder) });
+        Ok(Some((folder, content)))
+    }
+
+    /// Where each branch and tag stands now. `None` if only an install can tell what the sources lead to.
+    async fn commits_of(
+        &mut self,
+        project: &Project,
+        workspace: &Workspace,
+        sources: &[Source],
+    ) -> Result<Option<Vec<String>>> {
+        let mut commits = Vec::new();
+        for source in sources.iter().filter(|source| **source != Source::Fixed) {
+            // A job that keeps nothing has no use for the answer.
+            let (Source::Git { address, reference }, false) = (source, self.trust == Trust::Nothing) else {
+                return Ok(None);
+            };
+            let mut spec = self.fetching(project, workspace, "git", ["ls-remote", "--", address, reference]);
+            spec.drop_stderr = true;
+            match self.supervisor.capture(self.place(spec, workspace, FileSync::default())?).await {
+                Ok((true, listed)) => commits.push(listed),
+                Err(error) if error.is_cancel() => return Err(error),
+                _ => return Ok(None),
+            }
+        }
+        Ok(Some(commits))
+    }
+
+    /// A program that may need the SSH key, for a private repository.
+    fn fetching<const N: usize>(
+        &self,
+        project: &Project,
+        workspace: &Workspace,
+        program: &str,
+        args: [&str; N],
+    ) -> Spec {
+        let mut spec = self.spec_at(project, workspace, program, args);
+        if !spec.env.has("GIT_SSH_COMMAND") {
+            let ssh = ssh_wrapper::folder(self.supervisor.dir()).join("ssh");
+            spec.env.set("GIT_SSH_COMMAND", shell_word(&ssh.to_string_lossy()));
+        }
+        spec.timeout = project.settings.timeout.map(|limit| limit.0);
+        spec
     }
 
     /// A digest of each file in the folders and archives that a requirements file names by path.
@@ -125,14 +193,9 @@ impl Session {
         file: &str,
         into: &Path,
     ) -> Result<()> {
-        let mut spec = self.spec_at(project, workspace, "ansible-galaxy", ["install", "-r", file]);
+        let mut spec = self.fetching(project, workspace, "ansible-galaxy", ["install", "-r", file]);
         spec.env.set("ANSIBLE_ROLES_PATH", into.join("roles"));
         spec.env.set("ANSIBLE_COLLECTIONS_PATH", into.join("collections"));
-        if !spec.env.has("GIT_SSH_COMMAND") {
-            let ssh = ssh_wrapper::folder(self.supervisor.dir()).join("ssh");
-            spec.env.set("GIT_SSH_COMMAND", shell_word(&ssh.to_string_lossy()));
-        }
-        spec.timeout = project.settings.timeout.map(|limit| limit.0);
         let sync = FileSync {
             sent: vec![workspace.root.join(file)],
             returned: vec![into.into()],

@@ -82,8 +82,15 @@ impl Log {
         }
     }
 
+    pub(super) fn doubt_old_lines(&mut self, why: &str) {
+        self.exposure.doubts_old_lines = true;
+        self.warn(format!("the lines that diffs remove are hidden, since they may hold old secrets: {why}."));
+    }
+
     pub(super) fn withhold_diffs(&mut self, why: &str) {
         self.exposure.withhold(why);
-        self.warn(format!("diffs are withheld, because {why}. Other output may still show such values."));
+        self.warn(format!(
+            "diffs are withheld, because {why}. So are the messages of failed tasks, which only the log has."
+        ));
     }
 }

@@ -1,6 +1,7 @@
 //! Starts Ansible, with the project's own settings intact and playgate's plugin inside.
 
 mod access;
+mod earlier_vaults;
 mod embedded;
 mod environment;
 mod galaxy;
@@ -9,6 +10,7 @@ mod locking;
 mod log;
 mod passwords;
 mod playbook;
+mod requirements;
 mod runtime;
 mod stream;
 mod survey;
@@ -30,7 +32,7 @@ use crate::ssh_wrapper;
 use crate::system::env::Env;
 use crate::text::count;
 use embedded::PLUGIN;
-pub use galaxy::requirement_files;
+pub use galaxy::{requirement_files, usual_requirement_files};
 pub use log::Log;
 pub use playbook::{Attempt, PlaybookRun};
 pub use survey::InspectMode;
@@ -52,6 +54,8 @@ pub struct Session {
     access: access::Access,
     /// Each vault ID, and the file of its password.
     vaults: Vec<(String, PathBuf)>,
+    /// The encrypted files of earlier commits, whose secrets may still be on the hosts.
+    earlier_vaults: Vec<earlier_vaults::Earlier>,
     become_password: Option<PathBuf>,
     /// The files of `-e`, which win over all other variables.
     extra_vars: Vec<PathBuf>,
@@ -71,8 +75,10 @@ pub struct Session {
 /// What a run takes from the cache on trust. In CI, a merge request may have written all of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    /// On a laptop, and in a request's own job.
+    /// On a laptop.
     Cache,
+    /// In a request's own job, whose plan must be of what an apply would install: all that cannot have moved.
+    Pinned,
     /// Only what it can verify, and requirements are installed afresh.
     Nothing,
 }
@@ -98,6 +104,7 @@ impl Session {
             withheld,
             access: access::Access::default(),
             vaults: Vec::new(),
+            earlier_vaults: Vec::new(),
             become_password: None,
             extra_vars: Vec::new(),
             typed: Typed::default(),

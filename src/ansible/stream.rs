@@ -8,6 +8,7 @@ use super::{Log, versions};
 use crate::error::Error;
 use crate::model::event::{self, Diff, Effect, Event, Survey, View};
 use crate::process::Watcher;
+use crate::redact;
 use crate::redact::lines::{Line, Lines, Splitter};
 use crate::results::tally::Tally;
 use crate::system::colour::{self, Style};
@@ -19,6 +20,7 @@ const MAX_MESSAGE: usize = 4096;
 const MAX_NAME: usize = 500;
 const MAX_UNSHOWN: usize = 500;
 const MAX_LABEL: usize = 200;
+const TOO_MANY: &str = "The message is withheld, because there are more secrets than playgate can mask.";
 const QUOTED_LINES: usize = 20;
 
 type Coloured = Vec<(String, Style)>;
@@ -31,6 +33,8 @@ pub struct Stream<'a> {
     lines: Lines,
     events: Splitter,
     sealed: HashSet<String>,
+    /// By host, the secrets that its current task has read, and that cannot be masked.
+    unmaskable: HashMap<String, Vec<String>>,
     /// Diffs whose place in the output has not come yet.
     diffs: VecDeque<Coloured>,
     /// By host, those of its current task that the stdout callback has not asked for yet.
@@ -62,6 +66,7 @@ impl<'a> Stream<'a> {
             lines: Lines::default(),
             events: Splitter::new(MAX_EVENT),
             sealed: HashSet::new(),
+            unmaskable: HashMap::new(),
             diffs: VecDeque::new(),
             unplaced: HashMap::new(),
             last_output: Instant::now(),
@@ -161,8 +166,13 @@ impl<'a> Stream<'a> {
             Event::Secret { value } => {
                 self.log.redactor.learn(value);
                 if self.log.redactor.is_full() {
-                    self.log.withhold_diffs("Ansible decrypted more text than playgate can mask");
+                    self.log.withhold_diffs("there are more secrets than playgate can mask");
                 }
+            }
+            Event::Derived { source, value } if redactor.is_in(source) => self.log.redactor.learn(value),
+            Event::Read { host, values } => {
+                let read = redactor.unmaskable(std::mem::take(values));
+                self.unmaskable.entry(host.clone()).or_default().extend(read);
             }
             Event::Sealed { task } => _ = self.sealed.insert(std::mem::take(task)),
             Event::Survey(survey) => {
@@ -172,6 +182,10 @@ impl<'a> Stream<'a> {
                     .filter_map(|outline| outline.error.as_mut())
                     .for_each(|error| clean(error, MAX_MESSAGE));
                 self.log.redactor.allow(survey.hosts.iter().chain(survey.groups.keys()));
+                if !survey.closed_earlier.is_empty() {
+                    let files = text::names(&survey.closed_earlier);
+                    self.log.doubt_old_lines(&format!("this job cannot open an earlier version of {files}"));
+                }
                 self.surveys.insert(survey.number, std::mem::take(survey));
             }
             Event::Play(play) => {
@@ -194,7 +208,15 @@ impl<'a> Stream<'a> {
                     .push_back(self.unplaced.get_mut(host).and_then(VecDeque::pop_front).unwrap_or_default());
             }
             Event::Result(result) => {
-                result.message.iter_mut().for_each(|message| clean(message, MAX_MESSAGE));
+                let unmaskable = self.unmaskable.remove(&result.host).unwrap_or_default();
+                for message in result.message.iter_mut() {
+                    clean(message, MAX_MESSAGE);
+                    *message = if redactor.is_full() {
+                        TOO_MANY.into()
+                    } else {
+                        redact::withhold(message, &unmaskable)
+                    };
+                }
                 result.delegate.iter_mut().for_each(name);
                 self.unplaced.remove(&result.host);
             }
@@ -204,6 +226,8 @@ impl<'a> Stream<'a> {
                 false => secrets::learn_by_own_name(&mut self.log.redactor, &output.name, &output.value),
             },
             Event::Held { .. }
+            | Event::Derived { .. }
+            | Event::Mistake { .. }
             | Event::Marker { .. }
             | Event::Start { .. }
             | Event::BatchEnd(_)
@@ -220,13 +244,22 @@ impl<'a> Stream<'a> {
         let name = |text: &mut String, limit| *text = redactor.text(text.trim(), limit).replace('\n', " ");
         let sealed =
             self.sealed.contains(&effect.task).then_some("hidden, because it comes from an encrypted file");
-        let mut any_hidden = false;
+        let (mut any_hidden, unmaskable) =
+            (false, self.unmaskable.get(&effect.host).map_or(&[][..], Vec::as_slice));
+        // Once more at the end, which hides the old line that a withheld one replaces.
+        let shown = |hunks: &str| match unmaskable {
+            [] => redactor.diff(hunks),
+            _ => redactor.diff(&redact::withhold(&redactor.diff(hunks), unmaskable)),
+        };
         for diff in effect.changes.iter_mut().chain(&mut effect.observed) {
             let hidden = exposure.hides(diff.names.iter().chain(&diff.path)).or(sealed);
             any_hidden |= hidden.is_some();
             match hidden.filter(|_| diff.is_something()) {
                 Some(why) => (diff.text, diff.note) = (String::new(), Some(why.into())),
-                None => diff.text = redactor.diff(&diff.text),
+                None if exposure.doubts_old_lines && diff.text.starts_with("@@") => {
+                    diff.text = shown(&redact::without_old_lines(&diff.text))
+                }
+                None => diff.text = shown(&diff.text),
             }
             diff.path.iter_mut().for_each(|path| name(path, MAX_NAME));
         }
@@ -234,9 +267,18 @@ impl<'a> Stream<'a> {
             if any_hidden {
                 (item.label, item.wanted) = (item.label.take().filter(|_| item.is_name), String::new());
             }
-            item.label.iter_mut().chain([&mut item.wanted]).for_each(|text| name(text, MAX_LABEL));
+            item.label.iter_mut().chain([&mut item.wanted]).for_each(|text| {
+                name(text, MAX_LABEL);
+                *text = redact::withhold(text, unmaskable);
+            });
         }
-        effect.gist.names.iter_mut().chain(&mut effect.gist.sort.role).for_each(|text| name(text, MAX_NAME));
+        effect
+            .gist
+            .names
+            .iter_mut()
+            .chain(&mut effect.gist.removed)
+            .chain(&mut effect.gist.sort.role)
+            .for_each(|text| name(text, MAX_NAME));
         effect.touched = Default::default();
         effect.unknown.iter_mut().for_each(|cause| name(&mut cause.task, MAX_NAME));
         for hit in effect.hit.iter_mut() {

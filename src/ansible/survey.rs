@@ -136,7 +136,7 @@ impl Session {
                     .chain(unit.workspace.root.join(&unit.playbook.path.value).parent().map(Into::into)),
             );
         }
-        let survey = json!({
+        let mut survey = json!({
             "number": number,
             "playbooks": playbooks,
             "limit": schedule.filter.limit,
@@ -145,6 +145,10 @@ impl Session {
             "start_at": schedule.filter.start_at,
             "logins": self.locks.as_ref().filter(|locks| running || locks.is_taking()).map(|_| json!({"ssh_args": tuning::ssh_args(project)})),
         });
+        if !self.earlier_vaults.is_empty() {
+            survey["earlier_vaults"] = json!(self.earlier_vaults);
+            reads.extend(self.earlier_vaults.iter().map(|old| old.copy.clone()));
+        }
         let plugin = PluginConfig { number, survey, reads, waits: waits(number, inspect) };
         self.playbook_spec(schedule, group[0].1, &own_files.unwrap_or_default(), plugin)
     }

@@ -4,6 +4,7 @@ use crate::config::Project;
 use crate::config::file::Tuning;
 use crate::error::{Error, Result};
 use crate::model::event::Settings;
+use crate::model::report::Mode;
 use crate::model::report::Tuned;
 use crate::process::machine::Size;
 use crate::select::{Schedule, Unit};
@@ -49,7 +50,8 @@ pub fn choose(
     let resides = tuning == Tuning::Safe && schedule.project.settings.resident_python != Some(false);
     let wanted = [
         ("pipelining", Some("true".into())),
-        ("forks", Some(forks(hosts, machine).to_string())),
+        // How many hosts restart at once is the project's to say.
+        ("forks", (schedule.mode == Mode::Plan).then(|| forks(hosts, machine).to_string())),
         ("ssh_args", Some(SSH_ARGS.into())),
         ("internal_poll_interval", Some("0.005".into())),
         ("warm_workers", Some("true".into())),

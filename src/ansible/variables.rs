@@ -61,7 +61,7 @@ impl Session {
         ];
         given.extend(about_the_run.map(|(name, text)| (name.into(), json!(text))));
 
-        let declared = project.settings.vars.iter().chain(&unit.playbook.vars);
+        let declared = project.settings.vars().chain(&unit.playbook.vars);
         let mut variables: Variables =
             declared.map(|(name, value)| (name.0.clone(), value.clone())).collect();
         for (name, value) in &given {

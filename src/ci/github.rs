@@ -42,7 +42,15 @@ pub fn context(env: &Env, payload: &Value) -> Context {
         default_branch,
         commit: (text(&payload["pull_request"]["head"]["sha"]).filter(|_| event != "pull_request_target"))
             .or_else(|| env.owned("GITHUB_SHA")),
-        public: payload["repository"]["private"] == false,
+        before: text(&payload["before"]).filter(|id| event == "push" && super::real_commit(id)),
+        public: payload["repository"]["private"].as_bool().map(|private| !private),
+        repeated: number(env, "GITHUB_RUN_ATTEMPT") > Some(1),
+        deadline: None,
+        // It reads `OWNER/REPO/PATH@REF`.
+        counterpart: (env.get("GITHUB_WORKFLOW_REF"))
+            .and_then(|name| name.split('@').next()?.splitn(3, '/').nth(2))
+            .unwrap_or_default()
+            .into(),
         frozen: false,
         actor_id: actor.clone(),
         actor,

@@ -25,7 +25,11 @@ pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
         manual: event == "web" || (env.get("CI_JOB_MANUAL") == Some("true") && !gitlab_yaml::is_delayed(env)),
         branch: branch.filter(|_| !matches!(trigger, Trigger::Request(_))),
         default_branch: env.owned("CI_DEFAULT_BRANCH"),
-        public: env.get("CI_PROJECT_VISIBILITY") == Some("public"),
+        before: env.owned("CI_COMMIT_BEFORE_SHA").filter(|id| event == "push" && super::real_commit(id)),
+        public: Some(env.get("CI_PROJECT_VISIBILITY") == Some("public")),
+        repeated: false,
+        deadline: deadline(env),
+        counterpart: env.owned("CI_JOB_NAME").unwrap_or_default(),
         frozen: env.get("CI_DEPLOY_FREEZE").is_some_and(|value| value != "false"),
         actor: env.owned("GITLAB_USER_LOGIN"),
         actor_id: env.owned("GITLAB_USER_ID"),
@@ -48,6 +52,11 @@ pub fn context(env: &Env, payload: &serde_json::Value) -> Context {
         trigger,
         event,
     }
+}
+
+fn deadline(env: &Env) -> Option<jiff::Timestamp> {
+    let started: jiff::Timestamp = env.get("CI_JOB_STARTED_AT")?.parse().ok()?;
+    started.checked_add(std::time::Duration::from_secs(number(env, "CI_JOB_TIMEOUT")?)).ok()
 }
 
 /// `parallel:matrix` sets the same two variables for jobs that are no shards, and must not be

@@ -23,7 +23,16 @@ pub struct Context {
     pub default_branch: Option<String>,
     /// For a request, its head, not the test merge.
     pub commit: Option<String>,
-    pub public: bool,
+    /// The branch's head before this push.
+    pub before: Option<String>,
+    /// `None` where the job is not told.
+    pub public: Option<bool>,
+    /// The job is known to have been run before.
+    pub repeated: bool,
+    /// When the runner will kill the job.
+    pub deadline: Option<jiff::Timestamp>,
+    /// What the API knows this job by in another commit's pipeline: its name, or the path of its workflow.
+    pub counterpart: String,
     /// GitLab's deploy freeze.
     pub frozen: bool,
     pub actor: Option<String>,
@@ -124,6 +133,11 @@ impl Context {
             _ => None,
         }
     }
+}
+
+/// The forges give zeros for a branch that is new, and for a pipeline that no push started.
+fn real_commit(id: &str) -> bool {
+    id.chars().any(|digit| digit != '0')
 }
 
 fn number(env: &Env, name: &str) -> Option<u64> {

@@ -282,9 +282,12 @@ pub struct TryOptions {
     /// End the environment's hold, and put the default branch back
     #[arg(long, conflicts_with = "request")]
     pub free: bool,
+    /// Change nothing, and give the output `mode` the value `apply` if a hold has run out
+    #[arg(long, conflicts_with_all = ["request", "free"])]
+    pub due: bool,
 }
 
-#[derive(Args)]
+#[derive(Default, Args)]
 pub struct InitOptions {
     /// [default: as the repository's CI files or its remote suggest]
     #[arg(long)]
@@ -307,6 +310,9 @@ pub struct InitOptions {
     /// Ask the inventory's hosts for their keys, and write them to known_hosts
     #[arg(long)]
     pub scan_host_keys: bool,
+    /// Bring the CI files that playgate wrote up to date with this release and the config, and keep your own edits
+    #[arg(long, conflicts_with_all = ["image", "action", "wheel", "vendor", "runners", "scan_host_keys"])]
+    pub update: bool,
 }
 
 #[derive(Subcommand)]

@@ -68,7 +68,9 @@ async fn gather(
             "there is no file here to pack. Run this in the project's folder, or pass `-C DIR`.",
         ));
     }
-    let Some(installed) = session.install_requirements(project, &workspace).await? else { return Ok(files) };
+    let Some((installed, _)) = session.install_requirements(project, &workspace).await? else {
+        return Ok(files);
+    };
     // The project's own role or collection wins whole, as it does in a run.
     let own: Vec<PathBuf> = files.keys().cloned().collect();
     let lasting =

@@ -22,14 +22,22 @@ pub async fn run(invocation: &Invocation) -> Result<u8> {
     let Some(ci) = &invocation.ci else {
         line("Context", "not GitLab CI or GitHub Actions, so `ci` would exit 2");
         let projects = invocation.projects(&config)?;
+        let deployed = config.deployed(config.default_branch.as_deref().unwrap_or_default());
         for project in &projects {
             heading(invocation, project);
+            let is_deployed = deployed.iter().any(|one| one.environment == project.environment);
+            let branch = project.branch(None).map_or("the default branch".into(), |name| format!("`{name}`"));
             line(
                 "In CI",
-                &format!(
-                    "a merge request plans, a push to {} applies, a schedule checks for drift",
-                    project.branch(None).map_or("the default branch".into(), |name| format!("`{name}`"))
-                ),
+                &match is_deployed {
+                    true => format!(
+                        "a merge request plans, a push to {branch} applies, a schedule checks for drift"
+                    ),
+                    false if project.environment.is_some() => {
+                        "no branch applies it, so it runs only with `--env`".into()
+                    }
+                    false => "no branch applies it".into(),
+                },
             );
             for mode in [Mode::Plan, Mode::Apply] {
                 describe(invocation, project, &Asked::For(RunKind::Converge.in_mode(mode)), &line)?;

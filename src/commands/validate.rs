@@ -41,7 +41,7 @@ pub async fn run(invocation: &Invocation, lint: bool) -> Result<u8> {
     let (config, problems) = Config::salvage(&name, root, &bytes);
     let mut found = Findings { problems: problems.into_iter().collect(), ..Findings::default() };
     let mut blocked = None;
-    if let Some(config) = &config {
+    if let Some(config) = &config.map(|config| invocation.in_its_repository(config)) {
         let projects = invocation.projects(config)?;
         for project in &projects {
             let mut session = invocation.session(config, project)?;
@@ -200,6 +200,7 @@ fn check_playbooks(schedule: &Schedule, surveyed: &[Surveyed], found: &mut Findi
             unknown
                 .into_iter()
                 .chain(preflight::unanswered_prompts(unit, one).filter(|_| unit.playbook.vars_from.is_none()))
+                .chain(preflight::certainly_misspelt(unit, one).filter(|_| unit.awaits.is_none()))
                 .chain(preflight::mistyped_own_tag(unit, one)),
         );
         match &one.outline.error {

@@ -78,7 +78,7 @@ impl Folder<'_> {
         vars: &mut IndexMap<Variable, Value>,
     ) {
         let lists = lists.into_iter().flatten().map(|list| &mut list.value).chain(tags.into_iter().flatten());
-        lists.flat_map(|list| &mut list.0).for_each(|text| self.text(text));
+        lists.flat_map(|list| &mut *list.0).for_each(|text| self.text(text));
         if let Some(At { value: TargetsFrom { file, key }, .. }) = targets_from {
             key.iter_mut().chain([file]).for_each(|text| self.text(text));
         }
@@ -94,7 +94,7 @@ impl Folder<'_> {
         texts.extend(inputs.flat_map(|input| {
             input.default.iter_mut().chain(&mut input.choices).chain(&mut input.description)
         }));
-        texts.extend(playbook.on.iter_mut().flat_map(|events| &mut events.value.0));
+        texts.extend(playbook.on.iter_mut().flat_map(|events| &mut *events.value.0));
         let mut targets = Vec::from_iter(&mut playbook.targets);
         texts.extend(&mut playbook.release_marker_dir);
         texts.extend(playbook.rollback_playbook.iter_mut().map(|path| &mut path.value));
@@ -102,7 +102,7 @@ impl Folder<'_> {
             playbook.rollout.iter_mut().flat_map(|own| &mut own.value.check).map(|path| &mut path.value),
         );
         texts.extend(playbook.bundle.iter_mut().flat_map(|bundle| &mut bundle.value.path));
-        let feeds = playbook.vars_from.iter_mut().flat_map(|feeds| &mut feeds.value.0);
+        let feeds = playbook.vars_from.iter_mut().flat_map(|feeds| &mut *feeds.value.0);
         texts.extend(feeds.map(|(Feed::Playbook(text) | Feed::Report(text) | Feed::File(text))| text));
         let mut secrets = Vec::from_iter(playbook.secret_vars.values_mut());
         for At { value: step, .. } in playbook.steps.iter_mut().flat_map(|steps| &mut steps.value) {
@@ -110,11 +110,11 @@ impl Folder<'_> {
             self.common(lists, [&mut step.tags, &mut step.skip_tags], &mut step.targets_from, &mut step.vars);
             texts.extend(step.path.iter_mut().map(|path| &mut path.value));
             let awaited = step.wait_for_ssh.iter_mut().flat_map(|wait| &mut wait.inventory);
-            texts.extend(awaited.flat_map(|list| &mut list.value.0));
+            texts.extend(awaited.flat_map(|list| &mut *list.value.0));
             secrets.extend(step.secret_vars.values_mut());
             targets.extend(&mut step.targets);
         }
-        for target in targets.into_iter().flat_map(|all| &mut all.value) {
+        for target in targets.into_iter().flat_map(|all| &mut *all.value) {
             texts.extend(
                 target
                     .name

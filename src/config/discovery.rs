@@ -12,7 +12,7 @@ pub fn expand(root: &Path, settings: &mut Settings) -> Vec<(u64, String)> {
     let Some(rules) = settings.discover.clone() else { return Vec::new() };
     let (mut problems, mut discovered) = (Vec::new(), Discovered::default());
     let default =
-        || Settings::default_playbooks().into_iter().filter(|_| root.join("site.yml").exists()).collect();
+        || if root.join("site.yml").exists() { Settings::default_playbooks() } else { Default::default() };
     let playbooks = settings.playbooks.get_or_insert_with(default);
     let declared = playbooks.len();
     for rule in rules.iter() {
@@ -40,7 +40,7 @@ pub fn expand(root: &Path, settings: &mut Settings) -> Vec<(u64, String)> {
             }
         }
     }
-    settings.discovered = discovered;
+    settings.discovered = discovered.into();
     problems
 }
 

@@ -11,9 +11,12 @@ use super::feed::Feed;
 use super::freeze::Window;
 use super::inputs::Input;
 use super::rollout::Rollout;
+use super::shared::Shared;
 use super::step::Step;
 use super::targets::{Target, TargetsFrom};
 use super::values::{Allowance, At, Duration, EnvName, Id, Image, List, Pattern, Prefix, Secret, Variable};
+
+pub type Playbooks = Shared<IndexMap<Id, Playbook>>;
 
 /// The configuration of playgate. Paths are relative to this file.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -24,11 +27,11 @@ pub struct Settings {
     pub version: Option<At<u32>>,
     /// Ignored: a place to define YAML anchors.
     #[serde(rename = "anchors")]
-    pub _anchors: Option<Value>,
+    pub _anchors: Option<Shared<Value>>,
     /// Inventory files, folders or plugin configs. Default: Ansible's own settings.
     pub inventory: Option<At<List>>,
     /// The hosts, in place of an inventory.
-    pub targets: Option<At<Vec<Target>>>,
+    pub targets: Option<At<Shared<Vec<Target>>>>,
     /// The same, from a JSON file.
     pub targets_from: Option<At<TargetsFrom>>,
     /// Run Ansible in a container of this image, through docker or podman.
@@ -61,17 +64,22 @@ pub struct Settings {
     pub needs_env: Option<List<EnvName>>,
     /// Extra variables for every playbook.
     #[serde(default)]
-    pub vars: IndexMap<Variable, Value>,
+    pub vars: Shared<IndexMap<Variable, Value>>,
+    /// The top level's. `vars()` and `secret_vars()` give an environment's own over these.
+    #[serde(skip)]
+    pub inherited_vars: Shared<IndexMap<Variable, Value>>,
     /// Secret extra variables for every playbook.
     #[serde(default)]
-    pub secret_vars: IndexMap<Variable, Secret>,
+    pub secret_vars: Shared<IndexMap<Variable, Secret>>,
+    #[serde(skip)]
+    pub inherited_secret_vars: Shared<IndexMap<Variable, Secret>>,
     /// In the order in which they run. Default: `site.yml` as the converge set.
     #[serde(default, deserialize_with = "placed")]
-    pub playbooks: Option<IndexMap<Id, Playbook>>,
+    pub playbooks: Option<Playbooks>,
     /// Turns folders into runbooks.
     pub discover: Option<At<List<Discover>>>,
     #[serde(skip)]
-    pub discovered: Discovered,
+    pub discovered: Shared<Discovered>,
     /// Hold a lock on each host while changing it, so that no two runs overlap. Default: true.
     pub lock: Option<bool>,
     /// How long a run waits for another's locks. Default: 10m.
@@ -91,7 +99,7 @@ pub struct Settings {
     pub report: Option<Reporting>,
     /// Each overrides the other keys.
     #[serde(default)]
-    pub environments: IndexMap<Id, At<Settings>>,
+    pub environments: Shared<IndexMap<Id, At<Settings>>>,
 }
 
 #[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Deserialize, JsonSchema)]
@@ -134,7 +142,7 @@ pub struct Ssh {
     pub plan_key: Option<Secret>,
     /// The user to log in as, where the inventory names none.
     pub user: Option<String>,
-    /// The user to log in as with the plan key. Default: `user`.
+    /// The user to log in as with the plan key, whatever the inventory names. Default: as for an apply.
     pub plan_user: Option<String>,
     /// The only host keys to trust. Default: the job's own known_hosts files.
     pub known_hosts: Option<At<String>>,
@@ -172,7 +180,7 @@ pub struct Playbook {
     /// Limit it to these inventory groups.
     pub groups: Option<At<List>>,
     pub inventory: Option<At<List>>,
-    pub targets: Option<At<Vec<Target>>>,
+    pub targets: Option<At<Shared<Vec<Target>>>>,
     pub targets_from: Option<At<TargetsFrom>>,
     pub timeout: Option<Duration>,
     pub tags: Option<List>,
@@ -243,10 +251,13 @@ impl Playbook {
     }
 }
 
-fn placed<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<IndexMap<Id, Playbook>>, D::Error> {
+fn placed<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Playbooks>, D::Error> {
     let all = Option::<IndexMap<Id, At<Playbook>>>::deserialize(from)?;
     Ok(all.map(|all| {
-        all.into_iter().map(|(id, At { value, line })| (id, Playbook { line, ..value })).collect()
+        all.into_iter()
+            .map(|(id, At { value, line })| (id, Playbook { line, ..value }))
+            .collect::<IndexMap<_, _>>()
+            .into()
     }))
 }
 
@@ -257,7 +268,7 @@ pub enum Expectation {
     NoChanges,
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum PlanPolicy {
     /// A failed task fails the plan.
@@ -318,7 +329,7 @@ pub struct Reporting {
     /// A Handlebars file that replaces the comment's template.
     pub template: Option<At<String>>,
     /// Handlebars files that each replace one named part of it.
-    pub parts: Option<IndexMap<String, At<String>>>,
+    pub parts: Option<Shared<IndexMap<String, At<String>>>>,
     /// GitHub: the login that the token comments as, where the API will not say.
     pub author: Option<String>,
 }
@@ -330,9 +341,9 @@ macro_rules! inherit {
 }
 
 impl Settings {
-    pub fn default_playbooks() -> IndexMap<Id, Playbook> {
+    pub fn default_playbooks() -> Playbooks {
         let path = At { value: "site.yml".into(), line: 0 };
-        IndexMap::from([(Id("site".into()), Playbook { path, converge: true, ..Playbook::default() })])
+        IndexMap::from([(Id("site".into()), Playbook { path, converge: true, ..Playbook::default() })]).into()
     }
 
     /// An environment's settings, with what it leaves out taken from the top level.
@@ -359,8 +370,31 @@ impl Settings {
         inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
         inherit!(self, base; playbooks, tuning, resident_python, scope, compare_base, rehearse, rehearsal, gate, report);
         inherit!(self, base; become_password, plan_become_password, lock, lock_wait, try_expiry);
-        self.vars = base.vars.clone().into_iter().chain(self.vars).collect();
-        self.secret_vars = base.secret_vars.clone().into_iter().chain(self.secret_vars).collect();
+        (self.inherited_vars, self.inherited_secret_vars) = (base.vars.clone(), base.secret_vars.clone());
         self
     }
+
+    pub fn vars(&self) -> impl Iterator<Item = (&Variable, &Value)> {
+        overlaid(&self.inherited_vars, &self.vars)
+    }
+
+    pub fn secret_vars(&self) -> impl Iterator<Item = (&Variable, &Secret)> {
+        overlaid(&self.inherited_secret_vars, &self.secret_vars)
+    }
+
+    pub fn retain_secret_vars(&mut self, keep: impl Fn(&Secret) -> bool) {
+        let kept = self
+            .secret_vars()
+            .filter(|(_, secret)| keep(secret))
+            .map(|(name, secret)| (name.clone(), secret.clone()));
+        (self.secret_vars, self.inherited_secret_vars) =
+            (IndexMap::from_iter(kept).into(), Shared::default());
+    }
+}
+
+fn overlaid<'a, T>(
+    base: &'a IndexMap<Variable, T>,
+    own: &'a IndexMap<Variable, T>,
+) -> impl Iterator<Item = (&'a Variable, &'a T)> {
+    base.iter().filter(|(name, _)| !own.contains_key(*name)).chain(own)
 }

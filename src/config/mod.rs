@@ -10,6 +10,7 @@ pub mod freeze;
 pub mod inputs;
 pub mod rollout;
 mod rules;
+pub mod shared;
 pub mod step;
 pub mod targets;
 mod tries;
@@ -18,8 +19,9 @@ pub mod yaml;
 
 use std::path::PathBuf;
 
-use indexmap::{IndexMap, IndexSet};
+use indexmap::IndexSet;
 
+use crate::config::shared::Shared;
 use crate::error::{Error, Result};
 use crate::text::suggestion;
 use file::{Gate, Playbook, Reporting, Settings, Ssh};
@@ -27,6 +29,8 @@ use targets::{Target, TargetsFrom};
 use values::{At, Id, List, Secret};
 
 pub const VERSION: u32 = 1;
+/// Each is held against each of the others.
+const MAX_ENVIRONMENTS: usize = 1000;
 
 pub struct Config {
     /// The file's name, for messages.
@@ -36,6 +40,8 @@ pub struct Config {
     top: Settings,
     /// The environments, each with what it inherits.
     resolved: Vec<(Id, Settings)>,
+    /// The repository's, where that is known.
+    pub default_branch: Option<String>,
 }
 
 /// The settings of one environment, or of the top level.
@@ -45,7 +51,7 @@ pub struct Project {
     pub config_name: String,
     pub root: PathBuf,
     pub settings: Settings,
-    pub playbooks: IndexMap<Id, Playbook>,
+    pub playbooks: file::Playbooks,
     pub gate: Gate,
     pub report: Reporting,
     /// From `-i`. It takes the place of every source of hosts that the config names.
@@ -56,7 +62,7 @@ pub struct Project {
 #[derive(Clone, Copy)]
 pub enum Hosts<'a> {
     Inventory(&'a At<List>),
-    Targets(&'a At<Vec<Target>>),
+    Targets(&'a At<Shared<Vec<Target>>>),
     TargetsFrom(&'a At<TargetsFrom>),
 }
 
@@ -71,14 +77,29 @@ impl Config {
     /// Every problem, and what is left of the config without the entries at fault.
     pub fn salvage(name: &str, root: PathBuf, bytes: &[u8]) -> (Option<Self>, Vec<String>) {
         let (top, mut problems) = yaml::salvage::<Settings>(name, bytes);
+        if top.as_ref().is_some_and(|top| top.environments.len() > MAX_ENVIRONMENTS) {
+            return (
+                None,
+                vec![format!(
+                    "{name} has more than {MAX_ENVIRONMENTS} environments. Divide them over several configs."
+                )],
+            );
+        }
         let mut found = IndexSet::new();
         let config = top.map(|mut top| {
             let inherit = |(id, own): (&Id, &At<Settings>)| (id.clone(), own.value.clone().over(&top));
             let mut resolved: Vec<_> = top.environments.iter().map(inherit).collect();
-            for settings in resolved.iter_mut().map(|(_, settings)| settings).chain([&mut top]) {
-                found.extend(discovery::expand(&root, settings));
+            found.extend(discovery::expand(&root, &mut top));
+            for ((_, settings), own) in resolved.iter_mut().zip(top.environments.values()) {
+                match own.playbooks.is_none() && own.discover.is_none() {
+                    true => {
+                        (settings.playbooks, settings.discovered) =
+                            (top.playbooks.clone(), top.discovered.clone())
+                    }
+                    false => found.extend(discovery::expand(&root, settings)),
+                }
             }
-            Self { name: name.into(), root, top, resolved }
+            Self { name: name.into(), root, top, resolved, default_branch: None }
         });
         problems.extend(found.iter().map(|(line, text)| format!("{name}:{line}: {text}")));
         if let Some(config) = config.as_ref().filter(|_| problems.is_empty()) {
@@ -126,9 +147,15 @@ impl Config {
         self.resolved.iter().map(|(id, settings)| self.project(Some(id), settings.clone())).collect()
     }
 
-    /// The top level, unless an environment has the same inventory: then it only holds defaults.
+    /// The top level, unless it only holds defaults: an environment has the same inventory or, where the top
+    /// level names no hosts, its branch. Ansible's own inventory may then be that of all environments at once.
     pub fn top_level(&self) -> Option<Project> {
-        let only_defaults = self.environments().iter().any(|own| self.has_top_inventory(own));
+        let Settings { inventory, targets, targets_from, branch, .. } = &self.top;
+        let names_hosts = inventory.is_some() || targets.is_some() || targets_from.is_some();
+        let branch = branch.as_ref().or(self.default_branch.as_ref()).filter(|_| !names_hosts);
+        let is_taken =
+            branch.is_some() && self.top.environments.values().any(|own| own.branch.as_ref() == branch);
+        let only_defaults = is_taken || self.resolved.iter().any(|(_, own)| self.has_top_inventory(own));
         (!only_defaults).then(|| self.project(None, self.top.clone()))
     }
 
@@ -154,18 +181,19 @@ impl Config {
 
     /// The projects that are applied from `branch`, in declared order.
     pub fn applied_from(&self, branch: &str, default_branch: Option<&str>) -> Vec<Project> {
-        let named = self.environments().into_iter().zip(self.top.environments.values());
+        let named = self.resolved.iter().zip(self.top.environments.values());
+        let project = |((id, settings), _): (&(Id, Settings), _)| self.project(Some(id), settings.clone());
         let (by_name, others): (Vec<_>, Vec<_>) =
             named.partition(|(_, own)| own.branch.as_deref() == Some(branch));
         if !by_name.is_empty() {
-            return by_name.into_iter().map(|(project, _)| project).collect();
+            return by_name.into_iter().map(project).collect();
         }
         // One with neither a branch nor an inventory of its own is the top level under a name.
         // With its own inventory and no branch, it is only ever chosen by `--env`.
         let stand_ins = others
             .into_iter()
-            .filter(|(project, own)| own.branch.is_none() && self.has_top_inventory(project));
-        let tops = self.top_level().into_iter().chain(stand_ins.map(|(project, _)| project));
+            .filter(|((_, settings), own)| own.branch.is_none() && self.has_top_inventory(settings));
+        let tops = self.top_level().into_iter().chain(stand_ins.map(project));
         tops.filter(|top| top.branch(default_branch) == Some(branch)).collect()
     }
 
@@ -180,12 +208,16 @@ impl Config {
         self.environments().into_iter().filter(Project::allows_tries).collect()
     }
 
-    fn has_top_inventory(&self, project: &Project) -> bool {
+    fn has_top_inventory(&self, own: &Settings) -> bool {
         let inventory = |settings: &Settings| {
-            let Settings { inventory, targets, targets_from, .. } = settings.clone();
-            (inventory.map(|at| at.value.0), targets.map(|at| at.value), targets_from.map(|at| at.value))
+            let Settings { inventory, targets, targets_from, .. } = settings;
+            (
+                inventory.clone().map(|at| at.value.0),
+                targets.clone().map(|at| at.value),
+                targets_from.clone().map(|at| at.value),
+            )
         };
-        inventory(&project.settings) == inventory(&self.top)
+        inventory(own) == inventory(&self.top)
     }
 
     /// Which branch applies what, for someone who expected this one to.
@@ -211,7 +243,7 @@ impl Config {
     /// Every variable that holds a key or secret of any environment.
     pub fn secret_variables(&self) -> Vec<String> {
         let top = self.project(None, self.top.clone());
-        let mut names = Vec::new();
+        let mut names = IndexSet::new();
         for project in self.environments().iter().chain([&top]) {
             names.extend(project.secrets().filter_map(Secret::variable).map(String::from));
             for prefix in
@@ -220,7 +252,7 @@ impl Config {
                 names.extend(["", "_B64", "_PASSPHRASE"].map(|end| format!("{}_SSH_KEY{end}", prefix.0)));
             }
         }
-        names
+        names.into_iter().collect()
     }
 }
 
@@ -271,7 +303,7 @@ impl Project {
     /// The project's, then the playbook's own.
     pub fn secret_vars<'a>(&'a self, playbook: &'a Playbook) -> impl Iterator<Item = (&'a str, &'a Secret)> {
         let shared =
-            self.settings.secret_vars.iter().filter(|(name, _)| !playbook.secret_vars.contains_key(*name));
+            self.settings.secret_vars().filter(|(name, _)| !playbook.secret_vars.contains_key(*name));
         shared.chain(&playbook.secret_vars).map(|(name, secret)| (name.as_ref(), secret))
     }
 
@@ -289,7 +321,7 @@ impl Project {
             let token = playbook.bundle.iter().flat_map(|bundle| &bundle.token);
             playbook.secret_vars.values().chain(steps.flat_map(|step| step.secret_vars.values())).chain(token)
         });
-        vault.chain(self.settings.secret_vars.values()).chain(own)
+        vault.chain(self.settings.secret_vars().map(|(_, secret)| secret)).chain(own)
     }
 
     /// Every variable that a `needs_env` names.

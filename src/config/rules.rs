@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use super::bundle::Bundle;
 use super::file::Playbook;
 use super::rollout::Share;
+use super::shared::Shared;
 use super::step::Step;
 use super::targets::{self, Target, TargetsFrom};
 use super::values::{At, Id, List};
@@ -91,7 +92,7 @@ fn shape(id: &str, playbook: &Playbook, found: &mut Problems) {
 
 fn hosts(
     inventory: &Option<At<List>>,
-    listed: &Option<At<Vec<Target>>>,
+    listed: &Option<At<Shared<Vec<Target>>>>,
     from: &Option<At<TargetsFrom>>,
     found: &mut Problems,
 ) {

@@ -6,6 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::file::{PlanPolicy, Playbook};
+use super::shared::Shared;
 use super::targets::{Target, TargetsFrom};
 use super::values::{At, Duration, Id, Image, List, Secret, Variable};
 
@@ -19,7 +20,7 @@ pub struct Step {
     pub wait_for_ssh: Option<Wait>,
     /// It may be a file that an earlier step writes.
     pub inventory: Option<At<List>>,
-    pub targets: Option<At<Vec<Target>>>,
+    pub targets: Option<At<Shared<Vec<Target>>>>,
     pub targets_from: Option<At<TargetsFrom>>,
     /// Trust the key of a host that is not known yet, in this step and the rest of the run.
     pub accept_new_host_keys: bool,

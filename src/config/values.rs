@@ -10,6 +10,8 @@ use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
 use serde::de::{self, IntoDeserializer, Visitor};
 use serde::{Deserialize, Deserializer};
 
+use super::shared::Shared;
+
 /// A value and the line that it was written on; 0 for a default.
 #[derive(Debug, Clone, Default)]
 pub struct At<T> {
@@ -45,11 +47,11 @@ impl<T: JsonSchema> JsonSchema for At<T> {
 
 /// A list, which may be written as its only item.
 #[derive(Debug, Clone)]
-pub struct List<T = String>(pub Vec<T>);
+pub struct List<T = String>(pub Shared<Vec<T>>);
 
 impl<T> Default for List<T> {
     fn default() -> Self {
-        Self(Vec::new())
+        Self(Vec::new().into())
     }
 }
 
@@ -89,7 +91,7 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
                 Vec::deserialize(SeqAccessDeserializer::new(items))
             }
         }
-        deserializer.deserialize_any(OneOrMany(PhantomData)).map(Self)
+        deserializer.deserialize_any(OneOrMany(PhantomData)).map(|items| Self(items.into()))
     }
 }
 
@@ -135,12 +137,14 @@ impl TryFrom<String> for Duration {
 }
 
 /// A number of hosts, or a percentage of those targeted, such as `"10%"`.
-#[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
 #[schemars(with = "Scalar")]
 pub enum Allowance {
     Hosts(usize),
     Percent(f64),
+    /// Where two gates meet, and the fleet's size decides which is the stricter.
+    Both(usize, f64),
 }
 
 impl Allowance {
@@ -148,6 +152,25 @@ impl Allowance {
         match self {
             Self::Hosts(most) => hosts <= most,
             Self::Percent(most) => hosts as f64 * 100.0 <= most * total as f64,
+            Self::Both(count, share) => {
+                Self::Hosts(count).allows(hosts, total) && Self::Percent(share).allows(hosts, total)
+            }
+        }
+    }
+
+    /// What both allow.
+    pub fn and(self, other: Self) -> Self {
+        let parts = |one| match one {
+            Self::Hosts(count) => (Some(count), None),
+            Self::Percent(share) => (None, Some(share)),
+            Self::Both(count, share) => (Some(count), Some(share)),
+        };
+        let ((own_count, own_share), (count, share)) = (parts(self), parts(other));
+        match (own_count.into_iter().chain(count).min(), own_share.into_iter().chain(share).reduce(f64::min))
+        {
+            (Some(count @ 1..), Some(share)) => Self::Both(count, share),
+            (None, Some(share)) => Self::Percent(share),
+            (count, _) => Self::Hosts(count.unwrap_or(0)),
         }
     }
 }
@@ -157,6 +180,7 @@ impl fmt::Display for Allowance {
         match self {
             Self::Hosts(most) => write!(f, "{most}"),
             Self::Percent(most) => write!(f, "{most}%"),
+            Self::Both(count, share) => write!(f, "{count} and {share}%"),
         }
     }
 }

@@ -99,7 +99,7 @@ async fn tree(
 fn anchored(mut project: Project, current: &Project, repository: &Path) -> Project {
     let depth = current.root.strip_prefix(repository).map_or(0, |inside| inside.components().count());
     let own = project.playbooks.values_mut().map(|playbook| &mut playbook.inventory);
-    for source in own.chain([&mut project.settings.inventory]).flatten().flat_map(|list| &mut list.value.0) {
+    for source in own.chain([&mut project.settings.inventory]).flatten().flat_map(|list| &mut *list.value.0) {
         if Path::new(source).components().take_while(|part| *part == Component::ParentDir).count() > depth {
             *source = current.resolve(source).to_string_lossy().into();
         }

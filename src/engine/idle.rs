@@ -28,9 +28,14 @@ impl Idleness {
             (false, true) => Work::Facts,
         };
         // A play on the control node always finds its host, and must not stand in for the fleet.
-        let unlimited = typed.limit.is_none() && unit.hosts.is_all() && !unit.playbook.allow_empty;
+        let unlimited = typed.limit.is_none() && unit.hosts.is_all();
+        // A sample, a shard, a wave or a limit cannot have taken away a fleet that the plays never had.
+        let never_had_one = surveyed.has_no_fleet()
+            && !surveyed.is_limited_to_the_control_node(schedule)
+            && surveyed.outline.plays.iter().all(|play| play.hosts.is_some() && !play.adds_hosts);
+        let wants_a_fleet = (unlimited || never_had_one) && !unit.playbook.allow_empty;
         let no_fleet = playbook.hosts.iter().all(|host| surveyed.is_control_node(&host.name));
-        if playbook.hosts.is_empty() || (unlimited && no_fleet && !self.unmatched.is_empty()) {
+        if playbook.hosts.is_empty() || (wants_a_fleet && no_fleet && !self.unmatched.is_empty()) {
             Some(empty(unit, &format!("no host matched {}", names(&self.unmatched))))
         } else if self.work >= needed {
             None

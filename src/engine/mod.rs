@@ -28,9 +28,18 @@ pub use runner::Runner;
 use selection::Narrowed;
 use vars_from::{Earlier, Outputs};
 
-/// Hears of each wave that a rollout has finished.
+/// Follows a run for whoever started it.
 #[async_trait(?Send)]
 pub trait Progress {
+    /// The run holds its locks, so what is found now about other runs stays true. An error stops it.
+    async fn locked(&self, _runner: &mut dyn Runner) -> Result<()> {
+        Ok(())
+    }
+    /// `locked` has stopped the run.
+    fn has_objected(&self) -> bool {
+        false
+    }
+    /// A rollout has finished a wave.
     async fn tell(&self, _log: &Log, _so_far: Outcome) {}
 }
 
@@ -62,8 +71,8 @@ pub async fn look(
 }
 
 /// Fails where `run` would fail before its first playbook.
-pub async fn check(runner: &mut dyn Runner, schedule: &Schedule) -> Result<()> {
-    let outcome = Run::begin(runner, schedule, &()).await.map(drop);
+pub async fn check(runner: &mut dyn Runner, schedule: &Schedule, progress: &dyn Progress) -> Result<()> {
+    let outcome = Run::begin(runner, schedule, progress).await.map(drop);
     runner.dismiss().await;
     outcome
 }
@@ -107,6 +116,7 @@ impl<'a> Run<'a> {
             .filter(|at| run.schedule.units[*at].workspace.is_ready())
             .try_for_each(|at| run.tuning(at, 0).map(drop))?;
         run.runner.lock(&run.schedule, &run.surveyed).await?;
+        progress.locked(run.runner).await?;
         Ok(run)
     }
 
@@ -201,7 +211,11 @@ impl<'a> Run<'a> {
                 Ok(Some(lack)) => {
                     return Ok(idle::refused(&format!("{lack}. Check what was to make it.")).into());
                 }
-                Err(error) if error.is_cancel() || self.runner.is_locked_out() => return Err(error),
+                Err(error)
+                    if error.is_cancel() || self.runner.is_locked_out() || self.progress.has_objected() =>
+                {
+                    return Err(error);
+                }
                 Err(error) => return Ok(idle::refused(&error.message).into()),
             }
         }
@@ -259,9 +273,36 @@ impl<'a> Run<'a> {
             preflight::check_units(&own, &Vec::from_iter(own.units.iter().zip(&surveyed)), Vec::new())?;
         }
         self.runner.lock(&own, &surveyed).await?;
+        self.progress.locked(self.runner).await?;
         self.schedule.units.splice(at..end, own.units);
         self.surveyed.splice(at..end, surveyed);
-        Ok(None)
+        // This may be the inventory that the limit was waiting for.
+        match &preflight::unmatched_in_limit(&self.schedule, &self.surveyed)[..] {
+            [] => Ok(None),
+            problems => Err(Error::failed(problems.join(" "))),
+        }
+    }
+
+    /// A limit that names other hosts, and leaves no play any of them, must not pass on the control node's work.
+    fn only_the_control_node(&self) -> Option<String> {
+        let (schedule, playbooks) = (&self.schedule, &self.so_far.playbooks);
+        let mut hosts = playbooks.iter().flat_map(|playbook| &playbook.hosts).peekable();
+        let was_alone = hosts.peek().is_some() && hosts.all(|host| host.is_control_node());
+        let is_certain = schedule.selection.affected.is_none()
+            && schedule.selection.shard.is_none()
+            && playbooks.iter().all(|one| !one.unknown_until_apply.is_whole() && !one.plan_skipped);
+        let is_for_others = |(unit, one): (&Unit, &Surveyed)| {
+            let mut plays = one.outline.plays.iter().map(|play| play.hosts.as_deref().unwrap_or_default());
+            !unit.playbook.allow_empty
+                && plays.any(|hosts| !matches!(hosts, [only] if one.is_control_node(only)))
+        };
+        let limit = schedule
+            .filter
+            .limit
+            .as_ref()
+            .filter(|_| !self.surveyed.iter().all(|one| one.is_limited_to_the_control_node(schedule)))?;
+        (was_alone && is_certain && schedule.units.iter().zip(&self.surveyed).any(is_for_others))
+            .then(|| format!("within `--limit {limit}`, only the control node had anything to run. Check the limit with `playgate list`."))
     }
 
     /// A command line that selects nothing, or names a tag that no task turned out to have, is no success.
@@ -287,6 +328,9 @@ impl<'a> Run<'a> {
         if let Some(problem) =
             preflight::mistyped_tag(&schedule.filter.tags, &Vec::from_iter(&self.surveyed), seen)
         {
+            return Err(Error::failed(problem));
+        }
+        if let Some(problem) = self.only_the_control_node() {
             return Err(Error::failed(problem));
         }
         let expects_work = self

@@ -13,6 +13,7 @@ use crate::model::intent::RunKind;
 use crate::model::report::{HostStatus, Mode, Playbook, Status};
 use crate::process::Exit;
 use crate::results::tally::{Close, Tally};
+use crate::select::preflight;
 use crate::select::{Limit, Purpose, Schedule, Surveyed, Targets, Unit};
 use crate::system::colour::YELLOW;
 use crate::text::{self, names, ranges};
@@ -39,6 +40,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let PlaybookRun { schedule, unit, surveyed, tuning } = run;
     let mut tally =
         Tally::new(schedule.mode, &targets.plays, schedule.project.gate.deny.clone(), Instant::now());
+    tally.rehearsed = schedule.rehearses(unit);
     let attempt = attempts(runner, run, targets, &mut tally).await?;
     let close = match attempt.exit {
         Exit::Code(0) if tally.finished => Close::Succeeded,
@@ -49,6 +51,8 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let idleness =
         Idleness { work: tally.work, tagged: tally.tagged, unmatched: std::mem::take(&mut tally.unmatched) };
     let (tags, outputs) = (std::mem::take(&mut tally.tags), std::mem::take(&mut tally.outputs));
+    let slips = std::mem::take(&mut tally.misspelt);
+    let slip = preflight::misspelt(unit, &slips).filter(|_| schedule.purpose != Purpose::Base);
     let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_check_or_undo();
     let (finished, seconds) = (tally.finished, tally.began.elapsed().as_secs_f64());
     let (mut playbook, mut warnings) = tally.close(close, seconds);
@@ -72,6 +76,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
             None if escapes_waves => {
                 (Status::Failed, Some("it uses `add_host`, whose hosts are in no wave. Find them in an earlier playbook, for `targets_from`.".into()))
             }
+            None if slip.is_some() => (Status::Failed, slip),
             None if playbook.hosts.iter().any(|host| !host.status.converged()) => (Status::Failed, None),
             None => idleness.judge(run, &playbook).map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),
         };
@@ -202,6 +207,7 @@ pub fn labelled(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed, mut playb
         makes_hosts: playbook.makes_hosts || unit.is_step() || unit.awaits.is_some(),
         image: unit.workspace.image.clone(),
         bundle: unit.workspace.bundle.clone(),
+        requirements: unit.workspace.requirements.clone(),
         ..playbook
     }
 }

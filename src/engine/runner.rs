@@ -8,6 +8,7 @@ use super::vars_from::{self, Earlier};
 use super::{base, workspace};
 use crate::ansible::{Attempt, InspectMode, Log, PlaybookRun, Session};
 use crate::error::Result;
+use crate::git::Git;
 use crate::results::tally::Tally;
 use crate::select::{Base, Changed, Limit, Schedule, Surveyed, Unit};
 
@@ -30,6 +31,16 @@ pub trait Runner {
     fn is_locked_out(&self) -> bool {
         false
     }
+    /// How often the run has let go of its locks, to wait for another's.
+    fn waits(&self) -> usize {
+        0
+    }
+
+    /// `None` outside a checkout.
+    fn checkout(&mut self) -> Option<Git<'_>> {
+        None
+    }
+
     /// One attempt, whose events go to the tally. `shown`: its output goes to the log.
     async fn play(
         &mut self,
@@ -90,6 +101,14 @@ impl Runner for Session {
 
     fn is_locked_out(&self) -> bool {
         self.locks.as_ref().is_some_and(|locks| locks.locked_out)
+    }
+
+    fn waits(&self) -> usize {
+        self.locks.as_ref().map_or(0, |locks| locks.waits)
+    }
+
+    fn checkout(&mut self) -> Option<Git<'_>> {
+        self.git().ok()
     }
 
     async fn dismiss(&mut self) {

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::select::affected::lexical;
 use crate::select::affected::{Content, Texts};
 use crate::system::walk;
 
@@ -34,7 +35,13 @@ fn content(file: &Path, is_plain_vault: bool) -> Content {
                 .is_some_and(|end| ["yml", "yaml", "json", "j2", "ini"].iter().any(|name| end == *name));
     let unless_data = |why| if evaluated { Content::Unreadable(why) } else { Content::Data };
     let bytes = match file.symlink_metadata() {
-        Ok(found) if found.is_symlink() => return Content::Unreadable("a link"),
+        Ok(found) if found.is_symlink() => {
+            return {
+                // Its target may be what the change has deleted.
+                let written = || Some(lexical(&file.parent()?.join(std::fs::read_link(file).ok()?)));
+                Content::Link(file.canonicalize().ok().or_else(written).unwrap_or_default())
+            };
+        }
         Ok(found) if found.len() > MAX_SCANNED => return unless_data("too large to analyse"),
         _ => std::fs::read(file),
     };

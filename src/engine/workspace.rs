@@ -21,7 +21,7 @@ pub fn bundles(session: &Session) -> bundle::Cache {
 /// Where a request may have written the cache, only a sealed note of it counts.
 pub fn was_applied(session: &Session, playbook: &str, sha256: &str) -> bool {
     match (session.trust, session.seal()) {
-        (Trust::Cache, _) => bundles(session).was_applied(playbook, sha256, None),
+        (Trust::Cache | Trust::Pinned, _) => bundles(session).was_applied(playbook, sha256, None),
         (Trust::Nothing, seal) => seal.is_some() && bundles(session).was_applied(playbook, sha256, seal),
     }
 }
@@ -68,7 +68,8 @@ pub async fn ready(session: &mut Session, schedule: &Schedule) -> Result<Schedul
                 session.install_requirements(project, &unit.workspace).await?,
             );
         }
-        let requirements = installed[&unit.workspace].clone();
+        let (requirements, content) = installed[&unit.workspace].clone().unzip();
+        unit.workspace.requirements = content.flatten();
         let own = unit.workspace.bundle.as_ref().map(|_| unit.workspace.root.clone());
         unit.workspace.libraries = own.into_iter().chain(requirements).collect();
         match find_hosts(session, project, unit) {

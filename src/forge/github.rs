@@ -9,8 +9,11 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use serde_json::{Value, json};
 
+use super::Pipeline;
+use super::http::content;
 use super::http::{MAX_PAGES, Reply, Transport, text, time};
 use super::{Answer, Api, Fault, Merged, Place, Post, Request, State};
+use crate::model::commit::Commit;
 use crate::system::env::Env;
 
 const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
@@ -185,18 +188,47 @@ impl Api for Github {
         }
     }
 
-    async fn branch_head(&self, branch: &str) -> Answer<String> {
-        let commit = &self
-            .call(Method::GET, &format!("branches/{}", utf8_percent_encode(branch, IN_URL)), None)
-            .await?["commit"];
-        // Gitea calls it `id`.
-        text(&commit["sha"]).or_else(|_| text(&commit["id"]))
+    async fn branch_head(&self, branch: &str) -> Answer<Commit> {
+        commit(&self.read(&format!("branches/{}", utf8_percent_encode(branch, IN_URL))).await?["commit"])
     }
 
-    async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>> {
+    async fn commits_between(&self, from: &str, to: &str) -> Answer<Vec<Commit>> {
+        let [from, to] = [from, to].map(|id| utf8_percent_encode(id, IN_URL));
+        let answer = self.read(&format!("compare/{from}...{to}")).await?;
+        // Without paging, GitHub gives the last 250.
+        let is_whole = |listed: &&Vec<Value>| answer["total_commits"].as_u64() <= Some(listed.len() as u64);
+        let listed = answer["commits"].as_array().filter(is_whole);
+        listed.ok_or_else(|| Fault::local("it did not list all of the commits"))?.iter().map(commit).collect()
+    }
+
+    async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>> {
+        let [sha, name] = [commit, branch].map(|word| utf8_percent_encode(word, IN_URL));
+        let answer = self.read(&format!("actions/runs?head_sha={sha}&branch={name}&per_page=100")).await?;
+        let runs =
+            answer["workflow_runs"].as_array().ok_or_else(|| Fault::local("the answer lacked a field"))?;
+        let standing = |run: &Value| {
+            let is_ours =
+                job.is_empty() || run["path"].as_str().is_none_or(|path| path.split('@').next() == Some(job));
+            Some(match (run["event"].as_str().unwrap_or("push"), run["conclusion"].as_str()) {
+                ("push" | "workflow_dispatch", None | Some("success")) if is_ours => Pipeline::Applies,
+                ("push", _) if is_ours => Pipeline::Stalled,
+                // A runbook or an event may have run a playbook of the converge set.
+                ("workflow_dispatch" | "repository_dispatch", _) => Pipeline::Stalled,
+                _ => return None,
+            })
+        };
+        Ok(runs.iter().filter(|run| run["head_sha"] == commit).filter_map(standing).collect())
+    }
+
+    async fn file(&self, commit: &str, path: &str) -> Answer<Option<Vec<u8>>> {
+        let [commit, path] = [commit, path].map(|word| utf8_percent_encode(word, IN_URL));
+        content(self.read(&format!("contents/{path}?ref={commit}")).await)
+    }
+
+    async fn merged_request(&self, commit: &str, branch: &str, patient: bool) -> Answer<Option<Merged>> {
         let path = format!("commits/{}/pulls", utf8_percent_encode(commit, IN_URL));
         // Just after a merge, GitHub may not yet know where the commit came from.
-        for wait in [0, 1, 2, 4] {
+        for wait in [0, 1, 2, 4].into_iter().filter(|wait| patient || *wait == 0) {
             tokio::time::sleep(self.transport.moment() * wait).await;
             let pulls = self.all(&path, "").await?;
             if let Some(pull) =
@@ -252,4 +284,16 @@ impl Api for Github {
         }
         Ok(approvers)
     }
+}
+
+fn commit(one: &Value) -> Answer<Commit> {
+    let parents = one["parents"].as_array().into_iter().flatten();
+    // Gitea's branch has a flatter one.
+    let inner = one.get("commit").unwrap_or(one);
+    Ok(Commit {
+        id: text(&one["sha"]).or_else(|_| text(&one["id"]))?,
+        parents: parents.filter_map(|parent| text(&parent["sha"]).ok()).collect(),
+        message: text(&inner["message"]).unwrap_or_default(),
+        committer: text(&inner["committer"]["name"]).unwrap_or_default(),
+    })
 }

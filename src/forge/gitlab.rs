@@ -17,9 +17,13 @@ use jiff::Timestamp;
 use reqwest::Url;
 use serde_json::Value;
 
+use super::Pipeline;
+use super::http::content;
 use super::http::{MAX_PAGES, Reply, Transport, text, time};
+use super::setup::segment;
 use super::{Answer, Api, Fault, Merged, Place, Post, Request, State};
 use crate::config::freeze::Window;
+use crate::model::commit::Commit;
 
 const JOB_TOKEN: &str = "JOB-TOKEN";
 
@@ -224,7 +228,7 @@ impl Api for Gitlab {
         }
     }
 
-    async fn branch_head(&self, branch: &str) -> Answer<String> {
+    async fn branch_head(&self, branch: &str) -> Answer<Commit> {
         let project = self.project.as_str();
         let found = match self.token.0 {
             // It may list branches, but not read one.
@@ -234,10 +238,46 @@ impl Api for Gitlab {
             }
             _ => self.call(Branch::builder().project(project).branch(branch).build()).await?,
         };
-        text(&found["commit"]["id"])
+        commit(&found["commit"])
     }
 
-    async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>> {
+    async fn commits_between(&self, from: &str, to: &str) -> Answer<Vec<Commit>> {
+        let answer =
+            self.read(&format!("repository/compare?from={}&to={}", segment(from), segment(to))).await?;
+        answer["commits"]
+            .as_array()
+            .ok_or_else(|| Fault::local("the answer lacked a field"))?
+            .iter()
+            .map(commit)
+            .collect()
+    }
+
+    async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>> {
+        let all = self
+            .read_all(&format!("pipelines?ref={}&sha={}", segment(branch), segment(commit)), None)
+            .await?;
+        let mut found = Vec::new();
+        for pipeline in all.iter().filter(|one| one["sha"] == commit && one["source"] != "schedule") {
+            let jobs =
+                self.read_all(&format!("pipelines/{}/jobs", pipeline["id"]), None).await.unwrap_or_default();
+            let own = jobs.iter().find(|one| one["name"] == job).map(|own| &own["status"]);
+            // A job waits as `created` also behind one that a person must start.
+            let status = own.filter(|status| **status != "created").unwrap_or(&pipeline["status"]);
+            found.push(match status.as_str().unwrap_or_default() {
+                _ if pipeline["status"] == "skipped" => Pipeline::Skipped,
+                _ if own.is_none() && !jobs.is_empty() => Pipeline::Stalled,
+                "failed" | "canceled" | "canceling" | "manual" | "skipped" => Pipeline::Stalled,
+                _ => Pipeline::Applies,
+            });
+        }
+        Ok(found)
+    }
+
+    async fn file(&self, commit: &str, path: &str) -> Answer<Option<Vec<u8>>> {
+        content(self.read(&format!("repository/files/{}?ref={}", segment(path), segment(commit))).await)
+    }
+
+    async fn merged_request(&self, commit: &str, branch: &str, _: bool) -> Answer<Option<Merged>> {
         let requests =
             self.all(MergeRequests::builder().project(self.project.as_str()).sha(commit).build()).await?;
         let merged = requests
@@ -286,6 +326,16 @@ impl Api for Gitlab {
         };
         Ok(periods.iter().filter_map(window).collect())
     }
+}
+
+fn commit(one: &Value) -> Answer<Commit> {
+    let parents = one["parent_ids"].as_array().into_iter().flatten();
+    Ok(Commit {
+        id: text(&one["id"])?,
+        parents: parents.filter_map(|parent| text(parent).ok()).collect(),
+        message: text(&one["message"]).unwrap_or_default(),
+        committer: String::new(),
+    })
 }
 
 /// When the request got the diff that it has now. A plain rebase keeps its patch ID.

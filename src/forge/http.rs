@@ -10,6 +10,8 @@ use tokio::time::Instant;
 use super::Answer;
 use crate::system::env::Env;
 use crate::system::web;
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 
 const TRIES: u32 = 4;
 /// Ends a list that a broken server pages without end: five times GitLab's most comments.
@@ -153,4 +155,12 @@ pub fn text(value: &Value) -> Answer<String> {
 
 pub fn time(value: &Value) -> Option<jiff::Timestamp> {
     value.as_str()?.parse().ok()
+}
+
+/// Either forge's answer for a file.
+pub fn content(answer: Answer<Value>) -> Answer<Option<Vec<u8>>> {
+    match answer {
+        Err(fault) if fault.status == Some(StatusCode::NOT_FOUND) => Ok(None),
+        file => STANDARD.decode(text(&file?["content"])?.replace('\n', "")).map(Some).map_err(Fault::local),
+    }
 }

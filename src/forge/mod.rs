@@ -14,6 +14,7 @@ use serde_json::Value;
 
 use crate::ci::Context;
 use crate::config::freeze::Window;
+use crate::model::commit::Commit;
 use crate::model::report::Forge;
 use crate::system::env::Env;
 pub use http::Fault;
@@ -49,6 +50,25 @@ pub struct Merged {
     pub head: Option<String>,
 }
 
+impl Merged {
+    pub async fn last_commit(&self, api: &dyn Api) -> Answer<String> {
+        match &self.head {
+            Some(head) => Ok(head.clone()),
+            None => Ok(api.request(self.number).await?.head),
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pipeline {
+    /// The job has passed, is running, or will start by itself.
+    Applies,
+    /// No job of it ran.
+    Skipped,
+    /// It failed, was cancelled, waits for a person or lacks the job. It may have changed hosts all the same.
+    Stalled,
+}
+
 #[derive(Clone, Copy)]
 pub enum Place<'a> {
     /// The comments of a merge request.
@@ -69,9 +89,16 @@ pub trait Api {
     async fn request(&self, number: u64) -> Answer<Request>;
     /// `user` is as `Context::actor_id` has it.
     async fn may_write(&self, user: &str) -> Answer<bool>;
-    async fn branch_head(&self, branch: &str) -> Answer<String>;
+    async fn branch_head(&self, branch: &str) -> Answer<Commit>;
+    /// The commits that `to` has and `from` lacks, oldest first.
+    async fn commits_between(&self, from: &str, to: &str) -> Answer<Vec<Commit>>;
+    /// How the job that `Context::counterpart` names stands in each of a commit's pipelines on that branch.
+    async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>>;
+    /// `None` if that commit has no such file.
+    async fn file(&self, commit: &str, path: &str) -> Answer<Option<Vec<u8>>>;
     /// The request whose merge brought `commit` into `branch`; none for a direct push.
-    async fn merged_request(&self, commit: &str, branch: &str) -> Answer<Option<Merged>>;
+    /// `patient`: the forge may not know of that merge yet, and is given a few seconds.
+    async fn merged_request(&self, commit: &str, branch: &str, patient: bool) -> Answer<Option<Merged>>;
     /// The people, other than its author, whose approval of a request's last commit stands and counts.
     async fn approvers(&self, merged: &Merged) -> Answer<Vec<String>>;
     /// One of the repository's settings, by its path from the repository's own; or with `/` first, from the API's.

@@ -39,6 +39,8 @@ pub struct Locks {
     heartbeats: JoinSet<()>,
     /// The run gave up waiting.
     pub locked_out: bool,
+    /// How often it has let go of its hosts, in order to wait.
+    pub waits: usize,
 }
 
 #[derive(Clone)]
@@ -69,6 +71,7 @@ impl Locks {
             turns: Arc::new(Semaphore::new(LOGINS)),
             heartbeats: JoinSet::new(),
             locked_out: false,
+            waits: 0,
         }
     }
 
@@ -109,6 +112,7 @@ impl Locks {
                 self.beat();
                 return Ok(());
             }
+            self.waits += 1;
             self.each(Verb::Drop, &self.such_that(Host::was_held).await).await;
             // A host that does not answer is Ansible's to report, and must not slow each round.
             wanted = &wanted & &self.such_that(Host::is_open).await;

@@ -46,9 +46,23 @@ pub enum Event {
         host: String,
         refusal: Option<String>,
     },
-    /// Something that Ansible decrypted.
+    /// Something that Ansible decrypted, or that is secret by its source or its name.
     Secret {
         value: String,
+    },
+    /// A hash, which is a secret if its source holds one.
+    Derived {
+        source: String,
+        value: String,
+    },
+    /// The short values that the host's current task has read.
+    Read {
+        host: String,
+        values: Vec<String>,
+    },
+    /// The host's current task fails by a fault of its own, which check mode cannot have caused.
+    Mistake {
+        host: String,
     },
     /// The task read an encrypted file, so all of its diff is secret, the old side too.
     Sealed {
@@ -105,10 +119,15 @@ pub struct Play {
     pub pattern: String,
     /// Every host that the play targets, over all of its batches.
     pub hosts: Vec<String>,
+    #[serde(default)]
+    pub misspelt: Vec<Slip>,
     /// It runs only the tasks with certain tags.
     pub tagged: bool,
     pub addresses: BTreeMap<String, String>,
 }
+
+/// A name in a play's `hosts` that matches nothing, and the group or host that it nearly is.
+pub type Slip = (String, String);
 
 #[derive(Debug, Deserialize)]
 pub struct Task {
@@ -196,6 +215,8 @@ pub struct Gist {
     pub sort: Sort,
     /// Without any, the task's name stands for it.
     pub names: Vec<String>,
+    /// The packages that the package manager says go, whether the task names them or not.
+    pub removed: Vec<String>,
 }
 
 /// Paths with no masking, which never leave playgate.
@@ -266,8 +287,6 @@ pub enum Mark {
     RanForReal,
     /// `check_mode: true` in an apply.
     Simulated,
-    /// A `pause` that wanted an answer and got none.
-    Unconfirmed,
 }
 
 #[derive(Debug, Deserialize)]
@@ -311,6 +330,9 @@ pub struct Survey {
     /// Each vaulted variables file, and whether it opened. Empty if there is no password.
     #[serde(default)]
     pub vaults: BTreeMap<PathBuf, bool>,
+    /// The files whose earlier version this job should be able to open, and cannot.
+    #[serde(default)]
+    pub closed_earlier: Vec<String>,
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
     /// The hosts whose endpoint was asked for, and cannot be known yet.
@@ -379,6 +401,13 @@ pub struct PlayOutline {
     /// It does so outside any role, and so could include anything.
     pub includes_outside_roles: bool,
     pub adds_hosts: bool,
+    #[serde(default)]
+    pub makes_groups: bool,
+    #[serde(default)]
+    pub misspelt: Vec<Slip>,
+    /// The tasks that are certain to wait for an answer.
+    #[serde(default)]
+    pub pauses: Vec<String>,
     #[serde(default)]
     pub becomes: bool,
     /// The play, or any task in it, has `become`.

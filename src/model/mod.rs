@@ -1,5 +1,6 @@
 //! The vocabulary: what Ansible tells playgate, and what playgate tells everyone else.
 
+pub mod commit;
 pub mod event;
 pub mod intent;
 pub mod release;

@@ -36,20 +36,22 @@ const NEVER_SHOWN: &[&str] = &[
 pub struct Exposure {
     all_withheld: Option<String>,
     hidden: Vec<Pattern>,
+    /// An earlier commit had secrets that could not be read, so any line that a diff removes may hold one.
+    pub doubts_old_lines: bool,
 }
 
 impl Exposure {
     pub fn new(report: &Reporting, public: bool) -> Self {
         let all_withheld = match report.diffs {
             Some(false) => Some("withheld, because `report.diffs` is false"),
-            None if public => {
-                Some("withheld, because the repository is public; `report.diffs: true` shows diffs")
-            }
+            None if public => Some(
+                "withheld, because the repository is public, or not known to be private; `report.diffs: true` shows diffs",
+            ),
             _ => None,
         };
         let built_in = NEVER_SHOWN.iter().filter_map(|pattern| Pattern::try_from(pattern.to_string()).ok());
         let hidden = built_in.chain(report.hide.iter().flat_map(|list| list.iter().cloned())).collect();
-        Self { all_withheld: all_withheld.map(Into::into), hidden }
+        Self { all_withheld: all_withheld.map(Into::into), hidden, doubts_old_lines: false }
     }
 
     pub fn withhold(&mut self, why: &str) {

@@ -172,7 +172,10 @@ impl Gate {
     pub fn of_shard(stored: &Allowances) -> Self {
         let [max_failed, max_unreachable, max_changed] =
             [&stored.max_failed, &stored.max_unreachable, &stored.max_changed].map(|most| {
-                most.clone().map(|most| Allowance::try_from(most).unwrap_or(Allowance::Hosts(0)))
+                let parts = most.iter().flat_map(|most| most.split(" and "));
+                parts
+                    .map(|part| Allowance::try_from(part.to_owned()).unwrap_or(Allowance::Hosts(0)))
+                    .reduce(Allowance::and)
             });
         let fail_on_unknown = Some(stored.fail_on_unknown);
         Self {

@@ -6,4 +6,5 @@ pub mod gate;
 pub mod guard;
 pub mod keys;
 pub mod pipeline;
+pub mod stricter;
 pub mod verdict;

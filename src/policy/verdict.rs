@@ -71,6 +71,7 @@ impl Verdict {
     fn stop(&mut self, error: &Error) {
         let status = match error.code {
             _ if error.is_cancel() => Status::Cancelled,
+            _ if error.is_needless() => Status::Skipped,
             exit::FAILED => Status::Failed,
             _ => Status::Error,
         };
@@ -154,7 +155,7 @@ impl Verdict {
 
     /// The second plan of a try only informs.
     fn verified(&mut self, again: &Outcome, gate: &Gate, is_a_try: bool) {
-        let tasks = digest::findings(digest::instances(&again.playbooks).iter().map(digest::Instance::found));
+        let tasks = digest::findings(digest::instances(&again.playbooks).map(|one| one.found()));
         let message = match gate::objection(&again.playbooks, gate, again.totals().total) {
             _ if !tasks.is_empty() => Some(format!("{} would be made again", count(tasks.len(), "change"))),
             objection => objection.map(|why| format!("the second plan failed: {why}")),

@@ -15,7 +15,7 @@ use crate::report::comment::{self, Templates};
 use crate::report::{github, html, junit, outputs, terminal};
 use crate::system::console::Console;
 use crate::system::env::Env;
-pub use reach::Reach;
+pub use reach::{Arrived, Push, Reach};
 
 pub const LOG: &str = "ansible.log";
 pub const PAGE: &str = "report.html";
@@ -45,7 +45,8 @@ pub struct Publisher {
 /// The project's own templates, and what is wrong with them.
 pub fn templates(project: &Project) -> (Templates, Vec<Error>) {
     let (mut templates, mut problems) = (Templates::default(), Vec::new());
-    let parts = project.report.parts.iter().flatten().map(|(name, file)| (name.as_str(), file));
+    let parts =
+        project.report.parts.iter().flat_map(|parts| parts.iter()).map(|(name, file)| (name.as_str(), file));
     for (part, file) in parts.chain(project.report.template.iter().map(|file| ("comment", file))) {
         let source = std::fs::read_to_string(project.resolve(file))
             .map_err(|cause| format!("{cause}. Check the path."));

@@ -10,8 +10,8 @@ use crate::report::marker::{self, Marker};
 #[derive(Clone, Copy, PartialEq)]
 enum Destination {
     Request(u64),
-    /// The request that this job's commit came from, if any.
-    MergedRequest,
+    /// Each request that this job's push brought.
+    MergedRequests,
     DriftIssue,
 }
 
@@ -27,19 +27,23 @@ impl Destination {
             }
             (Some(Mode::Plan), Some(request)) if !request.fork => request.number.map(Self::Request),
             (Some(Mode::Apply), None) if run.kind().deploys() => {
-                forge.ci.branch_and_commit().map(|_| Self::MergedRequest)
+                forge.ci.branch_and_commit().map(|_| Self::MergedRequests)
             }
             _ => None,
         }
     }
 
-    async fn place<'a>(self, api: &dyn Api, forge: &Reach<'_>, title: &'a str) -> Answer<Option<Place<'a>>> {
+    async fn places<'a>(self, api: &dyn Api, forge: &Reach<'_>, title: &'a str) -> Answer<Vec<Place<'a>>> {
         Ok(match self {
-            Self::Request(number) => Some(Place::Request(number)),
-            Self::MergedRequest => {
-                forge.merged_request(api).await?.map(|merged| Place::Request(merged.number))
-            }
-            Self::DriftIssue => Some(Place::Issues { title }),
+            Self::Request(number) => vec![Place::Request(number)],
+            Self::MergedRequests => forge
+                .arrived(api)
+                .await?
+                .requests
+                .iter()
+                .map(|merged| Place::Request(merged.number))
+                .collect(),
+            Self::DriftIssue => vec![Place::Issues { title }],
         })
     }
 }
@@ -55,12 +59,18 @@ impl Publisher {
     pub async fn tell_the_forge(&self, report: &Report, forge: &Reach<'_>) {
         let Some(destination) = Destination::of(report, forge) else { return };
         let title = drift_title(report);
-        let tell = async |api: &dyn Api| match destination.place(api, forge, &title).await? {
-            None => Ok("none, because this commit came from no merged request"),
-            Some(Place::Issues { .. }) if report.totals.changed == 0 => {
-                self.settle_drift(api, report, forge).await
+        let tell = async |api: &dyn Api| {
+            let mut done = Ok("none, because this commit came from no merged request");
+            for place in destination.places(api, forge, &title).await? {
+                // One request that is locked must not cost the others their comment.
+                done = done.and(match place {
+                    Place::Issues { .. } if report.totals.changed == 0 => {
+                        self.settle_drift(api, report, forge).await
+                    }
+                    _ => self.post(api, place, report, forge).await,
+                });
             }
-            Some(place) => self.post(api, place, report, forge).await,
+            done
         };
         self.say_how(forge.ask(tell).await, destination, forge);
     }
@@ -69,9 +79,12 @@ impl Publisher {
     pub async fn amend(&self, report: &Report, forge: &Reach<'_>) {
         let Some(destination) = Destination::of(report, forge) else { return };
         let (title, body) = (drift_title(report), self.body(report, forge));
-        let amend = async |api: &dyn Api| match destination.place(api, forge, &title).await? {
-            Some(place) if sticky::amend(api, place, &Marker::of(report), &body).await? => Ok("linked"),
-            _ => Ok("this run has none"),
+        let amend = async |api: &dyn Api| {
+            let mut linked = false;
+            for place in destination.places(api, forge, &title).await? {
+                linked |= sticky::amend(api, place, &Marker::of(report), &body).await?;
+            }
+            Ok(if linked { "linked" } else { "this run has none" })
         };
         self.say_how(forge.ask(amend).await, destination, forge);
     }

@@ -5,8 +5,10 @@ use std::time::Duration;
 
 use crate::ci::Context;
 use crate::forge::{self, Answer, Api, Fault, Merged};
+use crate::model::commit::{self, Commit};
 use crate::secrets;
 use crate::system::env::Env;
+use crate::text::short_commit;
 
 pub struct Reach<'a> {
     pub ci: &'a Context,
@@ -14,8 +16,24 @@ pub struct Reach<'a> {
     pub author: Option<String>,
     /// For one call, with all of its requests.
     pub patience: Duration,
-    /// The job's answer to `merged_request`, which on GitHub takes seconds for a direct push.
-    pub merged: &'a OnceCell<Option<Merged>>,
+    pub push: &'a Push,
+}
+
+/// What a job has found out about the push that started it. On GitHub that takes seconds for a direct push.
+#[derive(Default)]
+pub struct Push {
+    /// Oldest first, where git could list them.
+    pub commits: OnceCell<Vec<Commit>>,
+    arrived: OnceCell<Arrived>,
+}
+
+/// Where the commits of one push came from. A merge queue brings several requests at once.
+#[derive(Clone, Default)]
+pub struct Arrived {
+    /// Newest first.
+    pub requests: Vec<Merged>,
+    /// Why those may not be all that came, as the end of a sentence.
+    pub gap: Option<String>,
 }
 
 impl Reach<'_> {
@@ -31,13 +49,35 @@ impl Reach<'_> {
         tokio::time::timeout(self.patience, call(&*api)).await.map_err(late)?
     }
 
-    /// The request whose merge made this job's commit.
-    pub async fn merged_request(&self, api: &dyn Api) -> Answer<Option<Merged>> {
-        let (None, Some((branch, commit))) = (self.merged.get(), self.ci.branch_and_commit()) else {
-            return Ok(self.merged.get().cloned().flatten());
+    pub async fn arrived(&self, api: &dyn Api) -> Answer<Arrived> {
+        let (None, Some((branch, tip))) = (self.push.arrived.get(), self.ci.branch_and_commit()) else {
+            let none = || Arrived { gap: Some("this job is not on a branch".into()), ..Arrived::default() };
+            return Ok(self.push.arrived.get().cloned().unwrap_or_else(none));
         };
-        let found = api.merged_request(commit, branch).await?;
-        Ok(self.merged.get_or_init(|| found).clone())
+        let mut arrived = Arrived::default();
+        let commits = match (self.push.commits.get(), &self.ci.before) {
+            (None, Some(before)) => api.commits_between(before, tip).await.unwrap_or_else(|fault| {
+                arrived.gap =
+                    Some(format!("the commits of this push could not be listed ({})", self.explain(&fault)));
+                Vec::new()
+            }),
+            (listed, _) => listed.cloned().unwrap_or_default(),
+        };
+        let earlier =
+            commit::first_parents(&commits, tip).into_iter().map(|one| &*one.id).filter(|id| *id != tip);
+        for id in [tip].into_iter().chain(earlier) {
+            match api.merged_request(id, branch, id == tip).await? {
+                Some(merged) if arrived.requests.iter().any(|known| known.number == merged.number) => {}
+                Some(merged) => arrived.requests.push(merged),
+                None if id == tip => arrived.gap = Some("this commit came from no merged request".into()),
+                None => {
+                    _ = arrived
+                        .gap
+                        .get_or_insert(format!("`{}` came from no merged request", short_commit(id)))
+                }
+            }
+        }
+        Ok(self.push.arrived.get_or_init(|| arrived).clone())
     }
 
     /// A forge or a proxy may repeat the token in its answer.

@@ -20,6 +20,8 @@ pub use shape::{is_secret_name, names_a_secret};
 pub const MASK: &str = "***";
 /// How far to look inside a secret: a vault may hold JSON, which holds a URL, which holds a password.
 const MAX_DEPTH: usize = 4;
+/// As the plugin's `MAX_READ`.
+const MAX_SHORT: usize = 64;
 
 #[derive(Default)]
 pub struct Redactor {
@@ -27,6 +29,8 @@ pub struct Redactor {
     runs: Patterns,
     pieces: HashSet<[u8; runs::PIECE]>,
     public: HashSet<String>,
+    /// The secrets, and lines of them, that are short enough to be a common word or a host's name.
+    short: HashSet<String>,
 }
 
 impl Redactor {
@@ -37,6 +41,11 @@ impl Redactor {
     fn learn_at(&mut self, secret: &str, depth: usize) {
         self.forms.extend(forms::of(secret));
         let value = secret.trim();
+        let lines =
+            value.lines().map(str::trim).filter(|line| line.len() <= MAX_SHORT && !shape::is_setting(line));
+        self.short.extend(
+            lines.filter(|line| line.contains(char::is_alphanumeric) || *line == value).map(Into::into),
+        );
         let (parts, is_value) = match parts::of(value) {
             Parts::OfData(parts) => (parts, false),
             Parts::OfText(parts) => (parts, !value.contains('\n')),
@@ -62,6 +71,17 @@ impl Redactor {
 
     pub fn is_public(&self, name: &str) -> bool {
         self.public.contains(name)
+    }
+
+    /// Those of the values that are secrets, and that masking does not find wherever they stand.
+    pub fn unmaskable(&self, values: Vec<String>) -> Vec<String> {
+        let is_missed = |value: &String| value.len() < forms::ANYWHERE || self.known_spans(value).is_empty();
+        values.into_iter().filter(|value| self.short.contains(value) && is_missed(value)).collect()
+    }
+
+    /// Whether a secret that is known by its value is in the text.
+    pub fn is_in(&self, text: &str) -> bool {
+        text.lines().any(|line| self.short.contains(line.trim()) || !self.known_spans(line).is_empty())
     }
 
     pub fn is_full(&self) -> bool {
@@ -161,6 +181,29 @@ impl Redactor {
         spans.retain(|span| !is_public(span));
         spans
     }
+}
+
+/// Hides each line that holds one of `unmaskable`. Masking the word alone would give it away by its place.
+pub fn withhold(text: &str, unmaskable: &[String]) -> String {
+    let holds = |line: &str, secret: &String| {
+        let is_a_word = |at: usize| {
+            !line[..at].ends_with(char::is_alphanumeric)
+                && !line[at + secret.len()..].starts_with(char::is_alphanumeric)
+        };
+        line.match_indices(secret.as_str()).any(|(at, _)| secret.len() > 2 || is_a_word(at))
+    };
+    let each = text.split('\n').map(|line| {
+        let sign = &line[..usize::from(line.starts_with(['+', '-', ' ']))];
+        match !line.starts_with("@@ -") && unmaskable.iter().any(|secret| holds(line, secret)) {
+            true => format!("{sign}{MASK}"),
+            false => line.into(),
+        }
+    });
+    Vec::from_iter(each).join("\n")
+}
+
+pub fn without_old_lines(hunks: &str) -> String {
+    Vec::from_iter(hunks.split('\n').map(|line| if line.starts_with('-') { "-***" } else { line })).join("\n")
 }
 
 fn mask(line: &str, mut spans: Vec<Range<usize>>, limit: usize) -> String {

@@ -59,7 +59,7 @@ pub fn spans(line: &str, in_key: &mut bool) -> Vec<Range<usize>> {
 }
 
 /// `use_password: yes` is a switch, and `password: {{ name }}` only names a secret.
-fn is_setting(value: &str) -> bool {
+pub fn is_setting(value: &str) -> bool {
     let first = value.split([',', '}', ';']).next().unwrap_or(value).trim();
     let switch = ["yes", "no", "on", "off", "true", "false", "null", "none"];
     switch.iter().any(|word| word.eq_ignore_ascii_case(first))
@@ -81,8 +81,12 @@ pub fn names_a_secret(name: &str, below: &[&str]) -> bool {
 /// Whether an environment variable's name says that it holds a secret, and not the path to one.
 pub fn is_secret_name(name: &str) -> bool {
     let name = name.to_ascii_uppercase();
-    let words = ["TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "KEY"];
+    let words = ["TOKEN", "PASSWORD", "PASSWD", "PASSPHRASE", "SECRET", "KEY", "CREDENTIAL"];
+    // These are the end of other words too, as in `SSH_ASKPASS`, `BYPASS` and `OLDPWD`.
+    let is_short_for_one = name != "PWD"
+        && name.split('_').any(|part| ["PASS", "PWD", "PW", "PGPASS", "DBPASS", "SSHPASS"].contains(&part));
     let secret =
         |part: &str| words.iter().any(|word| part.trim_end_matches(['S', '0', '1', '2']).ends_with(word));
-    name.split('_').any(secret) && !["_FILE", "_PATH", "_DIR"].iter().any(|end| name.ends_with(end))
+    (is_short_for_one || name.split('_').any(secret))
+        && !["_FILE", "_PATH", "_DIR", "APPLICATION_CREDENTIALS"].iter().any(|end| name.ends_with(end))
 }

@@ -9,6 +9,7 @@ use crate::error::{Error, Result};
 use crate::model::report::{Report, SCHEMA};
 
 pub const MAX_JSON: u64 = 16 << 20;
+const MAX_REPORT: u64 = 256 << 20;
 pub const REPORT: &str = "report.json";
 pub const UNFINISHED: &str = "unfinished-hosts.txt";
 /// What a run renames the report to that it finds in its `--out`.
@@ -51,9 +52,18 @@ pub fn report(path: &Path) -> Result<Report> {
         schema: u32,
     }
     let name = path.display();
-    let text = std::fs::read_to_string(path).map_err(|cause| {
-        Error::usage(format!("could not read {name}: {cause}. Give the path of a report.json."))
-    })?;
+    let unreadable =
+        |cause| Error::usage(format!("could not read {name}: {cause}. Give the path of a report.json."));
+    let (file, mut text) = (std::fs::File::open(path).map_err(unreadable)?, String::new());
+    // A pipe has no size.
+    if file.metadata().is_ok_and(|about| about.len() > MAX_REPORT)
+        || file.take(MAX_REPORT + 1).read_to_string(&mut text).map_err(unreadable)? as u64 > MAX_REPORT
+    {
+        return Err(Error::usage(format!(
+            "{name} is larger than {} MiB, which is the most that playgate reads of a report. Give the report.json of a run, or narrow that run with `--limit`.",
+            MAX_REPORT >> 20
+        )));
+    }
     let text = text.trim_start_matches('\u{feff}');
     let invalid = |cause: serde_json::Error| {
         Error::usage(format!(

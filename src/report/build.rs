@@ -78,6 +78,7 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         environment: heading.environment,
         run,
         violations: verdict.violations,
+        loosened: outcomes.loosened,
         warnings: Vec::new(),
         rerun: None,
         preview: outcomes.preview,

@@ -12,6 +12,10 @@ use crate::model::report::{Failure, HostStatus, Playbook, Report, Status};
 use crate::redact::printable;
 use crate::text::ranges;
 
+/// So many hosts of one failure get its whole message, and the others so many characters of it.
+const IN_FULL: usize = 20;
+const BRIEF: usize = 200;
+
 pub fn render(report: &Report) -> String {
     let prefix = report.environment.as_ref().map_or(String::new(), |name| format!("{name}/"));
     let mut junit = quick_junit::Report::new("playgate");
@@ -50,19 +54,31 @@ pub fn render(report: &Report) -> String {
 fn suite(name: &str, playbook: &Playbook, planning: bool) -> TestSuite {
     let mut suite = TestSuite::new(name);
     suite.set_time(time(playbook.seconds));
-    let failures: HashMap<&String, &Failure> = playbook
+    let failures: HashMap<&String, (&Failure, bool)> = playbook
         .failures
         .iter()
-        .flat_map(|failure| failure.hosts.iter().map(move |host| (host, failure)))
+        .flat_map(|failure| {
+            failure.hosts.iter().enumerate().map(move |(at, host)| (host, (failure, at < IN_FULL)))
+        })
         .collect();
     for host in &playbook.hosts {
         let result = summary::result(host.status, planning);
-        let text = failures.get(&host.name).map_or(result.into(), |failure| {
+        let text = failures.get(&host.name).map_or(result.into(), |(failure, is_whole)| {
             let message = failure
                 .message
                 .replace("{host}", &host.name)
                 .replace("{address}", host.address.as_deref().unwrap_or_default());
-            format!("{}: {message}\n{}", failure.source.task, failure.hint.as_deref().unwrap_or_default())
+            let text = format!(
+                "{}: {message}\n{}",
+                failure.source.task,
+                failure.hint.as_deref().unwrap_or_default()
+            );
+            match text.char_indices().nth(BRIEF).filter(|_| !is_whole) {
+                Some((end, _)) => {
+                    format!("{}…\nThe case of `{}` has the rest.", &text[..end], failure.hosts[0])
+                }
+                None => text,
+            }
         });
         let mut case = match host.status {
             HostStatus::Failed => case(name, &host.name, Some(NonSuccessKind::Failure), &text),

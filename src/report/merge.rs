@@ -9,6 +9,7 @@ use crate::config::file::Gate;
 use crate::error::{Error, Result, exit};
 use crate::model::report::{Locks, Playbook, Report, Review, Run, Status};
 use crate::policy::gate;
+use crate::policy::stricter;
 use crate::policy::verdict::Rules;
 use crate::results::join;
 use crate::results::outcome::{Coverage, Outcome, Outcomes, Skip};
@@ -16,13 +17,15 @@ use crate::results::outputs::Published;
 use crate::text::{fingerprint, names};
 
 /// `shards` are the reports, each with its file's name. `own` is the merging job's, and so is `gate`
-/// if that job has a config; without one, the gate is the one that the shards ran under.
+/// if that job has a config. The gates that the shards ran under hold too.
 pub fn merge(mut shards: Vec<(String, Report)>, own: Heading, gate: Option<Gate>) -> Result<Report> {
     check(&shards)?;
     shards.sort_by_key(|(_, report)| report.run.shard.as_ref().map(|shard| shard.index));
     let shards: Vec<Report> = shards.into_iter().map(|(_, report)| report).collect();
     let first = &shards[0];
-    let gate = gate.or_else(|| Some(Gate::of_shard(first.run.shard.as_ref()?.gate.as_ref()?)));
+    let stored =
+        shards.iter().filter_map(|shard| Some(Gate::of_shard(shard.run.shard.as_ref()?.gate.as_ref()?)));
+    let gate = gate.into_iter().chain(stored).reduce(|all, more| stricter::of_both(all, &more));
     let outcomes = outcomes(&shards, gate.is_some())?;
     let detailed_exitcode = shards.iter().any(|shard| shard.exit_code == exit::PENDING);
     let run = Run {
@@ -102,6 +105,7 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
             .find(|one| one.rule == gate::REQUIRE_TRY && stopped.is_none())
             .cloned(),
         warnings: shards.iter().flat_map(lasting).collect(),
+        loosened: shards[0].loosened.clone(),
         stop,
         inputs: run.inputs,
         freeze_override: run.freeze_override,

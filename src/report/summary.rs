@@ -53,6 +53,16 @@ pub fn tone(report: &Report) -> Tone {
     }
 }
 
+pub fn loosened(report: &Report) -> Option<String> {
+    (!report.loosened.is_empty()).then(|| {
+        let rules = report.loosened.iter().take(20).map(|rule| rule.chars().take(300).collect::<String>());
+        format!(
+            "This change loosens the rules: {}. It is still held to them, and later changes will not be.",
+            Vec::from_iter(rules).join("; ")
+        )
+    })
+}
+
 pub fn headline(report: &Report) -> String {
     let place = report.environment.as_ref().map_or(String::new(), |name| format!(" for `{name}`"));
     let never_ran = report.playbooks.iter().all(|playbook| playbook.status == Status::Skipped);

@@ -37,6 +37,7 @@ pub fn render(report: &Report) -> Lines {
     }
     out.push((String::new(), None));
     out.extend(summary::coverage(report).into_iter().map(|text| (text, None)));
+    out.extend(summary::loosened(report).map(|text| (text, Some(YELLOW))));
     out.extend(report.warnings.iter().map(|warning| (format!("warning: {warning}"), Some(YELLOW))));
     out.extend(
         report.violations.iter().map(|broken| (format!("{}: {}", broken.rule, broken.message), Some(RED))),

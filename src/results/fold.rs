@@ -102,6 +102,13 @@ impl Change {
             || self.essence().contains(MASK)
             || self.path.iter().any(|path| path.contains(MASK))
     }
+
+    /// Only lines that the host already has are masked.
+    pub fn shows_its_new_side(&self) -> bool {
+        let is_whole = !self.note.as_ref().is_some_and(|note| note.starts_with("cut"));
+        let is_masked = |line: &str| line.starts_with('+') && line.contains(MASK);
+        is_whole && self.diff.as_ref().is_some_and(|diff| !diff.lines().any(is_masked))
+    }
 }
 
 impl<K: Clone + Eq + Hash> Folder<K> {

@@ -43,16 +43,45 @@ pub fn unreachable(message: &str, delegate: Option<&str>) -> Option<String> {
     [delegated, cause].into_iter().flatten().reduce(|first, second| format!("{first} {second}"))
 }
 
-/// `after_simulation`: this is a plan, and an earlier task on the host was simulated or skipped.
-pub fn failed(message: &str, planning: bool, after_simulation: bool) -> Option<String> {
-    let hint = if message.contains("must have a tty") || message.contains("no tty present") {
+/// OpenSSH's notes on a server's key exchange come first, and say nothing of why it failed.
+pub fn without_preamble(message: &str) -> String {
+    const NOTES: [&str; 3] = [
+        "** WARNING: connection is not using a post-quantum",
+        "** This session may be vulnerable",
+        "** The server may need to be upgraded",
+    ];
+    let kept = |line: &str| match NOTES.iter().find_map(|note| line.find(note)) {
+        Some(at) => line[..at].to_owned(),
+        None => format!("{line}\n"),
+    };
+    message.lines().map(kept).collect::<String>().trim_end_matches('\n').into()
+}
+
+/// `may_be_simulation`: check mode simulated or skipped an earlier task on the host, and this one is not wrong in itself.
+pub fn failed(message: &str, planning: bool, may_be_simulation: bool) -> Option<String> {
+    let says = |words: &[&str]| words.iter().any(|words| message.contains(words));
+    let hint = if says(&["must have a tty", "no tty present"]) {
         "sudo wants a terminal. Remove `requiretty` from sudoers, or switch off the project's own `pipelining`."
-    } else if planning && (message.contains("async") || message.contains("could not find job")) {
-        "Check mode cannot run an async task. Give it `when: not ansible_check_mode`, or set `plan: warn` on the playbook."
-    } else if after_simulation {
-        "No earlier task names what this one lacks. If it still fails only because check mode simulated an earlier task, use `--rehearse`, give it `ignore_errors: \"{{ ansible_check_mode }}\"`, or set `plan: warn` on the playbook."
+    } else if planning && says(&["check mode and async", "could not find job"]) {
+        "Check mode cannot run an async task. Give it `when: not ansible_check_mode`."
+    } else if may_be_simulation {
+        "No earlier task names what this one lacks, so expect the apply to fail here too. If it fails only because check mode simulated an earlier task, a plan with `--rehearse` will pass."
     } else {
         return None;
     };
     Some(hint.into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_refused_key_is_what_the_message_opens_with() {
+        let message = "Failed to connect: ** WARNING: connection is not using a post-quantum key exchange algorithm.\n\
+            ** This session may be vulnerable to \"store now, decrypt later\" attacks.\n\
+            ** The server may need to be upgraded. See https://openssh.com/pq.html\n\
+            a@h: Permission denied (publickey).";
+        assert_eq!(without_preamble(message), "Failed to connect: a@h: Permission denied (publickey).");
+    }
 }

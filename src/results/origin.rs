@@ -23,6 +23,8 @@ pub fn relocate(base: &mut [Playbook], from: &str, to: &str) {
 pub fn label(plan: &mut [Playbook], base: &[Playbook]) {
     // By content and not by task, so that renaming a task does not make old drift the request's.
     let (mut same, mut touched) = (HashSet::new(), HashSet::new());
+    let diffs: HashSet<_> =
+        instances(base).map(|one| (&one.host.name, &one.change.path, &one.change.diff)).collect();
     for one in instances(base) {
         let subject = subject(one.change, one.host);
         same.insert((&one.host.name, subject.clone(), content(one.change, one.host)));
@@ -46,7 +48,11 @@ pub fn label(plan: &mut [Playbook], base: &[Playbook]) {
                 let subject = subject(&change, host);
                 if same.contains(&(name, subject.clone(), content(&change, host))) {
                     // With the diff hidden, the request may well have changed it further.
-                    Some(if change.is_opaque() { Origin::Both } else { Origin::Existing })
+                    // Both plans have met the same file, so it is enough to see what they make of it.
+                    let is_known = !change.is_opaque()
+                        || (change.shows_its_new_side()
+                            && diffs.contains(&(name, &change.path, &change.diff)));
+                    Some(if is_known { Origin::Existing } else { Origin::Both })
                 } else if touched.contains(&(name, subject)) {
                     Some(Origin::Both)
                 } else {

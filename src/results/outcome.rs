@@ -75,6 +75,8 @@ pub struct Outcomes {
     pub untried: Option<Violation>,
     /// Until when a try holds its environment.
     pub held_until: Option<String>,
+    /// The rules that the change loosens, and that held for it all the same.
+    pub loosened: Vec<String>,
     pub warnings: Vec<String>,
     /// Why a stage other than those could not go on.
     pub stop: Option<Error>,

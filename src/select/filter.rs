@@ -16,7 +16,7 @@ pub struct CliFilter {
 
 impl CliFilter {
     pub fn new(limit: Option<&str>, tags: &[String], skip_tags: &[String]) -> Result<Self> {
-        let words = |flag: &str, typed: &[String]| match List(typed.to_vec()).words() {
+        let words = |flag: &str, typed: &[String]| match List(typed.to_vec().into()).words() {
             words if words.is_empty() && !typed.is_empty() => Err(Error::usage(format!(
                 "`{flag}` is empty, which Ansible would read as no restriction at all. Give it a value or leave it out."
             ))),

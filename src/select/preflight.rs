@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::{Purpose, Schedule, Surveyed, Unit, waves};
 use crate::config::Project;
 use crate::error::{Error, Result};
+use crate::model::event::Slip;
 use crate::text::{names, suggestion};
 
 /// Tags that mean something to Ansible itself.
@@ -41,21 +42,55 @@ pub fn mistyped_tag(wanted: &[String], surveyed: &[&Surveyed], seen: &BTreeSet<S
     Some(format!("no task has the tag `{tag}`. {}", suggestion(tag, known)))
 }
 
-pub fn check(schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
-    let mut problems = Vec::new();
+pub fn misspelt<'a>(unit: &Unit, slips: impl IntoIterator<Item = &'a Slip>) -> Option<String> {
+    let (typed, known) = slips.into_iter().next().filter(|_| !unit.playbook.allow_empty)?;
+    Some(format!(
+        "no host matched `{typed}` in a play of `{}`. Did you mean `{known}`? If not, declare it there as an empty group.",
+        unit.id
+    ))
+}
+
+/// Where no earlier task can make the name. The others are found when their play starts.
+pub fn certainly_misspelt(unit: &Unit, surveyed: &Surveyed) -> Option<String> {
+    let plays = &surveyed.outline.plays;
+    let settled = plays.iter().position(|play| play.adds_hosts || play.makes_groups || play.dynamic);
+    misspelt(
+        unit,
+        plays.iter().take(settled.map_or(plays.len(), |at| at + 1)).flat_map(|play| &play.misspelt),
+    )
+}
+
+/// Any other `pause` that asks is refused when it is reached.
+fn unanswered_pause(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed) -> Option<String> {
+    let chosen = unit.tags(&schedule.filter);
+    let runs_whole =
+        chosen.tags.is_empty() && chosen.skip_tags.is_empty() && schedule.filter.start_at.is_none();
+    let plays = surveyed.outline.plays.iter().zip(super::targets(schedule, unit, surveyed).plays);
+    let task = plays
+        .filter(|(_, hosts)| runs_whole && !hosts.is_empty())
+        .find_map(|(play, _)| play.pauses.first())?;
+    Some(format!(
+        "`{}` waits for an answer at `{task}`, and nobody is there to give one. Give that task a `when` on an input that says the same, or `seconds` if it is only a delay.",
+        unit.id
+    ))
+}
+
+/// Nothing while a unit's hosts have yet to be made.
+pub fn unmatched_in_limit(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<String> {
     let knows_all_hosts =
         schedule.purpose != Purpose::Hook && schedule.units.iter().all(|unit| unit.awaits.is_none());
     let limits: Vec<_> =
         surveyed.iter().filter(|_| knows_all_hosts).filter_map(|one| one.inventory.limit.as_ref()).collect();
     let nowhere = |term: &&String| limits.iter().all(|limit| limit.unmatched.contains(term));
-    for term in limits.first().into_iter().flat_map(|limit| &limit.unmatched).filter(nowhere) {
+    let problem = |term: &String| {
         let known = surveyed.iter().flat_map(|one| one.inventory.groups.keys().chain(&one.inventory.hosts));
-        problems.push(format!(
-            "no host matched `{term}` in `--limit`. {}",
-            suggestion(term, BTreeSet::from_iter(known))
-        ));
-    }
+        format!("no host matched `{term}` in `--limit`. {}", suggestion(term, BTreeSet::from_iter(known)))
+    };
+    limits.first().into_iter().flat_map(|limit| &limit.unmatched).filter(nowhere).map(problem).collect()
+}
 
+pub fn check(schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
+    let mut problems = unmatched_in_limit(schedule, surveyed);
     let (typed, all) = (&schedule.filter, Vec::from_iter(surveyed));
     problems.extend(
         [&typed.tags, &typed.skip_tags].into_iter().filter_map(|tags| certainly_mistyped(tags, &all)),
@@ -94,6 +129,8 @@ pub fn check_units(
     }
     for (unit, one) in units {
         problems.extend(unanswered_prompts(unit, one));
+        problems.extend(unanswered_pause(schedule, unit, one).filter(|_| !unit.is_check_or_undo()));
+        problems.extend(certainly_misspelt(unit, one));
         problems.extend(mistyped_own_tag(unit, one).filter(|_| schedule.filter.tags.is_empty()));
     }
     if problems.is_empty() { Ok(()) } else { Err(Error::failed(problems.join("\n"))) }

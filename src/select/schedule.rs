@@ -99,6 +99,14 @@ impl Schedule {
         Ok(Self::new(mode, project, units, filter))
     }
 
+    /// Whether it has every task of the converge set, for every host.
+    pub fn leaves_nothing_out(&self) -> bool {
+        let mut converge = self.project.playbooks.iter().filter(|(_, playbook)| playbook.converge);
+        self.filter.stated_limit.is_none()
+            && !self.filter.leaves_out_tasks()
+            && converge.all(|(Id(id), _)| self.units.iter().any(|unit| unit.owner == *id))
+    }
+
     /// For reading the release markers of these playbooks.
     pub fn of_markers(mode: Mode, project: &Project, chosen: &Chosen, filter: CliFilter) -> Self {
         let mut schedule = Self { kind: RunKind::Rollback, mode, filter, ..Self::everything(project) };

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{HostSet, Schedule, Unit};
+use crate::model::event;
 use crate::model::event::{Outline, PlayOutline, Survey};
 
 /// What the survey found for one playbook.
@@ -77,6 +78,29 @@ impl Surveyed {
 
     pub fn is_control_node(&self, host: &str) -> bool {
         self.inventory.is_control_node(host)
+    }
+
+    /// No play has a host but the control node, whatever the limit.
+    pub fn has_no_fleet(&self) -> bool {
+        self.outline
+            .plays
+            .iter()
+            .flat_map(|play| play.hosts.iter().flatten())
+            .all(|host| self.is_control_node(host))
+    }
+
+    /// The limit names it and nothing else, so that is what was asked for.
+    pub fn is_limited_to_the_control_node(&self, schedule: &Schedule) -> bool {
+        let is_just_it = |term: &str| {
+            let members = self.inventory.groups.get(term).filter(|_| term != "all");
+            self.is_control_node(term)
+                || members.is_some_and(|hosts| matches!(&hosts[..], [only] if self.is_control_node(only)))
+        };
+        let listed = |limit: &event::Limit| limit.hosts.iter().all(|host| self.is_control_node(host));
+        schedule.filter.limit.as_ref().is_some_and(|limit| match limit.starts_with('@') {
+            true => self.inventory.limit.as_ref().is_some_and(listed),
+            false => limit.split(',').map(str::trim).filter(|term| !term.is_empty()).all(is_just_it),
+        })
     }
 
     /// Those of `hosts` that have another address or port in that survey. Both must have endpoints.

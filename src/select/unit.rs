@@ -10,6 +10,7 @@ use crate::config::inputs::{self, Given};
 use crate::config::values::{At, List};
 use crate::config::{Hosts, Project};
 use crate::error::Result;
+use crate::model::report::Requirements;
 use crate::model::report::{Bundle, Image};
 
 const WAIT_SECONDS: u64 = 300;
@@ -71,6 +72,8 @@ pub struct Workspace {
     pub image: Option<Image>,
     /// Folders with further `roles` and `collections`.
     pub libraries: Vec<PathBuf>,
+    /// Where those could be other code another day.
+    pub requirements: Option<Requirements>,
     /// As Ansible is given it.
     pub inventory: Vec<String>,
 }

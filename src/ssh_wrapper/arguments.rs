@@ -37,6 +37,11 @@ impl Arguments {
         parsed
     }
 
+    /// It is git's way to a repository.
+    pub fn is_of_git(&self) -> bool {
+        self.command.first().is_some_and(|command| command.to_string_lossy().starts_with("git-"))
+    }
+
     pub fn values(&self, letter: char) -> impl Iterator<Item = &str> {
         self.flags.iter().filter(move |flag| flag.0 == letter).filter_map(|flag| flag.1.as_deref())
     }

@@ -28,6 +28,10 @@ pub const RELAY: &str = "playgate-container";
 pub const NO_KEY_FILES: &str = "IdentityFile=none";
 const FOLDER: &str = "bin";
 const OPTIONS: &str = "PLAYGATE_SSH_OPTIONS";
+/// The plan's own login.
+pub const USER: &str = "PLAYGATE_SSH_USER";
+/// The plugin sets it where a task or a lookup may start ssh by itself.
+const OF_A_TASK: &str = "PLAYGATE_SSH_OF_A_TASK";
 const PRIVATE: &str = "PLAYGATE_SSH_DIR";
 const SHELL: &str = "playgate-shell";
 const OWN_SHELL: &str = "PLAYGATE_SSH_SHELL";
@@ -47,7 +51,7 @@ pub fn install(private: &Path) -> Result<()> {
     let link = || {
         let ourselves = std::env::current_exe()?;
         std::fs::create_dir(folder(private))?;
-        let names = ["ssh", "playgate-askpass", SHELL, RELAY];
+        let names = ["ssh", "scp", "sftp", "playgate-askpass", SHELL, RELAY];
         names.iter().try_for_each(|name| std::os::unix::fs::symlink(&ourselves, folder(private).join(name)))
     };
     link().doing("link the ssh wrapper")
@@ -71,6 +75,7 @@ pub fn dispatch(argv: &[OsString], env: &Env) -> Option<u8> {
     let (name, args) = argv.split_first()?;
     match Path::new(name).file_name()?.to_str()? {
         "ssh" => Some(ssh(env.get(PROGRAM).unwrap_or("ssh"), args, env)),
+        name @ ("scp" | "sftp") => Some(transfer(name, args, env)),
         SHELL => Some(shell(args, env)),
         // For a project's own `ssh_executable`, which the link beside this one names.
         own if own.starts_with("ssh-") => {
@@ -94,12 +99,17 @@ fn askpass(args: &[OsString], env: &Env) -> u8 {
 fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
     let private = Path::new(env.get(PRIVATE).unwrap_or_default());
     let (own, masters) = (folder(private), process::sockets(private));
-    let others: Vec<PathBuf> =
-        std::env::split_paths(env.get("PATH").unwrap_or_default()).filter(|dir| *dir != own).collect();
+    let others = other_folders(env);
     let Some(real) = find(program, &others) else { return not_started(program, "not on the PATH") };
     let mut arguments = Arguments::parse(args);
+    if arguments.is_of_git() && env.has(OF_A_TASK) {
+        // A repository's server is no host of the fleet, and its task has its own rules for it.
+        return not_started(program, &process::replace_with(&real, "ssh", args, env).to_string());
+    }
     let options = imposed(&arguments, env);
-    seen::note(&arguments, private);
+    if !env.has(OF_A_TASK) {
+        seen::note(&arguments.after(&Vec::from_iter(login(&arguments, env))), private);
+    }
     // A project's own script may not know `-G`.
     let openssh = if real.ends_with("ssh") { Some(real.clone()) } else { find("ssh", &others) };
     if options.iter().any(|option| option == NO_KEY_FILES) {
@@ -119,7 +129,8 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
     }
 
     let mut inner = env.clone();
-    inner.retain(|name| name != PROGRAM);
+    // A jump host keeps the login that the project gives it.
+    inner.retain(|name| name != PROGRAM && name != USER);
     // ProxyJump starts whatever ssh was called, and ProxyCommand what is on the PATH: us again.
     inner.set("PATH", std::env::join_paths([&own].into_iter().chain(&others)).unwrap_or_default());
     if !options.is_empty() {
@@ -138,7 +149,31 @@ fn imposed(arguments: &Arguments, env: &Env) -> Vec<String> {
     let in_own_agent = arguments.options("IdentityFile").next().is_some_and(|file| file.ends_with(".pub"));
     let options = env.get(OPTIONS).unwrap_or_default().lines();
     let is_for_our_key = |option: &str| option.starts_with("IdentityAgent=") || option == NO_KEY_FILES;
-    options.filter(|option| !(in_own_agent && is_for_our_key(option))).map(Into::into).collect()
+    options
+        .filter(|option| !(in_own_agent && is_for_our_key(option)))
+        .map(Into::into)
+        .chain(login(arguments, env))
+        .collect()
+}
+
+fn login(arguments: &Arguments, env: &Env) -> Option<String> {
+    env.get(USER).filter(|_| !arguments.is_of_git()).map(|user| format!("User={user}"))
+}
+
+/// The PATH, less the folder of the wrappers.
+fn other_folders(env: &Env) -> Vec<PathBuf> {
+    let own = folder(Path::new(env.get(PRIVATE).unwrap_or_default()));
+    std::env::split_paths(env.get("PATH").unwrap_or_default()).filter(|dir| *dir != own).collect()
+}
+
+/// scp and sftp start ssh by its full path, unless they are told otherwise.
+fn transfer(program: &str, args: &[OsString], env: &Env) -> u8 {
+    let Some(real) = find(program, &other_folders(env)) else {
+        return not_started(program, "not on the PATH");
+    };
+    let wrapper = folder(Path::new(env.get(PRIVATE).unwrap_or_default())).join("ssh");
+    let args = [&["-S".into(), wrapper.into()], args].concat();
+    not_started(program, &process::replace_with(&real, program, &args, env).to_string())
 }
 
 fn shell(args: &[OsString], env: &Env) -> u8 {

@@ -5,12 +5,12 @@ use super::preconditions::ReviewedPlan;
 use crate::config::Hook;
 use crate::engine::{self, Progress, Runner};
 use crate::error::Result;
-use crate::model::report::{Mode, Review, Status};
+use crate::model::report::{Mode, Review, Status, Violation};
 use crate::policy::guard::{self, Guarded};
 use crate::policy::pipeline::Pipeline;
 use crate::policy::verdict::{Rules, verdict};
 use crate::results::outcome::Outcomes;
-use crate::select::{Purpose, Schedule};
+use crate::select::{Purpose, Schedule, Unit};
 
 pub async fn run(
     runner: &mut dyn Runner,
@@ -21,6 +21,17 @@ pub async fn run(
 ) -> Result<()> {
     let schedule = &pipeline.schedule;
     let rules = Rules { gate: schedule.project.gate.clone(), ..Rules::default() };
+    if let Some(moved) = moved_requirements(runner, schedule, reviewed.as_ref()).await? {
+        match reviewed.as_ref().is_some_and(|plan| plan.binds) {
+            true => {
+                let message =
+                    format!("{moved} Pin their versions in a new request, or start the apply by hand.");
+                outcomes.refusals.push(Violation { rule: "requirements".into(), message });
+                return Ok(());
+            }
+            false => outcomes.warnings.push(moved),
+        }
+    }
     let Guarded { refusals, review, warnings } = guard(runner, schedule, reviewed.as_ref()).await?;
     (outcomes.refusals, outcomes.review) = (refusals, review);
     outcomes.warnings.extend(warnings);
@@ -35,7 +46,8 @@ pub async fn run(
         fire(runner, pipeline, Hook::AfterApply, &rules, outcomes).await;
     }
     let status = verdict(&rules, outcomes).status;
-    let only_waited = runner.is_locked_out() && outcomes.worked_on().next().is_none();
+    let only_waited =
+        (runner.is_locked_out() || progress.has_objected()) && outcomes.worked_on().next().is_none();
     if matches!(status, Status::Failed | Status::Error) && !only_waited {
         fire(runner, pipeline, Hook::OnFailure, &rules, outcomes).await;
     }
@@ -44,6 +56,26 @@ pub async fn run(
     outcomes.hooks_need_hosts =
         status == Status::Failed && unfinished && hooks::need_hosts(runner, pipeline).await;
     Ok(())
+}
+
+/// A branch or a range of versions may lead to other code now than when the plan was made.
+async fn moved_requirements(
+    runner: &mut dyn Runner,
+    schedule: &Schedule,
+    reviewed: Option<&ReviewedPlan>,
+) -> Result<Option<String>> {
+    let Some(reviewed) = reviewed else { return Ok(None) };
+    // The apply itself says what is wrong with its files.
+    let Ok(ready) = runner.ready(schedule).await else { return Ok(None) };
+    let has_moved = |unit: &&Unit| {
+        unit.workspace.requirements.as_ref().is_some_and(|own| reviewed.digest.had_other(&unit.id, own))
+    };
+    Ok(ready.units.iter().find(has_moved).map(|unit| {
+        format!(
+            "the roles or collections that `{}` installs have changed since its plan was reviewed.",
+            unit.owner
+        )
+    }))
 }
 
 async fn guard(
@@ -77,7 +109,7 @@ async fn change(
     let schedule = &pipeline.schedule;
     if pipeline.hook(Hook::BeforeApply).is_some() {
         // Hosts must not be drained for an apply that cannot begin.
-        engine::check(runner, schedule).await?;
+        engine::check(runner, schedule, progress).await?;
         fire(runner, pipeline, Hook::BeforeApply, rules, outcomes).await;
         if verdict(rules, outcomes).exit_code != 0 {
             return Ok(());

@@ -5,14 +5,18 @@ use std::time::Instant;
 
 use async_trait::async_trait;
 
+use super::baseline::{self, Baseline};
 use super::invocation::Invocation;
-use super::preconditions::{self, Standing};
+use super::newest;
+use super::preconditions::{self, Job, Standing};
 use super::trial::Trial;
 use super::{apply, event, inputs, keyless, locks, overrides, plan, release, rollback, trial};
 use crate::ansible::{Log, Session};
 use crate::cli::Request;
 use crate::config::{Config, Project};
 use crate::engine::Progress;
+use crate::engine::Runner;
+use crate::error::Error;
 use crate::error::Result;
 use crate::model::intent::{Intent, RunKind};
 use crate::model::report::{Mode, Release, Report, Status};
@@ -25,12 +29,14 @@ use crate::report::build::{self, Heading};
 use crate::results::outcome::{Outcome, Outcomes, Skip};
 use crate::secrets;
 use crate::select::{Base, CliFilter, Schedule, Unit, playbooks};
+use std::cell::Cell;
 
 pub struct Environment<'a> {
     pub invocation: &'a Invocation,
     pub request: &'a Request,
     pub config: &'a Config,
     pub project: &'a Project,
+    pub baseline: &'a Baseline,
     pub publisher: &'a Publisher,
     pub heading: Heading,
     pub began: Instant,
@@ -81,6 +87,12 @@ impl Environment<'_> {
                 .await?
             {
                 None => return Ok(()),
+                Some(trial) if options.due => {
+                    outcomes.intent = Some(trial.kind.in_mode(Mode::Apply));
+                    outcomes.skip =
+                        Some(Skip { why: "this is due, and `--due` only looks.".into(), fails: false });
+                    return Ok(());
+                }
                 admitted => admitted,
             },
             None => None,
@@ -135,9 +147,12 @@ impl Environment<'_> {
         outcomes: &mut Outcomes,
     ) -> Result<()> {
         let (invocation, schedule) = (self.invocation, &mut pipeline.schedule);
+        let session = self.open(slot)?;
+
+        let job = Job { invocation, request: self.request, config: self.config, baseline: self.baseline };
         let permit = invocation
             .signals()?
-            .unless_stopped(preconditions::check(invocation, self.request, schedule))
+            .unless_stopped(preconditions::check(&job, schedule, session.git().ok()))
             .await?;
         (outcomes.freeze_override, outcomes.approved_by) = (permit.freeze_override, permit.approved_by);
         outcomes.warnings.extend(permit.warnings);
@@ -153,9 +168,9 @@ impl Environment<'_> {
             }
         };
 
-        let session = self.open(slot)?;
         schedule.units.iter().for_each(|unit| secrets::learn_by_name(&mut session.log.redactor, &unit.data));
         invocation.connect(session, schedule, key.as_ref()).await?;
+        session.recall_vaults(self.baseline.commit.as_deref()).await?;
         session.locks = locks::of(schedule, &self.heading.run);
         schedule.release = release::identify(session, &self.heading.run).await?;
         (outcomes.commit, outcomes.release) =
@@ -173,8 +188,24 @@ impl Environment<'_> {
             _ if outcomes.skip.is_some() => Ok(()),
             Mode::Plan => plan::run(session, &pipeline, outcomes).await,
             Mode::Apply => {
-                let progress = Interim { environment: self, before: outcomes.clone() };
-                apply::run(session, &pipeline, reviewed, &progress, outcomes).await
+                let progress = Interim {
+                    environment: self,
+                    schedule: &pipeline.schedule,
+                    before: outcomes.clone(),
+                    checked_after: Cell::new(None),
+                    has_objected: Cell::new(false),
+                };
+                apply::run(session, &pipeline, reviewed, &progress, outcomes).await?;
+                // While some of a try may be left on the hosts, its hold stays, so that its end puts the branch back.
+                let replaces_a_try = matches!(pipeline.schedule.kind, RunKind::Converge | RunKind::Rollback)
+                    && pipeline.schedule.leaves_nothing_out();
+                let totals = outcomes.main.as_ref().map(Outcome::totals);
+                if replaces_a_try
+                    && totals.is_some_and(|hosts| hosts.total > 0 && hosts.converged == hosts.total)
+                {
+                    outcomes.warnings.extend(trial::gate::end_hold(invocation, self.project).await);
+                }
+                Ok(())
             }
         }
     }
@@ -213,12 +244,7 @@ impl Environment<'_> {
     }
 
     fn base(&self) -> Option<Base> {
-        let request = self.invocation.ci.as_ref().and_then(|ci| ci.request());
-        let named = request.and_then(|request| match (request.base.clone()?, request.merged_head.clone()) {
-            (named, Some(head)) => Some(Base::BeforeMerge { named, head }),
-            (named, None) => Some(Base::Commit(named)),
-        });
-        self.request.plan.base.clone().map(Base::Reference).or(named)
+        baseline::of_request(self.invocation, self.request)
     }
 
     fn open<'s>(&self, slot: &'s mut Slot) -> Result<&'s mut Session> {
@@ -230,14 +256,39 @@ impl Environment<'_> {
     }
 }
 
-/// Keeps the comment up to date between the waves of a rollout.
+/// Looks for a newer commit once the hosts are locked, and keeps the comment up to date between the waves of a rollout.
 struct Interim<'a> {
     environment: &'a Environment<'a>,
+    schedule: &'a Schedule,
     before: Outcomes,
+    /// How often the run had waited for locks when it last looked.
+    checked_after: Cell<Option<usize>>,
+    has_objected: Cell<bool>,
 }
 
 #[async_trait(?Send)]
 impl Progress for Interim<'_> {
+    async fn locked(&self, runner: &mut dyn Runner) -> Result<()> {
+        // No other run has had the hosts since the last look, unless this one has let go of them.
+        let earlier = self.checked_after.replace(Some(runner.waits()));
+        if earlier == Some(runner.waits()) {
+            return Ok(());
+        }
+        let Environment { invocation, config, .. } = self.environment;
+        let is_newest = newest::check(invocation, config, self.schedule, runner.checkout());
+        invocation.signals()?.unless_stopped(is_newest).await.map_err(|error| {
+            self.has_objected.set(true);
+            match earlier.is_some() && error.is_needless() {
+                true => Error::cannot_run(format!("stopped half-way: {error}")),
+                false => error,
+            }
+        })
+    }
+
+    fn has_objected(&self) -> bool {
+        self.has_objected.get()
+    }
+
     async fn tell(&self, log: &Log, so_far: Outcome) {
         let Environment { invocation, publisher, project, .. } = self.environment;
         let outcomes = Outcomes { main: Some(so_far), under_way: true, ..self.before.clone() };

@@ -21,7 +21,7 @@ use crate::text::names;
 
 const VARIABLE: &str = "PLAYGATE_PAYLOAD";
 /// What GitLab adds to the body of a trigger request.
-const GITLABS_OWN: [&str; 4] = ["id", "ref", "token", "variables"];
+const GITLABS_OWN: [&str; 5] = ["id", "inputs", "ref", "token", "variables"];
 
 /// `file` is that of `--payload`.
 pub fn units(

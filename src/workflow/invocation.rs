@@ -12,12 +12,11 @@ use crate::cli::Common;
 use crate::config::{self, Config, Project, values};
 use crate::engine;
 use crate::error::{Doing, Error, Result};
-use crate::forge::Merged;
 use crate::model::report::{Forge, Report};
 use crate::policy::exposure::Exposure;
 use crate::policy::keys::Key;
 use crate::process::{Signals, Supervisor};
-use crate::publish::{Publisher, Reach};
+use crate::publish::{Publisher, Push, Reach};
 use crate::secrets;
 use crate::select::Surveyed;
 use crate::select::{CliFilter, Schedule};
@@ -28,6 +27,9 @@ use crate::text::fingerprint;
 pub const CONFIG: &str = "playgate.yml";
 /// A cancelled job has seconds left to live.
 const CANCELLED_PATIENCE: Duration = Duration::from_secs(4);
+
+/// For the report, the comment and the runner's upload of the artifacts.
+const LAST_ERRANDS: Duration = Duration::from_secs(90);
 
 pub struct Invocation {
     /// As it was typed, such as `ci`.
@@ -43,7 +45,9 @@ pub struct Invocation {
     patience: Duration,
     /// Not before they are needed: a command that waits on stdin must die of Ctrl-C as usual.
     signals: OnceCell<Signals>,
-    merged: OnceCell<Option<Merged>>,
+    pub push: Push,
+    /// Where the job itself is not told, the forge's answer.
+    public: OnceCell<bool>,
 }
 
 /// At most one byte past the limit for YAML, which is enough to refuse it.
@@ -91,7 +95,8 @@ impl Invocation {
             heartbeat: time("PLAYGATE_HEARTBEAT", 30)?,
             patience: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
             signals: OnceCell::new(),
-            merged: OnceCell::new(),
+            push: Push::default(),
+            public: OnceCell::new(),
             command: command.into(),
             flags,
             env,
@@ -140,7 +145,13 @@ impl Invocation {
 
     pub fn config(&self) -> Result<Config> {
         let (name, root, bytes) = self.config_file()?;
-        Config::parse(&name, root, &bytes)
+        Config::parse(&name, root, &bytes).map(|config| self.in_its_repository(config))
+    }
+
+    pub fn in_its_repository(&self, mut config: Config) -> Config {
+        let named = self.ci.as_ref().and_then(|ci| ci.default_branch.clone());
+        config.default_branch = named.or_else(|| Some(remote::default_branch(repository(&self.cwd))));
+        config
     }
 
     /// For commands that only look: the environment that `--env` names, or all of them.
@@ -168,10 +179,36 @@ impl Invocation {
         self.cwd.join(&self.flags.out)
     }
 
+    /// A schedule on GitHub may have no payload.
+    pub async fn ask_who_can_read(&self) {
+        if let Some(forge) = self.forge(None).filter(|forge| forge.ci.public.is_none()) {
+            let repository = forge.ask(async |api| api.read("").await).await.unwrap_or_default();
+            self.public.get_or_init(|| repository["private"] != true);
+        }
+    }
+
+    fn may_be_public(&self) -> bool {
+        self.ci.as_ref().is_some_and(|ci| ci.public.or(self.public.get().copied()) != Some(false))
+    }
+
+    /// A job that GitLab kills at its time limit keeps no artifact, so the run is cancelled a little before that.
+    pub fn stop_before_the_deadline(&self) {
+        let left =
+            |ci: &Context| Duration::try_from(ci.deadline?.duration_since(jiff::Timestamp::now())).ok();
+        let Some((left, console)) = self.ci.as_ref().and_then(left).map(|left| (left, self.console)) else {
+            return;
+        };
+        tokio::spawn(async move {
+            tokio::time::sleep(left - LAST_ERRANDS.min(left / 4)).await;
+            console.warn("the job is about to reach its time limit, so playgate stops and writes its report. Raise the job's `timeout`.");
+            let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
+        });
+    }
+
     /// The caller must end it with `supervisor.finish()`.
     pub fn session(&self, config: &Config, project: &Project) -> Result<Session> {
         let withheld = config.secret_variables();
-        let exposure = Exposure::new(&project.report, self.ci.as_ref().is_some_and(|ci| ci.public));
+        let exposure = Exposure::new(&project.report, self.may_be_public());
         let mut log = Log::new(
             self.console,
             secrets::redactor(&self.env, &[withheld.clone(), project.credentials()].concat()),
@@ -181,8 +218,8 @@ impl Invocation {
         (log.heartbeat, log.repository) = (self.heartbeat, repository(&project.root).into());
         let supervisor = Supervisor::start(&self.env, self.signals()?)?;
         let mut session = Session::new(supervisor, log, &self.env, withheld, self.out());
-        if self.ci.as_ref().is_some_and(|ci| ci.request().is_none()) {
-            session.trust = Trust::Nothing;
+        if let Some(ci) = &self.ci {
+            session.trust = if ci.request().is_some() { Trust::Pinned } else { Trust::Nothing };
         }
         session.typed = self.typed.clone();
         Ok(session)
@@ -242,7 +279,7 @@ impl Invocation {
     pub fn reach<'a>(&'a self, ci: &'a Context, env: &'a Env) -> Reach<'a> {
         let cancelled = self.signals.get().is_some_and(|signals| signals.first().is_some());
         let patience = if cancelled { self.patience.min(CANCELLED_PATIENCE) } else { self.patience };
-        Reach { ci, env, author: None, patience, merged: &self.merged }
+        Reach { ci, env, author: None, patience, push: &self.push }
     }
 
     /// Gives way to a further signal.

@@ -2,6 +2,7 @@
 //! request → checked pipeline → outcomes → verdict → report → files, forge, exit code.
 
 mod apply;
+mod baseline;
 mod environment;
 mod event;
 pub mod heading;
@@ -10,6 +11,7 @@ mod inputs;
 pub mod invocation;
 mod keyless;
 mod locks;
+mod newest;
 mod overrides;
 mod plan;
 mod preconditions;

@@ -36,7 +36,7 @@ pub fn inventory(overrides: &Overrides, cwd: &Path) -> Result<Option<At<List>>> 
         ))),
     };
     let sources = overrides.course.inventory.iter().map(source).collect::<Result<Vec<_>>>()?;
-    Ok((!sources.is_empty()).then_some(At { value: List(sources), line: 0 }))
+    Ok((!sources.is_empty()).then_some(At { value: List(sources.into()), line: 0 }))
 }
 
 pub fn extra_vars(overrides: &Overrides, cwd: &Path) -> Result<Vec<ExtraVars>> {

@@ -1,20 +1,24 @@
 //! What the calendar and the forge must say before an apply may begin.
 
+use super::baseline::Baseline;
 use super::invocation::Invocation;
+use super::newest;
 use super::trial;
 use crate::cli::Request;
-use crate::config::{Project, freeze};
+use crate::config::{Config, Project, freeze};
 use crate::error::{Error, Result};
 use crate::forge::Api;
 use crate::forge::sticky::{self, Digests};
+use crate::git::Git;
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Violation};
-use crate::policy::decision::Asked;
+use crate::publish::Arrived;
 use crate::report::artifacts;
 use crate::report::marker;
 use crate::results::digest::Digest;
 use crate::select::Schedule;
 use crate::text::{count, short_commit};
+use indexmap::IndexSet;
 
 const OVERRIDE: &str = "PLAYGATE_OVERRIDE_FREEZE";
 
@@ -23,10 +27,20 @@ pub struct ReviewedPlan {
     pub commit: Option<String>,
     /// What earlier attempts to apply it have changed.
     pub applied: Digest,
+    /// Nobody has looked at this apply since: no person started it, or one named the plan.
+    pub binds: bool,
 }
 
 /// The plan, or why there is none.
 type Reviewed = std::result::Result<ReviewedPlan, String>;
+
+/// What the conditions are held against.
+pub struct Job<'a> {
+    pub invocation: &'a Invocation,
+    pub request: &'a Request,
+    pub config: &'a Config,
+    pub baseline: &'a Baseline,
+}
 
 pub struct Permit {
     pub standing: Standing,
@@ -37,12 +51,13 @@ pub struct Permit {
 
 pub enum Standing {
     Allowed(Option<ReviewedPlan>),
-    /// A newer commit is the branch's head, or a try holds what was to be checked for drift.
+    /// A try holds what was to be checked for drift.
     Needless(String),
     Refused(Vec<Violation>),
 }
 
-pub async fn check(invocation: &Invocation, request: &Request, schedule: &Schedule) -> Result<Permit> {
+pub async fn check(job: &Job<'_>, schedule: &Schedule, git: Option<Git<'_>>) -> Result<Permit> {
+    let Job { invocation, request, config, baseline } = *job;
     let project = &schedule.project;
     let mut permit = Permit {
         standing: Standing::Allowed(None),
@@ -51,29 +66,28 @@ pub async fn check(invocation: &Invocation, request: &Request, schedule: &Schedu
         warnings: Vec::new(),
     };
     if matches!(schedule.kind, RunKind::Converge | RunKind::Drift)
+        && schedule.mode == Mode::Plan
         && let Some(hold) = trial::gate::held(invocation, project).await
     {
         if schedule.kind == RunKind::Drift {
             return Ok(Permit { standing: Standing::Needless(format!("{hold}.")), ..permit });
         }
-        permit.warnings.push(format!("{hold}. An apply undoes what that request has changed there."));
+        permit
+            .warnings
+            .push(format!("{hold}. An apply undoes what that request has changed there, and ends the hold."));
     }
     if schedule.mode == Mode::Plan {
+        permit.warnings.extend(baseline.check(invocation, Mode::Plan)?);
         return Ok(permit);
     }
     if let Some(Override { reason, freeze }) = check_freeze(invocation, schedule).await? {
         permit.warnings.push(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
         permit.freeze_override = Some(reason);
     }
+    newest::check(invocation, config, schedule, git).await?;
+    permit.warnings.extend(baseline.check(invocation, Mode::Apply)?);
     if schedule.kind != RunKind::Converge {
         return Ok(permit);
-    }
-    if request.asked == Asked::Ci {
-        match head(invocation, project).await {
-            Head::Ours => {}
-            Head::Unknown(warning) => permit.warnings.push(warning),
-            Head::Newer(why) => return Ok(Permit { standing: Standing::Needless(why), ..permit }),
-        }
     }
     let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
     let mut refusals =
@@ -139,58 +153,31 @@ struct Approvals {
 async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approvals> {
     let needed = project.gate.approvals.filter(|needed| *needed > 0)?;
     let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
-    let mut by = Vec::new();
-    let call = async |api: &dyn Api| match forge.merged_request(api).await? {
-        Some(merged) => api.approvers(&merged).await.map(Some),
-        None => Ok(None),
-    };
-    let problem = match forge.ask(call).await {
-        Ok(Some(people)) => {
-            by = people;
-            let had = by.len();
-            (had < needed).then(|| {
-                format!("the merged request's last commit had {}, and needs {needed}", count(had, "approval"))
-            })
+    let mut by = IndexSet::new();
+    let lack = async |api: &dyn Api| {
+        let Arrived { requests, gap } = forge.arrived(api).await?;
+        for merged in &requests {
+            let people = api.approvers(merged).await?;
+            let had = people.len();
+            by.extend(people);
+            if had < needed {
+                let (number, had) = (merged.number, count(had, "approval"));
+                return Ok(Some(format!(
+                    "the last commit of request {number} had {had}, and needs {needed}"
+                )));
+            }
         }
-        Ok(None) => Some("this commit came from no merged request".into()),
-        Err(fault) => {
-            Some(format!("the forge could not be asked for the approvals: {}", forge.explain(&fault)))
-        }
+        Ok(gap)
     };
+    let problem = forge.ask(lack).await.unwrap_or_else(|fault| {
+        Some(format!("the forge could not be asked for the approvals: {}", forge.explain(&fault)))
+    });
     let message =
         problem.map(|problem| format!("{problem}. Merge an approved request, or start the apply by hand."));
     Some(Approvals {
-        by,
+        by: by.into_iter().collect(),
         refusal: message.map(|message| Violation { rule: "gate.approvals".into(), message }),
     })
-}
-
-enum Head {
-    /// Or it does not matter, since a person started the job.
-    Ours,
-    Newer(String),
-    Unknown(String),
-}
-
-/// Pipelines can finish out of order, and an older commit must not undo a newer one.
-async fn head(invocation: &Invocation, project: &Project) -> Head {
-    let Some(forge) = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual) else {
-        return Head::Ours;
-    };
-    let Some((branch, commit)) = forge.ci.branch_and_commit() else { return Head::Ours };
-    match forge.ask(async |api| api.branch_head(branch).await).await {
-        Ok(head) if head == commit => Head::Ours,
-        Ok(head) => {
-            let (commit, head) = (short_commit(commit), short_commit(&head));
-            Head::Newer(format!(
-                "`{commit}` is no longer the head of `{branch}`. The pipeline of `{head}` applies it; if that has none, start one by hand."
-            ))
-        }
-        Err(fault) => Head::Unknown(format!(
-            "applied without knowing that this is still the head of `{branch}`: {}.",
-            forge.explain(&fault)
-        )),
-    }
 }
 
 /// `file` is that of `--reviewed`.
@@ -200,13 +187,14 @@ async fn reviewed(
     file: Option<&std::path::Path>,
 ) -> Result<Reviewed> {
     let Some(path) = file else {
+        let binds = invocation.ci.as_ref().is_some_and(|ci| !ci.manual);
         return Ok(on_the_forge(invocation, project).await.and_then(
             |(head, Digests { planned, applied })| {
                 let commit = short_commit(&head);
                 let digest = planned.ok_or_else(|| {
                     format!("the request has no plan comment of ours for its last commit, `{commit}`")
                 })?;
-                Ok(ReviewedPlan { digest, commit: Some(head), applied })
+                Ok(ReviewedPlan { digest, commit: Some(head), applied, binds })
             },
         ));
     };
@@ -220,10 +208,15 @@ async fn reviewed(
     let posted =
         if invocation.flags.no_comment { None } else { on_the_forge(invocation, project).await.ok() };
     let applied = posted.map(|(_, digests)| digests.applied).unwrap_or_default();
-    Ok(Ok(ReviewedPlan { digest: Digest::of(&plan.playbooks), commit: plan.run.commit, applied }))
+    Ok(Ok(ReviewedPlan {
+        digest: Digest::of(&plan.playbooks),
+        commit: plan.run.commit,
+        applied,
+        binds: true,
+    }))
 }
 
-/// The merged request's last commit, and what our comments on it hold; or why there is nothing.
+/// The newest merged request's last commit, and what our comments on all of the push's requests hold; or why there is nothing.
 async fn on_the_forge(
     invocation: &Invocation,
     project: &Project,
@@ -233,17 +226,24 @@ async fn on_the_forge(
         return Err("it was not looked for".into());
     }
     let (_, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
+    let environment = project.environment.as_deref().unwrap_or_default();
     let call = async |api: &dyn Api| {
-        let Some(merged) = forge.merged_request(api).await? else { return Ok(None) };
-        let head = match merged.head {
-            Some(head) => head,
-            None => api.request(merged.number).await?.head,
-        };
-        let environment = project.environment.as_deref().unwrap_or_default();
-        let digests = sticky::digests(api, merged.number, (&head, commit), environment).await?;
-        Ok(Some((head, digests)))
+        let Arrived { requests, gap } = forge.arrived(api).await?;
+        let mut all: Option<(String, Digests)> = None;
+        for merged in requests {
+            let head = merged.last_commit(api).await?;
+            let own = sticky::digests(api, merged.number, (&head, commit), environment).await?;
+            match (&mut all, own.planned) {
+                (Some((_, Digests { planned: Some(sum), .. })), Some(more)) => sum.merge(more),
+                (Some((_, Digests { planned: None, .. })), _) => {}
+                (_, planned) => all = Some((head, Digests { planned, ..own })),
+            }
+        }
+        Ok(match (all, gap) {
+            (Some(all), gap) if gap.is_none() || project.gate.match_plan != Some(true) => Ok(all),
+            (_, gap) => Err(gap.unwrap_or_default()),
+        })
     };
     let found = forge.ask(call).await;
-    let found = found.map_err(|fault| format!("the forge could not be asked ({})", forge.explain(&fault)))?;
-    found.ok_or("this commit came from no merged request".into())
+    found.map_err(|fault| format!("the forge could not be asked ({})", forge.explain(&fault)))?
 }

@@ -2,6 +2,7 @@
 
 use std::time::Instant;
 
+use super::baseline::Baseline;
 use super::environment::Environment;
 use super::invocation::Invocation;
 use super::{heading, overrides, trial};
@@ -19,6 +20,7 @@ use crate::results::outcome::{Outcomes, Skip};
 
 pub async fn run(invocation: &Invocation, request: &Request) -> Result<u8> {
     invocation.signals()?;
+    invocation.stop_before_the_deadline();
     let whole = Publisher::new(invocation.out(), invocation.console);
     whole.clear()?;
     let chosen = invocation.config().and_then(|config| {
@@ -81,7 +83,22 @@ async fn each(
     let mut reports: Vec<Report> = Vec::new();
     // The apply that failed, which stops those after it.
     let mut halted: Option<Outcomes> = None;
+    let looked = async {
+        invocation.ask_who_can_read().await;
+        Baseline::read(invocation, request, config).await
+    };
+    // A cancel is noticed again for each environment, whose report says so.
+    let baseline = match invocation.signals()?.unless_stopped(looked).await {
+        Err(error) if error.is_cancel() => Baseline::default(),
+        baseline => baseline?,
+    };
     for project in projects {
+        let (mut project, mut presumed) = (
+            project.clone(),
+            Outcomes { intent: heading::presumed_intent(invocation, &request.asked), ..Outcomes::default() },
+        );
+        baseline.hold(invocation, config, &mut project, &mut presumed);
+        let (project, baseline) = (&project, &baseline);
         let folder = project.environment.as_deref().filter(|_| projects.len() > 1);
         let mut heading = heading::of(invocation, request);
         heading.environment = project.environment.clone();
@@ -94,12 +111,19 @@ async fn each(
             ..Publisher::new(invocation.cwd.join(&heading.typed.out), invocation.console)
         };
         let (began, log) = (Instant::now(), publisher.clear()?);
-        let environment =
-            Environment { invocation, request, config, project, publisher: &publisher, heading, began };
+        let environment = Environment {
+            invocation,
+            request,
+            config,
+            project,
+            baseline,
+            publisher: &publisher,
+            heading,
+            began,
+        };
 
         let stop = invocation.signals()?.first().map(Error::cancelled);
-        let presumed =
-            Outcomes { intent: heading::presumed_intent(invocation, &request.asked), ..Outcomes::default() };
+
         let (outcomes, session) = match (stop, halted.clone(), problems.into_iter().next()) {
             (None, Some(halted), _) => (halted, None),
             (Some(error), ..) | (_, _, Some(error)) => (Outcomes { stop: Some(error), ..presumed }, None),
@@ -122,7 +146,10 @@ async fn each(
         if let Some(session) = session {
             session.supervisor.finish().await;
         }
-        invocation.post(&publisher, &report, Some(project)).await?;
+        // The job that this one looks ahead for has the news.
+        if !request.trial.as_ref().is_some_and(|options| options.due) {
+            invocation.post(&publisher, &report, Some(project)).await?;
+        }
     }
     Ok(if reports.len() == 1 { reports.remove(0) } else { sum::of(&reports) })
 }

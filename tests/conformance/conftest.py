@@ -18,6 +18,9 @@ ANSIBLE = os.environ["PLAYGATE_TEST_ANSIBLE"]
 # In place of an index.
 WHEELS = f"{CACHE}/wheels {CACHE}/wheel"
 
+# The default Ansible needs a newer Python than the machine may have.
+NEW_PYTHON = CACHE / "python/bin"
+
 SITE = """
 - hosts: all
   gather_facts: false
@@ -90,7 +93,7 @@ class Project:
             text=True,
             timeout=600,
         )
-        assert done.returncode == code, done.stdout
+        assert code in (None, done.returncode), done.stdout
         return done.stdout
 
     def playgate(self, *args, **options):
@@ -151,3 +154,14 @@ def serve():
     yield start
     for server in servers:
         server.shutdown()
+
+
+@pytest.fixture
+def forge(project, serve):
+    """The address of an API for either forge, which only says that the checkout is the branch's head."""
+
+    def answer(_, path, __):
+        head = project.run("git", "rev-parse", "HEAD").strip()
+        return (200, json.dumps({"commit": {"id": head}}).encode()) if "/branches/" in path else (404, b"{}")
+
+    return serve(answer)

@@ -11,19 +11,22 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BINARY, CACHE, CONFIG, ROOT, SITE, WHEELS, WITH_EXTRAS
+from conftest import BINARY, CACHE, CONFIG, NEW_PYTHON, ROOT, SITE, WHEELS, WITH_EXTRAS
 
 REPOSITORY = {"repository": {"default_branch": "main", "private": True}}
 
 
 @pytest.fixture
-def act(project, request):
+def act(project, forge, request):
     project.write("playgate.yml", getattr(request, "param", CONFIG))
     project.playgate("init", "--forge", "github", "--vendor")
     for path in (project.dir / ".github/workflows").iterdir():
         workflow = yaml.safe_load(path.read_text())
         workflow["on"] = workflow.pop(True)
         for job in workflow["jobs"].values():
+            # act does not know `deployment`.
+            if isinstance(job.get("environment"), dict):
+                assert job["environment"].pop("deployment") is False
             # Uploading and caching need GitHub. In their place, a step shows the action's outputs.
             gate = next(step for step in job["steps"] if step["uses"].startswith("./"))
             gate["id"] = "gate"
@@ -40,7 +43,7 @@ def act(project, request):
             *("act", event, "-W", f".github/workflows/{workflow}.yml", "-e", project.scratch / "event.json"),
             *("-P", "ubuntu-latest=-self-hosted", "--action-offline-mode", "--no-cache-server"),
             *("--container-daemon-socket", "-", "-s", "GITHUB_TOKEN=dummy-token"),
-            *("--env", "GITHUB_API_URL=http://127.0.0.1:1", "--env", "PLAYGATE_FORGE_TIMEOUT=1s"),
+            *("--env", f"GITHUB_API_URL={forge}", "--env", "PLAYGATE_FORGE_TIMEOUT=1s"),
             code=code,
             ACT_DISABLE_VERSION_CHECK="1",
             DOCKER_HOST=f"unix://{project.scratch}/no.sock",
@@ -90,16 +93,23 @@ def test_setup_verifies_its_release_and_installs_the_ansible_that_is_named(proje
     }
     outputs = project.scratch / "outputs"
     env = {
-        **{"ACTION_BINARY": "", "ACTION_ANSIBLE": "2.19.15", "ACTION_REPOSITORY": "o/r", "ACTION_REF": "v1"},
+        **{"ACTION_BINARY": "", "ACTION_ANSIBLE": "2.21.6", "ACTION_REPOSITORY": "o/r", "ACTION_REF": "v1"},
         "GITHUB_SERVER_URL": serve(lambda _, path, __: (200, files[path]) if path in files else (404, b"")),
         **{"GITHUB_OUTPUT": str(outputs), "RUNNER_TEMP": str(project.scratch)},
         **{"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": str(CACHE / "wheels")},
     }
     setup = ("bash", ROOT / "action/setup")
+    # The runner's `python3` may be too old for that Ansible, and the set-up then finds the newer one.
+    project.env["PATH"] += f":{NEW_PYTHON}"
     assert "does not match its checksum" in project.run(*setup, code=3, **env)
     assert "has no release" in project.run(*setup, code=3, **{**env, "ACTION_REF": "main"})
-    files[asset] = binary
-    project.run(*setup, **env)
+    # A private repository serves its release only through the API.
+    api, names = env["GITHUB_SERVER_URL"], {"/1": binary, "/2": files[f"{asset}.sha256"]}
+    assets = [{"name": Path(name).name, "url": api + url} for name, url in zip(files, names, strict=True)]
+    files.clear()
+    files |= {**names, "/repos/o/r/releases/tags/v1": json.dumps({"assets": assets}).encode()}
+    assert "release-token" in project.run(*setup, code=3, GITHUB_API_URL=api, **env)
+    project.run(*setup, GITHUB_API_URL=api, ACTION_RELEASE_TOKEN="dummy-token", **env)
     found = dict(line.split("=", 1) for line in outputs.read_text().splitlines())
     # The runner has one of its own.
     assert found["tools"].startswith(str(project.scratch))
@@ -108,6 +118,7 @@ def test_setup_verifies_its_release_and_installs_the_ansible_that_is_named(proje
 
 def test_setup_installs_the_pinned_wheel_and_needs_no_index_when_warm(project):
     project.playgate("init", "--forge", "github")
+    project.env["PATH"] += f":{NEW_PYTHON}"
     env = {"ACTION_BINARY": "", "ACTION_REQUIREMENTS": "requirements.txt", "GITHUB_OUTPUT": "outputs"}
     env |= {"RUNNER_TEMP": str(project.scratch), "PIP_NO_INDEX": "1"}
     project.run("bash", ".github/actions/playgate/action/setup", PIP_FIND_LINKS=WHEELS, **env)

@@ -218,9 +218,8 @@ def test_a_request_is_tried_held_and_taken_back_on_a_real_gitea(project, gitea):
         posted["user"]["login"] = who
         return project.playgate("try", code=code, **job("issue_comment", payload))
 
-    def closed(pull):
-        payload = {**REPOSITORY, "action": "closed", "pull_request": pull}
-        return project.playgate("try", **job("pull_request_target", payload))
+    def hourly(*flags):
+        return project.playgate("try", *flags, **job("schedule", REPOSITORY))
 
     first, second = propose("first"), propose("second")
     assert "may not write" in comment(first, "/playgate try", code=3, who="reader")
@@ -230,11 +229,13 @@ def test_a_request_is_tried_held_and_taken_back_on_a_real_gitea(project, gitea):
     assert "held for request 1 by `o`" in comment(second, "/playgate try staging", code=3)
 
     call("repos/o/r/pulls/1", {"state": "closed"}, "PATCH")
-    assert "is free" in closed(first)
+    hourly("--due")
+    assert (project.state / "a").read_text() == "first\n"
+    assert "is free" in hourly()
     assert (project.state / "a").read_text() == "one\n"
 
     comment(second, "/playgate try")
     call(f"repos/o/r/pulls/{second['number']}/merge", {"Do": "squash"})
-    assert "was merged" in closed(second)
+    assert "was merged" in hourly("--due")
     assert (project.state / "a").read_text() == "second\n"
     assert call("repos/o/r/issues?type=issues&state=open") == []

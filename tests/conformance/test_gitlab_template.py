@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pytest
 import yaml
-from conftest import BINARY, CACHE, CONFIG, ROOT, TRIES, WHEELS, WITH_EXTRAS
+from conftest import BINARY, CACHE, CONFIG, NEW_PYTHON, ROOT, TRIES, WHEELS, WITH_EXTRAS
 
 REQUEST = {"CI_PIPELINE_SOURCE": "merge_request_event", "CI_MERGE_REQUEST_IID": "7", "CI_COMMIT_BRANCH": ""}
 
 
 @pytest.fixture
-def pipeline(project, request):
+def pipeline(project, forge, request):
     project.write("playgate.yml", getattr(request, "param", CONFIG))
     project.playgate("init", "--forge", "gitlab", "--vendor", "--runner", "fleet")
     # For a job with an image, gitlab-ci-local names the container's folder, even on its shell executor.
@@ -24,7 +24,12 @@ def pipeline(project, request):
 
     def run(*args, code=0, **variables):
         project.commit()
-        variables = {"GITLAB_CI": "true", "CI_API_V4_URL": "http://127.0.0.1:1", **variables}
+        variables = {
+            "GITLAB_CI": "true",
+            "CI_API_V4_URL": forge,
+            "PLAYGATE_TOKEN": "dummy-token",
+            **variables,
+        }
         options = [f"--variable={name}={value}" for name, value in variables.items()]
         home = ["--home", project.scratch / "home", "--force-shell-executor", "--shell-isolation"]
         return project.run("gitlab-ci-local", *args, *home, "--no-color", *options, code=code)
@@ -97,7 +102,14 @@ environments:
 def test_each_environment_has_its_own_jobs_in_the_configs_order(project, pipeline):
     assert list(jobs(pipeline, CI_COMMIT_BRANCH="develop")) == ["playgate-lab-apply"]
     plans = jobs(pipeline, **REQUEST, CI_MERGE_REQUEST_TARGET_BRANCH_NAME="main")
-    assert sorted(plans) == ["playgate-live-plan", "playgate-staging-plan"]
+    assert {"playgate-live-plan", "playgate-staging-plan"} == plans.keys() - {"playgate-mergeable"}
+    # A request for any other branch needs a pipeline too, also where the plan is divided.
+    project.write(".gitlab/shards.yml", (ROOT / "ci-templates/gitlab/playgate-shards.yml").read_text())
+    text = (project.dir / ".gitlab-ci.yml").read_text()
+    shards = "  - local: .gitlab/shards.yml\n    inputs: {name: playgate-live}\n"
+    project.write(".gitlab-ci.yml", text.replace("\n.playgate", shards + "\n.playgate", 1))
+    stacked = pipeline(**REQUEST, CI_MERGE_REQUEST_TARGET_BRANCH_NAME="feature")
+    assert re.findall(r"PASS +(\S+)", stacked) == ["playgate-mergeable"], stacked
     log = pipeline()
     assert log.index("Apply for `staging`") < re.search(r"playgate-live-apply +>", log).start()
     assert "environment: { name: live" in log and (project.state / "a").read_text() == "live\n"
@@ -122,7 +134,7 @@ def test_a_download_is_verified_and_ansible_is_installed(project, pipeline, serv
     set_inputs(project, url=serve(lambda *_: (200, served[0])), sha256=hashlib.sha256(binary).hexdigest())
     assert "PASSED" not in pipeline(code=1, **REQUEST)
     served[0] = binary
-    project.env["PATH"] = project.env["PATH"].split(":", 1)[1]
+    project.env["PATH"] = f"{NEW_PYTHON}:{project.env['PATH'].split(':', 1)[1]}"
     assert "PASSED" in pipeline(PIP_NO_INDEX="1", PIP_FIND_LINKS=CACHE / "wheels", **REQUEST)
 
 
@@ -140,7 +152,8 @@ def test_shards_are_planned_apart_and_gated_once(project, pipeline):
 
 @pytest.mark.parametrize("pipeline", [WITH_EXTRAS], indirect=True, ids=["extras"])
 def test_an_event_and_a_rollback(project, pipeline):
-    pipeline(CI_PIPELINE_SOURCE="trigger", PLAYGATE_EVENT="noted", PLAYGATE_PAYLOAD='{"text": "by event"}')
+    inputs = ("--input", "event=noted", "--input", 'payload={"text": "by event"}')
+    pipeline(*inputs, CI_PIPELINE_SOURCE="trigger")
     assert (project.state / "a").read_text() == "by event\n"
     job = ("--manual", "playgate-rollback", "playgate-rollback")
     assert "Rollback to" in pipeline(*job, CI_JOB_MANUAL="true", PLAYGATE_JOB_TO="HEAD")
@@ -151,7 +164,8 @@ def test_the_jobs_install_the_pinned_wheel_and_only_a_plan_finds_it_there_again(
     project.run("rm", "-r", "ci")
     set_inputs(project, requirements="requirements.txt")
     project.playgate("init", "--forge", "gitlab")
-    assert "on no public index" in pipeline(code=1, PIP_NO_INDEX="1", **REQUEST)
+    project.env["PATH"] = f"{NEW_PYTHON}:{project.env['PATH']}"
+    assert "see Installing in its manual" in pipeline(code=1, PIP_NO_INDEX="1", **REQUEST)
     assert "PASSED" in pipeline(PIP_NO_INDEX="1", PIP_FIND_LINKS=WHEELS, **REQUEST)
     assert "PASSED" in pipeline(PIP_NO_INDEX="1", **REQUEST)
     assert "pip could not install" in pipeline(code=1, PIP_NO_INDEX="1")

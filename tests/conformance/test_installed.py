@@ -1,6 +1,7 @@
 """The binary away from its checkout, on a bare system, and with sops."""
 
 import os
+import platform
 import shutil
 import subprocess
 import tarfile
@@ -8,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 import pytest
-from conftest import BINARY, CACHE, ROOT, WHEELS
+from conftest import BINARY, CACHE, NEW_PYTHON, ROOT, WHEELS
 
 
 def cargo(*args):
@@ -38,7 +39,7 @@ def test_cargo_install_gives_a_binary_that_does_the_main_job(project, source):
 
 @pytest.mark.parametrize("installer", ["pip", "pipx", "uv"])
 def test_the_wheel_installs_outside_the_checkout_and_plans(project, installer):
-    home, python = project.scratch / "home", CACHE / "checks/bin/python"
+    home, python = project.scratch / "home", NEW_PYTHON / "python"
     offline = {"PIP_NO_INDEX": "1", "PIP_FIND_LINKS": WHEELS, "PIP_NO_COMPILE": "1"}
     folder = home / ".local/bin"
     if installer == "pip":
@@ -46,7 +47,7 @@ def test_the_wheel_installs_outside_the_checkout_and_plans(project, installer):
         project.run(python, "-m", "venv", "--without-pip", folder.parent)
         project.run("pip", "--python", folder / "python", "install", "playgate", "ansible-core", **offline)
     elif installer == "pipx":
-        project.run("pipx", "install", "--backend=pip", "playgate[ansible]", **offline)
+        project.run("pipx", "install", "--backend=pip", "--python", python, "playgate[ansible]", **offline)
     else:
         links = [f"--find-links={path}" for path in WHEELS.split()]
         project.run(
@@ -54,6 +55,20 @@ def test_the_wheel_installs_outside_the_checkout_and_plans(project, installer):
         )
     # Neither playgate's folder nor any Ansible is on the PATH.
     assert "2 hosts would change" in project.run(folder / "playgate", "plan", PATH="/usr/bin:/bin")
+
+
+def test_the_wheel_of_a_release_installs_on_alpine_too(project):
+    wheel = Path(shutil.copy(next((CACHE / "wheel").glob("*.whl")), project.scratch))
+    project.run(ROOT / "scripts/tag-wheel", wheel)
+    alpine = (
+        "--platform",
+        f"musllinux_1_1_{platform.machine()}",
+        "--only-binary=:all:",
+        "--target",
+        "alpine",
+    )
+    project.run("pip", "install", "--no-index", *alpine, next(project.scratch.glob("*.whl")))
+    assert (project.dir / "alpine/bin/playgate").exists()
 
 
 def test_a_system_with_no_ca_store_still_comments(project, serve):

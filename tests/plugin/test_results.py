@@ -8,6 +8,15 @@ def task(action="copy", when=(), **args):
     return types.SimpleNamespace(action=action, args=args, diff=True, when=list(when))
 
 
+class Messages(unittest.TestCase):
+    def test_dnf_names_the_package_that_is_missing(self):
+        result = {
+            "msg": "Failed to install some of the specified packages",
+            "failures": ["No package ngnix available."],
+        }
+        self.assertIn("No package ngnix available.", results.message(result))
+
+
 class Diffs(unittest.TestCase):
     def shown(self, diff):
         [change] = diffs.describe({"diff": diff}, task(dest="/etc/f"))

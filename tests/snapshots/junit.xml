@@ -8,8 +8,7 @@
             <system-out>would change: ok=3 changed=2 unreachable=0 failed=0 skipped=2 rescued=0 ignored=0</system-out>
         </testcase>
         <testcase name="c" classname="site">
-            <failure message="Check the disk: The disk is full.">Check the disk: The disk is full.
-No earlier task names what this one lacks. If it still fails only because check mode simulated an earlier task, use `--rehearse`, give it `ignore_errors: &quot;{{ ansible_check_mode }}&quot;`, or set `plan: warn` on the playbook.</failure>
+            <failure message="Check the disk: The disk is full.">Check the disk: The disk is full.</failure>
             <system-out>failed: ok=2 changed=2 unreachable=0 failed=1 skipped=1 rescued=0 ignored=0</system-out>
         </testcase>
     </testsuite>

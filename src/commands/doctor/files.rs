@@ -4,14 +4,15 @@ use std::path::Path;
 
 use super::Chart;
 use crate::commands::init::needs::{self, Holder};
-use crate::config::Project;
+use crate::commands::init::owned::Site;
+use crate::config::{Config, Project};
 use crate::model::report::Forge;
 use crate::system::walk;
 use crate::text::names;
 
 const TOPIC: &str = "CI files";
 
-pub fn check(repository: &Path, root: &Path, forge: Forge, projects: &[Project], chart: &mut Chart) {
+pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Project], chart: &mut Chart) {
     let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
     let files = match forge {
         Forge::Gitlab => vec![repository.join(".gitlab-ci.yml")],
@@ -23,9 +24,16 @@ pub fn check(repository: &Path, root: &Path, forge: Forge, projects: &[Project],
         return chart.fail(TOPIC, "No pipeline runs playgate. Run `playgate init`, and do what it says.");
     }
     let before = chart.faults.len() + chart.doubts;
-    let template = read(&repository.join(".gitlab/playgate.yml"));
-    if forge == Forge::Gitlab && template.contains("cache:") && !template.contains("cache: []") {
-        chart.fail(TOPIC, ".gitlab/playgate.yml gives the apply a cache, into which a branch can put any file. Delete it, and run `playgate init` again.");
+    // A file that is missing may be one that the project does without.
+    let outdated = Site::of(config).outdated(forge).into_iter().map(|(path, _)| path);
+    if let outdated @ [_, ..] = &Vec::from_iter(outdated.filter(|path| repository.join(path).exists()))[..] {
+        chart.fail(
+            TOPIC,
+            &format!(
+                "These are out of date, and lack fixes: {}. Run `playgate init --update`.",
+                names(outdated)
+            ),
+        );
     }
     let needs = needs::of(projects);
     let unpassed = needs.iter().filter(|need| {
@@ -37,7 +45,7 @@ pub fn check(repository: &Path, root: &Path, forge: Forge, projects: &[Project],
         chart.fail(TOPIC, &format!("No workflow passes {} to playgate. Add it to the step's `env`, as `NAME: ${{{{ secrets.NAME }}}}`.", names(unpassed)));
     }
     if pipeline.contains("requirements: ") {
-        requirements(&read(&root.join("requirements.txt")), &pipeline, chart);
+        requirements(&read(&config.root.join("requirements.txt")), &pipeline, chart);
     }
     if chart.faults.len() + chart.doubts == before {
         chart.ok(TOPIC, "The pipeline runs playgate.");

@@ -165,6 +165,10 @@ async fn check_branch(forge: &Reach<'_>, branch: &str, chart: &mut Chart) {
         Ok(Requirement::Plan) => {
             chart.ok("Required check", &format!("A failed plan blocks a merge into `{branch}`."))
         }
+        Ok(Requirement::Skippable) => chart.fail(
+            "Required check",
+            &format!("A request with `[skip ci]` merges into `{branch}` with no plan. Turn off \"Skipped pipelines are considered successful\" under Settings > Merge requests."),
+        ),
         Ok(Requirement::Others(checks)) => chart.warn(
             "Required check",
             &format!("`{branch}` requires {}, and no check called `plan`. {remedy}", names(checks)),

@@ -54,7 +54,7 @@ async fn log_in(
     let topic = key.map_or("Hosts", |key| if key.for_plans { "Plan key" } else { "Apply key" });
     let mut session = patient.session()?;
     let tried = try_hosts(patient, &mut session, key).await;
-    let (users, warnings) = (session.users(None), session.notes(patient.project).warnings);
+    let (users, warnings) = (session.users(), session.notes(patient.project).warnings);
     let had_others = session.had_other_keys();
     session.supervisor.finish().await;
     for warning in warnings {
@@ -114,8 +114,7 @@ async fn try_hosts(patient: &Patient<'_>, session: &mut Session, key: Option<&Ke
     // Their lack has its own line, and many hosts can be tried without them.
     project
         .settings
-        .secret_vars
-        .retain(|_, secret| secret.variable().is_none_or(|name| patient.invocation.env.has(name)));
+        .retain_secret_vars(|secret| secret.variable().is_none_or(|name| patient.invocation.env.has(name)));
     let mut whole = Schedule { filter: patient.invocation.filter()?, ..Schedule::everything(&project) };
     whole.units.retain(|unit| engine::files::missing(&project, unit).is_empty());
     // A laptop has keys that a job has not.

@@ -63,7 +63,7 @@ pub async fn run(invocation: &Invocation, forge: Option<Forge>) -> Result<u8> {
                 &format!("There is no {name}, so no key is looked for. Run `playgate init`."),
             ),
         }
-        examine(invocation, &config, forge, &mut chart).await?;
+        examine(invocation, &invocation.in_its_repository(config), forge, &mut chart).await?;
     }
     let (text, colour) = match (chart.faults.len(), chart.doubts) {
         (0, 0) => ("Nothing is wrong.".into(), GREEN),
@@ -106,13 +106,12 @@ async fn examine(
         return Ok(());
     };
     chart.console.say(&format!("\n{}", forge.name()), Some(BOLD));
-    let default_branch = invocation.ci.as_ref().and_then(|ci| ci.default_branch.clone());
-    let projects = config.deployed(&default_branch.unwrap_or_else(|| remote::default_branch(repository)));
+    let projects = config.deployed(config.default_branch.as_deref().unwrap_or_default());
     if projects.is_empty() {
         chart.fail("Branch", "No branch applies anything. Give an environment its `branch`.");
     }
     let projects = [projects, config.open_to_tries()].concat();
-    files::check(repository, &config.root, forge, &projects, chart);
+    files::check(repository, config, forge, &projects, chart);
     let checked = async {
         forge::check(invocation, forge, &projects, chart).await;
         Ok(())

@@ -1,7 +1,7 @@
 //! The first `playgate.yml` of a project.
 
 use super::scan::{Found, is_production, stem};
-use super::wiring::quote;
+use super::wiring::{list, quote};
 
 /// A name for each path, as a config accepts it and no two alike.
 fn ids<'a>(names: impl Iterator<Item = &'a str>) -> Vec<String> {
@@ -50,18 +50,33 @@ ssh:
   # user: deploy
 
 ";
+    if !found.requirements.is_empty() {
+        text += &format!("requirements: {}\n\n", list(&found.requirements));
+    }
     if found.uses_vault {
         text += "vault_password: {env: VAULT_PASSWORD}\n\n";
     }
     text += "# Those with `converge: true` are planned and applied, in this order.\n# The others are runbooks, which only run when a person starts them.\nplaybooks:\n";
-    for (id, (path, converge)) in
-        ids(found.playbooks.iter().map(|(path, _)| stem(path))).iter().zip(&found.playbooks)
-    {
+    let paths = Vec::from_iter(
+        found.playbooks.iter().map(|(path, _)| path).chain(found.left_out.iter().map(|(path, _)| path)),
+    );
+    // Of two with one name, the later is called after its folder too.
+    let name =
+        |(at, path): (usize, &&String)| match paths[..at].iter().any(|earlier| stem(earlier) == stem(path)) {
+            true => format!("{}-{}", path.rsplit('/').nth(1).unwrap_or_default(), stem(path)),
+            false => stem(path).into(),
+        };
+    let names = Vec::from_iter(paths.iter().enumerate().map(name));
+    let mut ids = ids(names.iter().map(String::as_str)).into_iter();
+    for ((path, converge), id) in found.playbooks.iter().zip(&mut ids) {
         text += &format!(
             "  {id}:\n    path: {}\n{}",
             quote(path),
             if *converge { "    converge: true\n" } else { "" }
         );
+    }
+    for ((path, why), id) in found.left_out.iter().zip(ids) {
+        text += &format!("  # {id}: {{path: {}}} # left out: {why}\n", quote(path));
     }
     text + "\ngate:\n  fail_on_skip: [apply] # a missing key must not pass for a deployment\n"
 }

@@ -10,8 +10,9 @@ use crate::config::Project;
 
 const LOCAL_ACTION: &str = ".github/actions/playgate";
 const DEPLOYS: &str = "    environment: production\n";
-/// Enterprise Server lacks the service behind later versions, and github.com refuses this one.
-const OLD_UPLOAD: &str = "actions/upload-artifact@c6a366c94c3e0affe28c06c8df20a878f24da3cf # v3.2.2";
+const HAS_THE_KEY: &str = "    environment:\n      name: production\n      deployment: false\n";
+/// Enterprise Server has its own copy of each action, from its release, and lacks the service behind later artifacts.
+const ON_OWN_SERVER: [&str; 3] = ["actions/checkout@v4", "actions/cache@v4", "actions/upload-artifact@v3"];
 
 pub fn workflows(wiring: &Wiring) -> Files {
     type Wanted = fn(&Project) -> bool;
@@ -55,30 +56,39 @@ fn workflow(wiring: &Wiring, template: &str, projects: &[&Project]) -> String {
             format!("    inputs:\n      environment:\n        type: choice\n        options: {names}\n");
         head = head.replacen("    inputs:\n", &choice, 1);
     }
-    let jobs = jobs.trim_end().split("\n\n").flat_map(|job| match job.contains(DEPLOYS) {
-        true => Vec::from_iter(projects.iter().map(|project| {
-            let earlier = wiring
-                .before(project)
-                .filter(|one| !is_chosen && projects.iter().any(|own| own.environment == one.environment));
-            fill(wiring, &for_project(wiring, job, project, is_chosen, earlier), Some(project))
-        })),
-        false => vec![fill(wiring, job, None)],
+    let jobs = jobs.trim_end().split("\n\n").flat_map(|job| {
+        match job.contains(DEPLOYS) || job.contains(HAS_THE_KEY) {
+            true => Vec::from_iter(projects.iter().map(|project| {
+                let earlier = wiring.before(project).filter(|one| {
+                    !is_chosen && projects.iter().any(|own| own.environment == one.environment)
+                });
+                fill(wiring, &for_project(wiring, job, project, is_chosen, earlier), Some(project))
+            })),
+            false => vec![fill(wiring, job, None)],
+        }
     });
     format!("{head}\njobs:\n{}", Vec::from_iter(jobs).join("\n"))
+}
+
+pub fn shards(wiring: &Wiring) -> String {
+    workflow(wiring, shipped!("ci-templates/github/playgate-shards.yml"), &[])
 }
 
 fn tries(wiring: &Wiring) -> String {
     let (head, job) =
         shipped!("ci-templates/github/playgate-try.yml").split_once("\njobs:\n").unwrap_or_default();
     let jobs = wiring.tried.iter().map(|project| {
-        let (name, id) =
-            (wiring.deployment(project), format!("try-{}", job_name(&wiring.deployment(project))));
+        let name = wiring.deployment(project);
+        let own = job_name(&name);
+        let renamed = [
+            ("  try:", format!("  try-{own}:")),
+            ("playgate-try", format!("playgate-try-{own}")),
+            ("  due:", format!("  due-{own}:")),
+            ("needs: due", format!("needs: due-{own}")),
+            ("needs.due.", format!("needs.due-{own}.")),
+        ];
         let job = job.replace("environment: staging", &format!("environment: {}", quote(&name)));
-        fill(
-            wiring,
-            &job.replace("  try:", &format!("  {id}:")).replace("playgate-try", &format!("playgate-{id}")),
-            Some(project),
-        )
+        fill(wiring, &renamed.iter().fold(job, |job, (old, new)| job.replace(old, new)), Some(project))
     });
     format!("{head}\njobs:\n{}", Vec::from_iter(jobs).join("\n"))
 }
@@ -91,7 +101,10 @@ fn for_project(
     earlier: Option<&Project>,
 ) -> String {
     let (deployment, suffix) = (wiring.deployment(project), wiring.suffix(project));
-    let job = job.replace(DEPLOYS, &format!("    environment: {}\n", quote(&deployment)));
+    let named = |lines: &str| lines.replace("production", &quote(&deployment));
+    // Enterprise Server may not know `deployment`.
+    let keyed = named(if wiring.on_own_server { DEPLOYS } else { HAS_THE_KEY });
+    let job = job.replace(DEPLOYS, &named(DEPLOYS)).replace(HAS_THE_KEY, &keyed);
     if suffix.is_empty() {
         return job;
     }
@@ -107,9 +120,9 @@ fn for_project(
             format!("  {id}{suffix}:\n{}    if: {}\n", needs.unwrap_or_default(), quote(&condition))
         }
         _ if line.starts_with("    if: ") => String::new(),
-        _ if ["name: playgate-", "group: playgate-"]
+        _ if ["          name: playgate-", "      group: playgate-"]
             .iter()
-            .any(|start| line.trim_start().starts_with(start)) =>
+            .any(|start| line.starts_with(start)) =>
         {
             format!("{line}{suffix}\n")
         }
@@ -139,8 +152,11 @@ fn fill(wiring: &Wiring, job: &str, project: Option<&Project>) -> String {
                 vec![options.action.as_ref().map_or(text.into(), |action| format!("- uses: {action}"))]
             }
             "requirements: requirements.txt" => installation(wiring, text),
-            _ if text.starts_with("- uses: actions/upload-artifact") && wiring.on_own_server => {
-                vec![format!("- uses: {OLD_UPLOAD}")]
+            _ if text.starts_with("- uses: actions/") && wiring.on_own_server => {
+                let is_it = |own: &&str| own.split('@').next().is_some_and(|name| text.contains(name));
+                vec![
+                    ON_OWN_SERVER.into_iter().find(is_it).map_or(text.into(), |own| format!("- uses: {own}")),
+                ]
             }
             _ if text.starts_with("DEPLOY_") => secrets(wiring, project),
             ".playgate/requirements" => vec![wiring.path(text)],

@@ -27,16 +27,17 @@ const TRY: Field = (
     "The number of a merge request to try, or free. With several environments, add the name of one.",
 );
 
+const EVENT: Field = ("event", "PLAYGATE_EVENT", "For a trigger pipeline: the event's name.");
+const PAYLOAD: Field =
+    ("payload", "PLAYGATE_PAYLOAD", "For a trigger pipeline: the event's variables, as JSON.");
+
 pub fn pipeline(wiring: &Wiring) -> Pipeline {
     let any = |has: fn(&Project) -> bool| wiring.projects.iter().any(has);
+    let has_events = any(|one| !one.events().is_empty());
     let templates = [
         ("playgate", shipped!("ci-templates/gitlab/playgate.yml"), true),
         ("playgate-runbook", shipped!("ci-templates/gitlab/playgate-runbook.yml"), true),
-        (
-            "playgate-events",
-            shipped!("ci-templates/gitlab/playgate-events.yml"),
-            any(|one| !one.events().is_empty()),
-        ),
+        ("playgate-events", shipped!("ci-templates/gitlab/playgate-events.yml"), has_events),
         ("playgate-rollback", shipped!("ci-templates/gitlab/playgate-rollback.yml"), any(has_markers)),
         ("playgate-try", shipped!("ci-templates/gitlab/playgate-try.yml"), !wiring.tried.is_empty()),
     ];
@@ -45,8 +46,13 @@ pub fn pipeline(wiring: &Wiring) -> Pipeline {
         .filter(|(.., wanted)| *wanted)
         .map(|(name, text, _)| (format!(".gitlab/{name}.yml"), text.to_string()));
     let has_inputs = any(|project| runbooks(project).any(|id| !project.playbooks[id].inputs.is_empty()));
-    let fields =
-        [(RUNBOOK_INPUTS, has_inputs), (ROLLBACK_TO, any(has_markers)), (TRY, !wiring.tried.is_empty())];
+    let fields = [
+        (RUNBOOK_INPUTS, has_inputs),
+        (ROLLBACK_TO, any(has_markers)),
+        (TRY, !wiring.tried.is_empty()),
+        (EVENT, has_events),
+        (PAYLOAD, has_events),
+    ];
     let fields = Vec::from_iter(fields.into_iter().filter_map(|(field, wanted)| wanted.then_some(field)));
     // A try takes its image and its set-up from any one of the others.
     let tries = wiring.tried.iter().map(|project| {

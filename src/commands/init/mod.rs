@@ -1,4 +1,5 @@
-//! `playgate init`: writes the config and the CI files for an existing repository, and overwrites nothing.
+//! `playgate init`: writes the config and the CI files for an existing repository, and overwrites nothing
+//! unless it is asked to update its own files.
 
 mod config;
 mod github;
@@ -6,56 +7,56 @@ mod gitlab;
 mod host_keys;
 mod install;
 pub mod needs;
+mod outline;
+pub mod owned;
 pub mod scan;
+mod update;
 mod wiring;
 
 use std::io::Write;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
-use crate::ci::remote::{self, Remote};
+use crate::ci::remote;
 use crate::cli::InitOptions;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Forge;
 use crate::system::colour::BOLD;
 use crate::system::console::Console;
+use crate::text::{count, names};
 use crate::workflow::invocation::{self, Invocation};
+use indexmap::IndexMap;
 use needs::Holder;
 use wiring::Wiring;
+
+const REPLACED: &str = ".playgate/replaced";
 
 pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
     let repository = invocation::repository(&invocation.cwd);
     let forge = options.forge.or_else(|| remote::forge(repository)).ok_or_else(|| {
         Error::usage("nothing here says which forge this is. Pass `--forge gitlab` or `--forge github`.")
     })?;
+    if options.update {
+        return update(invocation, forge);
+    }
     install::check(options.wheel.as_deref())?;
     let (found, default_branch) = (scan::project(&invocation.cwd), remote::default_branch(repository));
     let config_path = invocation.cwd.join(invocation::CONFIG);
     if found.playbooks.is_empty() && !config_path.exists() {
         return Err(Error::usage(
-            "no playbook was found here, in playbooks/ or in runbooks/. Run this in the Ansible project's folder, or pass `-C DIR`.",
+            "no playbook was found here, or below playbooks/ or runbooks/. Run this in the Ansible project's folder, or pass `-C DIR`.",
         ));
     }
     let writer = Writer { console: invocation.console, repository };
-    writer.create(&config_path, config::text(&found, &default_branch).as_bytes())?;
+    if writer.create(&config_path, config::text(&found, &default_branch).as_bytes())? {
+        say_what_is_left_out(invocation.console, &found);
+    }
 
     // Read back, so that a config that was already there shapes the CI files too.
     let config = invocation.config()?;
-    let deployed = Some(config.deployed(&default_branch)).filter(|all| !all.is_empty());
-    let projects = deployed.unwrap_or_else(|| config.projects().into_iter().take(1).collect());
-    let tried = config.open_to_tries();
-    let directory = invocation.cwd.strip_prefix(repository).unwrap_or(Path::new("")).to_string_lossy();
-    let on_own_server = Remote::of(repository).is_some_and(|remote| remote.is_github_server());
-    let wiring = Wiring {
-        options,
-        projects: &projects,
-        tried: &tried,
-        directory: &directory,
-        default_branch: &default_branch,
-        on_own_server,
-    };
-
+    let site = owned::Site::of(&config);
+    let wiring = site.wiring(options);
     let mut steps = match forge {
         Forge::Gitlab => write_gitlab(&writer, &wiring)?,
         Forge::Github => writer.create_all(github::workflows(&wiring)).map(|()| Vec::new())?,
@@ -63,9 +64,12 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
     let is_published =
         if forge == Forge::Gitlab { options.image.is_some() } else { options.action.is_some() };
     steps.extend(install::arrange(&writer, &wiring, &invocation.cwd, is_published)?);
+    if !site.outdated(forge).is_empty() {
+        steps.push("Some of the files that were kept are out of date. Run `playgate init --update`.".into());
+    }
     steps.extend(what_the_config_lacks(&config));
     steps.extend(host_keys::arrange(invocation, &writer, &config, options.scan_host_keys).await?);
-    steps.push(variables(forge, &[projects, tried].concat()));
+    steps.push(variables(forge, &[&site.projects[..], &site.tried].concat()));
     steps.extend(options.runners.is_empty().then(|| runners(forge)));
     let request = if forge == Forge::Gitlab { "merge" } else { "pull" };
     steps.push(format!("Add playgate-out/ and .playgate/ to .gitignore, run `playgate doctor`, commit, and open a {request} request."));
@@ -73,11 +77,67 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
         Forge::Gitlab => "So that a failed plan blocks the merge, turn on \"Pipelines must succeed\".".into(),
         Forge::Github => "So that a failed plan blocks the merge, make its job a required check.".into(),
     });
-    invocation.console.say("\nNext:", Some(BOLD));
-    steps.iter().enumerate().for_each(|(at, step)| {
-        invocation.console.say(&format!("{}. {}", at + 1, step.replace('\n', "\n   ")), None)
-    });
+    say_what_is_next(invocation.console, &steps);
     Ok(0)
+}
+
+fn update(invocation: &Invocation, forge: Forge) -> Result<u8> {
+    if !invocation.has_config() {
+        return Err(Error::usage(
+            "there is no playgate.yml here, so nothing to update. Run `playgate init`, or pass `-C DIR`.",
+        ));
+    }
+    let config = invocation.config()?;
+    let site = owned::Site::of(&config);
+    let (writer, options) =
+        (Writer { console: invocation.console, repository: site.repository }, site.earlier_options());
+    let mut files =
+        Vec::from_iter(site.outdated(forge).into_iter().map(|(name, text)| (name, text.into_bytes())));
+    if options.vendor {
+        let binary = std::env::current_exe().and_then(std::fs::read).doing("read this binary")?;
+        let is_other = std::fs::read(site.repository.join(wiring::VENDORED)).is_ok_and(|own| own != binary);
+        files.extend(is_other.then(|| (wiring::VENDORED.into(), binary)));
+    }
+    files.iter().try_for_each(|(name, content)| writer.replace(name, content))?;
+    let mut steps = Vec::new();
+    if forge == Forge::Gitlab {
+        let gitlab::Pipeline { form, body, .. } = gitlab::pipeline(&site.wiring(&options));
+        steps.extend(what_the_pipeline_lacks(&site.repository.join(".gitlab-ci.yml"), &form, &body));
+    }
+    match files.is_empty() {
+        true => invocation.console.say("playgate's CI files are up to date.", None),
+        false => steps.push(format!(
+            "Check that the jobs install this release of playgate, review `git diff`, and commit. The files as they were are in {REPLACED}/."
+        )),
+    }
+    say_what_is_next(invocation.console, &steps);
+    Ok(0)
+}
+
+fn say_what_is_left_out(console: Console, found: &scan::Found) {
+    let mut by_reason: IndexMap<&str, Vec<&String>> = IndexMap::new();
+    found.left_out.iter().for_each(|(path, why)| by_reason.entry(why).or_default().push(path));
+    for (why, paths) in by_reason {
+        let each = if paths.len() > 1 { "each " } else { "" };
+        let text = format!(
+            "       left out {}, {each}because {why}: {}",
+            count(paths.len(), "playbook"),
+            names(paths)
+        );
+        console.say(&text, None);
+    }
+    if !found.left_out.is_empty() {
+        console.say("       To offer one as a runbook, take the `#` off its line in playgate.yml.", None);
+    }
+}
+
+fn say_what_is_next(console: Console, steps: &[String]) {
+    if !steps.is_empty() {
+        console.say("\nNext:", Some(BOLD));
+    }
+    for (at, step) in steps.iter().enumerate() {
+        console.say(&format!("{}. {}", at + 1, step.replace('\n', "\n   ")), None);
+    }
 }
 
 struct Writer<'a> {
@@ -105,6 +165,26 @@ impl Writer<'_> {
         Ok(new)
     }
 
+    /// The old content is kept, since git may not have it.
+    fn replace(&self, name: &str, content: &[u8]) -> Result<()> {
+        let (path, kept) = (self.repository.join(name), self.repository.join(REPLACED).join(name));
+        if !path.exists() {
+            return self.create(&path, content).map(drop);
+        }
+        let replace = || {
+            std::fs::create_dir_all(kept.parent().unwrap_or(self.repository))?;
+            std::fs::copy(&path, &kept)?;
+            // Renamed into place, since the file may be this very program.
+            let mut draft = tempfile::NamedTempFile::new_in(path.parent().unwrap_or(self.repository))?;
+            draft.write_all(content)?;
+            draft.as_file().set_permissions(path.metadata()?.permissions())?;
+            draft.persist(path.canonicalize()?).map(drop).map_err(|failure| failure.error)
+        };
+        replace().doing(format_args!("write {name}"))?;
+        self.console.say(&format!("updated {name}"), None);
+        Ok(())
+    }
+
     fn create_all(&self, files: wiring::Files) -> Result<()> {
         files
             .iter()
@@ -120,26 +200,31 @@ fn write_gitlab(writer: &Writer, wiring: &Wiring) -> Result<Vec<String>> {
     if writer.create(&path, format!("{form}{body}").as_bytes())? {
         return Ok(Vec::new());
     }
-    let text = std::fs::read_to_string(&path).unwrap_or_default();
+    Ok(what_the_pipeline_lacks(&path, &form, &body))
+}
+
+/// `.gitlab-ci.yml` is the user's own, so it is never edited.
+fn what_the_pipeline_lacks(path: &Path, form: &str, body: &str) -> Vec<String> {
+    let text = std::fs::read_to_string(path).unwrap_or_default();
     let lacks = |part: &str, starts: &[&str]| {
         part.lines()
             .map(str::trim)
             .filter(|line| starts.iter().any(|start| line.starts_with(start)))
             .any(|line| !text.contains(line))
     };
-    let include = lacks(&body, &["- local:", "name:", "runbook:", "environment:"]).then(|| {
+    let include = lacks(body, &["- local:", "name:", "runbook:", "environment:"]).then(|| {
         format!(
             "Add this to .gitlab-ci.yml, which needs the stages `test` and `deploy`:\n{}",
             body.trim_end()
         )
     });
-    let form = lacks(&form, &["PLAYGATE_"]).then(|| {
+    let form = lacks(form, &["PLAYGATE_"]).then(|| {
         format!(
             "For the form of \"New pipeline\" (GitLab 17.11 or later), begin .gitlab-ci.yml with this:\n{}",
             form.trim_end()
         )
     });
-    Ok(include.into_iter().chain(form).collect())
+    include.into_iter().chain(form).collect()
 }
 
 fn what_the_config_lacks(config: &Config) -> impl Iterator<Item = String> {
@@ -148,7 +233,7 @@ fn what_the_config_lacks(config: &Config) -> impl Iterator<Item = String> {
     let converge = idle
         .then_some("In playgate.yml, put `converge: true` on the playbooks that every merge should apply.");
     let branches = (config.has_environments() && !config.names_a_branch()).then_some(
-        "In playgate.yml, give each environment that CI applies its `branch`. Then delete the CI files, and run `playgate init` again.",
+        "In playgate.yml, give each environment that CI applies its `branch`. Then run `playgate init --update`.",
     );
     converge.into_iter().chain(branches).map(Into::into)
 }

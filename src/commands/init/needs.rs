@@ -109,7 +109,7 @@ impl Need {
             (Forge::Gitlab, Holder::Applies) => format!("Make it masked and protected, with the environment scope {environments}."),
             (Forge::Gitlab, Holder::Both) => "Make it masked. If plans need it, untick \"Protect variable\", which GitLab ticks by default.".into(),
             (Forge::Gitlab, _) => "Make it masked, and untick \"Protect variable\", which GitLab ticks by default.".into(),
-            (Forge::Github, Holder::Applies) => format!("Make it a secret of the environment {environments}, and limit that to the branch that applies."),
+            (Forge::Github, Holder::Applies) => format!("Make it a secret of the environment {environments}, and limit that to the branch that applies, by its exact name under \"Selected branches and tags\"."),
             (Forge::Github, _) => "Make it a repository secret.".into(),
         }
     }

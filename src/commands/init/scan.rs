@@ -1,9 +1,20 @@
-//! Guesses, from file names and first lines, what an Ansible repository holds.
+//! Guesses, from the names and the shapes of its files, what an Ansible repository holds.
 
-use std::path::Path;
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::ansible::usual_requirement_files;
+use crate::select::affected::lexical;
 
 const MAIN_PLAYBOOKS: [&str; 4] = ["site", "main", "playbook", "all"];
-const PLAYBOOK_FOLDERS: [&str; 4] = ["", "playbooks", "runbooks", "plays"];
+const PLAYBOOK_FOLDERS: [&str; 3] = ["playbooks", "runbooks", "plays"];
+/// They hold no playbook of the project's own.
+const OTHER_FOLDERS: &str = "roles collections ansible_collections galaxy_roles vendor molecule group_vars host_vars \
+    files templates node_modules venv target playgate-out";
+/// GitLab takes 150 includes, and each runbook is one for each environment.
+const MAX_RUNBOOKS: usize = 120;
 const INVENTORIES: [&str; 6] = ["inventory", "inventories", "hosts", "production", "prod", "staging"];
 const PRODUCTION: [&str; 4] = ["production", "prod", "prd", "live"];
 
@@ -12,6 +23,10 @@ pub struct Found {
     pub playbooks: Vec<(String, bool)>,
     /// Name and path. With several, the one that looks like production comes first.
     pub inventories: Vec<(String, String)>,
+    /// The playbooks that are not offered, each with the reason.
+    pub left_out: Vec<(String, &'static str)>,
+    /// The Galaxy files, if one of them is in no usual place.
+    pub requirements: Vec<String>,
     pub config_names_inventory: bool,
     pub uses_vault: bool,
 }
@@ -43,54 +58,105 @@ fn text(path: &Path) -> String {
     String::from_utf8_lossy(&crate::workflow::invocation::read_bounded(path).unwrap_or_default()).into()
 }
 
+/// One that does not parse is still offered, for `validate` to explain.
 fn is_playbook(text: &str) -> bool {
-    let mut lines = text
-        .trim_start_matches('\u{feff}')
-        .lines()
-        .map(str::trim)
-        .filter(|line| !line.starts_with(['#', '%']) && !["", "---"].contains(line))
-        .peekable();
-    let starts_play = |line: &str| {
-        ["hosts:", "import_playbook:", "ansible.builtin.import_playbook:"]
-            .iter()
-            .any(|key| line.trim_start_matches(['-', ' ', '{']).starts_with(key))
+    let starts_play = |key: &str| key == "hosts" || key.ends_with("import_playbook");
+    match serde_saphyr::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
+        Ok(data) => data
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(Value::as_object)
+            .flat_map(|play| play.keys())
+            .any(|key| starts_play(key)),
+        Err(_) => text
+            .lines()
+            .filter_map(|line| line.strip_prefix(['-', ' '])?.strip_prefix(' ')?.split_once(':'))
+            .any(|(key, _)| starts_play(key)),
+    }
+}
+
+/// A collection's own `galaxy.yml` is none.
+fn is_requirements(text: &str) -> bool {
+    let data: Value = serde_saphyr::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
+    let is_entry = |entry: &Value| {
+        entry.is_string()
+            || entry.as_object().is_some_and(|fields| {
+                fields.keys().all(|key| {
+                    ["name", "src", "version", "scm", "source", "type", "signatures"].contains(&key.as_str())
+                })
+            })
     };
-    lines.peek().is_some_and(|line| line.starts_with('-')) && lines.any(starts_play)
+    let lists = [&data, &data["roles"], &data["collections"]].into_iter().filter_map(Value::as_array);
+    lists.filter(|list| !list.is_empty()).any(|list| list.iter().all(is_entry))
+}
+
+fn yaml_files(root: &Path, folder: &str, depth: u8) -> Vec<String> {
+    let inside = |path: String| match root.join(&path) {
+        dir if dir.is_dir() => {
+            let is_own = !dir.is_symlink()
+                && !OTHER_FOLDERS.split(' ').any(|name| dir.ends_with(name))
+                && !dir.join("pyvenv.cfg").exists();
+            if is_own && depth > 0 { yaml_files(root, &path, depth - 1) } else { Vec::new() }
+        }
+        _ => Vec::from_iter((path.ends_with(".yml") || path.ends_with(".yaml")).then_some(path)),
+    };
+    entries(root, folder).into_iter().flat_map(inside).collect()
+}
+
+/// The playbooks that this one imports, as paths from the root.
+fn imports<'a>(path: &'a str, text: &'a str) -> impl Iterator<Item = PathBuf> {
+    let lines = text.lines().filter(|line| !line.trim_start().starts_with('#'));
+    let named = lines.filter_map(|line| line.split_once("import_playbook:")?.1.split(" #").next());
+    named.map(move |name| {
+        lexical(&Path::new(path).with_file_name(name.trim_matches([' ', '"', '\'', '}', '\r'])))
+    })
 }
 
 pub fn project(root: &Path) -> Found {
-    let yaml = PLAYBOOK_FOLDERS
-        .iter()
-        .flat_map(|folder| entries(root, folder))
-        .filter(|path| path.ends_with(".yml") || path.ends_with(".yaml"));
-    let all: Vec<(String, String)> =
-        yaml.map(|path| (text(&root.join(&path)), path)).filter(|(text, _)| is_playbook(text)).collect();
-    let imports: Vec<&str> = all
-        .iter()
-        .flat_map(|(text, _)| text.lines())
-        .filter_map(|line| Some(stem(line.split_once("import_playbook:")?.1.trim())))
-        .collect();
-    let main = MAIN_PLAYBOOKS
-        .iter()
-        .find_map(|name| all.iter().map(|(_, path)| path).find(|path| stem(path) == *name));
-    // Without a usual name, nothing is guessed into the set that runs on every merge.
-    let main = main
-        .or(all.first().map(|(_, path)| path).filter(|path| all.len() == 1 && !path.starts_with("runbooks")));
-    let listed =
-        all.iter().map(|(_, path)| path).filter(|path| Some(*path) == main || !imports.contains(&stem(path)));
-    let mut playbooks: Vec<(String, bool)> = listed.map(|path| (path.clone(), Some(path) == main)).collect();
-    playbooks.sort_by_key(|(_, converge)| !converge);
-
-    let config = text(&root.join("ansible.cfg"));
-    let mut inventories: Vec<(String, String)> = inventories(root)
-        .into_iter()
-        .filter(|(_, path)| all.iter().all(|(_, playbook)| playbook != path))
-        .collect();
+    let mut files =
+        Vec::from_iter(yaml_files(root, "", 6).into_iter().map(|path| (text(&root.join(&path)), path)));
+    files.sort_by_key(|(_, path)| path.matches('/').count());
+    let (all, others): (Vec<_>, Vec<_>) = files.into_iter().partition(|(text, _)| is_playbook(text));
+    let mut inventories = inventories(root);
+    inventories.retain(|(_, path)| all.iter().all(|(_, playbook)| playbook != path));
     inventories.sort_by_key(|(name, _)| !is_production(name));
+
+    let imported = BTreeSet::from_iter(all.iter().flat_map(|(text, path)| imports(path, text)));
+    let is_in_place =
+        |path: &&String| path.split_once('/').is_none_or(|(folder, _)| PLAYBOOK_FOLDERS.contains(&folder));
+    let near = Vec::from_iter(
+        all.iter().map(|(_, path)| path).filter(is_in_place).filter(|path| path.matches('/').count() <= 1),
+    );
+    // Without a usual name, nothing is guessed into the set that runs on every merge.
+    let main = MAIN_PLAYBOOKS.iter().find_map(|name| near.iter().copied().find(|path| stem(path) == *name));
+    let main = main.or(near.first().copied().filter(|path| all.len() == 1 && !path.starts_with("runbooks")));
+    let (mut playbooks, mut left_out) = (Vec::from_iter(main.map(|path| (path.clone(), true))), Vec::new());
+    for path in all.iter().map(|(_, path)| path).filter(|path| Some(*path) != main) {
+        match path {
+            _ if imported.contains(Path::new(path)) => {
+                left_out.push((path.clone(), "another playbook imports it"))
+            }
+            _ if !is_in_place(&path) => left_out.push((path.clone(), "it is in no folder of playbooks")),
+            _ if playbooks.len() * inventories.len().max(1) >= MAX_RUNBOOKS => {
+                left_out.push((path.clone(), "a pipeline can offer only so many"))
+            }
+            _ => playbooks.push((path.clone(), false)),
+        }
+    }
+
+    let is_named_so = |path: &str| ["galaxy", "requirements"].iter().any(|word| stem(path).contains(word));
+    let unusual = others
+        .iter()
+        .filter(|(text, path)| path.matches('/').count() <= 1 && is_named_so(path) && is_requirements(text));
+    let usual = usual_requirement_files(root);
+    let unusual = Vec::from_iter(unusual.map(|(_, path)| path.clone()).filter(|path| !usual.contains(path)));
     Found {
         playbooks,
+        left_out,
+        requirements: if unusual.is_empty() { unusual } else { [usual, unusual].concat() },
         inventories,
-        config_names_inventory: config
+        config_names_inventory: text(&root.join("ansible.cfg"))
             .lines()
             .any(|line| line.split(['=', ':']).next().is_some_and(|key| key.trim() == "inventory")),
         uses_vault: has_vault(root),

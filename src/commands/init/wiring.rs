@@ -8,7 +8,7 @@ use crate::config::Project;
 
 pub const VENDORED: &str = "ci/playgate";
 pub const REQUIREMENTS: &str = "requirements.txt";
-pub const ANSIBLE_VERSION: &str = "2.19.15";
+pub const ANSIBLE_VERSION: &str = "2.21.6";
 
 macro_rules! shipped {
     ($path:literal) => {

@@ -25,9 +25,27 @@ pub async fn variables(api: &dyn Api) -> Answer<Vec<Variable>> {
     for environment in api.read_all("environments", Some("environments")).await.unwrap_or_default() {
         let name = environment["name"].as_str().unwrap_or_default();
         let listed = secrets(&format!("environments/{}/secrets", segment(name))).await?;
-        all.extend(variables(listed, environment["deployment_branch_policy"].is_null(), Some(name)));
+        all.extend(variables(listed, admits_any_branch(api, &environment).await?, Some(name)));
     }
     Ok(all)
+}
+
+/// Whether whoever can push could name a branch whose jobs get the environment.
+async fn admits_any_branch(api: &dyn Api, environment: &Value) -> Answer<bool> {
+    let policy = &environment["deployment_branch_policy"];
+    if policy.is_null() {
+        return Ok(true);
+    }
+    if policy["protected_branches"] == true {
+        // Without a branch protection rule, every branch counts as protected. A ruleset is not known to be one.
+        let protected = api.read("branches?protected=true&per_page=100").await?;
+        let has_rule = |branch: &Value| branch["protection"]["enabled"] == true;
+        return Ok(!protected.as_array().into_iter().flatten().any(has_rule));
+    }
+    let name = segment(environment["name"].as_str().unwrap_or_default());
+    let path = format!("environments/{name}/deployment-branch-policies");
+    let patterns = api.read_all(&path, Some("branch_policies")).await?;
+    Ok(patterns.iter().any(|one| one["name"].as_str().is_some_and(|name| name.contains(['*', '?', '[']))))
 }
 
 /// A check is required by a ruleset, or by the older kind of branch protection.

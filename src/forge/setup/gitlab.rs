@@ -12,7 +12,9 @@ pub async fn token(api: &dyn Api) -> Answer<Token> {
     let level = level.into_iter().max().flatten();
     // Only an access token can describe itself.
     let own = api.read("/personal_access_tokens/self").await.unwrap_or_default();
-    let has_scope = own["scopes"].as_array().map(|scopes| scopes.contains(&"api".into()));
+    // A fine-grained token does not say what it was granted.
+    let scopes = own["scopes"].as_array().filter(|scopes| !scopes.contains(&"granular".into()));
+    let has_scope = scopes.map(|scopes| scopes.contains(&"api".into()));
     let projects = api.read("/projects?membership=true&simple=true&per_page=2").await.unwrap_or_default();
     let role = match level {
         Some(50..) => Some("Owner"),
@@ -54,7 +56,9 @@ pub async fn variables(api: &dyn Api) -> Answer<Vec<Variable>> {
 }
 
 pub async fn requirement(api: &dyn Api) -> Answer<Requirement> {
-    match api.read("").await?["only_allow_merge_if_pipeline_succeeds"].as_bool() {
+    let project = api.read("").await?;
+    match project["only_allow_merge_if_pipeline_succeeds"].as_bool() {
+        Some(true) if project["allow_merge_on_skipped_pipeline"] == true => Ok(Requirement::Skippable),
         Some(true) => Ok(Requirement::Plan),
         Some(false) => Ok(Requirement::Nothing),
         None => Err(Fault::unauthorised("the answer leaves that setting out")),

@@ -28,6 +28,8 @@ pub struct Variable {
 pub enum Requirement {
     /// A failed plan blocks the merge.
     Plan,
+    /// It does, but a request whose pipeline was skipped merges without one.
+    Skippable,
     /// Other checks do, and none of them is a plan.
     Others(Vec<String>),
     Nothing,
@@ -67,7 +69,7 @@ pub async fn is_protected(api: &dyn Api, forge: Forge, branch: &str) -> Answer<b
     Ok(api.read(&format!("{folder}/{}", segment(branch))).await?["protected"] == true)
 }
 
-fn segment(name: &str) -> String {
+pub(super) fn segment(name: &str) -> String {
     const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
     utf8_percent_encode(name, ESCAPED).to_string()
 }

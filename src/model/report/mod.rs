@@ -58,6 +58,9 @@ pub struct Report {
     /// The `gate` rules that were broken.
     #[serde(default)]
     pub violations: Vec<Violation>,
+    /// The rules that this change loosens. It was still held to them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub loosened: Vec<String>,
     #[serde(default)]
     pub warnings: Vec<String>,
     /// The command that reruns the unfinished hosts.

@@ -35,6 +35,9 @@ pub struct Playbook {
     pub makes_hosts: bool,
     pub image: Option<Image>,
     pub bundle: Option<Bundle>,
+    /// Only where a branch, a range of versions or a dependency could lead to other code another day.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requirements: Option<Requirements>,
     pub waves: Vec<Wave>,
     pub attempts: u32,
     pub seconds: f64,
@@ -229,4 +232,13 @@ pub struct Task {
     /// A letter for each of the playbook's `hosts`: `o`k, `c`hanged, `s`kipped, `n`ot previewed or unknown,
     /// `i`gnored or rescued, `f`ailed, `u`nreachable, or `-` for no result.
     pub results: String,
+}
+
+/// The roles and collections that were installed from Galaxy files, as two hashes.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Requirements {
+    /// Of those files.
+    pub asked: String,
+    /// Of the code that they brought.
+    pub got: String,
 }

@@ -144,7 +144,10 @@ impl Templates {
     }
 
     pub fn render(&self, report: &Report, limit: usize) -> String {
-        let (marker, view) = (marker::lines(report), View::of(report));
+        // Outside the templates, which the same change could edit.
+        let loosened =
+            super::summary::loosened(report).map(|text| format!("🔓 {}\n\n", markdown::prose(&text)));
+        let (marker, view) = (marker::lines(report) + &loosened.unwrap_or_default(), View::of(report));
         let (note, room) = (
             "\n\nThe project's template failed or was too long, so this is the built-in one.",
             limit.saturating_sub(marker.len() + 1),

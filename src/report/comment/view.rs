@@ -10,6 +10,8 @@ use crate::report::{foresight, markdown, overview};
 use crate::text::ranges;
 use crate::text::{self, count};
 
+/// Of one list. Nobody reads more in a comment, and each costs kilobytes here.
+const MAX_ITEMS: usize = 1000;
 const MAX_DIFF_LINES: usize = 200;
 const MAX_DIFF_BYTES: usize = 12_000;
 /// Past these, a diff starts folded, so that the list of changes can still be taken in.
@@ -42,6 +44,8 @@ const LISTS: &[(&str, &str)] = &[
 pub struct View {
     fixed: Value,
     lists: BTreeMap<&'static str, Vec<Value>>,
+    /// How many items each list had past `MAX_ITEMS`.
+    surplus: BTreeMap<&'static str, usize>,
     /// The changes that have a diff, largest diff first.
     diffs: Vec<usize>,
 }
@@ -49,7 +53,16 @@ pub struct View {
 impl View {
     pub fn of(report: &Report) -> Self {
         let mut lists: BTreeMap<_, _> = LISTS.iter().map(|(list, _)| (*list, Vec::new())).collect();
-        let mut add = |list: &'static str, item: Value| lists.entry(list).or_default().push(item);
+        let (mut surplus, mut taken) = (BTreeMap::new(), BTreeMap::new());
+        let mut add = |list: &'static str, item: Value| {
+            // Old drift is counted apart, so that it cannot crowd out the request's own changes.
+            let taken: &mut usize = taken.entry((list, item["old"] == true)).or_default();
+            *taken += 1;
+            match *taken <= MAX_ITEMS {
+                true => lists.entry(list).or_default().push(item),
+                false => *surplus.entry(list).or_default() += 1,
+            }
+        };
         for playbook in &report.playbooks {
             add_playbook(report, playbook, &mut add);
         }
@@ -109,7 +122,7 @@ impl View {
         diffs.sort_by_key(|&at| std::cmp::Reverse((changes[at]["diff"].as_str().map(str::len), at)));
         let mut fixed = fixed(report);
         fixed["since"] = since.into();
-        Self { fixed, lists, diffs }
+        Self { fixed, lists, surplus, diffs }
     }
 
     pub fn blocks(&self) -> usize {
@@ -126,6 +139,7 @@ impl View {
             let dropped = rest.min(items.len());
             rest -= dropped;
             fields[list] = items[..items.len() - dropped].into();
+            let dropped = dropped + self.surplus.get(list).unwrap_or(&0);
             let (noun, rest_of_it) = noun.split_at(
                 [" that", " from", " of"].iter().find_map(|word| noun.find(word)).unwrap_or(noun.len()),
             );

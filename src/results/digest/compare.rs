@@ -18,7 +18,7 @@ fn task_names(playbooks: &[Playbook]) -> HashMap<String, (&str, &str)> {
 impl Digest {
     /// How `plan` differs from this earlier one. A host that it did not get through says nothing of what was dropped.
     pub fn compare(&self, commit: &str, plan: &[Playbook]) -> PreviousPlan {
-        let (before, now) = (self.changed(), reported(plan));
+        let (before, now) = (self.changed(), Vec::from_iter(reported(plan)));
         let fresh = now.iter().filter(|one| !self.has(&one.task, &one.identity, &one.host.name));
         let (altered, added): (Vec<_>, Vec<_>) =
             fresh.partition(|one| before.contains(&(&*one.task, &*one.host.name)));
@@ -69,7 +69,8 @@ impl Digest {
     /// Holds an apply, or a fresh plan, against this reviewed plan. `earlier` is what the apply's
     /// earlier attempts have changed.
     pub fn review(&self, mode: Mode, run: &Outcome, earlier: &Self) -> Review {
-        let (promised, made_earlier, actual) = (self.changed(), earlier.changed(), reported(&run.playbooks));
+        let (promised, made_earlier, actual) =
+            (self.changed(), earlier.changed(), Vec::from_iter(reported(&run.playbooks)));
         let planned = |one: &&Instance| {
             let has = |identity: &str| self.has(&one.task, identity, &one.host.name);
             // Only a real run can say which attributes a new file lacked, or what became of a package.

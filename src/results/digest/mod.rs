@@ -14,12 +14,15 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::fold::identity;
+use crate::model::report::Requirements;
 use crate::model::report::{Change, Finding, Host, Playbook};
 use crate::text::fingerprint;
 
 /// Leaves most of a GitHub comment to its readers.
 const MAX_ENCODED: usize = 30_000;
 const MAX_DECODED: u64 = 16 << 20;
+/// Changes times hosts. A few bytes can claim any number of them.
+const MAX_INSTANCES: usize = 5_000_000;
 /// In place of a change's hash: the plan could not preview the task.
 const NOT_PREVIEWED: &str = "";
 /// In place of a task's name and a host's: the plan could not look at the playbook at all.
@@ -54,24 +57,31 @@ fn task_hash(playbook: &str, task: &str) -> String {
     fingerprint([playbook, task])
 }
 
-pub fn instances(playbooks: &[Playbook]) -> Vec<Instance<'_>> {
-    let mut all = Vec::new();
-    for playbook in playbooks.iter().filter(|playbook| playbook.hook.is_none()) {
+/// In place of hosts, its entry has the hash of what was installed.
+fn requirements_key(playbook: &str, asked: &str) -> (String, String) {
+    (task_hash(playbook, &format!("*requirements {asked}")), NOT_PREVIEWED.into())
+}
+
+pub fn instances(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
+    playbooks.iter().filter(|playbook| playbook.hook.is_none()).flat_map(|playbook| {
         let hosts: HashMap<&String, &Host> = playbook.hosts.iter().map(|host| (&host.name, host)).collect();
-        for change in &playbook.changes {
+        playbook.changes.iter().flat_map(move |change| {
             let (task, essence) = (task_hash(&playbook.id, &change.source.task), change.essence());
-            for host in change.hosts.iter().filter_map(|name| hosts.get(name)) {
-                let identity = identity(change.path.as_deref(), &essence, host);
-                all.push(Instance { playbook, change, host, task: task.clone(), identity });
-            }
-        }
-    }
-    all
+            let of_host = |host| Instance {
+                playbook,
+                change,
+                host,
+                task: task.clone(),
+                identity: identity(change.path.as_deref(), &essence, host),
+            };
+            Vec::from_iter(change.hosts.iter().filter_map(|name| hosts.get(name).copied()).map(of_host))
+        })
+    })
 }
 
 /// Those that Ansible reports, and so an apply too.
-fn reported(playbooks: &[Playbook]) -> Vec<Instance<'_>> {
-    instances(playbooks).into_iter().filter(|one| !one.change.observed).collect()
+fn reported(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
+    instances(playbooks).filter(|one| !one.change.observed)
 }
 
 /// A playbook, a task, a path and an item; and a host that has them.
@@ -110,6 +120,9 @@ impl Digest {
         }
         let all = vec![ALL.to_owned()];
         for playbook in plan {
+            for Requirements { asked, got } in playbook.requirements.iter() {
+                digest.0.entry(requirements_key(&playbook.id, asked)).or_default().insert(got.clone());
+            }
             let rehearsed = playbook.rehearsal.is_some();
             let flags = [(ALL, playbook.unknown_until_apply.is_whole()), (REHEARSED, rehearsed)];
             let flags = flags.into_iter().filter(|(_, holds)| *holds).map(|(flag, _)| (flag, &all));
@@ -127,6 +140,11 @@ impl Digest {
 
     pub fn was_rehearsed(&self, playbook: &str) -> bool {
         self.has(&task_hash(playbook, REHEARSED), NOT_PREVIEWED, ALL)
+    }
+
+    /// Whether the plan got other code from the same Galaxy files.
+    pub fn had_other(&self, playbook: &str, now: &Requirements) -> bool {
+        self.0.get(&requirements_key(playbook, &now.asked)).is_some_and(|got| !got.contains(&now.got))
     }
 
     pub fn merge(&mut self, other: Self) {
@@ -156,6 +174,8 @@ impl Digest {
         let bytes = STANDARD.decode(text).ok()?;
         let stored: Stored =
             serde_json::from_reader(flate2::read::DeflateDecoder::new(&bytes[..]).take(MAX_DECODED)).ok()?;
+        let runs = stored.entries.iter().flat_map(|(.., runs)| runs);
+        runs.map(|(_, length)| *length).try_fold(MAX_INSTANCES, usize::checked_sub)?;
         let mut digest = Self::default();
         for (task, change, runs) in stored.entries {
             let hosts = digest.0.entry((task, change)).or_default();

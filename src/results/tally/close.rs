@@ -94,7 +94,6 @@ impl Tally {
             playbook.handlers.extend((!fired.is_empty()).then(|| note(&fired)));
             let oddities = [
                 (Some(&task.ignored_unreachable), "was unreachable, and the playbook ignores that,"),
-                (task.marks.get(&Mark::Unconfirmed), "went on without the confirmation asked for"),
                 (task.marks.get(&Mark::Simulated), "was not really changed, because of `check_mode: true`"),
             ];
             for (indices, what) in oddities {

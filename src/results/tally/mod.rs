@@ -10,6 +10,7 @@ use std::time::Instant;
 use indexmap::IndexMap;
 
 use crate::config::file::Deny;
+use crate::model::event::Slip;
 use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play};
 use crate::model::report::{Counters, HostStatus, Mode, Source};
 use crate::results::fold::{Folder, changed_lines};
@@ -43,6 +44,9 @@ pub struct Tally {
     pub tags: BTreeSet<String>,
     /// The patterns of plays that matched no host.
     pub unmatched: Vec<String>,
+    pub misspelt: Vec<Slip>,
+    /// The plan is a rehearsal, in which earlier tasks have really run.
+    pub rehearsed: bool,
     pub work: Work,
     /// Tags chose among the tasks, be they from playgate or from Ansible's own settings.
     pub tagged: bool,
@@ -92,6 +96,8 @@ struct HostState {
     /// The same, for an end that no retry follows.
     unhandled: BTreeSet<String>,
     simulated: bool,
+    /// The task that is running fails by a fault of its own.
+    is_mistaken: bool,
     fault: Option<Fault>,
 }
 
@@ -150,6 +156,8 @@ impl Tally {
             finished: false,
             tags: BTreeSet::new(),
             unmatched: Vec::new(),
+            misspelt: Vec::new(),
+            rehearsed: false,
             work: Work::Nothing,
             tagged: false,
             passed_over: Vec::new(),
@@ -224,6 +232,7 @@ impl Tally {
                 self.hosts.entry(host).or_default().unhandled.extend(handlers)
             }
             Event::Owed { host, handlers } => self.hosts.entry(host).or_default().owed.extend(handlers),
+            Event::Mistake { host } => self.hosts.entry(host).or_default().is_mistaken = true,
             Event::View(view) => self.foresight.view(view),
             Event::Resident { host, refusal } => _ = self.residents.insert((host, refusal)),
             Event::Hello { .. }
@@ -231,6 +240,8 @@ impl Tally {
             | Event::BrokenGuard(_)
             | Event::DroppedPatch(_)
             | Event::Secret { .. }
+            | Event::Derived { .. }
+            | Event::Read { .. }
             | Event::Sealed { .. }
             | Event::Stat(_)
             | Event::DiffPlace { .. }
@@ -243,6 +254,7 @@ impl Tally {
         if self.attempt == 1 {
             // What Ansible says now replaces what the survey expected.
             self.hosts.values_mut().for_each(|host| _ = host.unfinished.remove(&play.index));
+            self.misspelt.append(&mut play.misspelt);
             self.unmatched.extend(play.hosts.is_empty().then_some(play.pattern));
         }
         for name in play.hosts {

@@ -41,11 +41,13 @@ impl Tally {
         task.cells[index] =
             CELLS.iter().copied().find(|letter| [cell, task.cells[index]].contains(letter)).unwrap_or(cell);
 
-        let message = result.message.unwrap_or_default();
+        let may_be_simulation = !std::mem::take(&mut host.is_mistaken) && host.simulated && !self.rehearsed;
+        let message = hints::without_preamble(&result.message.unwrap_or_default());
         let fault = |status, hint| Some(Fault { task: at, status, message: message.clone(), hint, at: now });
         match cell {
             b'f' => {
-                host.fault = fault(HostStatus::Failed, hints::failed(&message, self.planning, host.simulated))
+                host.fault =
+                    fault(HostStatus::Failed, hints::failed(&message, self.planning, may_be_simulation))
             }
             b'u' => {
                 host.fault =
@@ -96,8 +98,10 @@ impl Tally {
     }
 
     fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect) {
-        let Gist { sort, mut names } = effect.gist;
+        let Gist { sort, mut names, removed } = effect.gist;
         names.extend(names.is_empty().then(|| self.source(task).task));
+        let removal = Sort { action: Action::Remove, ..sort.clone() };
+        removed.into_iter().for_each(|name| self.overview.add(removal.clone(), name, host));
         names.into_iter().for_each(|name| self.overview.add(sort.clone(), name, host));
         if effect.changes.is_empty() {
             let note = effect.hidden.then(|| "hidden by `no_log`".into());

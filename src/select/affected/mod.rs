@@ -3,6 +3,8 @@
 mod scan;
 mod usage;
 
+pub use usage::lexical;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
@@ -16,11 +18,16 @@ const PLUGIN_FOLDERS: &[&str] = &["library", "module_utils"];
 /// The parts of a role that Ansible reads. Its own tests are full of plays that are no part of it.
 const EVALUATED: &[&str] = &["tasks", "handlers", "defaults", "vars", "meta", "templates"];
 
+/// On one path. Links may lead in a circle.
+const MAX_LINKS: usize = 3;
+
 /// The project's files, and those of its inventory and of the roles that it uses.
 pub type Texts = BTreeMap<PathBuf, Content>;
 
 pub enum Content {
     Text(String),
+    /// With the file or folder that it leads to in the end.
+    Link(PathBuf),
     /// Ansible may copy it, but does not evaluate it.
     Data,
     /// Ansible may evaluate it, and this is why playgate cannot follow.
@@ -48,6 +55,7 @@ pub struct Reach {
 
 impl Tree<'_> {
     pub fn reach(&self, changed: &[PathBuf]) -> Reach {
+        let changed = &self.with_links_to(changed);
         let everything = |why| Reach { hosts: vec![None; self.playbooks.len()], reasons: vec![why] };
         let mut reach =
             Reach { hosts: vec![Some(BTreeSet::new()); self.playbooks.len()], ..Reach::default() };
@@ -71,6 +79,27 @@ impl Tree<'_> {
             }
         }
         reach
+    }
+
+    /// A file has also changed under each name that a link gives it, or a folder above it.
+    fn with_links_to(&self, changed: &[PathBuf]) -> Vec<PathBuf> {
+        let links = Vec::from_iter(self.texts.iter().filter_map(|(path, content)| match content {
+            Content::Link(target) => Some((path, target)),
+            _ => None,
+        }));
+        // A linked role is known by its real folder.
+        let is_a_role = |target: &PathBuf| self.plays().any(|play| play.roles.contains(target));
+        let (mut all, mut last) = (BTreeSet::from_iter(changed.iter().cloned()), changed.to_vec());
+        for _ in 0..MAX_LINKS {
+            let names = |file: &PathBuf| {
+                let leading = links.iter().filter(|(_, target)| !is_a_role(target));
+                let through =
+                    leading.filter_map(|(link, target)| Some(link.join(file.strip_prefix(target).ok()?)));
+                Vec::from_iter(through.map(|path| PathBuf::from_iter(path.components())))
+            };
+            last = last.iter().flat_map(names).filter(|name| all.insert(name.clone())).collect();
+        }
+        all.into_iter().collect()
     }
 
     /// Adds to the hosts of a playbook those that read a changed file by its path; or says why all must be planned.

@@ -26,6 +26,8 @@ const PURE: &str = "config dict env flattened indexed_items inventory_hostnames 
 const BY_PATH: &str = "file template fileglob filetree unvault first_found";
 /// Their first word, or their `file` or `dir`, is a file on the controller.
 const LOADING: &str = "include include_tasks import_tasks include_vars script vars_files import_playbook";
+/// On the controller, they can read any file of the project.
+const READING: &str = "command shell raw script expect slurp stat find archive make terraform";
 /// Their `src` is on the host.
 const REMOTE_SOURCE: &str = "file mount slurp fetch";
 
@@ -52,6 +54,11 @@ static PLAIN_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
 static PLAIN_PREFIX: LazyLock<Option<Regex>> =
     LazyLock::new(|| regex(r"^\{\{\s*(?:role_path|playbook_dir)\s*\}\}/"));
 static ITEM: LazyLock<Option<Regex>> = LazyLock::new(|| regex(r"\{\{\s*item(?:\.(\w+))?\s*\}\}"));
+static LOOKS_AT_FILES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+    regex(
+        r"\|\s*(?:ansible\.builtin\.)?fileglob\b|\bis\s+(?:not\s+)?(?:ansible\.builtin\.)?(?:exists|file|directory|link)\s*(?:[-)}%\n'\x22]|and\b|or\b|else\b|$)",
+    )
+});
 static INPUT_OUTPUT: LazyLock<Option<Regex>> =
     LazyLock::new(|| regex(r"\b(?:open|glob|subprocess|os|pathlib|_?loader|hostvars)\b"));
 
@@ -64,6 +71,10 @@ pub struct Scan {
     pub crosses_hosts: Option<&'static str>,
     /// It names a role that Ansible may only come to at run time.
     pub imports_role: bool,
+    /// It has a task of `READING`.
+    pub reads_where_it_runs: bool,
+    /// It sends a whole play, or tasks of another file, to the controller.
+    pub moves_to_the_controller: bool,
 }
 
 fn among(words: &str, name: &str) -> bool {
@@ -95,6 +106,9 @@ impl Scan {
         for tag in captures(&INCLUDE, text) {
             scan.read(tag.get(1).map_or("{{ computed }}", |name| name.as_str()));
         }
+        if captures(&LOOKS_AT_FILES, text).next().is_some() {
+            scan.doubt("a filter or test that looks for files".into());
+        }
         let on_controller = path.iter().any(|part| part.to_string_lossy().ends_with("plugins"));
         let is_python = path.extension().is_some_and(|end| end == "py");
         if on_controller && is_python && captures(&INPUT_OUTPUT, text).next().is_some() {
@@ -102,7 +116,7 @@ impl Scan {
         }
         let is_yaml = path.extension().is_none_or(|end| end == "yml" || end == "yaml" || end == "json");
         match (holds_tasks || is_yaml).then(|| serde_saphyr::from_str::<Value>(text)) {
-            Some(Ok(Value::Array(tasks))) => tasks.iter().for_each(|task| scan.task(task)),
+            Some(Ok(Value::Array(tasks))) => tasks.iter().for_each(|task| scan.task(task, false)),
             Some(Err(_)) if holds_tasks && is_yaml => scan.doubt("YAML that playgate cannot follow".into()),
             _ => {}
         }
@@ -126,14 +140,30 @@ impl Scan {
     }
 
     /// A play or a block counts as a task too.
-    fn task(&mut self, task: &Value) {
+    fn task(&mut self, task: &Value, is_local: bool) {
         let Some(task) = task.as_object() else { return };
+        let said = |key: &str| task.get(key).and_then(Value::as_str).unwrap_or_default();
+        let is_local = is_local
+            || said("connection").ends_with("local")
+            || ["localhost", "127.0.0.1"].contains(&said("delegate_to"));
+        let reads = |module: &str| among(READING, module);
+        let local_action = task
+            .get("local_action")
+            .map(|action| action["module"].as_str().or(action.as_str()).unwrap_or_default());
+        self.reads_where_it_runs |= task.keys().any(|key| reads(key));
+        self.moves_to_the_controller |= is_local
+            && task.keys().any(|key| key == "hosts" || among(LOADING, key) || among("import_role", key));
+        if (is_local && task.keys().any(|key| reads(key)))
+            || local_action.and_then(|line| line.split(' ').next()).is_some_and(reads)
+        {
+            self.doubt("a task on the controller that may read any file".into());
+        }
         for (key, value) in task {
             match (key.as_str(), value) {
                 (
                     "block" | "rescue" | "always" | "tasks" | "pre_tasks" | "post_tasks" | "handlers",
                     Value::Array(tasks),
-                ) => tasks.iter().for_each(|task| self.task(task)),
+                ) => tasks.iter().for_each(|task| self.task(task, is_local)),
                 ("name" | "vars" | "loop" | "when" | "environment", _) => {}
                 ("module_defaults" | "action" | "local_action", _) if mentions_a_file(value) => {
                     self.doubt(format!("a file named in `{key}`"))

@@ -5,6 +5,7 @@ use std::path::{Component, Path, PathBuf};
 
 use super::scan::Scan;
 use super::{Content, Tree};
+use crate::config::values::Pattern;
 use crate::model::event::PlayOutline;
 
 /// Where Ansible looks for a relative path, below a role's or a playbook's folder.
@@ -44,6 +45,9 @@ impl<'a> Usages<'a> {
         let mut waiting: Vec<_> =
             tree.texts.iter().filter(|(path, _)| tree.is_evaluated(path, playbook, play)).collect();
         let (mut usage, mut seen) = (Usage::default(), BTreeSet::new());
+        let is_the_controller =
+            |host: &String| tree.playbooks.iter().any(|(.., one)| one.is_control_node(host));
+        let (mut is_local, mut reader) = (play.hosts.iter().flatten().any(is_the_controller), None);
         waiting.reverse();
         while let Some((path, content)) = waiting.pop() {
             let shown = tree.shown(path);
@@ -51,6 +55,10 @@ impl<'a> Usages<'a> {
                 _ if !seen.insert(path) => continue,
                 Content::Text(text) => text,
                 Content::Data => continue,
+                Content::Link(_) => {
+                    usage.unresolved.get_or_insert(format!("uses `{shown}`, which is a link"));
+                    continue;
+                }
                 Content::Unreadable(why) => {
                     usage.unresolved.get_or_insert(format!("uses `{shown}`, which is {why}"));
                     continue;
@@ -63,6 +71,24 @@ impl<'a> Usages<'a> {
             usage.unresolved = usage.unresolved.or(doubt.map(|what| format!("has {what} in `{shown}`")));
             usage.crosses_hosts =
                 usage.crosses_hosts.or(scan.crosses_hosts.map(|word| format!("has `{word}` in `{shown}`")));
+            is_local |= scan.moves_to_the_controller;
+            reader = reader.or(scan.reads_where_it_runs.then(|| shown.clone()));
+            // Whichever of them the name stands for, it may name further files.
+            for name in scan.reads.iter().filter(|written| written.contains('*') && !written.contains('/')) {
+                let (folders, pattern) =
+                    (places("", bases.iter().copied()), Pattern::try_from(name.clone()).ok());
+                let fits = |file: &Path| {
+                    file.parent().is_some_and(|folder| folders.contains(folder))
+                        && pattern.as_ref().is_none_or(|pattern| {
+                            pattern.matches(&file.file_name().unwrap_or_default().to_string_lossy())
+                        })
+                };
+                waiting.extend(
+                    tree.texts
+                        .iter()
+                        .filter(|(file, _)| fits(file) && !tree.is_document(file) && !tree.is_hidden(file)),
+                );
+            }
             let takes_documents = |written: &String| written == "*" || written.ends_with("*.md");
             if scan.reads.iter().any(takes_documents) {
                 usage.named.extend(tree.texts.keys().filter(|file| tree.is_document(file)).cloned());
@@ -79,8 +105,16 @@ impl<'a> Usages<'a> {
                         .get_or_insert(format!("reads `{written}`, which is outside the project"));
                 }
                 waiting.extend(found);
+                // What lies behind a linked folder is not listed under this name.
+                let above = places.iter().flat_map(|place| place.ancestors().skip(1));
+                waiting.extend(above.filter_map(|folder| tree.texts.get_key_value(folder)));
                 usage.named.extend(places);
             }
+        }
+        if let Some(shown) = reader.filter(|_| is_local) {
+            usage
+                .unresolved
+                .get_or_insert(format!("has a task on the controller that may read any file in `{shown}`"));
         }
         usage
     }
@@ -95,7 +129,7 @@ fn places<'p>(written: &str, bases: impl Iterator<Item = &'p Path>) -> BTreeSet<
     bases.flat_map(|base| SEARCHED.map(|folder| lexical(&base.join(folder).join(&known)))).collect()
 }
 
-fn lexical(path: &Path) -> PathBuf {
+pub fn lexical(path: &Path) -> PathBuf {
     path.components().fold(PathBuf::new(), |mut path, part| {
         match part {
             Component::ParentDir => _ = path.pop(),

@@ -32,7 +32,7 @@ pub fn check_job(ci: &Context) -> Result<()> {
 /// Why the job's commit is too old, if it is. Its rules may have been withdrawn, and its playbooks replaced.
 pub async fn outdated(api: &dyn Api, ci: &Context) -> Answer<Option<String>> {
     let (branch, commit) = ci.branch_and_commit().unwrap_or_default();
-    Ok((api.branch_head(branch).await? != commit).then(|| {
+    Ok((api.branch_head(branch).await?.id != commit).then(|| {
         format!("this job is of `{}`, which is no longer the head of `{branch}`", short_commit(commit))
     }))
 }

@@ -3,8 +3,11 @@
 use crate::config::Project;
 use crate::forge::hold::{self, Hold};
 use crate::forge::{Answer, Api, Place, sticky};
+use crate::forge::{Merged, State};
 use crate::model::report::{Forge, Violation};
 use crate::policy::gate::REQUIRE_TRY;
+use crate::publish::Arrived;
+use crate::report::markdown::code;
 use crate::report::marker;
 use crate::text::short_commit;
 use crate::workflow::invocation::Invocation;
@@ -17,29 +20,22 @@ pub async fn untried(invocation: &Invocation, project: &Project) -> Option<Viola
         return None;
     }
     let lack = async |api: &dyn Api| -> Answer<Option<String>> {
-        let (number, head) = match request {
-            Some(request) => (request.number, ci.commit.clone().filter(|_| !request.queued)),
-            None => forge
-                .merged_request(api)
-                .await?
-                .map_or((None, None), |merged| (Some(merged.number), merged.head)),
+        let Arrived { requests, gap } = match request.map(|request| (request.number, request.queued)) {
+            Some((Some(number), queued)) => Arrived {
+                requests: vec![Merged { number, head: ci.commit.clone().filter(|_| !queued) }],
+                gap: None,
+            },
+            Some((None, _)) => return Ok(Some("this commit came from no request".into())),
+            None => forge.arrived(api).await?,
         };
-        let Some(number) = number else { return Ok(Some("this commit came from no request".into())) };
-        let head = match head {
-            Some(head) => head,
-            None => api.request(number).await?.head,
-        };
-        let posts = sticky::ours(api, Place::Request(number), &api.me().await?).await?;
-        let tries = posts.iter().filter(|(_, one)| {
-            one.kind == marker::TRY && one.environment == *environment && one.commit == head
-        });
-        Ok(match tries.max_by_key(|(_, one)| one.order) {
-            Some((_, last)) if last.passed => None,
-            Some(_) => {
-                Some(format!("the try of `{}` in `{environment}` did not pass whole", short_commit(&head)))
+        for one in requests {
+            if let Some(lack) =
+                lack_of_a_try(api, one.number, &one.last_commit(api).await?, environment).await?
+            {
+                return Ok(Some(lack));
             }
-            None => Some(format!("`{}` has not been tried in `{environment}`", short_commit(&head))),
-        })
+        }
+        Ok(gap)
     };
     let lack = forge.ask(lack).await.unwrap_or_else(|fault| {
         Some(format!("the forge could not be asked for the tries: {}", forge.explain(&fault)))
@@ -52,6 +48,48 @@ pub async fn untried(invocation: &Invocation, project: &Project) -> Option<Viola
         ),
     };
     Some(Violation { rule: REQUIRE_TRY.into(), message: format!("{lack}. {next}") })
+}
+
+async fn lack_of_a_try(api: &dyn Api, number: u64, head: &str, environment: &str) -> Answer<Option<String>> {
+    let posts = sticky::ours(api, Place::Request(number), &api.me().await?).await?;
+    let tries = posts
+        .iter()
+        .filter(|(_, one)| one.kind == marker::TRY && one.environment == environment && one.commit == head);
+    Ok(match tries.max_by_key(|(_, one)| one.order) {
+        Some((_, last)) if last.passed => None,
+        Some(_) => Some(format!("the try of `{}` in `{environment}` did not pass whole", short_commit(head))),
+        None => Some(format!("`{}` has not been tried in `{environment}`", short_commit(head))),
+    })
+}
+
+/// For an apply that has put the branch in the place of whatever was tried. Returns a warning.
+pub async fn end_hold(invocation: &Invocation, project: &Project) -> Option<String> {
+    let (name, forge) =
+        (project.environment.as_ref().filter(|_| project.allows_tries())?, invocation.forge(Some(project))?);
+    let end = async |api: &dyn Api| {
+        let Some(hold) = hold::find(api, name).await? else { return Ok(None) };
+        let is_open = api.request(hold.request).await.is_ok_and(|request| request.state == State::Open);
+        hold::free(api, name, hold.request).await?;
+        if !is_open {
+            return Ok(None);
+        }
+        let commit = code(short_commit(forge.ci.commit.as_deref().unwrap_or_default()));
+        let text = format!(
+            "{} no longer runs this request, and is no longer held for it: the job of {commit} has applied over the try. Ask for another try to have it back.",
+            code(name)
+        );
+        api.create(Place::Request(hold.request), &text).await?;
+        Ok(Some(format!(
+            "this apply has undone the try of request {} in `{name}`, and ended its hold.",
+            hold.request
+        )))
+    };
+    forge.ask(end).await.unwrap_or_else(|fault| {
+        Some(format!(
+            "any hold of `{name}` is out of date now, and could not be ended: {}. Close its issue, and let the token write issues.",
+            forge.explain(&fault)
+        ))
+    })
 }
 
 /// Nothing if the forge cannot be asked. The request that this job is about holds nothing against it.

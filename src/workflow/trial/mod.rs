@@ -159,7 +159,7 @@ impl<'a> Trial<'a> {
     ) -> Result<()> {
         let (RunKind::Try(number), Some(commit)) = (&self.kind, &self.commit) else {
             // With the locks taken first, a try either shows in the hold or applies after us.
-            engine::check(session, schedule).await?;
+            engine::check(session, schedule, &()).await?;
             if self.ask(async |api| hold::find(api, self.environment).await).await? != self.hold {
                 outcomes.intent = None;
                 skip(outcomes, format!("`{}` was tried or freed in the meantime.", self.environment));

@@ -7,6 +7,7 @@ mod flags;
 mod host_keys;
 mod locks;
 mod patches;
+mod provenance;
 mod rehearsals;
 mod resident;
 mod retries;

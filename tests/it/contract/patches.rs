@@ -25,7 +25,7 @@ fn every_patch_takes_effect() {
         let outcome = project.playgate("apply").exits(0);
         assert_eq!(
             (outcome.list("tuning").len(), &outcome.report()["warnings"]),
-            (if tuning == "safe" { 8 } else { 6 }, &serde_json::json!([]))
+            (if tuning == "safe" { 7 } else { 5 }, &serde_json::json!([]))
         );
     }
 }

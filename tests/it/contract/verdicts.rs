@@ -183,8 +183,9 @@ fn a_prompt_that_nobody_can_answer_fails_before_any_task() {
     project
         .site("vars: {x: 1}")
         .playgate("apply")
-        .exits(0)
-        .says("went on without the confirmation asked for at `sure`");
+        .exits(1)
+        .says("`site` waits for an answer at `sure`")
+        .never_says("TASK [");
 }
 
 #[test]
@@ -317,4 +318,25 @@ fn a_failed_apply_names_the_handlers_that_it_lost() {
     has(&comment, "`c` stopped with `last`, `listener` notified and not run");
     assert_eq!(comment.matches("stopped with").count(), 2);
     project.playgate("plan").exits(1).never_says("stopped with");
+}
+
+#[test]
+fn a_pause_that_waits_for_an_answer_fails_before_what_it_guards() {
+    let site = |pause: &str| {
+        play("web", "", &format!("- {pause}\n- file: {{path: '{{{{ w }}}}/wiped', state: touch}}"))
+    };
+    let project = Project::with(&site("pause: {prompt: Really wipe?}"));
+    project.playgate("apply").exits(1).says("nobody is there to give one").never_says("PLAY [");
+    project.write("site.yml", site("{pause: {prompt: Really wipe?}, when: sure is undefined}"));
+    project.playgate("apply").exits(1).says("nobody is there to give one");
+    assert!(!project.work("wiped").exists());
+    project.playgate("apply -e sure=yes").exits(0);
+}
+
+#[test]
+fn a_mistake_in_a_task_gets_no_hint_about_check_mode() {
+    let project = Project::with(&play("a", "", &format!("{WRITE}\n- debug: {{msg: '{{{{ app_prot }}}}'}}")));
+    let failure = &project.playgate("plan").exits(1).list("failures")[0];
+    has(failure["message"].as_str().unwrap(), "app_prot");
+    assert!(failure["hint"].is_null(), "{failure}");
 }

@@ -165,6 +165,21 @@ type Files = &'static [(&'static str, &'static str)];
 /// Ways in which the hosts of `web` come to read what belongs to `db`: a task, further files, and the file to edit.
 const DETOURS: &[(&str, Files, &str)] = &[
     (
+        "set_fact: {seen: \"{{ lookup('file', 'own.yml') }}\"}",
+        &[("link:roles/web/files", "../db/vars")],
+        "roles/db/vars/own.yml",
+    ),
+    (
+        "include_vars: '{{ inventory_hostname }}.yml'",
+        &[("link:roles/web/vars/a.yml", "../../db/vars/own.yml"), ("link:roles/web/vars/b.yml", "a.yml")],
+        "roles/db/vars/own.yml",
+    ),
+    (
+        "{command: 'cat {{ playbook_dir }}/group_vars/db.yml', connection: local, check_mode: false, changed_when: false, register: out}\n- set_fact: {seen: '{{ out.stdout }}'}",
+        &[],
+        "group_vars/db.yml",
+    ),
+    (
         "set_fact: {seen: '{{ peer }}'}",
         &[("vault:group_vars/web.yml", "peer: '{{ hostvars.c.tier }}'")],
         "group_vars/db.yml",
@@ -242,8 +257,9 @@ fn no_detour_to_a_changed_file_is_missed() {
             .write("../pw", "vault-pw")
             .write("playgate.yml", "inventory: inventory\nvault_password: {file: ../pw}");
         for (name, content) in *files {
-            match name.strip_prefix("vault:") {
-                Some(name) => project.vault(&[(name, content)]),
+            match name.split_once(':') {
+                Some(("vault", name)) => project.vault(&[(name, content)]),
+                Some((_, name)) => project.link(name, content),
                 None => project.write(name, content),
             };
         }

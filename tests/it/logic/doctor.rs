@@ -51,7 +51,15 @@ fn gitlabs_settings_are_held_against_the_config() {
     doctor(&project, &forge).exits(1).says("pip install ansible-core").says("\n1 problem to fix.");
 
     project.edit(".gitlab/playgate.yml", "  cache: []\n", "");
-    doctor(&project, &forge).exits(1).says("gives the apply a cache");
+    doctor(&project, &forge).exits(1).says("out of date, and lack fixes: `.gitlab/playgate.yml`");
+
+    let mut lax = settings(20, true);
+    lax["allow_merge_on_skipped_pipeline"] = true.into();
+    forge.set("o%2Fr", lax).set("tokens/self", json!({"scopes": ["granular"]}));
+    doctor(&project, &forge)
+        .exits(1)
+        .says("`[skip ci]` merges into `main` with no plan")
+        .never_says("It may not comment");
     assert_eq!(forge.writes(), 0);
 }
 
@@ -86,10 +94,26 @@ fn githubs_settings_are_held_against_the_config() {
     forge
         .set("environments", environment(json!({"protected_branches": true})))
         .set("rules/branches/main", rule("plan"));
-    doctor(&project, &forge)
-        .exits(1)
-        .says("ok    Variables       `DEPLOY_SSH_KEY` is set")
-        .says("A failed plan blocks a merge");
+    let (open, closed) = (
+        "Whoever can push a branch can read `DEPLOY_SSH_KEY`",
+        "ok    Variables       `DEPLOY_SSH_KEY` is set",
+    );
+    // A ruleset alone is no branch protection rule, without which every branch may deploy.
+    for (has_rule, finding) in [(false, open), (true, closed)] {
+        forge.set("r/branches", json!([{"name": "main", "protection": {"enabled": has_rule}}]));
+        doctor(&project, &forge).exits(1).says(finding).says("A failed plan blocks a merge");
+    }
+    forge.set(
+        "environments",
+        environment(json!({"protected_branches": false, "custom_branch_policies": true})),
+    );
+    for (pattern, finding) in [("*", open), ("release/*", open), ("main", closed)] {
+        forge.set(
+            "deployment-branch-policies",
+            json!({"total_count": 1, "branch_policies": [{"name": pattern}]}),
+        );
+        doctor(&project, &forge).exits(1).says(finding);
+    }
 }
 
 #[test]

@@ -236,34 +236,6 @@ fn a_private_ca_is_trusted_once_it_is_named() {
 }
 
 #[test]
-fn an_apply_that_is_no_longer_the_head_skips() {
-    for kind in Kind::BOTH {
-        let (project, forge) = (Project::with(&play("a", "", HELLO)), Forge::start(kind));
-        forge.merge("1111111", "2222222");
-        forge.state().branch_head = "3333333".into();
-        let main = kind.push("main").commit("2222222", 2).on(&forge);
-        project
-            .playgate("ci")
-            .ci(&main)
-            .exits(0)
-            .is("skipped")
-            .says("`2222222` is no longer the head of `main`");
-        has(&forge.comments()[0], "Not applied");
-        if kind == Kind::Gitlab {
-            project
-                .playgate("ci")
-                .ci(&main)
-                .without("GITLAB_TOKEN")
-                .env("CI_JOB_TOKEN", "job")
-                .exits(0)
-                .is("skipped");
-        }
-        forge.fail("GET", "/branches", Fault::Status(403), 1);
-        project.playgate("ci").ci(&main).exits(0).is("passed").says("applied without knowing");
-    }
-}
-
-#[test]
 fn a_token_that_can_do_more_than_comment_is_warned_of_once_for_each_request() {
     let (project, forge) = (project(), Forge::start(Kind::Gitlab));
     forge.set(

@@ -99,3 +99,36 @@ fn a_report_that_does_not_fit_is_absent_not_half_written() {
         ]
     );
 }
+
+#[test]
+fn input_past_a_limit_is_refused_unread() {
+    let project = Project::empty();
+    std::fs::File::create(project.dir.join("huge.json")).unwrap().set_len(1 << 40).unwrap();
+    project.playgate("report huge.json").exits(2).says("larger than 256 MiB");
+    let environments = String::from_iter((0..1001).map(|n| format!("  e{n}: {{}}\n")));
+    project
+        .config(&format!("environments:\n{environments}"))
+        .playgate("plan")
+        .exits(2)
+        .says("more than 1000 environments");
+}
+
+#[test]
+fn below_the_limits_memory_follows_the_input() {
+    let project = Project::copy_of("tests/fixtures/v1");
+    let within_400_mb = |line: &str, code| {
+        let mut shell = project.tool("sh");
+        shell.args(["-c", &format!("ulimit -d 400000; exec $0 {line}"), env!("CARGO_BIN_EXE_playgate")]);
+        Run::new(shell, project.dir.join("playgate-out"), project.outside("log")).exits(code)
+    };
+    let mut report: serde_json::Value = serde_json::from_str(&project.read("report.json")).unwrap();
+    let changes = &mut report["playbooks"][0]["changes"];
+    *changes = vec![changes[0].clone(); 25_000].into();
+    project.write("many.json", report.to_string());
+    has(&within_400_mb("report many.json", 1).comment(), "Left out to fit this comment");
+
+    let variables = String::from_iter((0..20_000).map(|n| format!("  v{n}: 1\n")));
+    let environments = String::from_iter((0..1000).map(|n| format!("  e{n}: {{vars: {{v1: 2}}}}\n")));
+    project.config(&format!("vars:\n{variables}environments:\n{environments}"));
+    within_400_mb("plan --env absent", 2).says("has no environment `absent`");
+}

@@ -40,7 +40,7 @@ fn stages_become_environments_and_a_vault_gets_its_password() {
     let (plan, apply) = workflow.split_once("\n  apply:").unwrap();
     has(
         plan,
-        "- uses: acme/playgate@v1\n        with:\n          ansible-version: 2.19.15\n          command: ci\n",
+        "- uses: acme/playgate@v1\n        with:\n          ansible-version: 2.21.6\n          command: ci\n",
     );
     has(plan, "VAULT_PASSWORD: ${{ secrets.VAULT_PASSWORD }}");
     lacks(plan, "DEPLOY_SSH_KEY");
@@ -66,7 +66,7 @@ fn the_jobs_install_a_pinned_wheel_and_no_binary_is_committed_unasked() {
     project.playgate("init").exits(0).says("on no public index");
     let version = std::fs::read_to_string(source("pyproject.toml")).unwrap();
     let version = version.lines().find_map(|line| line.strip_prefix("version = ")).unwrap().trim_matches('"');
-    assert_eq!(project.read("requirements.txt"), format!("playgate=={version}\nansible-core==2.19.15\n"));
+    assert_eq!(project.read("requirements.txt"), format!("playgate=={version}\nansible-core==2.21.6\n"));
     assert!(!project.dir.join("ci").exists());
 
     project.write("requirements.txt", "netaddr\n").write("../playgate-1-py3-none-any.whl", "wheel");
@@ -97,8 +97,9 @@ fn each_environment_deploys_to_one_of_the_forges_own_with_its_own_key_and_no_cac
     let jobs = workflow["jobs"].as_object().unwrap().iter().map(|(name, job)| {
         assert_eq!(job["runs-on"], serde_json::json!(["self-hosted", "fleet"]));
         let steps = job["steps"].to_string();
-        // Enterprise Server has only the older artifacts.
-        has(&steps, "actions/upload-artifact@c6a366c9");
+        // Enterprise Server has its own copies of the actions, which may be older than any commit that we could name.
+        has(&steps, "\"actions/upload-artifact@v3\"");
+        has(&steps, "\"actions/checkout@v4\"");
         let held = ["STAGING_SSH", "PROD_SSH", "PLAN_SSH", "actions/cache"]
             .into_iter()
             .filter(|word| steps.contains(word));
@@ -113,4 +114,57 @@ fn each_environment_deploys_to_one_of_the_forges_own_with_its_own_key_and_no_cac
     ];
     assert_eq!(Vec::from_iter(jobs), wanted);
     has(workflow["jobs"]["apply-lab"]["if"].as_str().unwrap(), "&& github.ref == 'refs/heads/develop'");
+}
+
+#[test]
+fn every_playbook_is_offered_or_said_to_be_left_out_and_so_are_the_requirements() {
+    let project = repository("https://github.com/ops/fleet.git");
+    for path in
+        ["playbooks/utils/web.yml", "playbooks/utils/deep/drain.yml", "lab/try.yml", "roles/a/tests/test.yml"]
+    {
+        project.write(path, play("web", "", HELLO));
+    }
+    project
+        .write("tasks/keys.yml", "- set_fact:\n    hosts: [a]\n")
+        .write("galaxy.yml", "- {name: ntp, src: a.ntp}\n");
+    project
+        .playgate("init")
+        .exits(0)
+        .says("left out 1 playbook, because another playbook imports it: `playbooks/web.yml`")
+        .says("because it is in no folder of playbooks: `lab/try.yml`\n");
+    let config: serde_json::Value = serde_saphyr::from_str(&project.read("playgate.yml")).unwrap();
+    let offered = config["playbooks"].as_object().unwrap().values().map(|one| one["path"].as_str().unwrap());
+    assert_eq!(
+        Vec::from_iter(offered),
+        ["site.yml", "playbooks/wipe disks.yml", "playbooks/utils/web.yml", "playbooks/utils/deep/drain.yml"]
+    );
+    assert_eq!(config["requirements"], serde_json::json!(["requirements.yml", "galaxy.yml"]));
+    has(&project.read("playgate.yml"), "  # playbooks-web: {path: playbooks/web.yml}");
+}
+
+#[test]
+fn a_folder_of_inventories_is_no_environment_of_its_own() {
+    let project = repository("https://github.com/ops/fleet.git");
+    project.write("ansible.cfg", "[defaults]\ninventory = hosts\n").write("requirements.yml", "[]");
+    for stage in ["development", "production"] {
+        project.write(&format!("hosts/{stage}"), format!("[web]\n{stage}-1 ansible_connection=local\n"));
+    }
+    project.write("hosts/stray", "[web]\nof-no-environment\n").playgate("init").exits(0);
+    project.edit("playgate.yml", "  stray:\n    inventory: hosts/stray\n", "").write("known_hosts", "");
+    project.playgate("validate").exits(0).never_says("of-no-environment");
+    let explained = project.playgate("explain").exits(0).log;
+    assert_eq!(explained.matches("applies, a schedule").count(), 1);
+    has(explained.split_once("development").unwrap().1, "no branch applies it, so it runs only with `--env`");
+    project.playgate("apply --local-ssh").exits(2).says("say which environment");
+}
+
+#[test]
+fn no_rule_for_gitlab_has_a_bare_variable_beside_an_operator() {
+    // GitLab's `||` and `&&` take an empty variable for true, and the form defines each of its own.
+    let bare = regex::Regex::new(r"(if:|\|\||&&) \(?\$\w+\)? (\|\||&&)|(\|\||&&) \(?\$\w+\)?$").unwrap();
+    assert!(bare.is_match("if: $A || $B == 1") && bare.is_match("if: $A == 1 && $B"));
+    for (path, text) in tree(&source("ci-templates/gitlab")) {
+        let rules = text.lines().filter(|line| line.trim_start().starts_with("- if:"));
+        assert_eq!(rules.into_iter().find(|rule| bare.is_match(rule)), None, "{path:?}");
+    }
 }

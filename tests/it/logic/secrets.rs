@@ -49,3 +49,30 @@ fn diffs_are_withheld_in_a_public_repository_unless_asked_for() {
     project.config("report: {diffs: true}");
     has(&plan().comment(), "+internal detail");
 }
+
+#[test]
+fn a_repository_that_is_not_known_to_be_private_gets_no_diffs() {
+    let (project, forge) = (Project::with(&play("a", "", WRITE)), Forge::start(Kind::Github));
+    let mut schedule = Kind::Github.schedule().on(&forge);
+    schedule.payload = serde_json::json!({});
+    for (answer, is_shown) in [(None, false), (Some(false), false), (Some(true), true)] {
+        answer.iter().for_each(|private| _ = forge.set("repos/o/r", serde_json::json!({"private": private})));
+        project.playgate("ci").ci(&schedule).exits(4);
+        assert_eq!(forge.issues()[0].body.contains("+one"), is_shown);
+    }
+}
+
+#[test]
+fn a_post_quantum_age_key_works_like_any_other() {
+    use age::secrecy::ExposeSecret;
+    let (project, identity) = (Project::empty(), age::pq::Identity::generate());
+    project
+        .write("plain", "kept")
+        .playgate(&format!("secret encrypt plain -o sealed -r {}", identity.to_public()))
+        .exits(0);
+    project
+        .playgate("secret decrypt sealed")
+        .env("PLAYGATE_AGE_KEY", identity.to_string().expose_secret())
+        .exits(0)
+        .says("kept");
+}

@@ -67,7 +67,15 @@ fn a_failure_that_check_mode_may_have_caused_says_so() {
 #[test]
 fn a_play_on_localhost_neither_hides_a_mistyped_group_nor_is_dropped_from_a_rerun() {
     let prepare = play("localhost", "", HELLO);
-    applied(&(prepare.clone() + &play("wbe", "", HELLO)), 1, "localhost=ok").1.says("no host matched `wbe`");
+    let (project, outcome) = applied(&(prepare.clone() + &play("cache", "", HELLO)), 1, "localhost=ok");
+    outcome.says("no host matched `cache`");
+    project.write("hosts.ini", format!("localhost ansible_connection=local\n{INVENTORY}[cache]\n"));
+    for chosen in ["plan --sample", "plan --shard 1/2", "apply --limit all", "apply --limit !a"] {
+        project.playgate(chosen).exits(1).says("no host matched `cache`");
+    }
+    project.playgate("apply --limit localhost").exits(0);
+    project.write("site.yml", prepare.clone() + &play("web", "", HELLO));
+    project.playgate("apply --limit localhost,db").exits(1).says("only the control node had anything to run");
     applied(&(prepare + &play("web", "", FAIL_ON_A)), 1, "a=failed b=ok localhost=ok")
         .1
         .says("--limit a,localhost");
@@ -76,8 +84,8 @@ fn a_play_on_localhost_neither_hides_a_mistyped_group_nor_is_dropped_from_a_reru
 #[test]
 fn the_control_node_is_the_same_under_each_of_its_names() {
     let prepare = play("127.0.0.1", "", HELLO);
-    let (project, outcome) = applied(&(prepare.clone() + &play("wbe", "", HELLO)), 1, "127.0.0.1=ok");
-    outcome.says("no host matched `wbe`");
+    let (project, outcome) = applied(&(prepare.clone() + &play("cache", "", HELLO)), 1, "127.0.0.1=ok");
+    outcome.says("no host matched `cache`");
     project
         .write("site.yml", prepare + &play("web", "", FAIL_ON_A))
         .playgate("apply")
@@ -103,4 +111,42 @@ fn the_base_is_planned_within_the_limit() {
         project.playgate("plan --against-base --base HEAD --limit a").exits(0).says("already there");
         assert_eq!(tree(&project.work("")), [(project.work("a"), String::new())]);
     }
+}
+
+#[test]
+fn a_near_miss_of_a_group_fails_and_a_group_of_another_inventory_passes() {
+    let site = |hosts: &str| play("a", "", HELLO) + &play(hosts, "", HELLO);
+    let project = Project::with("");
+    project
+        .write("hosts.ini", format!("{INVENTORY}[databases]\nc\n[caches]\n"))
+        .write("group_vars/webs.yml", "{}");
+    for hosts in ["databses", "'live:!databses'"] {
+        project
+            .write("site.yml", site(hosts))
+            .playgate("apply")
+            .exits(1)
+            .says("Did you mean `databases`?")
+            .never_says("PLAY [");
+    }
+    project.playgate("validate").exits(2).says("Did you mean `databases`?");
+    project.write("site.yml", site("caches:queues:webs")).playgate("apply").exits(0);
+
+    let grouped = |hosts| play("a", "", "- group_by: {key: database}") + &play(hosts, "", HELLO);
+    project.write("site.yml", grouped("database")).playgate("apply").exits(0);
+    project
+        .write("site.yml", grouped("dtabases"))
+        .playgate("apply")
+        .exits(1)
+        .says("Did you mean `databases`?");
+}
+
+#[test]
+fn a_limit_is_checked_against_an_inventory_that_the_run_writes() {
+    let hosts = r#"new1 ansible_connection=local"#;
+    let project = Project::with(&play("a", "", &format!("- copy: {{content: '{hosts}', dest: made.ini}}")));
+    project.write("next.yml", play("all", "", HELLO));
+    project.config("playbooks: {site: {converge: true, steps: [{path: site.yml}, {path: next.yml, inventory: made.ini}]}}");
+    project.playgate("apply --limit a,nwe1").exits(1).says("no host matched `nwe1`");
+    std::fs::remove_file(project.dir.join("made.ini")).unwrap();
+    project.playgate("apply --limit a,new1").exits(0).hosts("a=changed | new1=ok");
 }

@@ -42,7 +42,8 @@ fn merged_shards_are_the_plan_that_one_job_would_make() {
     assert_eq!(forge.writes(), 0);
     assert_eq!(content(&project.playgate("merge shards").ci(&ci).exits(1)), whole);
     has(&forge.comments()[0], "### ❌ Plan: 1 host failed, 3 would change");
-    project.config("gate: {max_failed: 34%}").playgate("merge shards").exits(0);
+    // The shards ran under the stricter gate.
+    project.config("gate: {max_failed: 34%}").playgate("merge shards").exits(1);
 
     project.playgate("merge shards/1 shards/2 shards/4").ci(&ci).exits(2).says("shard `3/4` is missing");
     assert_eq!(forge.comments().len(), 1);

@@ -199,7 +199,16 @@ fn an_environment_is_held_until_a_command_a_merge_a_close_or_the_expiry() {
         hold();
         stage.ask(8, "try", "").exits(3).says("`staging` is held for request 7 by `ada`").never_says("TASK");
         stage.job("ci --env staging", kind.schedule()).exits(0).is("skipped").says("held for request 7");
-        stage.job("apply --env staging", kind.by_hand()).exits(0).says("An apply undoes what that request");
+        stage.job("apply --env staging --limit all", kind.by_hand()).exits(0);
+        assert_eq!(stage.holds(), held);
+        stage.job("apply --env staging", kind.by_hand()).exits(0).says("has undone the try of request 7");
+        has(stage.forge.comments().last().unwrap(), "`staging` no longer runs this request");
+        sweep().says("`staging` is not held");
+        hold();
+        assert_eq!(
+            stage.job("try --due --env staging", kind.schedule()).exits(0).report()["mode"],
+            serde_json::Value::Null
+        );
         sweep().is("skipped");
         stage.job("try", kind.command(7, "free", "").by("stranger")).exits(3);
         assert_eq!(stage.holds(), held);
@@ -207,6 +216,12 @@ fn an_environment_is_held_until_a_command_a_merge_a_close_or_the_expiry() {
 
         hold();
         stage.forge.state().request_end = Some("closed");
+        let (writes, due) =
+            (stage.forge.writes(), stage.job("try --due --env staging", kind.schedule()).exits(0));
+        assert_eq!(
+            (&due.never_says("TASK").report()["mode"], stage.forge.writes()),
+            (&"apply".into(), writes)
+        );
         stage.forge.state().branch_head = "newer".into();
         sweep().is("skipped").says("A later job frees `staging`");
         stage.ask(7, "free", "").exits(3).says("no longer the head").never_says("TASK");

@@ -63,7 +63,7 @@ fn what_only_a_laptop_has_does_not_pass_for_what_a_job_has() {
         .write("site.yml", play("all", "", "- acme.tools.noop:"))
         .write("requirements.txt", "./playgate.whl");
     project.edit("hosts.ini", "one", &format!("one ansible_ssh_private_key_file={}", own_key.display()));
-    project.config("ssh: {credentials: K, plan_credentials: P, plan_user: app, known_hosts: known_hosts}");
+    project.config("ssh: {credentials: K, plan_credentials: P, plan_user: deploy, known_hosts: known_hosts}");
     let doctor = |apply_key: &str| {
         let run = project.playgate("doctor").env("ANSIBLE_COLLECTIONS_PATH", &laptop);
         run.env("P_SSH_KEY", &sshd.key).env("K_SSH_KEY", apply_key)
@@ -73,7 +73,6 @@ fn what_only_a_laptop_has_does_not_pass_for_what_a_job_has() {
         .exits(1)
         .says("The playbooks use `acme.tools` from this machine")
         .says("ok    Plan key        The login and Python work on 1 host, and `become` on 1. It logs in as `deploy`.")
-        .says("the plan logged in as `deploy`, since `ansible_user`")
         .says("FAIL  Apply key       The login fails on `one`");
 
     // No option takes away a key of ssh's config, so that login proves nothing.
@@ -83,6 +82,7 @@ fn what_only_a_laptop_has_does_not_pass_for_what_a_job_has() {
     doctor(&stranger).exits(0).says("?     Apply key").says("has an `IdentityFile`").never_says("acme.tools");
 
     project.vault(&[("host_vars/one.yml", "ansible_user: typist\nansible_become: false")]);
+    project.edit("playgate.yml", "plan_user: deploy, ", "");
     project.write("playgate.yml", project.read("playgate.yml") + "\nvault_password: {env: VAULT}");
     doctor(&sshd.key).env("VAULT", "vault-pw").exits(0).says("It logs in as `***`").never_says("typist");
 }

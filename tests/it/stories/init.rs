@@ -18,7 +18,7 @@ fn from_nothing_to_a_plan_comment() {
     has(&project.read("playgate.yml"), "inventory: inventory\n");
     has(
         &project.read("playgate.yml"),
-        "  site:\n    path: site.yml\n    converge: true\n  wipe-disks:\n    path: \"playbooks/wipe disks.yml\"\n\ngate:\n  fail_on_skip: [apply]",
+        "  site:\n    path: site.yml\n    converge: true\n  wipe-disks:\n    path: \"playbooks/wipe disks.yml\"\n  # web: {path: playbooks/web.yml} # left out: another playbook imports it\n\ngate:\n  fail_on_skip: [apply]",
     );
     has(&project.read(".gitlab-ci.yml"), "runbook: wipe-disks");
     project.playgate("validate").exits(0);

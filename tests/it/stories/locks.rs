@@ -182,3 +182,18 @@ fn a_run_that_is_locked_out_fires_on_failure_only_if_it_had_begun() {
     dismiss(&fleet, "ada");
     first.exits(Some(0));
 }
+
+#[test]
+fn an_old_job_that_waited_for_the_locks_does_not_undo_the_new_one() {
+    let (fleet, forge) = (fleet(), Forge::start(Kind::Gitlab));
+    let new = occupy(&fleet, "new", "apply --limit a", "a");
+    forge.state().branch_head = "2222222".into();
+    let job = Kind::Gitlab.push("main").commit("2222222", 1).on(&forge);
+    let old = fleet.project.playgate("apply -e who=old").apart("old").ci(&job);
+    let old = waiting(old.env("K_SSH_KEY", &fleet.sshds[0].key).start());
+    forge.state().branch_head = "3333333".into();
+    dismiss(&fleet, "new");
+    new.exits(Some(0));
+    old.exits(Some(0)).is("skipped").says("no longer the head");
+    assert_eq!(visits(&fleet, "a"), "in new, out new");
+}

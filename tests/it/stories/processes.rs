@@ -56,10 +56,11 @@ fn a_signal_ends_every_descendant_and_is_reported() {
 fn the_report_comes_first_and_a_second_signal_does_not_wait_for_the_forge() {
     let (project, sshd) = stuck("");
     let forge = Forge::start(Kind::Gitlab);
-    forge.fail("GET", "/user", Fault::Silence, 99);
+    forge.state().branch_head = "aaaaaaa1".into();
     let running =
         project.playgate("apply").ci(&Kind::Gitlab.by_hand().on(&forge)).env("K_SSH_KEY", &sshd.key).start();
     let private = private_folder(&sshd);
+    forge.fail("GET", "/", Fault::Silence, 99);
     let asked = forge.state().requests.len();
     running.signal(Signal::TERM);
     wait_for("the report", || project.dir.join("playgate-out/report.html").exists());

@@ -105,3 +105,27 @@ fn on_gitlab() {
 fn on_github_with_mitogen() {
     story(Kind::Github);
 }
+
+#[test]
+fn a_role_whose_branch_moves_is_planned_anew_and_never_applied_unreviewed() {
+    let (project, role, forge) =
+        (Project::with(&play("a", "roles: [moving]", "[]")), Project::empty(), Forge::start(Kind::Gitlab));
+    let release = |text: &str| {
+        role.write("meta/main.yml", "{}").write("tasks/main.yml", WRITE.replace("one", text)).commit()
+    };
+    release("first");
+    let source = format!("[{{src: 'git+file://{}', version: main, name: moving}}]", role.dir.display());
+    project.write("requirements.yml", source);
+    forge.merge("aaaaaaa1", "mmmmmmm");
+    let plan = || project.playgate("ci").ci(&Kind::Gitlab.request().on(&forge)).exits(0);
+    let apply = |code| {
+        project.playgate("ci").ci(&Kind::Gitlab.push("main").commit("mmmmmmm", 2).on(&forge)).exits(code)
+    };
+
+    plan().says("+first");
+    release("second");
+    apply(1).says("have changed since its plan was reviewed");
+    assert!(!project.work("a.conf").exists());
+    plan().says("+second");
+    apply(0).says("as planned");
+}

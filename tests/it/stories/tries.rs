@@ -16,6 +16,7 @@ fn a_request_is_tried_held_and_taken_back_on_gitlab() {
     let greeting = || std::fs::read_to_string(sshd.state("greeting")).unwrap();
     let job =
         |line: &str, ci: Ci| project.playgate(line).ci(&ci.on(&forge)).env("STAGING_SSH_KEY", &sshd.key);
+    forge.state().branch_head = main.clone();
     job("apply", kind.by_hand().commit(&main, 1)).exits(0);
 
     // As on GitLab, the job of the default branch has to fetch the request.
@@ -26,7 +27,6 @@ fn a_request_is_tried_held_and_taken_back_on_gitlab() {
     origin.git(&["update-ref", "refs/merge-requests/7/head", &head]);
     project.git(&["remote", "add", "origin", origin.dir.to_str().unwrap()]);
     forge.state().request_head = head.clone();
-    forge.state().branch_head = main.clone();
     origin
         .playgate("ci")
         .ci(&kind.request().commit(&head, 2).on(&forge))

@@ -124,6 +124,12 @@ impl Ci {
         self.set("CI_MERGE_REQUEST_DIFF_BASE_SHA", sha)
     }
 
+    /// The branch's head before the push.
+    pub fn after(mut self, sha: &str) -> Self {
+        self.payload["before"] = sha.into();
+        self.set("CI_COMMIT_BEFORE_SHA", sha)
+    }
+
     pub fn job(self, name: &str) -> Self {
         self.either("CI_JOB_NAME", "GITHUB_JOB", name)
     }

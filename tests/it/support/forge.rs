@@ -62,6 +62,12 @@ pub struct State {
     pub request_end: Option<&'static str>,
     pub is_from_fork: bool,
     pub branch_head: String,
+    /// Commits after the job's, oldest first, as `history` makes them.
+    commits: Vec<Value>,
+    /// Each commit that has a pipeline, with GitLab's word for how its job stands. `None` refuses the list.
+    pub pipelines: Option<Vec<(String, &'static str)>>,
+    /// The commit that merging request 8 made, if it was merged.
+    pub merge_of_8: String,
     /// The commit that merging request 7 made.
     pub merge_commit: String,
     /// The login of GitHub's token, which is refused `GET /user`.
@@ -115,6 +121,20 @@ impl Forge {
         let mut state = self.state();
         (state.request_head, state.merge_commit, state.branch_head) =
             (head.into(), merge_commit.into(), merge_commit.into());
+    }
+
+    /// The branch goes on from `start`, through these commits and their messages.
+    pub fn history(&self, kind: Kind, start: &str, commits: &[(&str, &str)]) {
+        let parents = [start].into_iter().chain(commits.iter().map(|(id, _)| *id));
+        let commit = |(parent, (id, message)): (&str, &(&str, &str))| {
+            kind.pick(
+                json!({"id": id, "message": message, "parent_ids": [parent]}),
+                json!({"sha": id, "commit": {"message": message}, "parents": [{"sha": parent}]}),
+            )
+        };
+        let mut state = self.state();
+        state.commits = parents.zip(commits).map(commit).collect();
+        state.branch_head = commits.last().map_or(start, |(id, _)| id).into();
     }
 
     /// The bodies of the bot's comments, oldest first.
@@ -214,7 +234,9 @@ impl State {
         fields: &Value,
     ) -> Reply {
         let ok = |value| (200, Vec::new(), value);
-        let branch = json!({"name": "main", "commit": {kind.pick("id", "sha"): self.branch_head}});
+        let bare = json!({kind.pick("id", "sha"): self.branch_head});
+        let head = self.commits.last().filter(|last| last[kind.pick("id", "sha")] == self.branch_head);
+        let branch = json!({"name": "main", "commit": head.unwrap_or(&bare)});
         let setting =
             self.settings.iter().rev().find(|(end, _)| method == "GET" && path.join("/").ends_with(end));
         if let Some((_, answer)) = setting {
@@ -263,6 +285,12 @@ impl State {
             (Kind::Github, "GET", ["collaborators", who, "permission"]) => {
                 ok(json!({"permission": if *who == "stranger" { "read" } else { "write" }}))
             }
+            (Kind::Gitlab, "GET", ["repository", "compare"]) | (Kind::Github, "GET", ["compare", _]) if !self.commits.is_empty() => {
+                ok(json!({"total_commits": self.commits.len(), "commits": self.commits}))
+            }
+            (Kind::Gitlab, "GET", ["pipelines", ..]) | (Kind::Github, "GET", ["actions", "runs"]) if self.pipelines.is_some() => {
+                ok(self.pipelines(kind, rest, query))
+            }
             (Kind::Gitlab, "GET", ["freeze_periods"]) => {
                 // The second is under way for all of the year but its last second.
                 ok(json!([
@@ -284,7 +312,7 @@ impl State {
                     json!({"number": number, "merged_at": merged.then_some("2030-01-01T00:00:00Z"), "base": {"ref": "main"}, "head": {"sha": self.request_head}}),
                 )
                 };
-                ok(json!([request(8, false), request(7, *sha == self.merge_commit)]))
+                ok(json!([request(8, *sha == self.merge_of_8), request(7, *sha == self.merge_commit)]))
             }
             (Kind::Gitlab, "GET", ["merge_requests", number @ ("7" | "8"), "notes"])
             | (Kind::Github, "GET", ["issues", number @ ("7" | "8"), "comments"]) => self.page(kind, Some(number), query),
@@ -303,6 +331,24 @@ impl State {
             }
             (_, "GET", _) => message(403, "Forbidden"),
             _ => message(405, "Method Not Allowed"),
+        }
+    }
+
+    fn pipelines(&self, kind: Kind, path: &[&str], query: &HashMap<String, String>) -> Value {
+        let all = self.pipelines.iter().flatten().enumerate();
+        if let ["pipelines", id, "jobs"] = path {
+            let jobs = all.filter(|(at, (_, status))| at.to_string() == *id && *status != "skipped");
+            return jobs.map(|(_, (_, status))| json!({"name": "apply", "status": status})).collect();
+        }
+        let own = all.filter(|(_, (commit, _))| *commit == query[kind.pick("sha", "head_sha")]);
+        let run = |(_, (commit, status)): (usize, &(String, &str))| {
+            let conclusion = (*status != "running").then_some(status);
+            (*status != "skipped")
+                .then(|| json!({"head_sha": commit, "event": "push", "conclusion": conclusion}))
+        };
+        match kind {
+            Kind::Gitlab => own.map(|(id, (commit, status))| json!({"id": id, "sha": commit, "status": status, "source": "push"})).collect(),
+            Kind::Github => json!({"workflow_runs": Vec::from_iter(own.filter_map(run))}),
         }
     }
 

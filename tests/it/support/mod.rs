@@ -198,6 +198,13 @@ impl Project {
         self
     }
 
+    pub fn link(&self, name: &str, target: &str) -> &Self {
+        let path = self.dir.join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::os::unix::fs::symlink(target, path).unwrap();
+        self
+    }
+
     pub fn script(&self, name: &str, content: &str) -> &Self {
         // Written by another process: one that we fork meanwhile would hold it open, and busy.
         self.write("script.tmp", content);

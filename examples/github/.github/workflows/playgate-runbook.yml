@@ -22,7 +22,9 @@ jobs:
   # It has no concurrency group: GitHub keeps one waiting run in a group, and drops the others.
   runbook:
     runs-on: ubuntu-latest
-    environment: production
+    environment:
+      name: production
+      deployment: false
     permissions:
       contents: read
     steps:
@@ -31,7 +33,7 @@ jobs:
           persist-credentials: false
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
-          ansible-version: 2.19.15
+          ansible-version: 2.21.6
           command: run
           playbook: ${{ inputs.runbook }}
           inputs: ${{ inputs.inputs }}

@@ -38,7 +38,7 @@ jobs:
             .playgate/requirements
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
-          ansible-version: 2.19.15
+          ansible-version: 2.21.6
           command: ci
         env:
           DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
@@ -57,7 +57,7 @@ jobs:
       - uses: YOUR-ORG/playgate@v0.1.0
         if: always() && steps.report.outputs.artifact-url
         with:
-          ansible-version: 2.19.15
+          ansible-version: 2.21.6
           command: link
           args: ${{ steps.report.outputs.artifact-url }}
 
@@ -67,8 +67,9 @@ jobs:
     runs-on: ubuntu-latest
     environment: production
     permissions:
+      actions: read # whether the run of a newer commit will apply
       contents: read
-      issues: read
+      issues: write # to end the hold of a try
       pull-requests: write
     # A running apply is never cancelled. One that waits gives way only to a later one of the same branch.
     concurrency:
@@ -80,7 +81,7 @@ jobs:
           persist-credentials: false
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
-          ansible-version: 2.19.15
+          ansible-version: 2.21.6
           command: ci
         env:
           DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
@@ -94,7 +95,7 @@ jobs:
       - uses: YOUR-ORG/playgate@v0.1.0
         if: always() && steps.report.outputs.artifact-url
         with:
-          ansible-version: 2.19.15
+          ansible-version: 2.21.6
           command: link
           args: ${{ steps.report.outputs.artifact-url }}
 
@@ -120,7 +121,7 @@ jobs:
             .playgate/requirements
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
-          ansible-version: 2.19.15
+          ansible-version: 2.21.6
           command: ci
         env:
           DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
@@ -139,6 +140,6 @@ jobs:
       - uses: YOUR-ORG/playgate@v0.1.0
         if: always() && steps.report.outputs.artifact-url
         with:
-          ansible-version: 2.19.15
+          ansible-version: 2.21.6
           command: link
           args: ${{ steps.report.outputs.artifact-url }}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ansible.plugins.callback import CallbackBase
-from playgate_plugin import batches, channel, outputs, patching, results, retries, stdout, unhandled
+from playgate_plugin import batches, channel, outputs, patching, patterns, results, retries, stdout, unhandled
 from playgate_plugin.transport import sessions
 from playgate_plugin.unknowns import forecast
 
@@ -53,6 +53,7 @@ class CallbackModule(CallbackBase):
             index=self.plays.index(play._uuid),
             pattern=play.hosts if isinstance(play.hosts, str) else ",".join(map(str, play.hosts)),
             hosts=list(addresses),
+            misspelt=patterns.misspelt(inventory, play.hosts),
             tagged=not set(context.CLIARGS["tags"]) <= {"all", "always"},
             addresses={host: value for host, value in addresses.items() if isinstance(value, str)},
         )
@@ -104,8 +105,6 @@ class CallbackModule(CallbackBase):
             marks.add("ran_for_real")
         elif not self.planning and task.check_mode is True and data.get("changed"):
             marks.add("simulated")
-        if not skipped and results.asks_for_confirmation(task):
-            marks.add("unconfirmed")
         return marks
 
     def item(self, result: Any, skipped: bool) -> None:

@@ -6,6 +6,7 @@ whole: before `no_log`, `changed_when`, `register` and any callback have had it.
 
 import contextlib
 import dataclasses
+import os
 from collections.abc import Mapping
 from typing import Any
 
@@ -13,7 +14,20 @@ from ansible.errors import AnsibleActionSkip
 from ansible.executor.task_executor import TaskExecutor
 from ansible.plugins.action import ActionBase
 
-from . import channel, diff_faults, diffs, execution, forced_diffs, gist, items, results, touched
+from . import (
+    channel,
+    diff_faults,
+    diffs,
+    execution,
+    forced_diffs,
+    gist,
+    items,
+    private_files,
+    provenance,
+    results,
+    secrets,
+    touched,
+)
 from .execution import flag
 from .patching import Function, wrap
 
@@ -32,6 +46,8 @@ class Effect:
     touched: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     # The files that `copy` changes, of which its result names one at most.
     copied: list[tuple[str, Mapping[str, Any]]] = dataclasses.field(default_factory=list)
+    # For each file that `copy` found, whether other users could read it.
+    was_open: dict[Any, bool] = dataclasses.field(default_factory=dict)
     # What a rehearsal found on disk besides, and how many files of that were noise.
     observed: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     left_out: int = 0
@@ -47,12 +63,20 @@ current: Effect | None = None
 
 
 def install() -> None:
+    os.register_at_fork(after_in_child=secrets.forget_read)
+
     @wrap(TaskExecutor, "_execute")
     def reported(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
         global current
         effect = current = Effect(self._task)
         forced_diffs.begin(self._task)
-        result = execute(self, *args, **kwargs)
+        try:
+            result = execute(self, *args, **kwargs)
+        except Exception:
+            secrets.send_read(self._host.name)
+            raise
+        if flag(result, "changed") or flag(result, "failed") or effect.observed:
+            secrets.send_read(self._host.name)
         if flag(result, "skipped") and "ansible_check_mode" in str(self._task.when) and not effect.acted:
             effect.touch(would_touch(self))
         changed = flag(result, "changed")
@@ -70,7 +94,7 @@ def install() -> None:
                 changes=effect.changes if shown else [],
                 has_diff=shown and effect.has_diff,
                 item=effect.item if shown else None,
-                gist=about if shown else {**about, "names": []},
+                gist=about if shown else {**about, "names": [], "removed": []},
                 touched=effect.touched,
                 observed=[] if hidden else effect.observed,
                 left_out=effect.left_out,
@@ -99,6 +123,7 @@ def _watch_run(action: Any, effect: Effect) -> None:
         finally:
             effect.depth -= 1
         if effect.depth == 0 and isinstance(result, dict):
+            provenance.after_action(effect.task, result)
             _note(effect, action, kwargs.get("task_vars") or {}, result)
             forced_diffs.take_out(result)
         return result
@@ -115,7 +140,13 @@ def _note(effect: Effect, action: Any, variables: Mapping[str, Any], result: Map
     ]
     if len(parts) == 1 and result.get("diff"):
         parts = [{**parts[0], "diff": result["diff"]}]
-    effect.changes = [change for part in parts or [result] for change in diffs.describe(part, task)]
+    effect.changes = []
+    for part in parts or [result]:
+        was_open = effect.was_open.get(part.get("dest"), private_files.mode_before(part))
+        for change in diffs.describe(part, task):
+            if not task.no_log:
+                private_files.screen(action, task, change, was_open)
+            effect.changes.append(change)
     effect.gist = gist.describe(task, result, effect.changes)
     effect.has_diff, effect.copied = bool(task.diff and result.get("diff")), []
     if task.loop is not None or task.loop_with:
@@ -129,8 +160,10 @@ def _watch_copy(action: Any, effect: Effect) -> None:
     @wrap(action, "_execute_remote_stat")
     def located(stat: Function, path: str, *args: Any, **kwargs: Any) -> Any:
         nonlocal target
-        target = str(path)
-        return stat(path, *args, **kwargs)
+        target, found = str(path), stat(path, *args, **kwargs)
+        if found.get("isreg"):
+            effect.was_open[target] = bool(found.get("roth"))
+        return found
 
     @wrap(action, "_copy_file")
     def listed(copy: Function, *args: Any, **kwargs: Any) -> Any:

@@ -23,6 +23,9 @@ NAMING = ("name", "pkg", "package", "service", "unit", "user")
 SERVICE_STATES = {"restarted": "restart", "reloaded": "reload", "stopped": "stop"}
 # A file goes with `state: absent`; to the other modules that means a line or a block.
 REMOVES_FILES = {"file"}
+APT_REMOVES = re.compile(r"^The following packages will be REMOVED:\n((?: .*\n?)+)", re.M)
+# The name comes before a version, a release and an architecture.
+DNF_REMOVES = re.compile(r"Removed: (\S+?)(?:-[^-]+-[^-]+)?$")
 
 
 def describe(task: Any, result: Mapping[str, Any], changes: list[dict[str, Any]]) -> dict[str, Any]:
@@ -42,7 +45,18 @@ def describe(task: Any, result: Mapping[str, Any], changes: list[dict[str, Any]]
         "action": action,
         "role": task._role.get_name() if task._role else None,
         "names": [name[:MAX_NAME] for name in names[:MAX_NAMES]],
+        "removed": [name[:MAX_NAME] for name in _removed(result)[:MAX_NAMES]] if kind == "packages" else [],
     }
+
+
+def _removed(result: Mapping[str, Any]) -> list[str]:
+    """A package manager also removes what conflicts with a package, or depends on one that goes."""
+    diff, listed = result.get("diff"), result.get("results")
+    said = f"{result.get('stdout') or ''}\n{diff.get('prepared', '') if isinstance(diff, Mapping) else ''}"
+    by_apt = (name.rstrip("*") for block in APT_REMOVES.findall(said) for name in block.split())
+    by_dnf = (DNF_REMOVES.match(str(line)) for line in (listed if isinstance(listed, list) else []))
+    names = [*(re.sub(r"\{.*", "", name) for name in by_apt), *(found[1] for found in by_dnf if found)]
+    return list(dict.fromkeys(names))
 
 
 def _names(args: Mapping[str, Any], result: Mapping[str, Any]) -> list[str]:

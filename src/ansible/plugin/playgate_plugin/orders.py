@@ -15,7 +15,7 @@ from ansible.playbook import Playbook
 
 from ansible import context
 
-from . import survey, tuning
+from . import secrets, survey, tuning
 from .patching import Function, fire, wrap
 
 
@@ -30,6 +30,7 @@ def install(config: dict[str, Any], follow: Callable[[tuning.Orders], None]) -> 
             return 1
         if orders_file is None or (orders := _await(orders_file)) is None:
             return 0
+        secrets.hand_down(list(context.CLIARGS["vault_ids"]))
         follow(tuning.Orders(executor, config["sockets"], **orders))
         if isinstance(limit := orders["limit"], list):
             with open(f"{orders_file}.limit", "w", encoding="utf-8") as hosts:

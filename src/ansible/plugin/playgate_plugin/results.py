@@ -41,7 +41,10 @@ def _fields(data: Mapping[str, Any]) -> list[str]:
     headline = text("msg") or text("reason") or text("failed_when_result") and "failed_when is true"
     if data.get("rc"):
         headline = f"{headline} (exit code {text('rc')})".strip()
-    output = text("stderr") or text("module_stderr") or text("stdout")
+    # dnf says what went wrong only here.
+    listed = data.get("failures")
+    failures = "\n".join(map(str, listed))[:MAX_MESSAGE] if isinstance(listed, list) else ""
+    output = failures or text("stderr") or text("module_stderr") or text("stdout")
     return [part for part in (headline, text("assertion"), output) if part]
 
 
@@ -58,7 +61,3 @@ def skipped_for_check_mode(task: Any, data: Mapping[str, Any]) -> bool:
     if "skip_reason" in data or "skipped_reason" in data:
         return "ansible_check_mode" in str(data.get("false_condition", ""))
     return True
-
-
-def asks_for_confirmation(task: Any) -> bool:
-    return action(task) == "pause" and not {"seconds", "minutes"} & set(task.args)

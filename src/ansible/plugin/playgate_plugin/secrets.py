@@ -16,6 +16,8 @@ import yaml
 from ansible.parsing.dataloader import DataLoader
 from ansible.parsing.vault import VaultLib, VaultSecret
 
+from ansible import constants
+
 from . import channel
 from .patching import Function, wrap
 
@@ -30,7 +32,12 @@ SOPS_VARS = "ansible_collections.community.sops.plugins.vars.sops"
 FOREIGN = {"ansible_collections", "node_modules", "site-packages"}
 MAX_FILE = 4 * 1024 * 1024
 
+# playgate can mask any longer value, unless it is a host's name.
+MAX_READ = 64
+MAX_READS = 4000
+
 _told: set[int] = set()
+_read: set[str] = set()
 _opened: set[str] = set()
 _plain: list[str] = []
 # Each file with encrypted parts, and whether they all opened.
@@ -74,6 +81,29 @@ def tell(text: str) -> None:
             channel.emit("secret", value=value[start : start + BATCH])
 
 
+def note_read(value: Any) -> None:
+    """A secret too short or too common to mask everywhere is hidden in the tasks that have read it."""
+    if isinstance(value, str | int) and not isinstance(value, bool) and len(_read) < MAX_READS:
+        _read.update(line for line in map(str.strip, str(value).splitlines()[:100]) if len(line) <= MAX_READ)
+
+
+def note_all_read(value: Any, depth: int = 4) -> None:
+    if not isinstance(value, dict | list | tuple):
+        note_read(value)
+    elif depth:
+        for part in value.values() if isinstance(value, dict) else value:
+            note_all_read(part, depth - 1)
+
+
+def forget_read() -> None:
+    """A worker begins with what the controller had read."""
+    _read.clear()
+
+
+def send_read(host: str) -> None:
+    channel.emit("read", host=host, values=sorted(_read))
+
+
 def was_told(text: str) -> bool:
     return hash(text) in _told
 
@@ -112,6 +142,8 @@ def _learn(plain: bytes | str, whole_file: bool) -> None:
     else:
         tell(plain.decode(errors="replace"))
     task = getattr(multiprocessing.current_process(), "_task", None)
+    if not whole_file and task is not None:
+        note_read(plain if isinstance(plain, str) else plain.decode(errors="replace"))
     if whole_file and task is not None:
         channel.emit("sealed", task=task._uuid)
 
@@ -167,6 +199,36 @@ def open_project(loader: Any) -> None:
                 ".vault",
             ) and os.path.isfile(path):
                 open_early(loader, path)
+
+
+def open_earlier(loader: Any, files: list[dict[str, str]]) -> list[str]:
+    """Opens the encrypted files of earlier commits. Returns those that should open, and do not."""
+    closed = []
+    for file in files:
+        # What does not open as it is today either is another environment's.
+        if not _opens(loader, file["copy"]) and (
+            not os.path.exists(file["now"]) or _opens(loader, file["now"])
+        ):
+            closed.append(os.path.relpath(file["now"]))
+    return closed
+
+
+def _opens(loader: Any, path: str) -> bool:
+    with open(path, "rb") as source:
+        text = source.read(MAX_FILE)
+    if b"ENC[AES256_GCM," in text and not VAULT.search(text):
+        try:
+            return bool(sys.modules[SOPS].Sops.decrypt(path))
+        except Exception:
+            return False
+    return None not in [_open(loader, block[0]) for block in VAULT.finditer(text)]
+
+
+def hand_down(vault_ids: list[str]) -> None:
+    """An `ansible` that a task or a lookup starts gets the vault's passwords too."""
+    if vault_ids:
+        own = [*constants.DEFAULT_VAULT_IDENTITY_LIST, *vault_ids]
+        os.environ["ANSIBLE_VAULT_IDENTITY_LIST"] = ",".join(dict.fromkeys(own))
 
 
 def has_sops() -> bool:

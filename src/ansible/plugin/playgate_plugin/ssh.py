@@ -30,6 +30,9 @@ IDENTIFYING = (
     "pkcs11_provider",
     "host_key_checking",
 )
+# The plan's own login, which wins over the project's.
+LOGIN = "PLAYGATE_SSH_USER"
+
 _stock_option = ConnectionBase.get_option
 
 
@@ -37,6 +40,9 @@ def install(wrappers: str) -> None:
     @wrap(ConnectionBase, "get_option")
     def routed(get_option: Function, self: Any, option: str, *args: Any, **kwargs: Any) -> Any:
         value = get_option(self, option, *args, **kwargs)
+        if option == "remote_user" and (is_openssh(self) or self.transport.endswith(("ssh", "paramiko"))):
+            # The wrapper imposes it on ssh. Ansible must know too, or it would skip `become` for root.
+            return os.environ.get(LOGIN) or value
         if option == "ssh_executable":
             return _wrapper_for(wrappers, value or "ssh")
         if option in ("sftp_extra_args", "scp_extra_args"):

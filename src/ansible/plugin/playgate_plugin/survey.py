@@ -19,7 +19,7 @@ from ansible.utils.collection_loader._collection_finder import _get_collection_p
 
 from ansible import constants
 
-from . import channel, logins, reach, results, secrets, sources, tuning
+from . import channel, logins, patterns, prompts, reach, results, secrets, sources, tuning
 
 DYNAMIC = {"include", "include_tasks", "include_role"}
 
@@ -56,6 +56,7 @@ def send(executor: Any, request: dict[str, Any]) -> None:
         is_computed=sources.is_computed(),
         plain_vaults=secrets.plain_vaults(),
         vaults=secrets.vaults,
+        closed_earlier=secrets.open_earlier(executor._loader, request.get("earlier_vaults", [])),
     )
 
 
@@ -160,6 +161,9 @@ def _play(executor: Any, playbook: Any, play: Any, supplied: list[str], with_log
     return {
         "pattern": pattern,
         "hosts": hosts,
+        "misspelt": [] if hosts is None else patterns.misspelt(executor._inventory, pattern),
+        "makes_groups": any(results.action(task) == "group_by" for task in tasks),
+        "pauses": prompts.certain(tasks),
         "tags": sorted({str(tag) for task in tasks for tag in task.tags} | set(map(str, play.tags))),
         "dynamic": any(results.action(task) in DYNAMIC or "{{" in str(task.tags) for task in tasks),
         "adds_hosts": any(results.action(task) == "add_host" for task in tasks),

@@ -11,11 +11,11 @@ from ansible.errors import AnsibleActionSkip, AnsibleError
 from ansible.executor.task_executor import TaskExecutor
 from ansible.executor.task_queue_manager import FinalQueue
 
-from .. import channel, effects, execution
+from .. import channel, effects, execution, results
 from ..execution import flag
 from ..patching import Function, wrap
 from ..tuning import Orders
-from . import doubts, expressions, forecast, mistakes
+from . import doubts, expressions, forecast, lacks, mistakes
 from .expressions import Render
 from .step import Step
 from .things import Cause
@@ -64,10 +64,13 @@ def _carry(executor: Any, run: Function) -> Any:
         result = run()
     except Exception:  # Before 2.19, some failures are raised.
         if (cause := step.explain()) is None:
+            _note_mistake(step)
             raise
         return _unknown(step, cause, run)
-    if flag(result, "failed") and not flag(result, "unreachable") and (cause := step.explain()):
-        return _unknown(step, cause, run)
+    if flag(result, "failed") and not flag(result, "unreachable"):
+        if cause := step.explain():
+            return _unknown(step, cause, run)
+        _note_mistake(step)
     if flag(result, "skipped") and step.args is None and (cause := _why_skipped(step)):
         _not_previewed(step, cause)
         return result
@@ -75,6 +78,18 @@ def _carry(executor: Any, run: Function) -> Any:
         _emit(step, unsure=True)
     step.remember_run()
     return result
+
+
+def _note_mistake(step: Step) -> None:
+    """The task itself is wrong, or fails on purpose, whatever check mode has simulated before it."""
+    said = results.complaint(step.result)
+    if (
+        step.fault()
+        or step.args is None
+        or step.action in ("fail", "assert", "pause")
+        or lacks.OWN_FAULT.search(said)
+    ):
+        channel.emit("mistake", host=step.host)
 
 
 def _noted(action: Any, run: Function) -> Any:
@@ -125,6 +140,7 @@ def _unknown(step: Step, cause: Cause, run: Function) -> Any:
         task.args = {key: value for key, value in step.written.items() if key not in wording}
         return _carry(step.executor, run)
     if mistake := mistakes.hidden(step):
+        channel.emit("mistake", host=step.host)
 
         def refuse(*_: Any, **__: Any) -> NoReturn:
             raise AnsibleError(mistake)

@@ -1,6 +1,8 @@
 //! Asks git, and checks out other commits into private folders. The work tree and its index are
 //! never touched.
 
+mod history;
+
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -11,6 +13,18 @@ use crate::system::env::Env;
 use crate::text::short_commit;
 
 const DEPTH_ADVICE: &str = "Set `GIT_DEPTH: 0` on GitLab or `fetch-depth: 0` on GitHub, or pass `--base`.";
+
+/// A workflow's checkout keeps no credentials. git asks this helper only when that server wants some.
+fn lend_the_token(env: &mut Env) {
+    const HELPER: &str =
+        r#"!f() { echo username=x-access-token; echo "password=${PLAYGATE_TOKEN:-$GITHUB_TOKEN}"; }; f"#;
+    if let Some(server) = env.owned("GITHUB_SERVER_URL").filter(|_| env.has("GITHUB_ACTIONS")) {
+        let at = env.get("GIT_CONFIG_COUNT").and_then(|count| count.parse().ok()).unwrap_or(0u16);
+        env.set(&format!("GIT_CONFIG_KEY_{at}"), format!("credential.{server}.helper"));
+        env.set(&format!("GIT_CONFIG_VALUE_{at}"), HELPER);
+        env.set("GIT_CONFIG_COUNT", at.saturating_add(1).to_string());
+    }
+}
 
 pub struct Git<'a> {
     supervisor: &'a mut Supervisor,
@@ -30,6 +44,7 @@ impl<'a> Git<'a> {
         // In a container the checkout often belongs to another user.
         let mut spec = Spec::new("git", ["-c", "safe.directory=*"].iter().chain(args), self.env);
         spec.env.set("GIT_TERMINAL_PROMPT", "0");
+        lend_the_token(&mut spec.env);
         (spec.cwd, spec.timeout, spec.drop_stderr) =
             (Some(self.dir.clone()), Some(Duration::from_secs(300)), true);
         spec
@@ -122,26 +137,37 @@ impl<'a> Git<'a> {
         )))
     }
 
-    /// HEAD's first parent, if `head` is its second. A shallow clone hides parents from all but `cat-file`.
-    async fn merged_into(&mut self, head: &str) -> Result<Option<String>> {
+    /// Those of HEAD. A shallow clone hides them from all but `cat-file`.
+    pub async fn parents(&mut self) -> Result<Vec<String>> {
         let commit = self.ask(&["cat-file", "commit", "HEAD"]).await?.unwrap_or_default();
         let headers = commit.lines().take_while(|line| !line.is_empty());
-        Ok(match Vec::from_iter(headers.filter_map(|line| line.strip_prefix("parent ")))[..] {
-            [first, second] if second == head => Some(first.into()),
-            _ => None,
+        Ok(headers.filter_map(|line| line.strip_prefix("parent ")).map(Into::into).collect())
+    }
+
+    /// What the forge calls the base, made fresher where the checkout knows better.
+    pub async fn name_of(&mut self, base: &Base) -> Result<String> {
+        Ok(match base {
+            Base::Commit(name) | Base::Reference(name) => name.clone(),
+            Base::BeforeMerge { named, head } => match &self.parents().await?[..] {
+                [first, second] if second == head => first.clone(),
+                _ => named.clone(),
+            },
         })
     }
 
-    pub async fn resolve(&mut self, base: &Base) -> Result<String> {
-        let name = &match base {
-            Base::Commit(name) | Base::Reference(name) => name.clone(),
-            Base::BeforeMerge { named, head } => {
-                self.merged_into(head).await?.unwrap_or_else(|| named.clone())
-            }
-        };
-        if !matches!(base, Base::Reference(_)) && self.commit(name).await?.is_none() {
+    /// Returns whether the clone has the commit, after fetching it if need be.
+    pub async fn obtain(&mut self, commit: &str) -> Result<bool> {
+        if self.commit(commit).await?.is_none() {
             let depth = if self.is_shallow().await? { "--depth=1" } else { "--quiet" };
-            self.ask(&["fetch", "--no-tags", depth, "--end-of-options", "origin", name]).await?;
+            self.ask(&["fetch", "--no-tags", depth, "--end-of-options", "origin", commit]).await?;
+        }
+        Ok(self.commit(commit).await?.is_some())
+    }
+
+    pub async fn resolve(&mut self, base: &Base) -> Result<String> {
+        let name = &self.name_of(base).await?;
+        if !matches!(base, Base::Reference(_)) {
+            self.obtain(name).await?;
         }
         let missing = || Error::cannot_run(format!("the base `{name}` is not in this clone. {DEPTH_ADVICE}"));
         let found = self.commit(name).await?.ok_or_else(missing)?;
