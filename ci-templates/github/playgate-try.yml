@@ -2,7 +2,7 @@
 # Every trigger here runs the default branch's copy of this file, and checks out the default branch.
 name: playgate try
 
-on:
+on: # zizmor: ignore[dangerous-triggers]
   issue_comment:
     types: [created]
   # It frees an environment whose request was closed, or whose hold has expired.

@@ -36,7 +36,8 @@ def test_every_request_fits_the_openapi_description(project, serve):
             one["name"]: one["schema"] for one in operation.get("parameters", []) if one["in"] == "query"
         }
         for key, value in parse_qsl(url.query):
-            jsonschema.validate(int(value) if value.isdigit() else value, parameters[key])
+            is_number = parameters[key]["type"] == "integer"
+            jsonschema.validate(int(value) if is_number else value, parameters[key])
         fields = json.loads(body) if body else {}
         if method != "GET":
             schema = operation["requestBody"]["content"]["application/json"]["schema"]
@@ -77,6 +78,8 @@ def test_every_request_fits_the_openapi_description(project, serve):
     )
     assert "no longer the head" in log and "comment: created" in log
     project.write("playgate.yml", CONFIG + "gate: {approvals: 1}")
+    head = paths["/repos/{owner}/{repo}/branches/{branch}"]["get"]["responses"]["200"]
+    main["GITHUB_SHA"] = head["content"]["application/json"]["examples"]["default"]["value"]["commit"]["sha"]
     project.playgate("apply", **project.github("push", {}, **main))
     assert "drift issue: closed" in schedule(0)
     assert faults == []

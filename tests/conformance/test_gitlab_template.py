@@ -152,8 +152,8 @@ def test_shards_are_planned_apart_and_gated_once(project, pipeline):
 
 @pytest.mark.parametrize("pipeline", [WITH_EXTRAS], indirect=True, ids=["extras"])
 def test_an_event_and_a_rollback(project, pipeline):
-    inputs = ("--input", "event=noted", "--input", 'payload={"text": "by event"}')
-    pipeline(*inputs, CI_PIPELINE_SOURCE="trigger")
+    project.write("inputs.yml", json.dumps({"inputs": {"event": "noted", "payload": '{"text": "by event"}'}}))
+    pipeline("--inputs-file", "inputs.yml", CI_PIPELINE_SOURCE="trigger")
     assert (project.state / "a").read_text() == "by event\n"
     job = ("--manual", "playgate-rollback", "playgate-rollback")
     assert "Rollback to" in pipeline(*job, CI_JOB_MANUAL="true", PLAYGATE_JOB_TO="HEAD")

@@ -44,8 +44,8 @@ def test_the_wheel_installs_outside_the_checkout_and_plans(project, installer):
     folder = home / ".local/bin"
     if installer == "pip":
         folder = home / "venv/bin"
-        project.run(python, "-m", "venv", "--without-pip", folder.parent)
-        project.run("pip", "--python", folder / "python", "install", "playgate", "ansible-core", **offline)
+        project.run(python, "-m", "venv", folder.parent)
+        project.run(folder / "pip", "install", "playgate", "ansible-core", **offline)
     elif installer == "pipx":
         project.run("pipx", "install", "--backend=pip", "--python", python, "playgate[ansible]", **offline)
     else:

@@ -54,11 +54,21 @@ def test_github_files(project, top):
 def test_what_init_writes_for_github_and_the_templates_behind_it(project):
     (project.dir / "playgate.yml").unlink()
     project.commit()
+    project.run("git", "remote", "set-url", "origin", "https://github.com/o/r.git")
     project.playgate("init", "--forge", "github")
     lint_workflows(project, project.dir)
     project.run("check-jsonschema", "--schemafile", ROOT / "schemas/config.schema.json", "playgate.yml")
     shutil.copytree(ROOT / "ci-templates/github", project.dir / ".github/workflows", dirs_exist_ok=True)
     lint_workflows(project, project.dir)
+
+
+def test_what_init_writes_for_an_enterprise_server(project):
+    project.commit()
+    project.playgate("init", "--forge", "github")
+    workflows = list((project.dir / ".github/workflows").iterdir())
+    assert any("upload-artifact@v3" in path.read_text() for path in workflows)
+    # Only github.com has retired that version.
+    project.run("actionlint", "-ignore", "upload-artifact@v3.* is too old", *workflows)
 
 
 def test_what_init_writes_for_a_try_on_github(project):

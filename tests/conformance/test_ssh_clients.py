@@ -10,12 +10,13 @@ from pathlib import Path
 import pytest
 from conftest import CACHE, ROOT
 
-# Each host is named after its client. The last two connect in a helper process.
+# Each host is named after its client. The last two connect in a helper process. rsync would not use ssh for
+# the usual spelling of loopback.
 HOSTS = """
-rsync
+rsync ansible_host=127.1
 paramiko ansible_connection=paramiko_ssh
 libssh ansible_connection=ansible.netcommon.libssh
-cli ansible_connection=ansible.netcommon.network_cli ansible_network_os=ansible.netcommon.default
+cli ansible_connection=ansible.netcommon.network_cli ansible_network_os=plain
 netconf ansible_connection=ansible.netcommon.netconf
 [all:vars]
 ansible_host=127.0.0.1
@@ -31,6 +32,12 @@ SITE = """
     - {raw: id, check_mode: false, when: "inventory_hostname in ['paramiko', 'libssh']"}
     - {ansible.netcommon.cli_command: {command: show}, when: inventory_hostname == 'cli'}
     - {ansible.netcommon.netconf_get: {}, when: inventory_hostname == 'netconf'}
+"""
+TERMINAL = """
+import re
+from ansible.plugins.terminal import TerminalBase
+class TerminalModule(TerminalBase):
+    terminal_stdout_re = [re.compile(rb"[$] $")]
 """
 
 
@@ -59,6 +66,7 @@ def test_each_client_trusts_only_the_configs_keys_and_logs_in_as_the_plans_user(
     folder, port = sshd
     project.write("hosts.ini", f"{HOSTS}ansible_port={port}\n")
     project.write("site.yml", SITE)
+    project.write("terminal_plugins/plain.py", TERMINAL)
     project.write("ansible.cfg", "[defaults]\nhost_key_checking = False\n")
     ssh = "{credentials: K, plan_credentials: P, plan_user: deploy, known_hosts: known_hosts}"
     project.write("playgate.yml", f"inventory: hosts.ini\nlock: false\nssh: {ssh}\n")

@@ -21,8 +21,8 @@ class Names(unittest.TestCase):
 class Values(unittest.TestCase):
     def test_each_value_is_a_secret_from_some_suspicion_on(self):
         cases = {
-            Suspicion.SLIGHT: ["x7Kq9mPz2w", "s3cr3t-value", "https://hooks.example.test/T0/B1/aZ9kQ2"],
-            Suspicion.SOME: ["swordfish", "correct-horse-battery", "eu-west-1", "48291377"],
+            Suspicion.SLIGHT: ["x7Kq9mPz2w", "48291377", "s3cr3t-value", "https://hooks.example.test/T0/B1/aZ9kQ2"],
+            Suspicion.SOME: ["swordfish", "correct-horse-battery", "eu-west-1"],
             Suspicion.FULL: [
                 "two words",
                 "1.24.3",

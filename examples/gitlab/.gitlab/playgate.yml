@@ -160,9 +160,7 @@ playgate-mergeable:
     GIT_STRATEGY: none
   script:
     - echo "This job only gives the request a pipeline. Any plan is in a job of its own."
-  artifacts:
-    paths: []
-    reports: {junit: [], dotenv: []}
+  artifacts: null
   rules:
     - if: $[[ inputs.plan_if ]]
       when: never

@@ -89,6 +89,13 @@ fn update(invocation: &Invocation, forge: Forge) -> Result<u8> {
     }
     let config = invocation.config()?;
     let site = owned::Site::of(&config);
+    if !site.is_wired_to(forge) {
+        return Err(Error::usage(format!(
+            "{} has none of playgate's CI files for {}, so nothing to update. Run `playgate init`, or name the other forge with `--forge`.",
+            site.repository.display(),
+            forge.name()
+        )));
+    }
     let (writer, options) =
         (Writer { console: invocation.console, repository: site.repository }, site.earlier_options());
     let mut files =

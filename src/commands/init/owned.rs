@@ -51,6 +51,11 @@ impl<'a> Site<'a> {
         std::fs::read_to_string(self.repository.join(path)).ok()
     }
 
+    pub fn is_wired_to(&self, forge: Forge) -> bool {
+        let main = if forge == Forge::Gitlab { ".gitlab/playgate.yml" } else { MAIN_WORKFLOW };
+        self.repository.join(main).exists()
+    }
+
     /// Those with which `init` was run, as far as its files show them.
     pub fn earlier_options(&self) -> InitOptions {
         let workflow = Node::parse(&self.read(MAIN_WORKFLOW).unwrap_or_default());

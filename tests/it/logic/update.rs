@@ -84,3 +84,10 @@ fn gitlabs_pipeline_and_a_changed_default_stay_the_users() {
     let template = std::fs::read_to_string(source("ci-templates/gitlab/playgate.yml")).unwrap();
     assert_eq!(project.read(".gitlab/playgate.yml"), template.replace("default: deploy", "default: ship"));
 }
+
+#[test]
+fn an_update_does_not_start_a_pipeline_where_there_was_none() {
+    let project = Project::copy_of("examples/gitlab");
+    project.playgate("init --update --forge github").exits(2).says("none of playgate's CI files for GitHub");
+    assert!(!project.dir.join(".github").exists());
+}

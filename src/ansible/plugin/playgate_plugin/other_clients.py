@@ -5,6 +5,7 @@ libraries are told directly, in the helper process of a network connection too, 
 """
 
 import contextlib
+import importlib
 import os
 import runpy
 import subprocess
@@ -103,7 +104,7 @@ def _hold_libraries() -> None:
         plugin = sys.modules.get(type(self).__module__)
         libraries = [
             (_hold_paramiko, sys.modules.get("paramiko.client")),
-            (_hold_ncclient, sys.modules.get("ncclient.transport.ssh")),
+            (_hold_ncclient, sys.modules.get("ncclient.manager")),
             (_hold_libssh, plugin if "pylibsshext" in sys.modules and hasattr(plugin, "Session") else None),
         ]
         for hold, module in libraries:
@@ -136,8 +137,14 @@ def _hold_paramiko(client: Any) -> None:
         return connect(self, *args, **{**kwargs, **_login("username")})
 
 
-def _hold_ncclient(transport: Any) -> None:
-    @wrap(transport.SSHSession, "connect")
+def _hold_ncclient(manager: Any) -> None:
+    @wrap(manager, "connect")
+    def by_paramiko(connect: Function, *args: Any, **kwargs: Any) -> Any:
+        """Its other transport cannot be given a file of known hosts."""
+        kwargs.pop("use_libssh", None)
+        return connect(*args, **kwargs)
+
+    @wrap(importlib.import_module("ncclient.transport.ssh").SSHSession, "connect")
     def checked(connect: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
         self._host_keys.clear()
         for file in _files():
