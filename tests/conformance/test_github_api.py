@@ -83,7 +83,7 @@ def test_every_request_fits_the_openapi_description(project, serve):
     project.playgate("apply", **project.github("push", {}, **main))
     assert "drift issue: closed" in schedule(0)
     assert faults == []
-    assert len(used) == 12, used
+    assert len(used) == 15, used
 
 
 def test_every_webhook_example_is_decided_safely(project):

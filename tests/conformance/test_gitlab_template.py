@@ -76,7 +76,7 @@ def test_only_a_requests_job_has_a_cache_or_a_kept_checkout(pipeline):
     assert len(jobs) >= 5
     for name, job in jobs.items():
         is_plan = name == "playgate-plan"
-        assert (bool(job["cache"]), job["variables"]["GIT_STRATEGY"] != "clone") == (is_plan, is_plan), name
+        assert (bool(job["cache"]), job["variables"]["GIT_STRATEGY"] == "fetch") == (is_plan, is_plan), name
         assert job["tags"] == ["fleet"], name
 
 
@@ -152,8 +152,9 @@ def test_shards_are_planned_apart_and_gated_once(project, pipeline):
 
 @pytest.mark.parametrize("pipeline", [WITH_EXTRAS], indirect=True, ids=["extras"])
 def test_an_event_and_a_rollback(project, pipeline):
-    project.write("inputs.yml", json.dumps({"inputs": {"event": "noted", "payload": '{"text": "by event"}'}}))
-    pipeline("--inputs-file", "inputs.yml", CI_PIPELINE_SOURCE="trigger")
+    project.write("inputs.yml", json.dumps({"event": "noted", "payload": '{"text": "by event"}'}))
+    log = pipeline("--inputs-file", "inputs.yml", CI_PIPELINE_SOURCE="trigger")
+    assert "PASSED" in log, log
     assert (project.state / "a").read_text() == "by event\n"
     job = ("--manual", "playgate-rollback", "playgate-rollback")
     assert "Rollback to" in pipeline(*job, CI_JOB_MANUAL="true", PLAYGATE_JOB_TO="HEAD")
@@ -181,6 +182,6 @@ def test_a_try_has_jobs_on_the_default_branch_alone_and_applies_nothing_else(pip
     assert list(jobs(pipeline, **REQUEST)) == ["playgate-plan"]
     web = {"CI_PIPELINE_SOURCE": "web", "GITLAB_USER_ID": "5"}
     assert jobs(pipeline, CI_COMMIT_BRANCH="feature", PLAYGATE_TRY="7", **web) == {}
-    # No forge answers here, which is as far as the number gets.
+    # This forge knows no member, which is as far as the number gets.
     log = pipeline("--input", "try=7 staging", code=1, **web)
-    assert "refused: the forge could not be asked" in log and "playgate-apply" not in log
+    assert "may not write to this repository" in log and "playgate-apply" not in log
