@@ -130,6 +130,19 @@ need_image() {
   once image make_image "$(quickest_python)" ansible-core==2.19.15 ansible-lint==26.11.0
 }
 
+make_booted() {
+  apt-get update -qq
+  "$root/scripts/booted-image" "$dir" "$@"
+}
+
+# The image of scripts/booted-host, with the packages that its guest can install.
+need_booted_host() {
+  # First, since it removes a qemu-utils of another version.
+  need qemu-system-x86_64:qemu-system-x86
+  need qemu-img:qemu-utils mmdebstrap:mmdebstrap apt-ftparchive:apt-utils mke2fs:e2fsprogs ssh:openssh-client
+  once booted make_booted nginx-light postgresql python3-psycopg2 postfix redis-server haproxy chrony nfs-kernel-server
+}
+
 need_linters() {
   need shellcheck:shellcheck
   venv lint python3 ruff==0.17.8 mypy==2.5.0 types-PyYAML==6.0.12.20261223

@@ -26,10 +26,14 @@ mod system;
 mod text;
 mod workflow;
 
+use std::ffi::OsString;
 use std::process::ExitCode;
+use std::time::Duration;
 
 use error::Doing;
-use system::{console, env};
+use system::{console, env, outlet};
+
+const LAST_WORDS: Duration = Duration::from_secs(2);
 
 fn main() -> ExitCode {
     let (argv, env): (Vec<_>, env::Env) = (std::env::args_os().collect(), std::env::vars_os().collect());
@@ -38,22 +42,38 @@ fn main() -> ExitCode {
     }
     let env = system::venv::activated(env);
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().doing("start");
-    let outcome = runtime.and_then(|runtime| {
-        let outcome = runtime.block_on(async {
-            match container::dispatch(&argv, &env).await {
-                Some(code) => Ok(code),
-                None => commands::dispatch(argv, env).await,
-            }
-        });
+    let code = runtime.map(|runtime| {
+        let code = runtime.block_on(run(argv, env));
         // A name lookup that hangs must not keep the job alive.
         runtime.shutdown_background();
-        outcome
+        code
     });
-    ExitCode::from(outcome.unwrap_or_else(|error| {
-        let lines: Vec<String> = error.message.split('\n').map(console::inert).collect();
-        console::eprint(&format!("error: {}\n", lines.join("\n")));
-        error.code
-    }))
+    code.unwrap_or_else(complain).into()
+}
+
+async fn run(argv: Vec<OsString>, env: env::Env) -> u8 {
+    if let Some(code) = container::dispatch(&argv, &env).await {
+        return code;
+    }
+    outlet::detach();
+    let code = commands::dispatch(argv, env).await.unwrap_or_else(complain);
+    // A job that is told to stop does not wait for a reader of its log.
+    let stopped = async {
+        if let (false, Ok(signals)) = (code > 128, process::Signals::listen()) {
+            signals.nth(0).await;
+        }
+        tokio::time::sleep(LAST_WORDS).await;
+    };
+    tokio::select! {
+        () = outlet::drained() => code,
+        () = stopped => code,
+    }
+}
+
+fn complain(error: error::Error) -> u8 {
+    let lines: Vec<String> = error.message.split('\n').map(console::inert).collect();
+    console::eprint(&format!("error: {}\n", lines.join("\n")));
+    error.code
 }
 
 /// Property tests try the same cases on every run.

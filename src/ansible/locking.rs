@@ -1,16 +1,17 @@
 //! Takes the locks of a schedule's hosts, over the logins that Ansible will use after it.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Session;
-use crate::error::Result;
-use crate::lock::{self, Excuse, Locks, Others};
-use crate::model::event::Login;
-use crate::select::{self, Schedule, Surveyed};
+use crate::error::{Doing, Result};
+use crate::lock::{self, Desk, Excuse, Locks, Others, Route};
+use crate::model::event::{LockLogin, Login};
+use crate::process;
+use crate::select::{self, Schedule, Surveyed, Unit};
 use crate::ssh_wrapper;
 use crate::system::colour::YELLOW;
-use crate::text::seconds;
+use crate::system::env::Env;
 
 impl Session {
     pub async fn lock(&mut self, schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
@@ -24,7 +25,7 @@ impl Session {
     }
 
     async fn secure(&mut self, locks: &mut Locks, schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
-        let mut names = BTreeSet::new();
+        let (mut routes, env) = (BTreeMap::new(), self.ssh_env(schedule, false));
         for (unit, one) in schedule.units.iter().zip(surveyed).filter(|(unit, _)| unit.builtin.is_none()) {
             let program = Arc::new(one.inventory.lock_program.clone().unwrap_or_default());
             // An image has its own ssh, but no container outlasts one playbook.
@@ -34,27 +35,28 @@ impl Session {
                 let excuse = |reason: &str, is_by_design| Excuse { reason: reason.into(), is_by_design };
                 let excuse = match one.inventory.logins.get(host) {
                     Some(Login::Ssh { command, python }) if has_ssh => {
-                        if let ([ssh, arguments @ ..], true) = (&command[..], names.insert(host.clone())) {
-                            let words =
-                                arguments.iter().cloned().chain([lock::remote_command(python.as_deref())]);
-                            let mut spec = self.spec(ssh, words, &unit.workspace.root);
-                            ssh_wrapper::impose(
-                                &mut spec.env,
-                                self.supervisor.dir(),
-                                &self.ssh_options(schedule, false),
-                            );
-                            locks.add(host, spec, program.clone()).await;
-                        }
+                        routes.entry(host.clone()).or_insert_with(|| {
+                            let route = Route {
+                                command: command.clone(),
+                                python: python.clone(),
+                                program: program.clone(),
+                                env: env.clone(),
+                                root: unit.workspace.root.clone(),
+                                has_password: false,
+                            };
+                            (ssh_wrapper::identity(command), route)
+                        });
                         continue;
                     }
                     Some(Login::Ssh { .. }) => {
                         excuse("only the image has an OpenSSH client, and not the job", false)
                     }
                     Some(Login::Other(kind)) => excuse(&format!("its connection is `{kind}`"), true),
-                    Some(Login::None(why)) => excuse(why, false),
+                    // A task that goes there has it locked then.
+                    Some(Login::None(why)) => excuse(why, true),
                     None => excuse("no task runs on the host itself", true),
                 };
-                locks.excused.insert(host.clone(), excuse);
+                locks.excuse(host, excuse);
             }
         }
         // After a playbook's time-out, the run may go on, or undo it.
@@ -63,11 +65,34 @@ impl Session {
         }
         let log = &mut self.log;
         let tell = |others: &Others, patience: std::time::Duration| {
-            let text =
-                format!("Waiting up to {}: {}.", seconds(patience.as_secs_f64()), lock::describe(others));
-            log.write(&log.redactor.text(&text, 2000), Some(YELLOW));
+            log.write(&log.redactor.text(&lock::waiting(patience, others), 2000), Some(YELLOW));
         };
-        self.supervisor.signals().unless_stopped(locks.secure(&names, tell)).await
+        self.supervisor.signals().unless_stopped(locks.secure(routes, tell)).await
+    }
+
+    fn ssh_env(&self, schedule: &Schedule, accepts_new_keys: bool) -> Env {
+        let mut env = self.spec("ssh", [""; 0], self.supervisor.dir()).env;
+        ssh_wrapper::impose(&mut env, self.supervisor.dir(), &self.ssh_options(schedule, accepts_new_keys));
+        env
+    }
+
+    /// For the tasks of one start of a playbook.
+    pub(super) async fn desk(&mut self, schedule: &Schedule, unit: &Unit) -> Result<Option<Arc<Desk>>> {
+        if self.locks.is_none() || unit.builtin.is_some() {
+            return Ok(None);
+        }
+        let has_ssh = unit.workspace.image.is_none() || self.start_own_ssh().await?;
+        let (env, root) = (self.ssh_env(schedule, unit.accepts_new_host_keys), unit.workspace.root.clone());
+        let private = self.supervisor.dir().to_owned();
+        let answers = process::answers(&private);
+        std::fs::create_dir_all(&answers).doing("fill the private folder")?;
+        let route = move |LockLogin { command, python, program, password, .. }| {
+            let mut env = env.clone();
+            password.iter().for_each(|word| ssh_wrapper::answer_with(&mut env, &private, Some(word)));
+            let (program, root, has_password) = (Arc::new(program), root.clone(), password.is_some());
+            has_ssh.then_some(Route { command, python, program, env, root, has_password })
+        };
+        Ok(self.locks.as_ref().map(|locks| locks.desk(&unit.playbook.path.value, answers, Box::new(route))))
     }
 
     /// Returns whether the job has what it takes.

@@ -153,6 +153,7 @@ impl Session {
         tally: &mut Tally,
     ) -> Result<Attempt> {
         let PlaybookRun { schedule, unit, tuning, .. } = turn;
+        let desk = self.desk(schedule, unit).await?;
         let (mut child, earlier) = match self.waiting.take_if(|waiting| waiting.is_for(unit)) {
             Some(waiting) => (waiting.child, waiting.said),
             None => {
@@ -173,7 +174,11 @@ impl Session {
             Limit::Hosts(hosts) => json!(hosts),
         };
         let tuned = tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into())));
-        let settings: Map<_, _> = tuned.chain(further_patches(schedule, unit)).collect();
+        let answers = process::answers(self.supervisor.dir());
+        let locks =
+            desk.iter().map(|desk| json!({"answers": answers.to_string_lossy(), "owed": desk.owed()}));
+        let locks = locks.map(|setting| ("locks".into(), setting.to_string().into()));
+        let settings: Map<_, _> = tuned.chain(further_patches(schedule, unit)).chain(locks).collect();
         let held = std::mem::take(&mut tally.held);
         let start_at =
             schedule.filter.start_at.as_ref().filter(|_| unit.starts_late && unit.builtin.is_none());
@@ -184,6 +189,7 @@ impl Session {
         let timeout =
             schedule.project.timeout(&unit.playbook).map(|limit| limit.saturating_sub(tally.began.elapsed()));
         let mut stream = Stream::new(&mut self.log, Some(tally), shown);
+        stream.desk = desk;
         earlier.into_iter().for_each(|line| stream.line(line));
         let exit = self.supervisor.watch(&mut child, timeout, &mut stream).await;
         let exit = exit.ok_or("it sent a survey").doing("follow Ansible")?;
@@ -207,6 +213,7 @@ fn further_patches(schedule: &Schedule, unit: &Unit) -> impl Iterator<Item = (St
         ("retries", when(unit.playbook.retries > 0)),
         ("carry_on", when(schedule.mode == Mode::Plan)),
         ("rehearsal", rehearsal),
+        ("logins", Some("true".into())),
     ];
     patches.into_iter().filter_map(|(name, setting)| Some((name.into(), setting?.into())))
 }

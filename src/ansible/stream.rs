@@ -2,10 +2,12 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet, VecDeque};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Instant;
 
 use super::{Log, versions};
 use crate::error::Error;
+use crate::lock::Desk;
 use crate::model::event::{self, Diff, Effect, Event, Survey, View};
 use crate::process::Watcher;
 use crate::redact;
@@ -55,6 +57,7 @@ pub struct Stream<'a> {
     /// The patches that Ansible went on without.
     pub dropped: Vec<String>,
     pub forecast: BTreeMap<String, String>,
+    pub desk: Option<Arc<Desk>>,
 }
 
 impl<'a> Stream<'a> {
@@ -80,6 +83,7 @@ impl<'a> Stream<'a> {
             unguarded: None,
             dropped: Vec::new(),
             forecast: BTreeMap::new(),
+            desk: None,
         }
     }
 
@@ -134,6 +138,7 @@ impl<'a> Stream<'a> {
 
     fn event(&mut self, mut event: Event) {
         self.tally.iter().for_each(|tally| tally.screen(&mut event));
+        self.desk.iter().for_each(|desk| desk.hear(&event));
         let redactor = &self.log.redactor;
         let clean = |text: &mut String, limit| *text = redactor.text(text, limit);
         let name = |text: &mut String| *text = redactor.text(text.trim(), MAX_NAME).replace('\n', " ");
@@ -163,6 +168,7 @@ impl<'a> Stream<'a> {
             Event::Owed { handlers, .. } | Event::Unhandled { handlers, .. } => {
                 handlers.iter_mut().for_each(name)
             }
+            Event::Overdue { handler, .. } => name(handler),
             Event::Secret { value } => {
                 self.log.redactor.learn(value);
                 if self.log.redactor.is_full() {
@@ -226,6 +232,10 @@ impl<'a> Stream<'a> {
                 false => secrets::learn_by_own_name(&mut self.log.redactor, &output.name, &output.value),
             },
             Event::Held { .. }
+            | Event::WantsLock(_)
+            | Event::Owes { .. }
+            | Event::LoggedOut { .. }
+            | Event::Missed { .. }
             | Event::Derived { .. }
             | Event::Mistake { .. }
             | Event::Marker { .. }

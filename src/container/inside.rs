@@ -7,7 +7,7 @@ use rustix::process::{Signal, getpid, kill_process};
 
 use super::{EVENTS, EXIT, ExecRequest, GREETING, OUTPUT};
 use crate::error::{Doing, Result, exit};
-use crate::process::{Exit, Signals, Spec, Supervisor, Watcher};
+use crate::process::{self, Exit, Signals, Spec, Supervisor, Watcher};
 use crate::secrets;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
@@ -42,8 +42,8 @@ pub async fn run(image: &Env) -> Result<u8> {
     let request: ExecRequest = serde_json::from_str(&line).doing("read what to run")?;
     let before =
         request.sync.receive(&mut io::stdin().lock()).doing("copy the project into the container")?;
-    let orders = request.sync.orders.clone();
-    std::thread::spawn(|| await_orders(orders));
+    let (orders, answers) = (request.sync.orders.clone(), process::answers(&request.private));
+    std::thread::spawn(move || await_orders(orders, &answers));
 
     let own = image.all().map(|(name, value)| (name.clone(), value.clone()));
     let env: Env = own.chain(request.env.clone()).collect();
@@ -84,11 +84,15 @@ fn keep_out_of_the_layer(env: &Env, private: &Path) {
     let _ = made.and_then(|()| std::os::unix::fs::symlink(tmp, own.join("tmp")));
 }
 
-/// The end of the input means that the relay was told to stop, or is gone.
-fn await_orders(file: Option<PathBuf>) {
-    for (line, file) in io::stdin().lock().lines().map_while(io::Result::ok).zip(file.iter().cycle()) {
+/// The first line has the orders, and each later one an answer. The end of the input means that the relay was told
+/// to stop, or is gone.
+fn await_orders(mut orders: Option<PathBuf>, answers: &Path) {
+    let _ = std::fs::create_dir(answers);
+    for line in io::stdin().lock().lines().map_while(io::Result::ok) {
+        let (name, answer) = line.split_once(' ').unwrap_or_default();
+        let (file, text) = orders.take().map_or((answers.join(name), answer), |file| (file, &line));
         let draft = file.with_extension("draft");
-        let _ = std::fs::write(&draft, line).and_then(|()| std::fs::rename(draft, file));
+        let _ = std::fs::write(&draft, text).and_then(|()| std::fs::rename(draft, file));
     }
     let _ = kill_process(getpid(), Signal::TERM);
 }

@@ -17,6 +17,8 @@ use crate::system::env::Env;
 const BOOTSTRAP: &str =
     r#"dd of="$0" bs="$1" count=1 iflag=fullblock 2>/dev/null && chmod 700 "$0" && exec "$0""#;
 
+const POLL: Duration = Duration::from_millis(2);
+
 /// A signal stops the container. We stay, for the files that it sends back.
 pub async fn run(env: Env) -> Result<u8> {
     let (signals, (stop, stopped)) = (Signals::listen()?, mpsc::channel());
@@ -99,12 +101,22 @@ fn feed(
     request.sync.send(&request.private, &mut to)?;
     if let Some(orders) = &request.sync.orders {
         while !orders.exists() {
-            if stopped.recv_timeout(Duration::from_millis(2)) != Err(RecvTimeoutError::Timeout) {
+            if stopped.recv_timeout(POLL) != Err(RecvTimeoutError::Timeout) {
                 return Ok(());
             }
         }
         writeln!(to, "{}", std::fs::read_to_string(orders)?)?;
-        to.flush()?;
+        let answers = process::answers(&request.private);
+        while to.flush().is_ok() && stopped.recv_timeout(POLL) == Err(RecvTimeoutError::Timeout) {
+            for entry in std::fs::read_dir(&answers).into_iter().flatten().flatten() {
+                // A draft's name begins with a dot.
+                if let Some(name) = entry.file_name().to_str().filter(|name| !name.starts_with('.')) {
+                    writeln!(to, "{name} {}", std::fs::read_to_string(entry.path())?)?;
+                    std::fs::remove_file(entry.path())?;
+                }
+            }
+        }
+        return Ok(());
     }
     let _ = stopped.recv();
     Ok(())

@@ -65,6 +65,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let is_added = |name: &String| !listed.contains(name) && !surveyed.is_control_node(name);
     playbook.makes_hosts = playbook.hosts.iter().any(|host| !host.status.converged() && is_added(&host.name));
 
+    let unretried = playbook.reason.take();
     (playbook.status, playbook.reason) =
         match fault(&attempt, finished, &playbook, schedule.project.timeout(&unit.playbook)) {
             _ if close == Close::Cancelled => (Status::Cancelled, None),
@@ -76,6 +77,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
             None if escapes_waves => {
                 (Status::Failed, Some("it uses `add_host`, whose hosts are in no wave. Find them in an earlier playbook, for `targets_from`.".into()))
             }
+            None if unretried.is_some() => (Status::Failed, unretried),
             None if slip.is_some() => (Status::Failed, slip),
             None if playbook.hosts.iter().any(|host| !host.status.converged()) => (Status::Failed, None),
             None => idleness.judge(run, &playbook).map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),

@@ -1,128 +1,141 @@
-//! The conversation with `playgate_lock/hold.py` on one host.
+//! The conversation with `playgate_lock` on one host.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
+use super::route::{OURS, Route};
 use crate::model::report::Holder;
 use crate::process::Spec;
-use crate::text::shell_word;
 
-/// What a login's banner or profile prints does not begin with this.
-const OURS: &str = "playgate-lock ";
-/// In the command lines of the sessions, and of the SSH masters that carry them.
-pub const PROCESSES: [&str; 2] = [OURS, " [mux]"];
 const ANSWER_WITHIN: Duration = Duration::from_secs(60);
 /// A login that takes longer is waiting for a dead host, and crowds no gateway.
 const LOGIN_TURN: Duration = Duration::from_secs(3);
-const MAX_LINE: u64 = 8192;
+const MAX_LINE: u64 = 1 << 20;
 const MAX_LINES: usize = 10_000;
 
-#[derive(Debug, Clone, PartialEq)]
-pub enum Answer {
+/// The digests of the handlers that a host is owed, by a digest of the playbook and the host's name.
+pub type Owed = BTreeMap<String, Vec<String>>;
+
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Verb {
+    Take,
+    Look,
+    Drop,
+}
+
+#[derive(Serialize)]
+pub struct Order {
+    #[serde(rename = "do")]
+    pub verb: Verb,
+    pub holder: Holder,
+    /// For the host to store, if the run has its lock.
+    pub owes: Owed,
+    /// An account of which the reply is to say whether it is still logged in.
+    pub awaits: Option<u32>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
     Held,
     Free,
-    Other(Holder),
+    Other,
+    /// Another run has had it since this one took it.
+    Lost,
+}
+
+#[derive(Deserialize)]
+pub struct Reply {
+    pub state: State,
+    holder: String,
+    pub owed: Owed,
+    pub lingers: bool,
+}
+
+impl Reply {
+    pub fn holder(&self) -> Holder {
+        serde_json::from_str(&self.holder).unwrap_or_default()
+    }
+}
+
+#[derive(Debug, Clone, PartialEq)]
+pub enum Failure {
     /// The host cannot hold a lock, for this reason.
     Refused(String),
     Silent,
+    /// Its sshd turned the login away.
+    Denied,
+}
+
+/// Which machine a line leads to, since its last boot, and as which account.
+#[derive(Clone, Default)]
+pub struct Place {
+    pub machine: String,
+    pub uid: u32,
 }
 
 pub struct Line {
-    ssh: Spec,
-    program: Arc<String>,
-    stream: Option<BufReader<UnixStream>>,
-}
-
-/// For the end of an ssh command. The program comes on its input, since some login shells take no line break.
-pub fn remote_command(python: Option<&str>) -> String {
-    let start = shell_word(
-        "import os, sys; os.write(1, b\"\\nplaygate-lock waits\\n\"); exec(eval(sys.stdin.readline()))",
-    );
-    // An interpreter may be written with arguments, and the shell is to expand a `~` in it.
-    let pythons = python.into_iter().chain(["python3", "python", "/usr/libexec/platform-python"]);
-    let tries: String = pythons
-        .map(|python| {
-            format!(
-                "command -v {} >/dev/null && exec {python} -ESc {start}; ",
-                python.split(' ').next().unwrap_or(python)
-            )
-        })
-        .collect();
-    // Python would take a module from the folder that it starts in.
-    format!("/bin/sh -c {}", shell_word(&format!("cd /; {tries}echo; echo {OURS}refused it has no Python")))
+    stream: BufReader<UnixStream>,
+    pub place: Place,
 }
 
 impl Line {
-    pub fn new(ssh: Spec, program: Arc<String>) -> Self {
-        Self { ssh, program, stream: None }
-    }
-
-    pub fn is_open(&self) -> bool {
-        self.stream.is_some()
-    }
-
-    /// Logs in first, if it must. `turns` keeps the logins of all hosts from crowding a gateway.
-    pub async fn ask(&mut self, order: &str, turns: &Semaphore) -> Answer {
-        let mut stream = match self.stream.take() {
-            Some(stream) => stream,
-            None => match self.open(turns).await {
-                Ok(stream) => stream,
-                Err(answer) => return answer,
-            },
-        };
-        let said = exchange(&mut stream, order).await.unwrap_or_default();
-        let answer = match said.split_once(' ').unwrap_or((&said, "")) {
-            ("held", _) => Answer::Held,
-            ("free", _) => Answer::Free,
-            ("other", holder) => Answer::Other(serde_json::from_str(holder).unwrap_or_default()),
-            _ => return Answer::Silent,
-        };
-        self.stream = Some(stream);
-        answer
-    }
-
-    async fn open(&self, turns: &Semaphore) -> Result<BufReader<UnixStream>, Answer> {
+    /// `turns` keeps the logins of all hosts from crowding a gateway.
+    pub async fn open(ssh: &Spec, route: &Arc<Route>, turns: &Semaphore) -> Result<Self, Failure> {
         let turn = turns.acquire().await;
         let stream =
-            self.ssh.converse().map_err(|_| Answer::Refused("the job could not start ssh for it".into()))?;
+            ssh.converse().map_err(|_| Failure::Refused("the job could not start ssh for it".into()))?;
         let mut stream = BufReader::new(stream);
         let _ = timeout(LOGIN_TURN, stream.fill_buf()).await;
         drop(turn);
-        let mut said = hear(&mut stream).await.ok_or(Answer::Silent)?;
+        let mut said = hear(&mut stream).await?;
         if said == "waits" {
             // A JSON string of ASCII is a Python string too.
-            let program = serde_json::Value::from(self.program.as_str()).to_string();
+            let program = serde_json::Value::from(route.program.as_str()).to_string();
             said = exchange(&mut stream, &program)
                 .await
-                .unwrap_or_else(|| "refused its Python could not hold one".into());
+                .unwrap_or_else(|_| "refused its Python could not hold one".into());
         }
-        match said.strip_prefix("refused ") {
-            None => Ok(stream),
-            Some(why) => Err(Answer::Refused(why.into())),
-        }
+        let Some((machine, uid)) = said.strip_prefix("ready ").and_then(|rest| rest.split_once(' ')) else {
+            return Err(Failure::Refused(said.trim_start_matches("refused ").into()));
+        };
+        Ok(Self { stream, place: Place { machine: machine.into(), uid: uid.parse().unwrap_or_default() } })
+    }
+
+    pub async fn ask(&mut self, order: &Order) -> Result<Reply, Failure> {
+        let said = exchange(&mut self.stream, &serde_json::json!(order).to_string()).await?;
+        serde_json::from_str(&said).map_err(|_| Failure::Silent)
     }
 }
 
-async fn exchange(stream: &mut BufReader<UnixStream>, line: &str) -> Option<String> {
-    stream.write_all(format!("{line}\n").as_bytes()).await.ok()?;
+async fn exchange(stream: &mut BufReader<UnixStream>, line: &str) -> Result<String, Failure> {
+    stream.write_all(format!("{line}\n").as_bytes()).await.map_err(|_| Failure::Silent)?;
     hear(stream).await
 }
 
-async fn hear(stream: &mut BufReader<UnixStream>) -> Option<String> {
+async fn hear(stream: &mut BufReader<UnixStream>) -> Result<String, Failure> {
+    let mut failure = Failure::Silent;
     let next = async {
         for _ in 0..MAX_LINES {
             let mut line = Vec::new();
             stream.take(MAX_LINE).read_until(b'\n', &mut line).await.ok().filter(|read| *read > 0)?;
-            if let Some(ours) = String::from_utf8_lossy(&line).strip_prefix(OURS) {
-                return Some(ours.trim().to_owned());
+            let line = String::from_utf8_lossy(&line);
+            match line.strip_prefix(OURS) {
+                Some(ours) => return Some(ours.trim().to_owned()),
+                // ssh has one exit code for every failure.
+                None if line.contains("Permission denied (") => failure = Failure::Denied,
+                None => {}
             }
         }
         None
     };
-    timeout(ANSWER_WITHIN, next).await.ok()?
+    timeout(ANSWER_WITHIN, next).await.ok().flatten().ok_or(failure)
 }

@@ -1,53 +1,38 @@
 //! Keeps two runs from changing one host at once. Each lock lives on its host, in an SSH session of the run's.
 //!
-//! A run takes all of its hosts or none, and waits with none. So no two runs can wait for each other.
+//! A run takes all of the hosts that it knows of or none, and waits with none. So no two runs can wait for each other
+//! at their start. `desk` takes those that only a task comes upon.
 
-mod host;
+mod desk;
+mod ledger;
 mod line;
+mod post;
 mod release;
+mod route;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::{Mutex, Semaphore};
 use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep};
 
 use crate::error::{Error, Result};
 use crate::model::report::Holder;
-use crate::process::Spec;
 use crate::text::{ranges, seconds};
-use host::{Host, Verb};
-use line::{Answer, Line};
-pub use line::{PROCESSES, remote_command};
-
-/// As many logins at a time as stock Ansible makes.
-const LOGINS: usize = 5;
-const HEARTBEAT: Duration = Duration::from_secs(5);
+pub use desk::Desk;
+pub use ledger::Excuse;
+use ledger::Ledger;
+use line::{Failure, State, Verb};
+use post::Post;
+pub use route::{PROCESSES, Route};
 
 pub struct Locks {
-    own: Holder,
-    /// `None` for a plan, which only looks.
-    patience: Option<Duration>,
-    hosts: BTreeMap<String, Arc<Mutex<Host>>>,
-    /// The hosts that have no way to one, each with the reason.
-    pub excused: BTreeMap<String, Excuse>,
-    /// Those that the run has held while it was free to work.
-    secured: BTreeSet<String>,
-    turns: Arc<Semaphore>,
-    heartbeats: JoinSet<()>,
+    ledger: Arc<Ledger>,
     /// The run gave up waiting.
     pub locked_out: bool,
     /// How often it has let go of its hosts, in order to wait.
     pub waits: usize,
-}
-
-#[derive(Clone)]
-pub struct Excuse {
-    pub reason: String,
-    /// The inventory says so, and a warning on every run would tell nobody anything.
-    pub is_by_design: bool,
 }
 
 /// The other runs, each with the hosts that it holds.
@@ -62,61 +47,45 @@ impl Locks {
             rustix::process::Resource::Nofile,
             rustix::process::Rlimit { current, ..limit },
         );
-        Self {
-            own,
-            patience,
-            hosts: BTreeMap::new(),
-            excused: BTreeMap::new(),
-            secured: BTreeSet::new(),
-            turns: Arc::new(Semaphore::new(LOGINS)),
-            heartbeats: JoinSet::new(),
-            locked_out: false,
-            waits: 0,
-        }
+        Self { ledger: Arc::new(Ledger::new(own, patience)), locked_out: false, waits: 0 }
     }
 
     pub fn is_taking(&self) -> bool {
-        self.patience.is_some()
+        self.ledger.patience.is_some()
     }
 
-    /// A host that has not answered so far is tried anew, with this command.
-    pub async fn add(&mut self, name: &str, ssh: Spec, program: Arc<String>) {
-        let Some(known) = self.hosts.get(name) else {
-            self.hosts.insert(name.into(), Arc::new(Mutex::new(Host::new(Line::new(ssh, program)))));
-            return;
-        };
-        let mut host = known.lock().await;
-        if !host.is_open() && !host.was_held() {
-            *host = Host::new(Line::new(ssh, program));
-        }
+    pub fn excuse(&self, name: &str, excuse: Excuse) {
+        self.ledger.entries().host(name).excuse.get_or_insert(excuse);
     }
 
-    /// Takes the locks or, in a plan, looks at them. `tell` hears whom the run is waiting for.
+    /// Takes the locks or, in a plan, looks at them. Each route comes with its login's identity.
+    /// `tell` hears whom the run is waiting for.
     pub async fn secure(
         &mut self,
-        names: &BTreeSet<String>,
+        routes: BTreeMap<String, (String, Route)>,
         mut tell: impl FnMut(&Others, Duration),
     ) -> Result<()> {
-        let Some(patience) = self.patience else {
-            self.each(Verb::Look, names).await;
-            self.beat();
+        let mut wanted = BTreeSet::from_iter(routes.keys().cloned());
+        self.open(routes).await;
+        let Some(patience) = self.ledger.patience else {
+            self.each(Verb::Look, &wanted).await;
             return Ok(());
         };
-        let (deadline, mut wanted, mut told) = (Instant::now() + patience, names.clone(), BTreeSet::new());
-        wanted.extend(self.such_that(Host::was_held).await);
+        let (deadline, mut told) = (Instant::now() + patience, BTreeSet::new());
+        wanted.extend(
+            self.ledger.entries().hosts.iter().filter(|(_, host)| host.is_held).map(|(name, _)| name.clone()),
+        );
         loop {
-            self.own.since = jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
+            self.ledger.entries().own.since =
+                jiff::Timestamp::now().strftime("%Y-%m-%d %H:%M:%S UTC").to_string();
             let mut others = self.each(Verb::Take, &wanted).await;
+            self.lost().map_or(Ok(()), Err)?;
             if others.is_empty() {
-                self.secured.extend(self.such_that(Host::was_held).await);
-                self.beat();
+                self.ledger.entries().hosts.values_mut().for_each(|host| host.was_secured |= host.is_held);
                 return Ok(());
             }
             self.waits += 1;
-            self.each(Verb::Drop, &self.such_that(Host::was_held).await).await;
-            // A host that does not answer is Ansible's to report, and must not slow each round.
-            wanted = &wanted & &self.such_that(Host::is_open).await;
-            self.beat();
+            self.let_go().await;
             while !others.is_empty() {
                 let runs = BTreeSet::from_iter(others.keys().map(|holder| holder.run.clone()));
                 if !runs.is_subset(&told) {
@@ -125,11 +94,7 @@ impl Locks {
                 }
                 if Instant::now() >= deadline {
                     self.locked_out = true;
-                    return Err(Error::cannot_run(format!(
-                        "gave up after {}: {}. Run this again when that has ended, or raise `lock_wait`.",
-                        seconds(patience.as_secs_f64()),
-                        describe(&others)
-                    )));
+                    return Err(Error::cannot_run(gave_up(patience, &others)));
                 }
                 sleep(jitter()).await;
                 others = self.each(Verb::Look, &others.into_values().flatten().collect()).await;
@@ -137,58 +102,94 @@ impl Locks {
         }
     }
 
-    async fn such_that(&self, holds: impl Fn(&Host) -> bool) -> BTreeSet<String> {
-        let mut names = BTreeSet::new();
-        for (name, host) in &self.hosts {
-            names.extend(holds(&*host.lock().await).then(|| name.clone()));
+    /// A host that does not answer is Ansible's to report, and is locked when a task gets to it.
+    async fn open(&self, routes: BTreeMap<String, (String, Route)>) {
+        let mut opening = JoinSet::new();
+        for (name, (identity, route)) in routes {
+            let ledger = self.ledger.clone();
+            if !ledger.entries().host(&name).posts.is_empty() {
+                continue;
+            }
+            opening.spawn(async move {
+                let post = Post::new(&name, route);
+                match post.open(&ledger).await {
+                    Ok(()) => drop(ledger.entries().host(&name).posts.insert(identity, post)),
+                    Err(Failure::Refused(_)) => ledger.entries().host(&name).refused = Some(false),
+                    Err(_) => {}
+                }
+            });
         }
-        names
+        opening.join_all().await;
     }
 
     /// Asks these hosts side by side.
     async fn each(&self, verb: Verb, names: &BTreeSet<String>) -> Others {
-        let mut asking = JoinSet::new();
-        for (name, host) in self.hosts.iter().filter(|(name, _)| names.contains(*name)) {
-            let (name, host, own, turns) = (name.clone(), host.clone(), self.own.clone(), self.turns.clone());
+        let (mut asking, posts) =
+            (JoinSet::new(), self.ledger.entries().posts(|name, _| names.contains(name)));
+        for (post, ledger) in posts.into_iter().map(|post| (post, self.ledger.clone())) {
             asking.spawn(async move {
-                let mut host = host.lock().await;
-                host.ask(verb, &own, &turns).await;
-                (name, host.answer.clone())
+                let other = match post.ask(Some(verb), None, &ledger).await {
+                    Ok(reply) => matches!(reply.state, State::Other | State::Lost).then(|| reply.holder()),
+                    // The run that has it may be rebooting it.
+                    Err(_) if verb == Verb::Look => ledger.entries().host(&post.name).met.last().cloned(),
+                    Err(_) => None,
+                };
+                other.map(|holder| (post.name.clone(), holder))
             });
         }
-        let mut others = Others::new();
-        for (name, answer) in BTreeMap::from_iter(asking.join_all().await) {
-            if let Answer::Other(holder) = answer {
-                others.entry(holder).or_default().push(name);
-            }
-        }
-        others
+        gather(BTreeMap::from_iter(asking.join_all().await.into_iter().flatten()))
     }
 
-    /// Keeps each session alive, and takes a lock again that a reboot has cost.
-    fn beat(&mut self) {
-        // A host that has a heartbeat already is shared with it.
-        for host in self.hosts.values().filter(|host| Arc::strong_count(host) == 1) {
-            let (host, own, turns) = (host.clone(), self.own.clone(), self.turns.clone());
-            self.heartbeats.spawn(async move {
-                loop {
-                    sleep(HEARTBEAT).await;
-                    let mut host = host.lock().await;
-                    if host.is_open() || host.was_held() {
-                        host.ask(Verb::Keep, &own, &turns).await;
-                    }
-                }
-            });
+    async fn let_go(&self) {
+        let mut held = BTreeSet::new();
+        for (name, host) in &mut self.ledger.entries().hosts {
+            held.extend(std::mem::take(&mut host.is_held).then(|| name.clone()));
         }
+        self.each(Verb::Drop, &held).await;
+        for host in self.ledger.entries().hosts.values_mut() {
+            // Another run may now settle them.
+            (host.owes, host.is_held) = Default::default();
+        }
+    }
+
+    /// Why the run is red, if another has got in.
+    pub fn lost(&self) -> Option<Error> {
+        let entries = self.ledger.entries();
+        let lost =
+            entries.hosts.iter().filter_map(|(name, host)| Some((name.clone(), host.lost_to.clone()?)));
+        Some(gather(lost)).filter(|lost| !lost.is_empty()).map(|lost| Error::failed(got_in(&lost)))
     }
 }
 
-pub fn describe(others: &Others) -> String {
-    let each = others
-        .iter()
-        .take(5)
-        .map(|(holder, hosts)| format!("`{}` is held by {holder}", ranges::summary(hosts)));
+fn gather(held: impl IntoIterator<Item = (String, Holder)>) -> Others {
+    let mut others = Others::new();
+    held.into_iter().for_each(|(name, holder)| others.entry(holder).or_default().push(name));
+    others
+}
+
+fn list(others: &Others, verb: &str) -> String {
+    let each =
+        others.iter().take(5).map(|(holder, hosts)| format!("`{}` {verb} {holder}", ranges::summary(hosts)));
     Vec::from_iter(each).join("; ")
+}
+
+pub fn waiting(patience: Duration, others: &Others) -> String {
+    format!("Waiting up to {}: {}.", seconds(patience.as_secs_f64()), list(others, "is held by"))
+}
+
+fn gave_up(patience: Duration, others: &Others) -> String {
+    format!(
+        "gave up after {}: {}. Run this again when that has ended, or raise `lock_wait`.",
+        seconds(patience.as_secs_f64()),
+        list(others, "is held by")
+    )
+}
+
+fn got_in(others: &Others) -> String {
+    format!(
+        "the connection broke, and another run got in: {}. This run changed nothing there since. Run it again.",
+        list(others, "was taken by")
+    )
 }
 
 /// Two runs that have collided must not try again in step.

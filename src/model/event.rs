@@ -29,6 +29,29 @@ pub enum Event {
     Unhandled {
         host: String,
         handlers: Vec<String>,
+        /// The host has them for the next run.
+        #[serde(default)]
+        kept: bool,
+    },
+    /// The digests of all that the host has notified and not run, for it to keep.
+    Owes {
+        host: String,
+        digests: Vec<String>,
+    },
+    /// A handler that an earlier run left has been notified again.
+    Overdue {
+        host: String,
+        handler: String,
+    },
+    /// The host's retry skipped a task that an unbroken run may have run.
+    Missed {
+        host: String,
+    },
+    /// A task is waiting for the answer.
+    WantsLock(Box<LockRequest>),
+    /// Ansible has ended the connections of these logins.
+    LoggedOut {
+        identities: Vec<String>,
     },
     /// Handlers that the host had notified when it dropped out, and that have not run since.
     Owed {
@@ -95,6 +118,30 @@ pub enum Event {
     Stats {
         recap: BTreeMap<String, Counters>,
     },
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct LockRequest {
+    /// Names the answer's file.
+    pub ticket: String,
+    pub host: String,
+    /// Of the task's login.
+    pub identity: String,
+    /// The task needs one on the host.
+    pub has_python: bool,
+    /// The digests of the handlers that the task may notify.
+    pub owes: Option<Vec<String>>,
+    pub login: Option<LockLogin>,
+}
+
+#[derive(Debug, Clone, Deserialize)]
+pub struct LockLogin {
+    pub command: Vec<String>,
+    pub python: Option<String>,
+    pub password: Option<String>,
+    pub program: String,
+    /// Ansible has just logged in with it.
+    pub is_proven: bool,
 }
 
 #[derive(Debug, Default, Deserialize)]

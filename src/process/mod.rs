@@ -22,6 +22,7 @@ use tokio::time::Instant;
 
 use crate::error::{Doing, Error, Result};
 use crate::system::env::Env;
+use crate::system::outlet;
 pub use signals::Signals;
 pub use spec::{Spec, outlast, output_of, replace_with};
 
@@ -37,6 +38,11 @@ rm -rf -- "$1"
 
 pub fn channel(private: &Path) -> PathBuf {
     private.join("events")
+}
+
+/// Where the plugin finds the answer to each question that it has sent over the channel.
+pub fn answers(private: &Path) -> PathBuf {
+    private.join("answers")
 }
 
 /// Those of the SSH masters.
@@ -258,7 +264,7 @@ impl Supervisor {
                     Some(limit) if deadline.is_some_and(|at| Instant::now() >= at) => break Exit::TimedOut(limit),
                     _ => watcher.tick(),
                 },
-                _ = output.readable() => while_ready(output, || self.relay(output, &mut buffer, watcher)),
+                _ = output.readable(), if !outlet::is_backed_up() => while_ready(output, || self.relay(output, &mut buffer, watcher)),
                 _ = self.channel.readable() => while_ready(&self.channel, || self.relay_events(watcher)),
             }
             if watcher.wants_pause() {

@@ -66,7 +66,11 @@ impl Spec {
     pub fn converse(&self) -> Result<tokio::net::UnixStream> {
         let (ours, theirs) = UnixStream::pair().doing("create a socket")?;
         let output = theirs.try_clone().doing("share a socket")?;
-        self.spawn(self.command().stdin(OwnedFd::from(theirs)).stdout(OwnedFd::from(output)))?;
+        let mut command = self.command();
+        if !self.drop_stderr {
+            command.stderr(OwnedFd::from(theirs.try_clone().doing("share a socket")?));
+        }
+        self.spawn(command.stdin(OwnedFd::from(theirs)).stdout(OwnedFd::from(output)))?;
         ours.set_nonblocking(true)
             .and_then(|()| tokio::net::UnixStream::from_std(ours))
             .doing("watch a socket")

@@ -21,6 +21,7 @@ use crate::system::env::Env;
 use arguments::Arguments;
 pub use seen::{Seen, users};
 use sockets::Socket;
+pub use sockets::identity;
 
 pub const PASSPHRASE_ASKED: &str = "playgate: no passphrase fits";
 pub const RELAY: &str = "playgate-container";
@@ -117,6 +118,9 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
         openssh.iter().for_each(|ssh| seen::note_configured_keys(ssh, &arguments.after(&options), private));
     }
     let socket = Socket::of(&arguments, &masters, openssh.as_deref());
+    if !socket.path(&masters).exists() {
+        arguments = with_keep_alive(arguments, openssh.as_deref());
+    }
     let words = |path: &Path| {
         let socket = format!("ControlPath={}", path.display());
         arguments.without("S").after(&[&options[..], &[socket]].concat()).words()
@@ -141,6 +145,17 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
         program,
         &process::replace_with(&real, "ssh", &words(&socket.path(&masters)), &inner).to_string(),
     )
+}
+
+/// A host that has gone silent ends as unreachable, before its lock lapses, unless the project has its own rule.
+fn with_keep_alive(arguments: Arguments, ssh: Option<&Path>) -> Arguments {
+    let settings = ssh.and_then(|ssh| sockets::settings(ssh, &arguments)).unwrap_or_default();
+    // Debian's ssh has 300 under `BatchMode`.
+    let is_unset = |line: &str| ["serveraliveinterval 0", "serveraliveinterval 300"].contains(&line);
+    match settings.lines().any(is_unset) && arguments.options("ServerAliveInterval").next().is_none() {
+        true => arguments.after(&["ServerAliveInterval=15".into(), "ServerAliveCountMax=4".into()]),
+        false => arguments,
+    }
 }
 
 /// playgate's options.

@@ -13,6 +13,11 @@ const IDENTITY: &str = "PLAYGATE_CONNECTION_";
 /// They choose what a connection is used for, and not where it leads.
 const OF_A_SESSION: &str = "NOTWfnqstv";
 
+/// That of one of Ansible's commands.
+pub fn identity(command: &[String]) -> String {
+    command.iter().find_map(|word| word.split_once(IDENTITY)).unwrap_or_default().1.into()
+}
+
 pub enum Socket {
     /// The project shares nothing for this command.
     None,

@@ -1,9 +1,10 @@
 //! The job's log. A closed stdout is ignored: losing the log must not abort an apply.
 
-use std::io::{IsTerminal, Write};
+use std::io::IsTerminal;
 
 use super::colour::{BOLD, Style, YELLOW};
 use super::env::Env;
+use super::outlet::{self, Stream};
 use crate::model::report::Forge;
 use crate::redact::printable;
 
@@ -14,11 +15,11 @@ pub struct Console {
 }
 
 pub fn print(text: &str) {
-    let _ = std::io::stdout().write_all(text.as_bytes());
+    outlet::write(Stream::Out, text);
 }
 
 pub fn eprint(text: &str) {
-    let _ = std::io::stderr().write_all(text.as_bytes());
+    outlet::write(Stream::Err, text);
 }
 
 /// Text that no runner reads as a command. GitHub obeys `::name::` at the start of a line and

@@ -3,6 +3,7 @@
 pub mod colour;
 pub mod console;
 pub mod env;
+pub mod outlet;
 pub mod venv;
 pub mod walk;
 pub mod web;

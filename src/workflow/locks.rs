@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::ansible::Session;
+use crate::error::Error;
 use crate::lock::Locks;
 use crate::model::intent::RunKind;
 use crate::model::report::{Holder, Mode, Run};
@@ -31,6 +32,9 @@ pub fn of(schedule: &Schedule, run: &Run) -> Option<Locks> {
 
 pub async fn release(session: &mut Session, outcomes: &mut Outcomes) {
     let Some(locks) = session.locks.take() else { return };
+    let lost =
+        locks.lost().map(|error| Error { message: session.log.redactor.text(&error.message, 2000), ..error });
+    outcomes.stop = outcomes.stop.take().or(lost);
     let worked_on = outcomes.worked_on().filter(|host| !host.is_control_node());
     let (mut account, mut warnings) =
         locks.release(&BTreeSet::from_iter(worked_on.map(|host| &host.name))).await;

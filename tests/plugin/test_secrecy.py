@@ -21,15 +21,19 @@ class Names(unittest.TestCase):
 class Values(unittest.TestCase):
     def test_each_value_is_a_secret_from_some_suspicion_on(self):
         cases = {
-            Suspicion.SLIGHT: ["x7Kq9mPz2w", "48291377", "s3cr3t-value", "https://hooks.example.test/T0/B1/aZ9kQ2"],
+            Suspicion.SLIGHT: [
+                "x7Kq9mPz2w",
+                "48291377",
+                "s3cr3t-value",
+                "https://hooks.example.test/T0/B1/aZ9kQ2",
+            ],
             Suspicion.SOME: ["swordfish", "correct-horse-battery", "eu-west-1"],
+            Suspicion.MOST: ["two words", "a = 1\nb = 2"],
             Suspicion.FULL: [
-                "two words",
                 "1.24.3",
                 "10.0.0.1/24",
                 "db.example.test",
                 "2030-01-01",
-                "a = 1\nb = 2",
             ],
             None: [
                 "/etc/ssl/private/App.key",

@@ -1,12 +1,14 @@
 import ast
+import fcntl
 import os
 import socket
 import tempfile
+import time
 import unittest
 from unittest import mock
 
 from playgate_plugin import shortcuts
-from playgate_plugin.transport import chores, commands, login, payloads, programs, shelf
+from playgate_plugin.transport import chores, commands, masters, payloads, programs, shelf
 
 
 class Commands(unittest.TestCase):
@@ -31,9 +33,9 @@ class Commands(unittest.TestCase):
 class Logins(unittest.TestCase):
     def test_the_first_controlpersist_counts(self):
         seconds = {"=2 -o ControlPersist=9": 2, " 1h30m": 5400, "=yes": float("inf"), "=0": float("inf")}
-        self.assertEqual(
-            {text: login.persistence(f"ssh -o ControlPersist{text}") for text in seconds}, seconds
-        )
+        for text, wanted in seconds.items():
+            connection = mock.Mock(get_option={"ssh_args": f"-o ControlPersist{text}"}.get)
+            self.assertEqual(masters.persistence(connection), wanted, text)
 
 
 class Chores(unittest.TestCase):
@@ -73,13 +75,14 @@ class Payloads(unittest.TestCase):
 
 class Shelf(unittest.TestCase):
     def setUp(self):
-        self.shelf, self.socket = shelf.Shelf(), self.enterContext(tempfile.NamedTemporaryFile()).name
+        self.shelf, self.folder = shelf.Shelf(), self.enterContext(tempfile.TemporaryDirectory())
+        self.socket = self.enterContext(open(f"{self.folder}/family-login", "w")).name
 
-    def give(self, key, now=0, kept=False):
+    def give(self, key, kept=False):
         """Returns the host's end."""
         ours, hosts = socket.socketpair()
         master = [] if kept else shelf.stamp(self.socket)
-        self.shelf.give(ours, {"key": key, "master": master, "expiry": (60, ["stop"]), "state": {}}, now)
+        self.shelf.give(ours, {"key": key, "master": master, "expiry": (60, ["stop"]), "state": {}}, 0)
         hosts.setblocking(False)
         return self.enterContext(hosts)
 
@@ -100,13 +103,15 @@ class Shelf(unittest.TestCase):
             self.give(key)
         self.assertEqual(self.keys(), list("bcde"))
 
-    def test_an_idle_connection_is_stopped_but_a_view_gets_heartbeats(self):
-        view, _, _ = self.give("view", kept=True), self.give("a"), self.give("b", now=30)
-        with mock.patch("subprocess.run") as run:
-            self.shelf.tick(89)
-            self.assertEqual((self.keys(), run.call_count), (["view", "a", "b"], 0))
-            self.shelf.tick(90)
-            self.assertEqual((self.keys(), run.call_count, view.recv(9)), (["view"], 1, b"\n\n"))
+    def test_only_an_idle_connection_is_stopped_and_a_view_gets_heartbeats(self):
+        view, _ = self.give("view", kept=True), self.give("a")
+        with mock.patch("subprocess.run") as run, open(shelf.use_file(self.folder, "login"), "w") as use:
+            for idle, lock in ((50, fcntl.LOCK_UN), (70, fcntl.LOCK_SH), (70, fcntl.LOCK_UN)):
+                self.assertEqual((self.keys(), run.call_count), (["view", "a"], 0))
+                os.utime(use.name, (0, time.time() - idle))
+                fcntl.flock(use, lock)
+                self.shelf.tick()
+            self.assertEqual((self.keys(), run.call_count, view.recv(9)), (["view"], 1, b"\n\n\n"))
 
     def test_a_reset_ends_the_sessions_of_its_connection(self):
         self.give("old"), self.give("view", kept=True)

@@ -1,6 +1,6 @@
 //! Turns a finished tally into its part of the report.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::{Close, HostState, Tally};
 use crate::model::event::{Hit, Mark};
@@ -8,7 +8,7 @@ use crate::model::report::{
     Change, Denial, Failure, Host, HostStatus, Note, Playbook, Residents, Task, milliseconds,
 };
 use crate::results::fold::{Folder, Item, Subject, changed_lines};
-use crate::text::{self, ranges};
+use crate::text::ranges;
 
 impl Tally {
     /// The playbook's hosts, tasks and changes, and the warnings that they call for.
@@ -73,8 +73,8 @@ impl Tally {
         playbook.denied = self.deny.as_ref().map(|_| self.denied.iter().map(denial).collect());
         playbook.ignored_unreachable =
             names(&self.tasks.values().flat_map(|task| &task.ignored_unreachable).copied().collect());
-        let mut warnings = self.lost_in_retries(&hosts);
-        warnings.extend(self.lost_handlers(&hosts));
+        playbook.reason = self.lost_in_retries(&hosts);
+        let mut warnings = self.owed_handlers(&hosts);
         if !self.passed_over.is_empty() {
             warnings.push(format!(
                 "`meta: end_play` ended a play before it had got to `{}`.",
@@ -114,45 +114,6 @@ impl Tally {
         }
         playbook.hosts = shown.iter().map(|&at| hosts[at].clone()).collect();
         (playbook, warnings)
-    }
-
-    /// The next apply finds the changes made, and so notifies nothing.
-    fn lost_handlers(&self, hosts: &[Host]) -> Vec<String> {
-        let mut lost: BTreeMap<&BTreeSet<String>, Vec<&String>> = BTreeMap::new();
-        for (state, host) in self.hosts.values().zip(hosts).filter(|_| !self.planning) {
-            if !host.status.converged() && !state.unhandled.is_empty() {
-                lost.entry(&state.unhandled).or_default().push(&host.name);
-            }
-        }
-        let warning = |(handlers, hosts): (_, Vec<&String>)| {
-            format!(
-                "`{}` stopped with {} notified and not run, and another apply may not notify that again. Run it by hand.",
-                ranges::summary(&hosts),
-                text::names(handlers)
-            )
-        };
-        lost.into_iter().map(warning).collect()
-    }
-
-    /// Where a retry that came through may differ from an unbroken run.
-    fn lost_in_retries(&self, hosts: &[Host]) -> Vec<String> {
-        let through = || self.hosts.values().zip(hosts).filter(|(_, host)| host.status.converged());
-        let resumed =
-            Vec::from_iter(through().filter(|(state, _)| state.resumed).map(|(_, host)| &host.name));
-        let resumed = (!resumed.is_empty()).then(|| {
-            format!(
-                "`{}` had changes before it dropped out. The retry found them made, so a task with a condition such as `result is changed` did not see them.",
-                ranges::summary(&resumed)
-            )
-        });
-        let owed = through().filter(|(state, _)| !state.owed.is_empty()).map(|(state, host)| {
-            format!(
-                "`{}` had notified {} before it dropped out, and the retry did not get to run that. Run it by hand.",
-                host.name,
-                text::names(&state.owed)
-            )
-        });
-        owed.chain(resumed).collect()
     }
 
     fn failures(&self, hosts: &[Host], names: impl Fn(&BTreeSet<usize>) -> Vec<String>) -> Vec<Failure> {

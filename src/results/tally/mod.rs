@@ -2,6 +2,7 @@
 
 mod close;
 mod foresight;
+mod handlers;
 mod result;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -89,12 +90,16 @@ struct HostState {
     /// Those of the task that is running.
     effects: Vec<Effect>,
     changed: bool,
-    /// An attempt that it dropped out of had changed it.
-    resumed: bool,
+    /// Its retry skipped a task that an unbroken run may have run.
+    missed: bool,
     /// Handlers that it has notified and not run.
     owed: BTreeSet<String>,
     /// The same, for an end that no retry follows.
     unhandled: BTreeSet<String>,
+    /// It keeps those for the next run.
+    keeps_handlers: bool,
+    /// Those that an earlier run had left.
+    overdue: BTreeSet<String>,
     simulated: bool,
     /// The task that is running fails by a fault of its own.
     is_mistaken: bool,
@@ -228,15 +233,24 @@ impl Tally {
             Event::Output(output) => self.outputs.push(output),
             Event::Marker { host, text } => _ = self.markers.insert(host, text),
             Event::Held { part } => self.held += &part,
-            Event::Unhandled { host, handlers } => {
-                self.hosts.entry(host).or_default().unhandled.extend(handlers)
+            Event::Unhandled { host, handlers, kept } => {
+                let host = self.hosts.entry(host).or_default();
+                (host.unhandled, host.keeps_handlers) = (BTreeSet::from_iter(handlers), kept);
             }
+            Event::Overdue { host, handler } => {
+                let is_from_another_run = self.attempt == 1;
+                self.hosts.entry(host).or_default().overdue.extend(is_from_another_run.then_some(handler));
+            }
+            Event::Missed { host } => self.hosts.entry(host).or_default().missed = !self.planning,
             Event::Owed { host, handlers } => self.hosts.entry(host).or_default().owed.extend(handlers),
             Event::Mistake { host } => self.hosts.entry(host).or_default().is_mistaken = true,
             Event::View(view) => self.foresight.view(view),
             Event::Resident { host, refusal } => _ = self.residents.insert((host, refusal)),
             Event::Hello { .. }
             | Event::Forecast { .. }
+            | Event::WantsLock(_)
+            | Event::Owes { .. }
+            | Event::LoggedOut { .. }
             | Event::BrokenGuard(_)
             | Event::DroppedPatch(_)
             | Event::Secret { .. }
@@ -262,7 +276,7 @@ impl Tally {
             let host = self.hosts.entry(name).or_default();
             if host.attempt != self.attempt {
                 (host.counters, host.dropped, host.fault) = (Counters::default(), false, None);
-                (host.resumed, host.owed) = (host.changed && !self.planning, BTreeSet::new());
+                host.owed.clear();
                 host.unhandled.clear();
                 (host.attempt, host.attempts) = (self.attempt, host.attempts + 1);
             }

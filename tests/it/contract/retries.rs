@@ -1,4 +1,4 @@
-//! A retry gives what an unbroken run would, or the report says what it could not.
+//! A retry gives what an unbroken run would, or the run is red.
 
 use crate::support::*;
 
@@ -12,9 +12,13 @@ fn note(what: &str) -> String {
 }
 
 fn retried(site: &str) -> (Project, Outcome) {
+    ending(site, 0)
+}
+
+fn ending(site: &str, code: i32) -> (Project, Outcome) {
     let project = Project::with(site);
     project.write("once.yml", "- {raw: 'touch {{ w }}/done', notify: reload}");
-    let outcome = project.site("retries: 1").playgate("apply").exits(0);
+    let outcome = project.site("retries: 1").playgate("apply").exits(code);
     (project, outcome)
 }
 
@@ -32,23 +36,23 @@ fn a_retry_has_the_facts_the_added_hosts_and_the_handlers_of_the_first_attempt()
     let local = "vars: {w: '{{ hostvars.a.w }}'}";
     let (project, outcome) = retried(&(play("localhost", local, &prepare) + &play("a", &handlers, &tasks)));
     assert_eq!(project.read("../work/log"), "prepare\nv7 new\nreload\n");
-    outcome.hosts("a=changed localhost=changed").says("such as `result is changed` did not see them");
+    outcome.hosts("a=changed localhost=changed");
 }
 
 #[test]
 fn a_host_that_drops_out_between_two_handlers_gets_the_second() {
     let handlers = format!(
-        "handlers: [{{name: network, ping: {{}}, delegate_to: gone, when: it is changed}}, {{name: reload, {}}}]",
+        "handlers: [{{name: network, ping: {{}}, delegate_to: gone, when: not it.stat.exists}}, {{name: reload, {}}}]",
         note("reload")
     );
-    let task = "- {copy: {content: x, dest: '{{ w }}/f'}, register: it, notify: [network, reload]}";
+    let task = "- {stat: {path: '{{ w }}/f'}, register: it}\n- {copy: {content: x, dest: '{{ w }}/f'}, notify: [network, reload]}";
     assert_eq!(retried(&play("a", &handlers, task)).0.read("../work/log"), "reload\n");
 }
 
 #[test]
-fn a_handler_that_the_retry_does_not_come_to_is_named() {
+fn a_handler_that_the_retry_does_not_come_to_fails_the_run() {
     let tasks = format!("- {{include_tasks: once.yml, when: \"(w ~ '/done') is not exists\"}}{DROP}");
-    let (_project, outcome) = retried(&play("a", "handlers: [{name: reload, debug: {}}]", &tasks));
+    let (_project, outcome) = ending(&play("a", "handlers: [{name: reload, debug: {}}]", &tasks), 1);
     has(&outcome.comment(), "`a` had notified `reload` before it dropped out");
 }
 
@@ -75,4 +79,33 @@ fn a_host_that_drops_out_within_a_loop_gets_the_handler_of_its_earlier_items() {
     let tasks = format!("- set_fact: {{first: \"{{{{ (w ~ '/new') is not exists }}}}\"}}\n{task}");
     let handlers = format!("handlers: [{{name: reload, {}}}]", note("reload"));
     assert_eq!(retried(&play("a", &handlers, &tasks)).0.read("../work/log"), "reload\n");
+}
+
+const CHANGE: &str = "- {copy: {content: x, dest: '{{ w }}/f'}, register: it}";
+
+#[test]
+fn each_consequence_of_a_change_runs_once_wherever_the_host_drops_out() {
+    let tasks = format!(
+        "{CHANGE}\n- set_fact: {{due: '{{{{ it.changed | bool }}}}'}}\n- {{{}, when: it is changed}}{DROP}
+- {{{}, when: it is changed}}\n- {{{}, when: due}}",
+        note("before"),
+        note("after"),
+        note("derived")
+    );
+    assert_eq!(retried(&play("a", "", &tasks)).0.read("../work/log"), "before\nafter\nderived\n");
+}
+
+#[test]
+fn a_consequence_that_the_retry_cannot_come_to_fails_the_run() {
+    let project = Project::with(&play(
+        "a",
+        "",
+        &format!("{CHANGE}\n- {{include_tasks: then.yml, when: it is changed}}"),
+    ));
+    project.write("then.yml", format!("{DROP}\n- {{{}}}", note("after")));
+    project
+        .site("retries: 1")
+        .playgate("apply")
+        .exits(1)
+        .says("the retry skipped a task that may hinge on that change");
 }

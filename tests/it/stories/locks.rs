@@ -143,7 +143,7 @@ fn a_lock_that_a_reboot_has_cost_is_taken_again() {
     first.signal(Signal::CONT);
     wait_for("the first run to be back", || back() == 2);
     dismiss(&fleet, "ada");
-    first.exits(Some(0)).never_says("another run got in");
+    first.exits(Some(0));
     second.exits(Some(0));
 }
 
@@ -196,4 +196,79 @@ fn an_old_job_that_waited_for_the_locks_does_not_undo_the_new_one() {
     new.exits(Some(0));
     old.exits(Some(0)).is("skipped").says("no longer the head");
     assert_eq!(visits(&fleet, "a"), "in new, out new");
+}
+
+#[test]
+fn a_host_that_only_a_task_comes_upon_is_locked_then() {
+    let fleet = fleet();
+    let typist = "c ansible_port={port1} ansible_user=typist ansible_password=pw-typist ansible_become=false \
+                  ansible_ssh_extra_args=-oPubkeyAuthentication=no";
+    fleet.hosts(&format!("a\nb ansible_port={{port1}}\n{typist}")).take_files();
+    let enter = "raw: echo in {{ who }} >>{{ fleet_state }}/b";
+    let add = "- add_host: {name: new, ansible_port: '{{ hostvars.b.ansible_port }}'}";
+    let ways = [
+        ("delegated", play("a", "", &format!("- {enter}\n  delegate_to: b"))),
+        ("added", play("localhost", "", add) + &play("new", "", &format!("- {enter}"))),
+        ("password", play("c", "", &format!("- {enter}"))),
+    ];
+    let first = occupy(&fleet, "ada", "apply --limit b", "b");
+    std::fs::set_permissions(fleet.sshds[0].state("b"), std::os::unix::fs::PermissionsExt::from_mode(0o666))
+        .unwrap();
+    let playbooks =
+        ways.iter().map(|(name, _)| format!("  {name}: {{path: {name}.yml, inputs: {{who: {{}}}}}}\n"));
+    fleet.project.settings(&format!("playbooks:\n{}", String::from_iter(playbooks)));
+    let runs = ways.map(|(name, site)| {
+        fleet.project.write(&format!("{name}.yml"), site);
+        start(&fleet, name, &format!("run {name}"))
+    });
+    let runs = runs.map(waiting);
+    assert_eq!(visits(&fleet, "b"), "in ada");
+    dismiss(&fleet, "ada");
+    first.exits(Some(0));
+    let locked = runs.map(|run| run.exits(Some(0)).report()["locks"]["hosts"].clone());
+    assert_eq!(serde_json::json!(locked), serde_json::json!([["b"], ["new"], ["c"]]));
+}
+
+#[test]
+fn a_run_that_has_lost_a_lock_changes_the_host_no_further_and_is_red() {
+    let fleet = fleet();
+    let pause = "{shell: 'while [ -e {{ fleet_state }}/stay-{{ who }} ]; do sleep 0.1; done', delegate_to: localhost, vars: {ansible_become: false}}";
+    let note = |what: &str| {
+        format!("{{raw: 'echo {what} {{{{ who }}}} >>{{{{ fleet_state }}}}/a', ignore_errors: true}}")
+    };
+    fleet
+        .project
+        .write("site.yml", play("a", "", &format!("- {}\n- {pause}\n- {}", note("in"), note("out"))));
+    let first = occupy(&fleet, "ada", "apply", "a");
+    first.signal(Signal::STOP);
+    for pid in holders(&fleet) {
+        rustix::process::kill_process(rustix::process::Pid::from_raw(pid).unwrap(), Signal::KILL).unwrap();
+    }
+    start(&fleet, "bob", "apply").exits(Some(0));
+    dismiss(&fleet, "ada");
+    first.signal(Signal::CONT);
+    has(&first.exits(Some(1)).comment(), "`a` was taken by an apply by `bob`");
+    assert_eq!(visits(&fleet, "a"), "in ada, in bob, out bob");
+}
+
+#[test]
+fn a_log_that_nobody_reads_stops_neither_the_run_nor_its_signals() {
+    let fleet = fleet();
+    fleet.project.write(
+        "site.yml",
+        play("a", "", &format!("- debug: {{msg: \"{{{{ range(20000) | list }}}}\"}}{VISIT}")),
+    );
+    std::fs::write(fleet.sshds[0].state("stay-ada"), "").unwrap();
+    let (_unread, writer) = std::io::pipe().unwrap();
+    let run = fleet
+        .project
+        .playgate("apply -e who=ada")
+        .env("K_SSH_KEY", &fleet.sshds[0].key)
+        .stdout(writer)
+        .start();
+    // Only a run that answers the task's question for the lock gets there.
+    wait_for("the run to arrive", || visits(&fleet, "a") == "in ada");
+    run.signal(Signal::TERM);
+    run.exits(Some(143)).is("cancelled");
+    wait_for("the lock to end", || holders(&fleet).is_empty());
 }

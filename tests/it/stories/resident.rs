@@ -30,15 +30,18 @@ fn it_serves_a_whole_run_and_leaves_nothing_however_that_ends() {
         has(&left(), "ansible-tmp-");
         running.signal(signal);
         running.exits(code);
-        // As with Ansible's own pipelining, a module that has begun runs to its end.
-        host.sh("pkill -fx 'sleep 601'");
-        wait_for("the host to be clean", || left().is_empty());
+        wait_for("the host to be clean", || left() + &host.sh("pgrep -fx 'sleep 601' || true") == "");
     }
 
     project.playgate("explain").exits(0).says("resident_python = true");
     project.settings("resident_python: false").playgate("explain").exits(0).never_says("resident_python");
     let stock = project.playgate("apply").env("K_SSH_KEY", &host.key).env("THEN", "true").exits(0);
     assert!(residents(&stock).is_null());
+    host.sh("rm -f /srv/data/f");
+    let running = project.playgate("apply").env("K_SSH_KEY", &host.key).env("THEN", "sleep 602").start();
+    wait_for("the task", || !host.sh("pgrep -fx 'sleep 602' || true").is_empty());
+    running.signal(Signal::TERM);
+    wait_for("the task to end", || host.sh("pgrep -fx 'sleep 602' || true").is_empty());
 }
 
 #[test]

@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.plugins.callback import CallbackBase
 from playgate_plugin import batches, channel, outputs, patching, patterns, results, retries, stdout, unhandled
-from playgate_plugin.transport import sessions
+from playgate_plugin.transport import masters, sessions
 from playgate_plugin.unknowns import forecast
 
 from ansible import context
@@ -28,7 +28,7 @@ class CallbackModule(CallbackBase):
     def __init__(self) -> None:
         super().__init__()
         self.planning = bool(context.CLIARGS["check"])
-        self.plays: list[str] = []
+        self.plays: list[Any] = []
         self.play = ""
         self.announced: set[str] = set()
         # What the items of a loop showed, by host and task; the loop's summary hides it.
@@ -38,7 +38,7 @@ class CallbackModule(CallbackBase):
     def v2_playbook_on_start(self, playbook: Any) -> None:
         patching.require("orders")
         patching.fire("callback")
-        self.plays = [play._uuid for play in playbook.get_plays()]
+        self.plays = playbook.get_plays()
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
         if play._uuid == self.play:
@@ -47,10 +47,12 @@ class CallbackModule(CallbackBase):
         inventory = play.get_variable_manager()._inventory
         hosts = inventory.get_hosts(play.hosts, ignore_restrictions=True)
         addresses = {host.name: host.vars.get("ansible_host") for host in hosts}
-        retries.note_play(self.plays.index(play._uuid), bool(hosts))
+        index = [one._uuid for one in self.plays].index(play._uuid)
+        retries.note_play(index, bool(hosts))
+        unhandled.begin_play(self.plays[index], self.plays)
         channel.emit(
             "play",
-            index=self.plays.index(play._uuid),
+            index=index,
             pattern=play.hosts if isinstance(play.hosts, str) else ",".join(map(str, play.hosts)),
             hosts=list(addresses),
             misspelt=patterns.misspelt(inventory, play.hosts),
@@ -134,7 +136,9 @@ class CallbackModule(CallbackBase):
         if status == "ok" and data.get("changed"):
             status = "changed"
         retries.note_result(host, task, "ignored" if ignored else status, bool(data.get("changed")))
-        unhandled.after_task(host, task, "ignored" if ignored else status)
+        unhandled.after_task(host, task, "ignored" if ignored else status, bool(data.get("changed")))
+        if not self.planning and (data.get("changed") or "rc" in data):
+            masters.note_change()
         hidden = "censored" in data
         outputs.after_task(hidden)
         if task.action == "playgate_marker" and "playgate_marker" in data:

@@ -4,7 +4,7 @@ from typing import Any
 
 from ansible.executor.task_queue_manager import TaskQueueManager
 
-from . import channel
+from . import channel, unhandled
 from .patching import Function, fire, require, wrap
 
 
@@ -30,6 +30,8 @@ def install() -> None:
                 ending = "ended_play"
             raise
         finally:
+            stopped = {*self._failed_hosts, *self._unreachable_hosts}
+            unhandled.after_batch(host for host in batch if ending != "aborted" and host not in stopped)
             channel.emit(
                 "batch_end",
                 ending=ending,

@@ -1,10 +1,10 @@
 """The `ssh` command with which Ansible would reach each host, for playgate to take the host's lock with.
 
-It is that of the first play that needs the host, so that both share one login.
+The survey has that of the first play that needs the host. `locks` asks for that of a running task.
 """
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ansible.playbook.block import Block
@@ -32,6 +32,9 @@ ON_THE_CONTROLLER = {
     "set_stats",
 }
 
+PACKAGE = "playgate_lock"
+MODULES = ("folder", "claims", "owed", "serve")
+
 found: dict[str, dict[str, Any]] = {}
 _within: set[str] | None = None
 
@@ -58,9 +61,13 @@ def add(executor: Any, play: Any, tasks: list[Any], hosts: Iterable[str]) -> Non
 
 
 def program() -> str | None:
-    if not any("ssh" in one for one in found.values()):
-        return None
-    return programs.untyped(programs.source("playgate_lock", "hold")) + "\nmain()"
+    return lock_program() if any("ssh" in one for one in found.values()) else None
+
+
+def lock_program() -> str:
+    sources = {name: programs.untyped(programs.source(PACKAGE, name)) for name in MODULES}
+    packed = programs.packed(PACKAGE, sources, {}).decode()
+    return f"import json\ncode, given = json.loads({packed!r})\nexec(code)"
 
 
 def _is_on_the_host(task: Any) -> bool:
@@ -82,15 +89,30 @@ def _login(executor: Any, play: Any, host: Any) -> dict[str, Any]:
     context.post_validate(templar=templar)
     context.remote_addr = context.remote_addr or host.address
     context.update_vars(variables)
-    connection = connection_loader.get("ssh", context, None)
+    connection = connect("ssh", context, variables, templar)
     if not ssh.is_openssh(connection):
         return {"other": f"{kind}, the project's own"}
+    if connection.get_option("password") or ssh.stock_option(connection, "private_key"):
+        # `locks` joins the login that Ansible makes.
+        return {"none": "its login needs a password, or a key from the inventory"}
+    return {"ssh": describe(connection, variables, templar)}
+
+
+def connect(plugin: str, context: Any, variables: Mapping[str, Any], templar: Any) -> Any:
+    """A connection that has its options, and has not logged in."""
+    connection = connection_loader.get(plugin, context, None)
     names = constants.config.get_plugin_vars("connection", connection._load_name)
     options = {name: templar.template(variables[name]) for name in names if name in variables}
     connection.set_options(task_keys={"remote_user": context.remote_user}, var_options=options)
-    if connection.get_option("password") or ssh.stock_option(connection, "private_key"):
-        return {"none": "its login needs a password, or a key from the inventory"}
-    connection.host = connection.get_option("host") or context.remote_addr
+    return connection
+
+
+def describe(connection: Any, variables: Mapping[str, Any], templar: Any) -> dict[str, Any]:
+    connection.host = connection.get_option("host") or connection._play_context.remote_addr
     python = str(templar.template(variables.get("ansible_python_interpreter", constants.INTERPRETER_PYTHON)))
-    command = login.ssh_command(connection, "-T", "-oBatchMode=yes", connection.host)
-    return {"ssh": {"command": command, "python": None if python.startswith("auto") else python}}
+    # One try only, since a wrong password counts against the account.
+    prompts = "-oNumberOfPasswordPrompts=1" if connection.get_option("password") else "-oBatchMode=yes"
+    return {
+        "command": login.ssh_command(connection, "-T", prompts, connection.host),
+        "python": None if python.startswith("auto") else python,
+    }

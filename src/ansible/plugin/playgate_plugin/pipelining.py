@@ -1,16 +1,41 @@
 """Pipelining that changes no outcome: only where it is known to work, and given up where sudo refuses it."""
 
 import os
+import re
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 from ansible.plugins.action import ActionBase
 from ansible.plugins.connection import ConnectionBase
 
+from ansible import context
+
 from . import notes, ssh
 from .patching import Function, wrap
 
 OWN_SETTINGS = {"ansible_pipelining", "ansible_ssh_pipelining"}
+MAIN = re.compile(rb"""(?m)^if __name__ == ['"]__main__['"]:$""")
+# Without pipelining, a module has a terminal, which hangs up on it when ssh ends. This fork does the same.
+HANG_UP = b"""
+def _playgate_hang_up():
+    import fcntl, os, select, signal
+    parent, (gone, here) = os.getpid(), os.pipe()
+    fcntl.fcntl(here, fcntl.F_SETFD, fcntl.FD_CLOEXEC)
+    if os.fork():
+        return os.close(gone)
+    try:
+        os.close(here)
+        events, ready = select.poll(), {}
+        events.register(1, 0)
+        events.register(gone, select.POLLIN)
+        while not ready and os.getppid() == parent:
+            ready = dict(events.poll(200))
+        if 1 in ready and gone not in ready:
+            os.killpg(0, signal.SIGHUP)
+    finally:
+        os._exit(0)
+_playgate_hang_up()
+"""
 
 
 def install() -> None:
@@ -47,6 +72,11 @@ def install() -> None:
         return execute(self, *args, **kwargs)
 
 
+def is_ours(connection: Any) -> bool:
+    """The project itself would not pipeline."""
+    return bool(getattr(connection, "playgate_pipelines", False))
+
+
 def note_delivery(connection: Any) -> None:
     connection.playgate_unsent = False
 
@@ -77,6 +107,8 @@ def _watch(connection: Any) -> None:
     def noting_input(run: Function, cmd: str, in_data: bytes | None = None, sudoable: bool = True) -> Any:
         connection.playgate_unsent = bool(in_data)
         markers.clear()
+        if in_data and is_ours(connection) and not context.CLIARGS["check"]:
+            in_data = MAIN.sub(lambda main: HANG_UP + main[0], in_data, count=1)
         code, out, err = run(cmd, in_data=in_data, sudoable=sudoable)
         # A refusal by sudo quotes the command, and Ansible takes the marker in that for success.
         if in_data and code == 1 and not out.strip() and markers and not any(markers):

@@ -16,6 +16,7 @@ from . import (
     diff_faults,
     effects,
     forced_diffs,
+    locks,
     mitogen_fit,
     native_masking,
     orders,
@@ -35,7 +36,7 @@ from . import (
     tuning,
 )
 from .rehearsal import tasks as rehearsal
-from .transport import routes
+from .transport import masters, routes
 from .unknowns import carry_on, expressions
 
 MASKING, HOST_KEYS, REACH, FIDELITY, TUNING = "masking", "host keys", "reach", "fidelity", "tuning"
@@ -212,7 +213,7 @@ ON_ORDERS = [
     Patch(
         "retries",
         FIDELITY,
-        "Gives a retry the facts, added hosts and notified handlers of the attempt before it",
+        "Gives a retry the facts, results, added hosts and notified handlers of the attempt before it",
         retries.install,
         {
             **{f"{VARIABLES}.{name}": STRATEGY for name in retries.SETTERS},
@@ -307,7 +308,7 @@ ON_ORDERS = [
         "resident_python",
         TUNING,
         "Sends modules, files and temporary folders to a Python that stays on the host",
-        routes.install,
+        lambda _: routes.install(),
         {
             f"{TASK}._execute": TASK,
             f"{ACTION}._configure_module": ACTION,
@@ -315,6 +316,21 @@ ON_ORDERS = [
             f"{SSH}.exec_command": ACTION,
             f"{SSH}._bare_run": SSH,
         },
+    ),
+    # These two come last, so that they go before the resident.
+    Patch(
+        "locks",
+        REACH,
+        "Lets a task onto a host only under its lock, and notifies the handlers that it is owed",
+        locks.install,
+        {f"{TASK}._execute": TASK, f"{CONNECTION}.exec_command": ACTION, f"{CONNECTION}.put_file": ACTION},
+    ),
+    Patch(
+        "logins",
+        FIDELITY,
+        "Ends a connection that only playgate's own sessions have kept open",
+        masters.install,
+        {f"{CONNECTION}.exec_command": ACTION, f"{CONNECTION}.reset": STRATEGY},
     ),
 ]
 

@@ -4,10 +4,11 @@ import base64
 import pickle
 from typing import Any
 
-from ansible.executor.play_iterator import PlayIterator
 from ansible.executor.task_queue_manager import TaskQueueManager
+from ansible.vars.manager import VariableManager
 
-from . import channel, execution
+from . import channel, execution, progress, unhandled
+from .consequences import Consequences
 from .debts import Debts
 from .journal import Call, Journal
 from .patching import Function, wrap
@@ -17,8 +18,7 @@ SETTERS = ("set_host_facts", "set_nonpersistent_facts", "set_host_variable", "cl
 ADDERS = ("add_dynamic_host", "add_dynamic_group")
 PART = 1 << 20
 
-debts, journal = Debts(), Journal()
-_iterator: Any = None
+debts, journal, consequences = Debts(), Journal(), Consequences()
 # By name, each watched function as it was, bound to its owner.
 _unwatched: dict[str, Function] = {}
 
@@ -29,11 +29,7 @@ def install(orders: Orders) -> None:
             _unwatched[name] = getattr(owner, name)
             _keep_calls(type(owner), name)
 
-    @wrap(PlayIterator, "__init__")
-    def noted(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
-        global _iterator
-        create(self, *args, **kwargs)
-        _iterator = self
+    progress.watch()
 
     @wrap(TaskQueueManager, "run")
     def caught_up(run: Function, self: Any, play: Any) -> Any:
@@ -43,8 +39,17 @@ def install(orders: Orders) -> None:
             _repeat(journal.after_play())
 
     if orders.held:
-        entries, debts.open = pickle.loads(base64.b64decode(orders.held))
+        entries, debts.open, unreached = pickle.loads(base64.b64decode(orders.held))
         journal.resume(entries, set(orders.limit))
+        consequences.resume(entries, unreached, orders.limit)
+        wrap(VariableManager, "get_vars")(_with_earlier_changes)
+
+
+def _with_earlier_changes(get_vars: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
+    host, task = kwargs.get("host"), kwargs.get("task")
+    if host and task and (values := consequences.before_task(host.name, journal.play, task)):
+        self.set_nonpersistent_facts(host.name, values)
+    return get_vars(self, *args, **kwargs)
 
 
 def _keep_calls(owner: type, name: str) -> None:
@@ -66,18 +71,19 @@ def note_play(index: int, has_hosts: bool) -> None:
 
 
 def note_start(host: str, task: Any) -> None:
-    if _iterator is not None:
+    if _unwatched:
         journal.start(host, task.get_path(), bool(task.delegate_facts))
 
 
 def note_result(host: str, task: Any, status: str, changed: bool) -> None:
-    if _iterator is None:
+    if not _unwatched:
         return
+    consequences.after_task(host, journal.play, task, status)
     _repeat(journal.after_task(host, task.get_path()))
     handler = task._uuid if hasattr(task, "notified_hosts") else None
-    place = (_iterator._play.get_path(), task.get_path())
+    place = (progress.iterator._play.get_path(), task.get_path())
     if status == "unreachable":
-        unflushed = list(_iterator.get_state_for_host(host).handler_notifications)
+        unflushed = progress.unflushed(host)
         if changed and not handler:
             # Ansible notifies at the end of a loop, which this one did not come to.
             unflushed += debts.after_task(host, place, changed) + execution.notified(task)
@@ -86,16 +92,20 @@ def note_result(host: str, task: Any, status: str, changed: bool) -> None:
         debts.after_handler(host, handler)
     else:
         for name in debts.after_task(host, place, status == "changed"):
-            _iterator.add_notification(host, name)
+            progress.iterator.add_notification(host, name)
 
 
 def hand_over(stats: Any) -> None:
     for debt in debts.open:
-        channel.emit("owed", host=debt.host, handlers=debt.handlers)
-    if _iterator is None or not stats.dark:
+        if not unhandled.is_kept(debt.host):
+            channel.emit("owed", host=debt.host, handlers=debt.handlers)
+    consequences.close(stats.dark)
+    for host in sorted(consequences.missed):
+        channel.emit("missed", host=host)
+    if not _unwatched or not stats.dark:
         return
     try:
-        held = base64.b64encode(pickle.dumps((journal.entries, debts.open)))
+        held = base64.b64encode(pickle.dumps((journal.entries, debts.open, consequences.breaks)))
     except Exception as error:
         channel.emit("dropped_patch", name="retries", cause=type(error).__name__)
         return

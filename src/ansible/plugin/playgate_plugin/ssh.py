@@ -30,6 +30,8 @@ IDENTIFYING = (
     "pkcs11_provider",
     "host_key_checking",
 )
+# The methods by which a connection reaches its host.
+USES = ("exec_command", "put_file", "fetch_file")
 # The plan's own login, which wins over the project's.
 LOGIN = "PLAYGATE_SSH_USER"
 

@@ -1,29 +1,153 @@
-"""The handlers that hosts have notified and not run. Ansible forgets them when a host fails."""
+"""The handlers that hosts have notified and not run. Ansible forgets them when a host fails.
 
+playgate keeps them on the host, as digests, and a later run notifies them again: at a task that would, or
+else after the play's last task.
+"""
+
+import dataclasses
 from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
-from . import channel, execution
+from ansible import context
+
+from . import channel, execution, notes, progress
 from .debts import handler_name
 
-# By host: the names in `notify` since its last flush, and the handlers that a flush has taken up.
-_asked: dict[str, set[str]] = defaultdict(set)
-_due: dict[str, dict[str, str]] = defaultdict(dict)
+TOPIC = "owed"
+
+
+@dataclasses.dataclass
+class Account:
+    # The names in `notify` since the last flush, and the handlers that a flush has taken up.
+    asked: set[str] = dataclasses.field(default_factory=set)
+    due: dict[str, str] = dataclasses.field(default_factory=dict)
+    # By digest, the names that earlier plays have left.
+    left: dict[str, str] = dataclasses.field(default_factory=dict)
+    # The digests that earlier runs have left. None for a host on which playgate keeps none.
+    carried: set[str] | None = None
+    has_a_failed_handler: bool = False
+    told: list[str] | None = None
+
+    def digests(self, more: Iterable[str] = ()) -> list[str]:
+        own = (digest(_play, name) for name in [*self.asked, *self.due.values(), *more])
+        return sorted({*own, *self.left, *(self.carried or ())})
+
+
+_accounts: dict[str, Account] = defaultdict(Account)
+_play, _plays = "", [""]
+
+
+def digest(play: str, handler: str) -> str:
+    """Hosts store it, so it never changes."""
+    return f"{notes.key(play)}:{notes.key(handler)}"
+
+
+def resume(owed: Mapping[str, list[str]]) -> None:
+    progress.watch()
+    for host, digests in owed.items():
+        _accounts[host].carried = set(digests)
+
+
+def learn(host: str, digests: list[str] | None) -> None:
+    """For a worker, on a host that had no session when the playbook began."""
+    if _accounts[host].carried is None and notes.read(TOPIC, notes.key(host))[-1:] != [digests]:
+        notes.add(TOPIC, notes.key(host), [digests])
+
+
+def _account(host: str) -> Account:
+    own = _accounts[host]
+    if own.carried is None and progress.iterator:
+        learnt = (one for one in notes.read(TOPIC, notes.key(host)) if one is not None)
+        own.carried = next(map(set, learnt), None)
+    return own
+
+
+def is_kept(host: str) -> bool:
+    return _account(host).carried is not None
+
+
+def was_asked_about(host: str) -> bool:
+    return _accounts[host].carried is not None or bool(notes.read(TOPIC, notes.key(host)))
+
+
+def owes_at_most(host: str, task: Any) -> list[str]:
+    """For a worker. The host must have these before the task, whose answer may never come."""
+    return [] if task.check_mode else [digest(_play, name) for name in execution.notified(task)]
+
+
+def begin_play(play: Any, plays: list[Any]) -> None:
+    global _play, _plays
+    for own in _accounts.values():
+        own.left.update({digest(_play, name): name for name in [*own.asked, *own.due.values()]})
+        own.asked, own.due = set(), {}
+    # As they are written, which is alike in every run.
+    _play, *_plays = (str(one._ds.get("name") or one._ds.get("hosts")) for one in [play, *plays])
 
 
 def taken_up(host: str, handler: Any) -> None:
-    _asked.pop(host, None)
-    _due[host][handler._uuid] = handler_name(handler)
+    own = _accounts[host]
+    own.asked.clear()
+    own.due[handler._uuid] = handler_name(handler)
 
 
-def after_task(host: str, task: Any, status: str) -> None:
-    if status not in ("failed", "unreachable"):
-        _due[host].pop(task._uuid, None)
-    if status == "changed":
-        _asked[host].update(execution.notified(task))
+def after_task(host: str, task: Any, status: str, changed: bool) -> None:
+    own, is_handler, stopped = (
+        _account(host),
+        hasattr(task, "notified_hosts"),
+        status in ("failed", "unreachable"),
+    )
+    if is_handler and stopped:
+        own.has_a_failed_handler = True
+    elif is_handler:
+        own.due.pop(task._uuid, None)
+    else:
+        if not own.has_a_failed_handler:
+            # The flush is over. A handler that includes tasks, or runs once, gives no result for each host.
+            own.due.clear()
+        # A loop that stops has changed its earlier items.
+        if status == "changed" or (stopped and changed and (task.loop is not None or task.loop_with)):
+            own.asked.update(execution.notified(task), progress.unflushed(host))
+        if own.carried and not stopped:
+            _notify_again(host, own, own.carried, task)
+    if status != "unreachable":
+        _tell(host, own, is_forced=bool(task.notify))
+
+
+def after_batch(finished: Iterable[str]) -> None:
+    for host in finished:
+        _accounts[host].due.clear()
+        _tell(host, _accounts[host])
+
+
+def _notify_again(host: str, own: Account, carried: set[str], task: Any) -> None:
+    names, is_last = set(execution.notified(task)), not progress.has_a_task_left(host)
+    handlers = (_names(one) for block in progress.iterator._play.handlers for one in block.block)
+    names = names.union(*(aliases for aliases in handlers if is_last or aliases & names))
+    # That of a play which has been renamed falls to the first that has the handler.
+    other_plays = set(map(notes.key, _plays)) - {notes.key(_play)}
+    for name in sorted(names):
+        mine = (one for one in carried if one.endswith(notes.key(name)))
+        if settled := {one for one in mine if one.partition(":")[0] not in other_plays}:
+            carried -= settled
+            own.asked.add(name)
+            progress.iterator.add_notification(host, name)
+            channel.emit("overdue", host=host, handler=name)
+
+
+def _names(handler: Any) -> set[str]:
+    named = [handler.name, handler.get_name()] if getattr(handler, "name", None) else []
+    return set(map(str, [*named, *(getattr(handler, "listen", None) or [])]))
+
+
+def _tell(host: str, own: Account, is_forced: bool = False) -> None:
+    if own.carried is not None and not context.CLIARGS["check"]:
+        if is_forced or own.digests() != (own.told or []):
+            channel.emit("owes", host=host, digests=own.digests())
+        own.told = own.digests()
 
 
 def send() -> None:
-    for host in {*_asked, *_due}:
-        if handlers := sorted({*_asked[host], *_due[host].values()}):
-            channel.emit("unhandled", host=host, handlers=handlers)
+    for host, own in _accounts.items():
+        if handlers := sorted({*own.asked, *own.due.values(), *own.left.values()}):
+            channel.emit("unhandled", host=host, handlers=handlers, kept=is_kept(host))

@@ -5,14 +5,18 @@ import gc
 import os
 import random
 import select
+import signal
 import sys
 import tempfile
+import time
 import traceback
 import types
 from typing import Any, NoReturn
 
 # The name under which the wrapper finds its zip.
 ZIP = "_playgate_zip"
+# For a program that a task has just left behind to get as far as `nohup` or `setsid`.
+NOHUP_SECONDS = 0.3
 
 
 class Fork:
@@ -29,19 +33,46 @@ class Fork:
         for end in [end for pipe in pipes for end in pipe if end not in self.outputs]:
             os.close(end)
 
-    def finish(self) -> tuple[int, list[bytes]]:
-        """The exit code as a shell gives it, and what was written to each output."""
+    def finish(self, controller: int, on_terminal: bool) -> tuple[int, list[bytes]]:
+        """The exit code as a shell gives it, and what was written to each output.
+
+        Without pipelining, Ansible gives a module a terminal. The task then ends when the module does,
+        and what is left of it is hung up on, as when the controller goes.
+        """
         said: dict[int, list[bytes]] = {end: [] for end in self.outputs}
-        still_open = list(self.outputs)
+        still_open, status = list(self.outputs), None
         while still_open:
-            for end in select.select(still_open, [], [])[0]:
+            # The controller never speaks during a module, so anything to read is its end.
+            ready = select.select(
+                still_open + [controller] * on_terminal, [], [], 0.1 if status is None else 0
+            )[0]
+            if controller in ready:
+                self._signal(signal.SIGHUP)
+                raise EOFError
+            for end in ready:
                 said[end].append(os.read(end, 65536))
                 if not said[end][-1]:
                     still_open.remove(end)
-                    os.close(end)
-        status = os.waitpid(self.pid, 0)[1]
+            if status is not None and not ready:
+                break
+            if on_terminal and status is None and not ready:
+                pid, ended = os.waitpid(self.pid, os.WNOHANG)
+                status = ended if pid else None
+        status = os.waitpid(self.pid, 0)[1] if status is None else status
+        for end in self.outputs:
+            os.close(end)
+        if on_terminal and self._signal(0):
+            time.sleep(NOHUP_SECONDS)
+            self._signal(signal.SIGHUP)
         code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
         return code, [b"".join(said[end]) for end in self.outputs]
+
+    def _signal(self, number: int) -> bool:
+        try:
+            os.killpg(self.pid, number)
+        except OSError:
+            return False
+        return True
 
 
 def renew(folder: str, environment: list[bytes]) -> None:

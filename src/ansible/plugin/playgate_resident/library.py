@@ -63,8 +63,8 @@ class Library:
     def _answer_for_zipimport(self) -> None:
         compile_source, get_source = getattr(zipimport, COMPILER), zipimport.zipimporter.get_source
 
-        def code(path: str, content: bytes) -> Any:
-            return self.compiled.get(content) or compile_source(path, content)
+        def code(path: str, content: bytes, *rest: Any) -> Any:
+            return self.compiled.get(content) or compile_source(path, content, *rest)
 
         def source(importer: Any, name: str) -> Any:
             own = [one for path, one in self.current.items() if _module_name(path) == name]

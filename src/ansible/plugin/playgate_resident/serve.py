@@ -51,7 +51,7 @@ class Server:
             if fork and not fork.pid:
                 return request, parts
             if fork:
-                code, outputs = fork.finish()
+                code, outputs = fork.finish(self.reader.fileno(), request["on_terminal"])
                 answer = {"code": code}, outputs
             self.say(*answer or ({}, []))
 

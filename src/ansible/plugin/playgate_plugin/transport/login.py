@@ -1,9 +1,7 @@
 """Starts a program on a host with Ansible's own `ssh` and `become` commands."""
 
 import json
-import math
 import os
-import re
 import select
 import shlex
 import socket
@@ -13,8 +11,6 @@ from typing import Any
 from .programs import START, WAITING
 
 SECONDS = 60
-STOCK_PERSISTENCE = 60
-UNITS = {"": 1, "s": 1, "m": 60, "h": 3600, "d": 86400, "w": 604800}
 # The shell says this once the program is gone.
 ENDED = """echo '{"sizes": [], "ended": '$?'}'"""
 
@@ -36,15 +32,6 @@ def ssh_command(connection: Any, *last: str) -> list[str]:
     program = connection.get_option("ssh_executable")
     words = list(map(os.fsdecode, connection._build_command(program, "ssh", *last)))
     return words[words.index(program) :]
-
-
-def persistence(command: str) -> float:
-    """For how many seconds an idle connection of this ssh command stays open."""
-    found = re.search(r"(?i)controlpersist[= ]+(\w+)", command)
-    if not found:
-        return STOCK_PERSISTENCE
-    parts = re.findall(r"(\d+)([smhdw]?)", found[1].lower())
-    return sum(int(number) * UNITS[unit] for number, unit in parts) or math.inf
 
 
 def start(action: Any, python: str, become: Any, program: bytes) -> tuple[socket.socket, dict[str, Any]]:

@@ -48,12 +48,13 @@ class Resident:
         return not (self.reader.closed or select.select([line], [], [], 0)[0])
 
     def is_current(self) -> bool:
-        """For one from the shelf: Ansible's next command would use the same connection, and that works."""
+        """Ansible's next command would use the same connection, and that works."""
         session = self.session
         if not self.is_alive() or shelf.stamp(session.master[0]) != session.master:
             return False
         try:
             if session.idle > TRUSTED_SECONDS:
+                session.idle = 0
                 self.ask("ping")
         except Lost:
             return False
@@ -101,7 +102,7 @@ class Resident:
         return reply, answer
 
     def run(
-        self, payload: payloads.Payload, environment: list[bytes], is_builtin: bool
+        self, payload: payloads.Payload, environment: list[bytes], is_builtin: bool, on_terminal: bool
     ) -> tuple[int, bytes, bytes]:
         files = {} if payload.digest in self.state["modules"] else payload.files()
         known = set(self.state["files"])
@@ -117,6 +118,7 @@ class Resident:
             # To start itself anew in another Python, a module needs its zip.
             needs_its_files=not is_builtin or any("respawn" in path for path in files),
             is_tidy=is_builtin,
+            on_terminal=on_terminal,
         )
         self.state["modules"] += [payload.digest] if files else []
         self.state["files"] += [digest for digest, _ in new.values()]

@@ -1,15 +1,13 @@
 """Finds or starts the resident for a login, a way to `become` and a Python. A task holds it to its end."""
 
 import copy
-import glob
-import os
 from collections.abc import Callable
 from typing import Any
 
 from ansible.errors import AnsibleError
 
 from .. import notes, ssh
-from . import login, programs, sessions, shelf
+from . import login, masters, programs, sessions, shelf
 from .commands import Command
 from .resident import Declined, Resident
 
@@ -19,14 +17,10 @@ MODULES = ("surroundings", "library", "forks", "files", "serve")
 REFUSALS = "refusals"
 # By a connection's identity: the Pythons that have worked there.
 PYTHONS = "pythons"
+STOCK_PERSISTENCE = 60
 UNSHARED = "the project's SSH settings share no connection"
 
-sockets = ""
 _held: dict[str, Resident] = {}
-
-
-def master(identity: str) -> str:
-    return next(glob.iglob(os.path.join(glob.escape(sockets), f"*-{identity}")), "")
 
 
 def refusal(name: str) -> str:
@@ -48,13 +42,16 @@ def get(action: Any, identity: str, command: Command, become: Any, log_in: Calla
     becoming = sorted(become.get_options().items()) if become else None
     key = notes.key(identity, command.start, action._play_context.executable, becoming)
     held = _held.pop(key, None)
-    resident = held if held and held.is_alive() else _from_the_shelf(key)
+    if held and not held.is_current():
+        held.retire()
+        held = None
+    resident = held or _from_the_shelf(key)
     if resident is None:
         if why := refusal(identity) or refusal(key):
             raise Declined(why)
-        if not master(identity):
+        if not masters.socket(identity):
             log_in()
-        if not master(identity):
+        if not masters.socket(identity):
             raise refuse(identity, UNSHARED)
         resident = _start(action, identity, key, command, become)
     _held[key] = resident
@@ -88,14 +85,13 @@ def _start(action: Any, identity: str, key: str, command: Command, become: Any) 
         if not str(why) or isinstance(why, OSError):
             raise Declined("its SSH session did not open") from None
         raise refuse(key, "its Python is missing, or sudo would not start it") from None
-    if not (stamp := shelf.stamp(master(identity))):
+    if not (stamp := shelf.stamp(masters.socket(identity))):
         line.close()
         raise Declined(UNSHARED)
     notes.add(PYTHONS, identity, [[command.python, command.program]])
     connection, state = action._connection, {"magic": greeting["magic"], "modules": [], "files": []}
-    persist = login.persistence(" ".join(login.ssh_command(connection)))
-    stop = [connection.get_option("ssh_executable"), "-S", stamp[0], "-Ostop", connection.host]
-    expiry = (min(persist, login.STOCK_PERSISTENCE), stop if persist <= login.STOCK_PERSISTENCE else [])
+    persist, stop = masters.persistence(connection), masters.stop_command(connection, stamp[0])
+    expiry = (min(persist, STOCK_PERSISTENCE), stop if persist <= STOCK_PERSISTENCE else [])
     return Resident(sessions.Session(key, line, stamp, expiry, state))
 
 

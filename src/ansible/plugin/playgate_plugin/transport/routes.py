@@ -18,8 +18,7 @@ from ansible import constants, context, modules
 
 from .. import channel, notes, pipelining, ssh
 from ..patching import Function, wrap
-from ..tuning import Orders
-from . import chores, commands, payloads, residents, sessions
+from . import chores, commands, masters, payloads, residents, sessions
 from .resident import Declined, Killed, Lost, Stale
 
 Output = tuple[int, bytes, bytes]
@@ -80,10 +79,25 @@ class Route:
                 return self._run_module(module, written, cmd, in_data)
             except Declined as why:
                 _tell(str(why))
+            except Lost:
+                return self._again(lambda: stock(cmd, in_data=in_data, sudoable=sudoable))
         elif written and not (in_data or sudoable) and (chore := chores.recognise(written)):
             with contextlib.suppress(Declined, Lost):
                 return 0, chore(residents.for_files(self.action, self._log_in)), b""
         return stock(cmd, in_data=in_data, sudoable=sudoable)
+
+    def _again(self, stock: Function) -> Any:
+        """With those of the project's `retries` that are left."""
+        connection = self.connection
+        if not (retries := int(connection.get_option("reconnection_retries"))):
+            raise AnsibleConnectionFailure(
+                "Failed to connect to the host via ssh: the connection closed while a module was running"
+            ) from None
+        connection.set_option("reconnection_retries", retries - 1)
+        try:
+            return stock()
+        finally:
+            connection.set_option("reconnection_retries", retries)
 
     def _run_module(self, module: str, written: str, whole: str, script: bytes) -> Output:
         connection, is_builtin = self.connection, os.path.dirname(module) == BUILTIN
@@ -98,16 +112,14 @@ class Route:
             resident = residents.get(self.action, ssh.identity(connection), command, become, self._log_in)
             is_first = not resident.state["modules"]
             try:
-                output = resident.run(payload, list(command.environment), is_builtin)
+                output = resident.run(
+                    payload, list(command.environment), is_builtin, pipelining.is_ours(connection)
+                )
             except Stale:
                 resident.retire()
                 continue
             except Killed as killed:  # By the task, as a rule, which would have killed a stock module too.
                 output = killed.args[0], b"", b"The module's Python was killed."
-            except Lost:
-                raise AnsibleConnectionFailure(
-                    "Failed to connect to the host via ssh: the connection closed while a module was running"
-                ) from None
             pipelining.note_delivery(connection)
             if is_first:
                 _tell(None)
@@ -146,7 +158,7 @@ class Route:
         if CROWDED.search(err) and b"refused" in err and notes.read(residents.PYTHONS, identity):
             _tell(str(residents.refuse(identity, "its sshd allows too few sessions on a connection")))
             residents.release_all()
-            sessions.sweep(residents.master(identity))
+            sessions.sweep(masters.socket(identity))
             err = CROWDED.sub(b"", err)
         return code, out, err
 
@@ -159,10 +171,9 @@ def _route(action: Any) -> Route | None:
     return route
 
 
-def install(orders: Orders) -> None:
+def install() -> None:
     if constants.DEFAULT_KEEP_REMOTE_FILES:
         return
-    residents.sockets = orders.sockets
     sessions.prepare()
 
     @wrap(ConnectionBase, "__init__")

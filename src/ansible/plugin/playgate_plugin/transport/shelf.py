@@ -6,6 +6,7 @@ they say passes through here, and a session ends with a worker that dies holding
 
 import contextlib
 import dataclasses
+import fcntl
 import json
 import os
 import resource
@@ -42,17 +43,36 @@ def stamp(path: str) -> list[Any]:
     return [path, found.st_ino, found.st_mtime_ns]
 
 
+def use_file(sockets: str, identity: str) -> str:
+    """Whoever uses the connection has a shared lock on it, and touches it afterwards."""
+    return os.path.join(sockets, f"used.{identity}")
+
+
+def idle_seconds(path: str) -> float | None:
+    """None for a connection that Ansible has never used."""
+    try:
+        with open(path) as use:
+            fcntl.flock(use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return time.time() - os.stat(path).st_mtime
+    except BlockingIOError:
+        return 0
+    except FileNotFoundError:
+        return None
+
+
+def _has_idled(item: Item) -> bool:
+    sockets, name = os.path.split(item.master[0])
+    return (idle_seconds(use_file(sockets, name.rpartition("-")[2])) or 0) >= item.expiry[0]
+
+
 class Shelf:
     def __init__(self) -> None:
         self.items: list[Item] = []
-        # When each master was last known to be in use.
-        self.used: dict[str, float] = {}
 
     def give(self, line: socket.socket, fields: dict[str, Any], now: float) -> None:
         item = Item(line, since=now, **fields)
         self.items.append(item)
         if item.master:
-            self.used[item.master[0]] = now
             self.drop([one for one in self.items if one.master == item.master][:-MOST_ON_A_CONNECTION])
 
     def take(self, key: str, asker: socket.socket, now: float) -> None:
@@ -66,7 +86,6 @@ class Shelf:
                     "idle": now - item.since,
                 }
                 socket.send_fds(asker, [json.dumps(fields).encode()], [item.line.fileno()])
-                self.used.update(dict.fromkeys(item.master[:1], now))
                 self.drop([item])
 
     def drop(self, items: list[Item]) -> None:
@@ -81,12 +100,12 @@ class Shelf:
             [one for one in on_masters if one.master[0] == crowded or stamp(one.master[0]) != one.master]
         )
 
-    def tick(self, now: float) -> None:
+    def tick(self) -> None:
         for item in self.items:
             if not item.master:
                 with contextlib.suppress(OSError):
                     item.line.send(b"\n", socket.MSG_DONTWAIT)
-        idle = [one for one in self.items if one.master and now - self.used[one.master[0]] >= one.expiry[0]]
+        idle = [one for one in self.items if one.master and _has_idled(one)]
         for stop in {tuple(one.expiry[1]) for one in idle if stamp(one.master[0]) == one.master} - {()}:
             subprocess.run(stop, stdin=subprocess.DEVNULL, check=False)
         self.drop(idle)
@@ -130,7 +149,7 @@ def main() -> None:
             shelf.answer(json.loads(message), [socket.socket(fileno=one) for one in descriptors])
         if (now := time.monotonic()) - ticked >= 1:
             ticked = now
-            shelf.tick(now)
+            shelf.tick()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,149 @@
+"""The lock is a socket's name in the kernel. Any account can take it, and it is gone when this process is.
+Whoever connects to it is told who holds it.
+
+playgate sends a line of JSON, and gets one back.
+"""
+
+import errno
+import json
+import os
+import select
+import socket
+import sys
+from typing import Any
+
+from . import claims, folder, owed
+
+# playgate asks every few seconds, so after this long its connection has ended in silence.
+SILENCE = 90
+MAX_HOLDER = 2000
+OF_A_LOGIN = ("sshd", "sshd-session", "systemd", "(sd-pam)")
+
+
+def _address() -> str:
+    return "\0playgate-lock-v1-" + claims.place()
+
+
+def _holder() -> str | None:
+    client = socket.socket(socket.AF_UNIX)
+    client.settimeout(2)
+    try:
+        client.connect(_address())
+        return client.recv(MAX_HOLDER).decode("utf-8", "replace").partition("\n")[0]
+    except socket.timeout:
+        return ""
+    except EnvironmentError:
+        return None
+    finally:
+        client.close()
+
+
+def _bind() -> socket.socket | None:
+    server = socket.socket(socket.AF_UNIX)
+    try:
+        server.bind(_address())
+    except EnvironmentError as error:
+        server.close()
+        if error.errno != errno.EADDRINUSE:
+            raise
+        return None
+    server.listen(128)
+    return server
+
+
+def _run_of(holder: str) -> Any:
+    try:
+        return json.loads(holder)["run"]
+    except (ValueError, KeyError, TypeError):
+        return None
+
+
+def _is_logged_in(uid: int) -> bool:
+    def belongs(process: str) -> bool:
+        with open("/proc/" + process + "/status", "rb") as status:
+            fields = dict(line.decode("latin-1").split()[:2] for line in status if len(line.split()) > 1)
+        return fields["Name:"] in OF_A_LOGIN and int(fields["Uid:"]) == uid
+
+    return any(folder.attempt(belongs, name) for name in os.listdir("/proc") if name.isdigit())
+
+
+class Lock:
+    def __init__(self) -> None:
+        self.server: socket.socket | None = None
+        self.claim = claims.Claim("")
+        self.own = ""
+
+    def look(self) -> tuple[str, str]:
+        other = self.claim.rival() or _holder()
+        return ("free", "") if other is None else ("other", other)
+
+    def take(self) -> tuple[str, str]:
+        lost_to = self.claim.lost_to()
+        if lost_to:
+            self.drop()
+            return "lost", lost_to
+        if not self.server:
+            other = self.claim.rival()
+            self.server = None if other else _bind()
+            other = other or ("" if self.server else _holder() or "")
+            if self.server:
+                self.claim.oust_others(self.own)
+            # Another session of the same run may have it.
+            elif _run_of(other) != _run_of(self.own):
+                return "other", other
+        self.claim.renew(self.own)
+        return "held", ""
+
+    def drop(self) -> tuple[str, str]:
+        if self.server:
+            self.server.close()
+        self.server = None
+        self.claim.withdraw()
+        return "free", ""
+
+    def answer(self, order: dict[str, Any]) -> dict[str, Any]:
+        if not self.own:
+            self.claim = claims.Claim(order["holder"]["run"])
+        if not self.claim.is_made:
+            self.own = json.dumps(order["holder"])[:MAX_HOLDER]
+        if order["do"] == "drop" and self.claim.is_made and not self.claim.lost_to():
+            owed.write(order["owes"])
+        state, holder = getattr(self, order["do"])()
+        if state == "held":
+            owed.write(order["owes"])
+        lingers = bool(order["awaits"]) and _is_logged_in(order["awaits"])
+        return {
+            "state": state,
+            "holder": holder,
+            "owed": owed.read(order["do"] == "look"),
+            "lingers": lingers,
+        }
+
+    def tell_a_caller(self, server: socket.socket) -> None:
+        client = server.accept()[0]
+        folder.attempt(client.send, self.own.encode() + b"\n")
+        client.close()
+
+
+def _say(text: str) -> None:
+    sys.stdout.write("\nplaygate-lock " + text + "\n")
+    sys.stdout.flush()
+
+
+def main(_: Any) -> None:
+    if not sys.platform.startswith("linux"):
+        return _say("refused it does not run Linux")
+    _say("ready " + claims.machine() + " " + str(os.getuid()))
+    lock, heard = Lock(), os.times()[4]
+    while os.times()[4] < heard + SILENCE:
+        ready = select.select([0] + ([lock.server.fileno()] if lock.server else []), [], [], 1)[0]
+        if lock.server and lock.server.fileno() in ready:
+            lock.tell_a_caller(lock.server)
+        if 0 in ready:
+            # No order comes before the answer to the last, so none waits unseen in the buffer.
+            line = sys.stdin.readline()
+            if not line.endswith("\n"):
+                folder.touch(lock.claim.name)
+                return None
+            _say(json.dumps(lock.answer(json.loads(line))))
+            heard = os.times()[4]

@@ -1,0 +1,93 @@
+"""A retry finds the first attempt's changes made. The tasks that had yet to run must still see them."""
+
+import dataclasses
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from .journal import Call, Start
+
+
+@dataclasses.dataclass
+class Break:
+    """Where a host dropped out."""
+
+    play: int
+    task: str
+    # How often it had begun that task before.
+    turn: int
+    # The registered results that said "changed", and the facts that were true, which may follow from those.
+    values: dict[str, Any]
+
+
+def _says_changed(value: Any) -> bool:
+    return value is True or (isinstance(value, Mapping) and bool(value.get("changed")))
+
+
+def find_break(entries: Iterable[Start | Call], host: str) -> Break | None:
+    starts, values = [], {}
+    for one in entries:
+        if isinstance(one, Start):
+            starts += [(one.play, one.task)] * (one.host == host)
+        elif one.name == "set_nonpersistent_facts" and one.maker == host:
+            values.update(one.args[1])
+    changes = {name: value for name, value in values.items() if _says_changed(value)}
+    return Break(*starts[-1], starts.count(starts[-1]) - 1, changes) if starts else None
+
+
+class Consequences:
+    def __init__(self) -> None:
+        # Those that the retry has not got to yet.
+        self.breaks: dict[str, Break] = {}
+        # The hosts that skipped a task which an unbroken run may have run.
+        self.missed: set[str] = set()
+        self._turns: Counter[str] = Counter()
+        self._skipped: set[str] = set()
+        # By host: the task at its break, the name of that task's result, and the result that it had then.
+        self._at_the_break: dict[str, tuple[str, str, Any]] = {}
+        # By host, the name of a result whose first answer never came.
+        self._unanswered: dict[str, str] = {}
+
+    def resume(self, entries: list[Start | Call], unreached: dict[str, Break], hosts: Iterable[str]) -> None:
+        for host in hosts:
+            found, further = find_break(entries, host), unreached.get(host)
+            if found and further:
+                further.values.update(found.values)
+            if one := further or found:
+                self.breaks[host] = one
+
+    def before_task(self, host: str, play: int, task: Any) -> dict[str, Any]:
+        """The variables to give back to the host."""
+        one, path = self.breaks.get(host), task.get_path()
+        if one and (one.play, one.task, one.turn) == (play, path, self._turns[host]):
+            del self.breaks[host]
+            if isinstance(task.register, str):
+                self._at_the_break[host] = path, task.register, one.values.get(task.register)
+            return one.values
+        if self._at_the_break.get(host, (path,))[0] != path:
+            _, name, result = self._at_the_break.pop(host)
+            return {name: result} if result else {}
+        return {}
+
+    def after_task(self, host: str, play: int, task: Any, status: str) -> None:
+        one, path = self.breaks.get(host), task.get_path()
+        self._turns[host] += bool(one and (one.play, one.task) == (play, path))
+        at, name, result = self._at_the_break.get(host, ("", "", None))
+        if at == path and status == "ok" and not result:
+            self._unanswered[host] = name
+        elif status != "skipped" and task.register == self._unanswered.get(host):
+            self._unanswered.pop(host, None)
+        elif status == "skipped":
+            self._skipped.add(host)
+            doubted = self._unanswered.get(host)
+            if doubted and re.search(rf"(?<!not )\b{doubted}\b\W+(is )?changed", str(task.when)):
+                self.missed.add(host)
+
+    def close(self, dropped: Iterable[str]) -> None:
+        astray = {host for host, one in self.breaks.items() if any(map(_is_a_result, one.values.values()))}
+        self.missed |= (astray & self._skipped) - set(dropped)
+
+
+def _is_a_result(value: Any) -> bool:
+    return isinstance(value, Mapping)
