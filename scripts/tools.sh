@@ -100,9 +100,6 @@ ansible() {
   if [ "$1" = newest ] || [ "$1" = default ]; then
     need_new_python
     python=$cache/python/bin/python
-  elif [ "$1" = oldest ]; then
-    # The oldest that this Ansible accepts on a host.
-    conda python2 python=2.7
   fi
   venv "ansible-$1" "$python" "ansible-core==$version" mitogen==0.3.54
   export ansible=$cache/ansible-$1/bin
@@ -117,6 +114,9 @@ need_test_tools() {
   need_sshd
   need git:git age:age sshpass:sshpass
   need_python_apt
+  # The oldest that playgate promises to run on a host, and to rehearse with.
+  conda python2 python=2.7
+  conda python3.8 python=3.8
 }
 
 make_image() {
@@ -140,7 +140,7 @@ need_booted_host() {
   # First, since it removes a qemu-utils of another version.
   need qemu-system-x86_64:qemu-system-x86
   need qemu-img:qemu-utils mmdebstrap:mmdebstrap apt-ftparchive:apt-utils mke2fs:e2fsprogs ssh:openssh-client
-  once booted make_booted nginx-light postgresql python3-psycopg2 postfix redis-server haproxy chrony nfs-kernel-server
+  once booted make_booted nginx-light postgresql python3-psycopg2 postfix redis-server haproxy nfs-kernel-server
 }
 
 need_linters() {

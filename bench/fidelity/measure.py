@@ -1,4 +1,4 @@
-"""How much of a real apply each kind of plan foretells, for public roles on fresh throwaway hosts."""
+"""How much of a real apply each kind of plan foretells, for public roles and common services on fresh hosts."""
 
 import argparse
 import contextlib
@@ -32,6 +32,7 @@ class Run:
     unknown: set[str]
     # The lines of its diffs.
     lines: list[str] = dataclasses.field(default_factory=list)
+    as_planned: bool = False
 
 
 class Project:
@@ -73,13 +74,16 @@ class Project:
     def plan(self, arguments: list[str] | None) -> Run:
         if arguments is None:
             return self.bare("check", "--check")
-        name, key = "".join(arguments), (self.folder / "id").read_text()
+        name, key = "".join(arguments).partition("=")[0], (self.folder / "id").read_text()
         passed, seconds = self.run(name, [self.binary, *arguments, "--out", name], HOST_SSH_KEY=key)
-        playbook = json.loads((self.folder / name / "report.json").read_text())["playbooks"][0]
+        report = json.loads((self.folder / name / "report.json").read_text())
+        playbook, review = report["playbooks"][0], report.get("review")
         failed = {host["name"] for host in playbook["hosts"] if host["status"] == "failed"}
         unknown = {task["task"] for task in playbook["unknown_until_apply"] or []}
         lines = [line for change in playbook["changes"] for line in (change["diff"] or "").splitlines()]
-        return Run(passed, seconds, *_changed(playbook["changes"]), failed, unknown, lines)
+        as_planned = passed and bool(review) and "as planned" in (self.folder / f"{name}.log").read_text()
+        as_planned &= "not as planned" not in (self.folder / f"{name}.log").read_text()
+        return Run(passed, seconds, *_changed(playbook["changes"]), failed, unknown, lines, as_planned)
 
 
 def _changed(changes: Any) -> tuple[set[str], set[str]]:
@@ -89,7 +93,9 @@ def _changed(changes: Any) -> tuple[set[str], set[str]]:
 
 
 @contextlib.contextmanager
-def fresh_host(folder: pathlib.Path, binary: str, hosts: list[str], play: Any) -> Iterator[Project]:
+def fresh_host(
+    folder: pathlib.Path, binary: str, hosts: list[str], play: Any, kind: str = "throwaway"
+) -> Iterator[Project]:
     folder.mkdir()
     for key in ("host", "id"):
         subprocess.run(["ssh-keygen", "-q", "-ted25519", "-N", "", "-f", folder / key], check=True)
@@ -99,7 +105,6 @@ def fresh_host(folder: pathlib.Path, binary: str, hosts: list[str], play: Any) -
     login = f"ansible_host=127.0.0.1 ansible_port={port} ansible_user=deploy"
     login += " ansible_python_interpreter=/usr/bin/python3"
     files = {
-        "known_hosts": f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}",
         "hosts": "".join(f"{name} {login}\n" for name in hosts),
         "playgate.yml": "inventory: hosts\nssh: {credentials: HOST, known_hosts: known_hosts}\n",
         "site.yml": yaml.safe_dump([{"hosts": "all", "become": True, **play}]),
@@ -107,12 +112,13 @@ def fresh_host(folder: pathlib.Path, binary: str, hosts: list[str], play: Any) -
     }
     for name, text in files.items():
         (folder / name).write_text(text)
-    with subprocess.Popen([HERE.parents[1] / "scripts/throwaway-host", folder, str(port)], env={}) as host:
+    with subprocess.Popen([HERE.parents[1] / f"scripts/{kind}-host", folder, str(port)], env={}) as host:
         try:
             while "Server listening" not in (log := (folder / "log").read_text()):
                 if host.poll() is not None:
-                    sys.exit(f"The throwaway host did not start: {log}")
+                    sys.exit(f"The {kind} host did not start: {log}")
                 time.sleep(0.1)
+            (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
             yield Project(folder, binary)
         finally:
             host.kill()
@@ -142,7 +148,9 @@ def roles(work: pathlib.Path, binary: str, wanted: list[str]) -> None:
             return [project.plan(arguments) for arguments in PLANS.values()], project.bare("apply")
 
     listed = yaml.safe_load((HERE / "roles.yml").read_text())
-    chosen = [role for role in listed if not wanted or role.rsplit(".", 1)[-1] in wanted]
+    chosen = [role for role in listed if {"roles", role.rsplit(".", 1)[-1]} & set(wanted)]
+    if not chosen:
+        return
     print(f"| Role | Tasks, paths changed | {' | '.join(PLANS)} |\n|---|--:|{'---|' * len(PLANS)}")
     applied = []
     with ThreadPoolExecutor(2) as pool:
@@ -162,6 +170,36 @@ def roles(work: pathlib.Path, binary: str, wanted: list[str]) -> None:
         lines = [line for plans, _ in applied for line in plans[at].lines]
         whole = sum("***" not in line for line in lines)
         print(f"{name}: {whole} of {len(lines)} diff lines have no mask.")
+
+
+def services(work: pathlib.Path, binary: str, wanted: list[str]) -> None:
+    """The apply is playgate's own here, since it says whether it went as each plan said."""
+
+    def measure(name: str) -> str:
+        play = {"gather_facts": False, **listed[name]}
+        with fresh_host(work / name, binary, ["host"], play, "booted") as project:
+            plans = [project.plan(arguments) for arguments in PLANS.values() if arguments]
+            apply = project.plan(["apply", "--reviewed=plan--rehearse/report.json"])
+        pairs.append((plans, apply))
+        cells = " | ".join(_cell([(plan, apply)]) for plan in plans)
+        went = "as rehearsed" if apply.as_planned else "**not as rehearsed**" if apply.passed else "**fails**"
+        for missed in sorted(apply.tasks - plans[-1].tasks):
+            print(f"Not foretold by the rehearsal: {missed}", file=sys.stderr)
+        return f"| {name} | {len(apply.tasks)}, {len(apply.paths)} | {cells} | {went} |"
+
+    listed = yaml.safe_load((HERE / "services.yml").read_text())
+    pairs: list[tuple[list[Run], Run]] = []
+    if not {"services", *listed} & set(wanted):
+        return
+    print(
+        "| Service | Tasks, paths changed | `plan` | `plan --rehearse` | The apply |\n|---|--:|---|---|---|"
+    )
+    with ThreadPoolExecutor(2) as pool:
+        for row in pool.map(measure, [name for name in listed if name in wanted or "services" in wanted]):
+            print(row, flush=True)
+    totals = [_cell([(plans[at], apply) for plans, apply in pairs]) for at in range(2)]
+    sizes = [sum(len(getattr(apply, what)) for _, apply in pairs) for what in ("tasks", "paths")]
+    print(f"| All | {sizes[0]}, {sizes[1]} | {' | '.join(totals)} | |\n")
 
 
 def errors(work: pathlib.Path, binary: str) -> None:
@@ -187,13 +225,16 @@ def errors(work: pathlib.Path, binary: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", required=True)
-    parser.add_argument("parts", nargs="*", help="`errors`, or the last words of roles; by default, all")
+    parser.add_argument(
+        "parts", nargs="*", help="`roles`, `services`, `errors`, or some by name; by default, all"
+    )
     options = parser.parse_args()
     work = pathlib.Path(tempfile.mkdtemp(prefix="playgate-fidelity-"))
     print(f"Logs and reports: {work}", file=sys.stderr)
-    if options.parts != ["errors"]:
-        roles(work, options.binary, options.parts)
-    if not options.parts or "errors" in options.parts:
+    parts = options.parts or ["roles", "services", "errors"]
+    roles(work, options.binary, parts)
+    services(work, options.binary, parts)
+    if "errors" in parts:
         errors(work, options.binary)
 
 

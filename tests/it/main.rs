@@ -1,7 +1,8 @@
-//! Drives the real binary, in a cleared environment. docs/development.md describes the three rings.
+//! Drives the real binary, in a cleared environment. docs/development.md describes the rings.
 
 #![allow(clippy::unwrap_used, clippy::expect_used, clippy::panic, reason = "that is how a test fails")]
 
+mod booted;
 mod contract;
 mod logic;
 mod stories;

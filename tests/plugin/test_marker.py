@@ -4,7 +4,7 @@ import tempfile
 import unittest
 
 MODULE = runpy.run_path(
-    str(pathlib.Path(__file__).parents[2] / "src/ansible/plugin/builtin/library/playgate_marker.py")
+    str(pathlib.Path(__file__).parents[2] / "src/ansible/plugin/playgate_release/module.py")
 )
 
 

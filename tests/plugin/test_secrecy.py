@@ -7,7 +7,7 @@ from playgate_plugin.secrecy import Suspicion
 class Names(unittest.TestCase):
     def test_a_name_says_how_far_to_suspect_its_value(self):
         cases = {
-            Suspicion.FULL: "DB_PASS db_pwd dbPassword AWS_CREDENTIALS"
+            Suspicion.FULL: "DB_PASS db_pwd rootpw ldap_bindpw dbPassword AWS_CREDENTIALS"
             " secret_key_base api_tokens pin password2",
             Suspicion.SLIGHT: "password_for_db license_key pass_max_days",
             Suspicion.NONE: "bypass PWD keyboard key ssh_public_key"

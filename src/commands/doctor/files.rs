@@ -35,6 +35,16 @@ pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Proje
             ),
         );
     }
+    let branches = projects.iter().filter_map(|project| project.settings.branch.as_deref());
+    let unserved = branches
+        .filter(|branch| Some(*branch) != config.default_branch.as_deref() && !pipeline.contains(branch));
+    if let (Forge::Gitlab, unserved @ [_, ..]) = (forge, &Vec::from_iter(unserved)[..]) {
+        let text = format!(
+            ".gitlab-ci.yml has no job for the branch {}. `playgate init --update` shows the lines to add.",
+            names(unserved)
+        );
+        chart.fail(TOPIC, &text);
+    }
     let needs = needs::of(projects);
     let unpassed = needs.iter().filter(|need| {
         forge == Forge::Github

@@ -21,7 +21,8 @@ const SUPERSEDED: [(&str, Option<&str>); 7] = [
 /// They repeat what the config says.
 const OF_THE_CONFIG: [&str; 2] = ["options", "branches"];
 /// Where these are missing, the user has taken them out.
-const OPTIONAL: [&str; 9] = [
+const OPTIONAL: [&str; 10] = [
+    "deployment",
     "plan",
     "drift",
     "concurrency",
@@ -62,7 +63,12 @@ pub fn workflow(own: &str, fresh: &str) -> String {
     if jobs.children.iter().all(|job| own_step(job).is_none()) {
         return own.into();
     }
-    merge(&mut file, &fresh, &jobs);
+    let before = file.clone();
+    merge(&mut file, &fresh, &before);
+    let fresh_jobs = fresh.child("jobs").map_or(&[][..], |jobs| &jobs.children);
+    for (old, heir) in jobs.children.iter().filter_map(|old| Some((old, heir(old, fresh_jobs, &before)?))) {
+        rename_needs(&mut file, old.key(), heir.key(), false);
+    }
     file.text()
 }
 
@@ -82,8 +88,8 @@ fn identity(node: &Node) -> String {
     }
 }
 
-/// `jobs` are the user's, as they were.
-fn merge(own: &mut Node, fresh: &Node, jobs: &Node) {
+/// `before` is the user's whole file, as it was.
+fn merge(own: &mut Node, fresh: &Node, before: &Node) {
     let has = |node: &Node, name: &str| node.children.iter().position(|child| identity(child) == name);
     // With a second environment, `apply` makes way for a job for each.
     let is_divided =
@@ -95,7 +101,10 @@ fn merge(own: &mut Node, fresh: &Node, jobs: &Node) {
     for new in &fresh.children {
         let Some(at) = has(own, &identity(new)) else {
             if fresh.key() != "on" && new.key() != "-" && !OPTIONAL.contains(&new.key()) {
-                own.insert(next, if fresh.key() == "jobs" { modelled(new, jobs) } else { new.clone() });
+                own.insert(
+                    next,
+                    if fresh.key() == "jobs" { modelled(new, &fresh.children, before) } else { new.clone() },
+                );
                 next += 1;
             }
             continue;
@@ -103,7 +112,7 @@ fn merge(own: &mut Node, fresh: &Node, jobs: &Node) {
         let (old, is_permission) = (&mut own.children[at], fresh.key() == "permissions");
         next = at + 1;
         if old.value().is_empty() && new.value().is_empty() && !OF_THE_CONFIG.contains(&new.key()) {
-            merge(old, new, jobs);
+            merge(old, new, before);
         } else if new.key() == "environment" && new.child("name").is_some() && old.children.is_empty() {
             let name = format!("name: {}", old.value());
             old.become_like(new);
@@ -141,13 +150,43 @@ fn is_one_of(job: &Node, whole: &Node) -> bool {
     job.key().strip_prefix(whole.key()).is_some_and(|rest| rest.starts_with('-'))
 }
 
+/// Of the jobs that `whole` is divided into, that for the same environment or branch.
+fn heir<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a Node> {
+    let on_push = before.child("on").and_then(|on| on.child("push")).map(Node::text).unwrap_or_default();
+    let had_branch = |job: &&Node| {
+        let branch = job.at(&["if"]).split_once("refs/heads/").and_then(|(_, rest)| rest.split('\'').next());
+        on_push.split(['[', ']', ',', '"', '\'', ' ', '\n', '\r']).any(|word| Some(word) == branch)
+    };
+    let parts = || fresh.iter().filter(|job| is_one_of(job, whole));
+    let by_name = parts().find(|job| job.at(&["environment"]) == whole.at(&["environment"]));
+    by_name.or(parts().find(had_branch))
+}
+
+fn rename_needs(node: &mut Node, old: &str, new: &str, is_within: bool) {
+    let is_within = is_within || node.key() == "needs";
+    let before = if is_within { r"^|[\s\[,'\x22]" } else { r"needs\." };
+    if let Ok(name) = regex::Regex::new(&format!(r"({before}){}([^\w-]|$)", regex::escape(old))) {
+        node.line = name.replace_all(&node.line, format!("${{1}}{new}$2")).into();
+    }
+    node.children.iter_mut().for_each(|child| rename_needs(child, old, new, is_within));
+}
+
 /// A new job gets what the user has given to its like: the runners, the inputs, and a step that joins a VPN.
-fn modelled(new: &Node, jobs: &Node) -> Node {
+/// The heir of a divided job keeps its environment and its key too.
+fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
     let (mut new, kind) = (new.clone(), new.key().split('-').next());
-    let Some(like) = jobs.children.iter().find(|job| job.key().split('-').next() == kind) else { return new };
+    let mut jobs = before.child("jobs").into_iter().flat_map(|jobs| &jobs.children);
+    let Some(like) = jobs.find(|job| job.key().split('-').next() == kind) else { return new };
+    let is_heir = heir(like, fresh, before).is_some_and(|heir| heir.key() == new.key());
     take_over(&mut new, like, |key| {
-        !["if", "environment", "concurrency", "permissions", "steps"].contains(&key)
+        !["if", "concurrency", "permissions", "steps"].contains(&key) && (is_heir || key != "environment")
     });
+    for (own, granted) in
+        new.children.iter_mut().filter(|own| own.key() == "permissions").zip(like.child("permissions"))
+    {
+        let needed = own.clone();
+        take_over(own, granted, |key| needed.child(key).is_none());
+    }
     let Some(steps) = new.children.iter_mut().find(|field| field.key() == "steps") else { return new };
     let mut next = 0;
     for step in like.child("steps").into_iter().flat_map(|steps| &steps.children) {
@@ -161,7 +200,7 @@ fn modelled(new: &Node, jobs: &Node) -> Node {
         for part in &mut steps.children[at].children {
             if let Some(chosen) = step.child(part.key()) {
                 take_over(part, chosen, |key| {
-                    !["environment", "name"].contains(&key) && !key.contains("_SSH_KEY")
+                    !["environment", "name"].contains(&key) && (is_heir || !key.contains("_SSH_KEY"))
                 });
             }
         }

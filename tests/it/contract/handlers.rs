@@ -3,7 +3,7 @@
 use crate::support::*;
 
 const HANDLERS: &str = "handlers:
-- {name: check, listen: changes, shell: 'echo check >>{{ fleet_state }}/log; {{ in_handler | default(true) }}'}
+- {name: check, listen: changes, shell: 'echo check >>{{ fleet_state }}/log; {{ in_handler | default(\"true\") }}'}
 - {name: restart, listen: changes, shell: 'echo restart >>{{ fleet_state }}/log'}";
 const CHANGE: &str = "- {copy: {content: '{{ text }}', dest: '{{ fleet_state }}/conf'}, notify: changes}";
 

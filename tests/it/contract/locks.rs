@@ -24,6 +24,25 @@ fn a_lock_costs_no_login_and_two_names_for_one_machine_share_it() {
 }
 
 #[test]
+fn a_lock_and_a_release_marker_need_no_newer_python_than_ansible_does() {
+    let python = std::env::var("PLAYGATE_TEST_HOST_PYTHON").unwrap_or("/usr/bin/python3".into());
+    let fleet = Fleet::new(&["sshd"], &[]);
+    let project = fleet.hosts("a").project.edit("hosts.ini", "/usr/bin/python3", &python);
+    project.write(
+        "site.yml",
+        play("all", "handlers: [{name: then, ping: {}}]", "- {command: id, notify: then}"),
+    );
+    project.settings("playbooks:\n  site: {path: site.yml, converge: true, release_marker: true, release_marker_dir: '{{ fleet_state }}/new'}");
+    project.commit();
+    assert_eq!(fleet.apply("").never_says("warning").report()["locks"]["hosts"], json!(["a"]));
+    project.playgate("status").env("K_SSH_KEY", &fleet.sshds[0].key).exits(0).says(&project.git(&[
+        "rev-parse",
+        "--short",
+        "HEAD",
+    ]));
+}
+
+#[test]
 fn a_host_that_cannot_hold_a_lock_is_changed_and_named() {
     let bare = r#"ForceCommand PATH=/nowhere; eval "$SSH_ORIGINAL_COMMAND""#;
     let fleet = Fleet::new(&["sshd"], &[bare]);

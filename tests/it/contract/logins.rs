@@ -62,9 +62,11 @@ fn the_projects_own_retries_of_ssh_hold() {
 }
 
 #[test]
-fn only_a_daemon_that_has_left_its_terminal_outlives_its_task() {
+fn a_program_that_a_task_leaves_behind_ends_or_stays_alike() {
     let tasks = "
 - shell: setsid sleep 701 >/dev/null 2>&1 & nohup sleep 702 >/dev/null 2>&1 & sleep 703 >/dev/null 2>&1 & sleep 1
 - shell: sleep 1; ps -eo args | grep '^sleep 70' | sort | xargs >{{ fleet_state }}/left";
-    assert_eq!(alike("a", &play("a", "", tasks), ""), ["left: sleep 701 sleep 702"]);
+    let site = play("a", "vars: {ansible_become: false}", tasks)
+        + &play("a", "", &tasks.replace("70", "80").replace("left", "sudo"));
+    assert_eq!(alike("a", &site, ""), ["left: sleep 701 sleep 702", "sudo: sleep 801 sleep 802 sleep 803"]);
 }

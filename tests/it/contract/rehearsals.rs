@@ -34,7 +34,7 @@ fn what_runs_for_real_runs_in_the_view() {
     let observed = outcome.list("changes").into_iter().filter(|change| change["observed"] == true);
     let line = |change: Value| format!("{} {}", change["task"], change["path"]).replace('"', "");
     let wanted = "user /etc/group, user /etc/passwd, script /home/shop/who, slow /srv/data/f, again /opt/once, \
-                  inside /opt/new, last /etc/issue";
+                  wall /srv/data/wall, inside /opt/new, last /etc/issue";
     assert_eq!(Vec::from_iter(observed.map(line)).join(", "), wanted, "{}", outcome.log);
     has(&outcome.comment(), "@@ -0,0 +1,1 @@\n+shop\n");
     assert_eq!(outcome.tasks("not_previewed"), ["wall", "elsewhere", "left", "outside", "asks"]);
@@ -74,4 +74,36 @@ fn a_check_of_a_servers_settings_may_bind_its_port_in_the_view() {
         .env("K_SSH_KEY", &fleet.sshds[0].key)
         .exits(0)
         .says("1 task ran for real");
+}
+
+#[test]
+fn a_task_is_set_aside_for_what_it_met_and_not_for_what_it_says() {
+    let raw = |name: &str, script: &str| {
+        format!("- {{name: {name}, raw: \"{script}\", register: it, ignore_errors: true}}\n")
+    };
+    let tasks = [
+        raw("before the wall", "echo if >/opt/broken; sh -n /opt/broken && systemctl reload app"),
+        raw("only words", "echo service: Connection refused; false"),
+        raw(
+            "as on the host",
+            "test -d /run/systemd/system && python3 -c 'import socket; socket.create_server((str(), 80))'",
+        ),
+        raw("port", "bash -c '</dev/tcp/127.0.0.1/9' 2>/dev/null"),
+        raw("processes", "cp /bin/ps /dev/shm/own; /dev/shm/own -e >/dev/null"),
+        raw("kernel", "{ echo 1 >/proc/sys/vm/swappiness; } 2>/dev/null"),
+        raw("wrote first", "echo X >>/etc/login.defs && systemctl restart app"),
+        "- {name: waits, shell: until test -e /run/app.pid; do sleep 1; done, async: 1}".into(),
+    ];
+    let project = Project::with(&play("a", "", &tasks.concat()));
+    let host = Sshd::throwaway(&project);
+    project.settings("rehearse: true\ngate: {deny: {paths: [/etc/login.defs]}}");
+    let outcome = project.playgate("plan").env("K_SSH_KEY", &host.key).exits(1);
+    assert_eq!(
+        outcome.tasks("not_previewed"),
+        ["port", "processes", "kernel", "wrote first", "waits"],
+        "{}",
+        outcome.log
+    );
+    assert_eq!(outcome.list("hosts")[0]["ignored"], 2);
+    has(&outcome.says("blocked by `gate.deny").comment(), "+X\n");
 }

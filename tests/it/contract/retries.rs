@@ -75,8 +75,10 @@ fn a_retry_learns_each_fact_in_its_turn() {
 #[test]
 fn a_host_that_drops_out_within_a_loop_gets_the_handler_of_its_earlier_items() {
     let task = "- {file: {path: '{{ w }}/{{ item }}', state: directory}, loop: [new, .], notify: reload,
-   delegate_to: \"{{ 'gone' if item == '.' and first else 'a' }}\"}";
-    let tasks = format!("- set_fact: {{first: \"{{{{ (w ~ '/new') is not exists }}}}\"}}\n{task}");
+   delegate_to: \"{{ 'gone' if item == '.' and first == 'it is' else 'a' }}\"}";
+    let tasks = format!(
+        "- set_fact: {{first: \"{{{{ 'it is' if (w ~ '/new') is not exists else 'not' }}}}\"}}\n{task}"
+    );
     let handlers = format!("handlers: [{{name: reload, {}}}]", note("reload"));
     assert_eq!(retried(&play("a", &handlers, &tasks)).0.read("../work/log"), "reload\n");
 }

@@ -152,3 +152,18 @@ fn an_apply_never_carries_on() {
     let tasks = "- {copy: {content: x, dest: '{{ w }}/f'}, check_mode: true}\n- slurp: {src: '{{ w }}/f'}";
     Project::with(&play("a", "", tasks)).playgate("apply").exits(1).hosts("a=failed");
 }
+
+#[test]
+fn a_file_that_an_earlier_task_would_make_on_the_controller_is_unknown() {
+    let tasks = "
+- {name: render, copy: {content: x, dest: '{{ w }}/made'}, delegate_to: localhost}
+- {name: upload, copy: {src: '{{ w }}/made', dest: '{{ w }}/there'}}
+- {name: read, debug: {msg: \"{{ lookup('file', w ~ '/made') }}\"}}
+- {name: fetch, fetch: {src: /etc/hostname, dest: files/fetched, flat: true}}
+- {name: relay, template: {src: files/fetched, dest: '{{ w }}/relayed'}}
+- {name: slip, copy: {src: '{{ w }}/mdae', dest: '{{ w }}/there'}}";
+    let project = Project::with(&play("a", "", tasks));
+    let outcome = project.playgate("plan").exits(1);
+    assert_eq!(unknown(&outcome), ["read < render", "relay < fetch", "upload < render"]);
+    assert_eq!(outcome.tasks("failures"), ["slip"]);
+}

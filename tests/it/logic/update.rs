@@ -91,3 +91,33 @@ fn an_update_does_not_start_a_pipeline_where_there_was_none() {
     project.playgate("init --update --forge github").exits(2).says("none of playgate's CI files for GitHub");
     assert!(!project.dir.join(".github").exists());
 }
+
+#[test]
+fn a_job_that_is_divided_leaves_its_environment_its_key_and_its_followers_to_one_heir() {
+    let project = Project::copy_of("examples/github");
+    let after = "  tell:\n    needs: [plan, apply]\n    if: needs.apply.result == 'success'\n    runs-on: any\n    steps:\n      - run: echo apply\n";
+    let (before, apply) =
+        project.read(WORKFLOW).split_once("\n  apply:").map(|(a, b)| (a.to_owned(), b.to_owned())).unwrap();
+    let apply = apply
+        .replace("environment: production", "environment: prod-eu")
+        .replace("secrets.DEPLOY_SSH_KEY", "secrets.ORG_KEY")
+        .replacen("permissions:\n", "permissions:\n      id-token: write\n", 1);
+    project.write(WORKFLOW, format!("{before}\n  apply:{apply}{after}"));
+    let environments =
+        "environments:\n  staging: {branch: develop, ssh: {credentials: STAGING}}\n  live: {branch: main}\n";
+    project.write("playgate.yml", project.read("playgate.yml") + environments);
+    project.edit(".github/workflows/playgate-runbook.yml", "      deployment: false\n", "");
+    project.playgate("init --update --forge github").exits(0);
+    let jobs = &data(&project, WORKFLOW)["jobs"];
+    let (live, staging) = (&jobs["apply-live"], &jobs["apply-staging"]);
+    assert_eq!([&live["environment"], &staging["environment"]], ["prod-eu", "staging"]);
+    assert_eq!(live["permissions"]["id-token"], "write");
+    assert_eq!([live, staging].map(|job| job.to_string().contains("ORG_KEY")), [true, false]);
+    let tell = json!({"needs": ["plan", "apply-live"], "if": "needs.apply-live.result == 'success'", "runs-on": "any", "steps": [{"run": "echo apply"}]});
+    assert_eq!(jobs["tell"], tell);
+    lacks(&project.read(".github/workflows/playgate-runbook.yml"), "deployment: false");
+
+    let project = Project::copy_of("examples/gitlab");
+    project.write("playgate.yml", project.read("playgate.yml") + environments);
+    doctor(&project, "gitlab").says(".gitlab-ci.yml has no job for the branch `develop`");
+}

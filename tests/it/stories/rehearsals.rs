@@ -180,3 +180,28 @@ fn a_host_that_cannot_have_a_view_is_checked_and_the_comment_says_why() {
     ];
     told.iter().for_each(|text| has(&outcome.comment(), text));
 }
+
+#[test]
+fn no_script_of_a_package_has_the_hosts_network_whatever_the_task_sets() {
+    let tasks = "
+- {apt: {deb: /opt/repo/shop.deb}, environment: {PATH: '/usr/sbin:/usr/bin:/sbin:/bin', APT_CONFIG: /dev/null}}
+- {command: id shop}";
+    let (project, host) = furnished(tasks, "", "rehearse: true");
+    let before = host.sh(STATE);
+    project.playgate("plan").env("K_SSH_KEY", &host.key).exits(0).says("2 tasks ran for real");
+    assert_eq!(host.sh(STATE), before);
+}
+
+#[test]
+fn a_plan_asks_apt_what_a_package_brings() {
+    let tasks = "
+- {name: Install, apt: {name: shop}}
+- {name: Tune, lineinfile: {path: /etc/shop/shop.conf, line: cache=on}}
+- {name: Start, service: {name: storefront, state: started}}
+- {name: Slip, lineinfile: {path: /etc/shop/shop.cnof, line: cache=on}}";
+    let (project, host) = furnished(tasks, "", "");
+    host.sh("echo 'deb [trusted=yes] file:/opt/repo ./' >/etc/apt/sources.list; apt-get update -qq");
+    let plan = project.playgate("plan").env("K_SSH_KEY", &host.key).exits(1);
+    plan.says("`Tune` on a needs `Install`").says("`Start` on a needs `Install`");
+    assert_eq!((plan.tasks("failures"), host.sh("ls -A /tmp")), (vec!["Slip".into()], String::new()));
+}

@@ -30,7 +30,9 @@ fn it_serves_a_whole_run_and_leaves_nothing_however_that_ends() {
         has(&left(), "ansible-tmp-");
         running.signal(signal);
         running.exits(code);
-        wait_for("the host to be clean", || left() + &host.sh("pgrep -fx 'sleep 601' || true") == "");
+        wait_for("the host to be clean", || {
+            left().is_empty() && host.sh("pgrep -fx 'sleep 601' || true").is_empty()
+        });
     }
 
     project.playgate("explain").exits(0).says("resident_python = true");

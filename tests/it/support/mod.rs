@@ -11,6 +11,7 @@ use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
 pub use cases::*;
@@ -40,6 +41,10 @@ gone ansible_host=127.0.0.1 ansible_port=1
 ansible_python_interpreter={{ ansible_playbook_python }}
 w={{ inventory_dir }}/../work
 ";
+
+/// In seconds. An emulated host needs more.
+static PATIENCE: LazyLock<u64> =
+    LazyLock::new(|| std::env::var("PLAYGATE_TEST_PATIENCE").map_or(300, |seconds| seconds.parse().unwrap()));
 
 pub const HELLO: &str = "- {name: hello, debug: {msg: hi}}";
 
@@ -96,7 +101,7 @@ pub fn output(command: &mut Command) -> String {
 pub fn wait_for(what: &str, mut happened: impl FnMut() -> bool) {
     let began = Instant::now();
     while !happened() {
-        assert!(began.elapsed() < Duration::from_secs(300), "gave up waiting for {what}");
+        assert!(began.elapsed() < Duration::from_secs(*PATIENCE), "gave up waiting for {what}");
         std::thread::sleep(Duration::from_millis(5));
     }
 }

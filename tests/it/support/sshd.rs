@@ -1,5 +1,7 @@
 use std::fs;
+use std::io::{BufRead, BufReader, Write};
 use std::net::TcpListener;
+use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 
@@ -46,7 +48,24 @@ impl Sshd {
         sshd
     }
 
-    /// Runs a script on a throwaway host, as root.
+    /// A guest of qemu's, which serves `project` as `a`. `scripts/booted-host` says what `how` may be.
+    pub fn booted(project: &Project, how: &[&str]) -> Self {
+        let mut sshd = Self::by("scripts/booted-host", project.outside("sshd"), how);
+        sshd.key = fs::read_to_string(sshd.dir.join("id")).unwrap();
+        let inventory = sshd.inventory("a") + "ansible_remote_tmp=~/.ansible/tmp\nansible_ssh_timeout=60\n";
+        project.write("hosts.ini", inventory).write("known_hosts", sshd.known_hosts()).settings("");
+        sshd
+    }
+
+    /// Gives qemu a command.
+    pub fn monitor(&self, command: &str) {
+        let mut monitor = UnixStream::connect(self.dir.join("monitor")).unwrap();
+        writeln!(monitor, "{command}").unwrap();
+        // It prompts before the command, and after it.
+        BufReader::new(monitor).split(b')').nth(1).unwrap().unwrap();
+    }
+
+    /// Runs a script on a throwaway or a booted host, as root.
     #[track_caller]
     pub fn sh(&self, script: &str) -> String {
         fs::write(self.dir.join("script"), script).unwrap();

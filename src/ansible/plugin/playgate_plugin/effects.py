@@ -51,6 +51,9 @@ class Effect:
     # What a rehearsal found on disk besides, and how many files of that were noise.
     observed: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     left_out: int = 0
+    saw_writes: bool = False
+    # The task will be executed again, and this result does not count.
+    is_withdrawn: bool = False
 
     def touch(self, found: dict[str, list[str]]) -> None:
         self.acted = True
@@ -123,7 +126,7 @@ def _watch_run(action: Any, effect: Effect) -> None:
         finally:
             effect.depth -= 1
         if effect.depth == 0 and isinstance(result, dict):
-            provenance.after_action(effect.task, result)
+            provenance.after_action(action, effect.task, result)
             _note(effect, action, kwargs.get("task_vars") or {}, result)
             forced_diffs.take_out(result)
         return result
@@ -179,6 +182,15 @@ def _watch_copy(action: Any, effect: Effect) -> None:
         if result.get("changed"):
             effect.touch(touched.describe("", {}, result))
         return result
+
+
+def withdraw(host: str, effect: Effect) -> None:
+    """What it was seen to write, an apply will write too."""
+    if effect.saw_writes:
+        secrets.send_read(host)
+        observed = [] if effect.task.no_log else effect.observed
+        channel.emit("effect", host=host, task=effect.task._uuid, touched=effect.touched, observed=observed)
+    effect.acted, effect.observed, effect.is_withdrawn = False, [], True
 
 
 def would_touch(executor: Any) -> dict[str, list[str]]:

@@ -25,11 +25,18 @@ def add(topic: str, name: str, notes: Iterable[Any]) -> None:
 
 
 def read(topic: str, name: str) -> list[Any]:
+    return read_on(topic, name, 0)[0]
+
+
+def read_on(topic: str, name: str, start: int) -> tuple[list[Any], int]:
+    """Those from a byte on, and where the next will begin."""
     try:
-        with open(path(topic, name), encoding="utf-8") as file:
-            return [json.loads(line) for line in file if line.endswith("\n")]
+        with open(path(topic, name), "rb") as file:
+            file.seek(start)
+            lines = [line for line in file if line.endswith(b"\n")]
     except FileNotFoundError:
-        return []
+        return [], start
+    return list(map(json.loads, lines)), start + sum(map(len, lines))
 
 
 def names(topic: str) -> list[str]:

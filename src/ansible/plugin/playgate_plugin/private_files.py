@@ -68,12 +68,16 @@ def _writes_all_of_it(task: Any) -> bool:
 
 
 def _is_open(action: Any, change: Mapping[str, Any], was_open: bool | None) -> bool:
-    """What cannot be found out counts as closed."""
     path = str(change["path"] or "")
     if "/" not in path:
         # A crontab, or a module's account of some state. One line of that is a setting.
         old = sum(line.startswith((" ", "-")) for line in change["text"].split("\n"))
         return old <= 1 and not path.startswith("crontab")
+    return is_open(action, path, was_open)
+
+
+def is_open(action: Any, path: str, was_open: bool | None = None) -> bool:
+    """What cannot be found out counts as closed."""
     if was_open is False or getattr(action._connection._shell, "_IS_WINDOWS", False):
         return False
     try:

@@ -41,4 +41,8 @@ def _rescues(task: Any) -> bool:
 
 
 def _unless_it_asks(action: Any, run: Function) -> Any:
-    return {"failed": True, "msg": REFUSAL} if asks(action._task) else run()
+    if not asks(action._task):
+        return run()
+    # They excuse a failure, and are no answer.
+    action._task.ignore_errors, action._task.failed_when = False, []
+    return {"failed": True, "msg": REFUSAL}

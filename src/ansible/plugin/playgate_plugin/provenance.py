@@ -16,7 +16,7 @@ from ansible.plugins.loader import filter_loader
 from ansible.template import Templar
 from ansible.vars.hostvars import HostVarsVars
 
-from . import channel, lookups, results, secrecy, secrets
+from . import channel, lookups, private_files, results, secrecy, secrets
 from .patching import Function, wrap
 from .secrecy import Suspicion
 from .unknowns.expressions import trusted
@@ -134,7 +134,7 @@ def _digested(digest: Function, *args: Any, **kwargs: Any) -> Any:
     return made
 
 
-def after_action(task: Any, result: dict[str, Any]) -> None:
+def after_action(plugin: Any, task: Any, result: dict[str, Any]) -> None:
     """What a task hands to later ones is as secret as the task, or as the place that it was read from."""
     action, is_hidden = results.action(task), task.no_log is True
     if action in ("set_fact", "include_vars"):
@@ -146,12 +146,18 @@ def after_action(task: Any, result: dict[str, Any]) -> None:
         outputs = [result[key] for key in secrecy.OUTPUTS if key in result]
         if action == "slurp" and result.get("content"):
             outputs = [base64.b64decode(result["content"])]
-        _tell(outputs, Suspicion.FULL if is_hidden or secrecy.STORE.search(action) else _of_reading(task))
+        if outputs:
+            _tell(
+                outputs,
+                Suspicion.FULL if is_hidden or secrecy.STORE.search(action) else _of_reading(plugin, task),
+            )
 
 
-def _of_reading(task: Any) -> Suspicion:
+def _of_reading(plugin: Any, task: Any) -> Suspicion:
     named = secrecy.of_name(str(task.register))
     if results.action(task) != "slurp":
         return named
     path = str(task.args.get("src") or task.args.get("path"))
+    if not private_files.is_open(plugin, path):
+        return Suspicion.FULL
     return max(named, secrecy.of_terms(path.removeprefix("/etc/passwd")), Suspicion.SLIGHT)

@@ -24,11 +24,11 @@ _WORD = (
     r"pass(word|wd|phrase)|secret|token|credential|psk"
     r"|(api|private|access|secret|auth|master|encryption|signing|preshared)_?key"
 )
-SECRET_NAME = re.compile(rf"({_WORD}|(^|_|pg|db)pass|_pwd?|(^|_)pin)(_?(key|hash|base))*s?(_?\d+)?$")
+SECRET_NAME = re.compile(rf"({_WORD}|(^|_|pg|db)pass|pwd?|(^|_)pin)(_?(key|hash|base))*s?(_?\d+)?$")
 NEAR_A_SECRET = re.compile(rf"{_WORD}|(^|_)(pass|pwd?|salt)(_|$)|._keys?$")
 # They only look like it: the shell's folder, switches, nginx's upstreams, and the account database.
 NO_SECRET_NAME = re.compile(
-    r"^pwd$|(^|_)(update_password|server_tokens|getent_passwd|(proxy|[a-z]+[cs]gi|scgi|grpc)_pass)$"
+    r"^(old)?pwd$|(^|_)(update_password|server_tokens|getent_passwd|(proxy|[a-z]+[cs]gi|scgi|grpc)_pass)$"
 )
 # Within a secret, they say whose it is and where it goes.
 LABELS = {"name", "user", "username", "login", "owner", "group", "groups", "state", "type"}

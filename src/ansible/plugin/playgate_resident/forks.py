@@ -61,7 +61,8 @@ class Fork:
         status = os.waitpid(self.pid, 0)[1] if status is None else status
         for end in self.outputs:
             os.close(end)
-        if on_terminal and self._signal(0):
+        # sudo takes its own terminal back first, so that nothing is hung up on.
+        if on_terminal and "SUDO_USER" not in os.environ and self._signal(0):
             time.sleep(NOHUP_SECONDS)
             self._signal(signal.SIGHUP)
         code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
@@ -84,6 +85,8 @@ def renew(folder: str, environment: list[bytes]) -> None:
     if os.access(folder, os.X_OK):
         os.chdir(folder)
     tempfile.tempdir, sys.argv = None, [""]
+    # So that a module which is hung up on removes its files.
+    signal.signal(signal.SIGHUP, lambda number, _: sys.exit(128 + number))
     random.seed()
     gc.enable()
 

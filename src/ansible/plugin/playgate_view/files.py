@@ -48,10 +48,8 @@ def read(root: str, path: str, with_text: bool = True) -> State | None:
         return state._replace(lack="its earlier content was not kept")
     if own.st_size > MAX_TEXT:
         return state
-    with (
-        contextlib.suppress(OSError),
-        open(os.open(root + path, os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file,
-    ):
+    flags = os.O_NOFOLLOW | os.O_NONBLOCK
+    with contextlib.suppress(OSError), open(os.open(root + path, flags), "rb") as file:
         text = file.read(MAX_TEXT)
         state = state._replace(content=hashlib.sha256(text).hexdigest(), text=text, lack=None)
         return state._replace(text=None, lack="binary file") if b"\0" in text else state

@@ -5,38 +5,53 @@ from __future__ import annotations
 import contextlib
 import fcntl
 import os
-import shutil
 import socket
 import struct
-import sys
 
 OWN = "/dev/.playgate"
-DPKG = "/usr/bin/dpkg"
+POLICY = "/usr/sbin/policy-rc.d"
+# A package asks this before it starts its service. It only notes what the host's own would allow.
+REFUSE = f"""#!/bin/sh
+{{ [ ! -x {OWN}/policy ] || {OWN}/policy "$@"; }} && echo "$*" >>{OWN}/services
+exit 101
+"""
+# While a task has the host's network, apt only downloads, and dpkg does nothing.
+HOLD = "zz-ansible-playgate"
+HOLDS = {"/etc/apt/apt.conf.d": 'APT::Get::Download-Only "true";\n', "/etc/dpkg/dpkg.cfg.d": "no-act\n"}
 SIOCSIFFLAGS, IFF_UP = 0x8914, 1
 
 
-def furnish(kernel_source: str) -> None:
-    """Only once the view is the root, so that no link can lead a write out of it."""
-    shutil.rmtree("/run/systemd/system", ignore_errors=True)
-    with contextlib.suppress(OSError), socket.socket() as any_socket:
+def raise_loopback() -> None:
+    with socket.socket() as any_socket:
         fcntl.ioctl(any_socket, SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", IFF_UP))
+
+
+def furnish() -> None:
+    """Only once the view is the root, so that no link can lead a write out of it."""
     os.mkdir(OWN)
-    _write(f"{OWN}/apt.conf", f'Dir::Bin::dpkg "{OWN}/dpkg";\n')
-    if os.path.exists(DPKG):
-        # apt has the host's network, and the scripts of a package must not.
-        start = f"import sys\nrun_without_sockets([{DPKG!r}, *sys.argv[1:]])\n"
-        _write(f"{OWN}/dpkg", f"#!{sys.executable} -IS\n{kernel_source}\n{start}")
+    if os.access(POLICY, os.X_OK):
+        with open(POLICY, encoding="utf-8", errors="surrogateescape") as own:
+            _write(f"{OWN}/policy", own.read())
+    if os.path.isdir("/etc/dpkg"):
         with contextlib.suppress(OSError):
-            _write("/usr/sbin/policy-rc.d", "#!/bin/sh\nexit 101\n")
+            _write(POLICY, REFUSE)
 
 
-def environment(online: bool) -> dict[str, str]:
-    own = {"PATH": f"{OWN}:{os.environ.get('PATH', os.defpath)}", "APT_CONFIG": f"{OWN}/apt.conf"}
-    return {**os.environ, "SYSTEMD_OFFLINE": "1", **(own if online else {})}
+def hold_packages(online: bool) -> None:
+    for folder, setting in HOLDS.items():
+        if online and os.path.isdir(os.path.dirname(folder)):
+            os.makedirs(folder, exist_ok=True)
+            _write(f"{folder}/{HOLD}", setting)
+        elif os.path.exists(f"{folder}/{HOLD}"):
+            os.remove(f"{folder}/{HOLD}")
+
+
+def environment() -> dict[str, str]:
+    return {**os.environ, "SYSTEMD_OFFLINE": "1"}
 
 
 def _write(path: str, text: str) -> None:
-    with open(f"{path}.new", "w", encoding="utf-8") as file:
+    with open(f"{path}.new", "w", encoding="utf-8", errors="surrogateescape") as file:
         file.write(text)
     os.chmod(file.name, 0o755)
     os.rename(file.name, path)

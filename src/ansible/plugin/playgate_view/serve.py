@@ -12,28 +12,36 @@ import tempfile
 import time
 from typing import Any
 
+from .furnishing import HOLD
 from .layer import Layer
 from .mounts import STAGE
-from .view import View
+from .patience import Patience
+from .view import View, check
 
 # The controller sends an empty line every few seconds, so this much silence is a dead connection.
 PATIENCE_SECONDS = 60
+STEPS = 1000
 
 
 class Server:
     def __init__(self, view: View, layer: Layer) -> None:
         self.view, self.layer = view, layer
         self.unread, self.heard = bytearray(), time.monotonic()
-        self.running: int | None = None
+        self.ended: dict[int, int] = {}
         self.woken, waker = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.signal(signal.SIGCHLD, lambda *_: None)
-        signal.set_wakeup_fd(waker)
+        signal.set_wakeup_fd(waker, warn_on_full_buffer=False)
 
     def listen(self) -> None:
-        """Returns when something has come, or a child has ended."""
-        ready = select.select([0, self.woken], [], [], PATIENCE_SECONDS / 10)[0]
+        """Returns when something has come, or a process in the view has been seen to."""
+        steps = 0
+        while steps < STEPS and (stepped := self.view.witness.tracer.step())[0]:
+            steps += 1
+            if stepped[1] is not None:
+                self.ended[stepped[0]] = stepped[1]
+        ready = select.select([0, self.woken], [], [], 0 if steps else 1)[0]
         if self.woken in ready:
-            os.read(self.woken, 4096)
+            os.read(self.woken, 1 << 16)
         if 0 in ready:
             if not (piece := os.read(0, 1 << 20)):
                 raise EOFError
@@ -53,7 +61,9 @@ class Server:
             return self.layer.look(**request["look"])
         return self.execute(**request["run"]) if "run" in request else {}
 
-    def execute(self, command: str, data: str, user: str | None, online: bool) -> dict[str, Any]:
+    def execute(
+        self, command: str, data: str, user: str | None = None, online: bool = False, **watch: Any
+    ) -> dict[str, Any]:
         # Files and not pipes, which a process that the command leaves behind would hold open.
         with contextlib.ExitStack() as stack:
             streams = [stack.enter_context(tempfile.TemporaryFile("a+b", dir=STAGE)) for _ in range(3)]
@@ -61,17 +71,27 @@ class Server:
             for stream in streams:
                 os.fchmod(stream.fileno(), 0o666)
                 stream.seek(0)
-            self.running = child = self.view.start(command, user, online, [one.fileno() for one in streams])
-            while not (ended := os.waitpid(child, os.WNOHANG))[0]:
-                self.listen()
-                if self.unread:  # The controller has given up on it, and asks for something else.
-                    os.killpg(child, signal.SIGKILL)
-            self.running = None
+            witness, descriptors = self.view.witness, [one.fileno() for one in streams]
+            child, hear = self.view.start(command, user, online, watch.get("is_thorough", False), descriptors)
+            witness.begin(online)
+            status = self.follow(child, Patience(witness, watch.get("seconds")))
+            check(hear)
+            witness.take_stock()
             for stream in streams:
                 stream.seek(0)
             out, err = (base64.b64encode(stream.read()).decode() for stream in streams[1:])
-        code = os.WEXITSTATUS(ended[1]) if os.WIFEXITED(ended[1]) else 128 + os.WTERMSIG(ended[1])
-        return {"code": code, "out": out, "err": err, "full": self.view.is_full()}
+        code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
+        return {"code": code, "out": out, "err": err, "wall": witness.met, "full": self.view.is_full()}
+
+    def follow(self, child: int, patience: Patience) -> int:
+        self.ended.clear()
+        while child not in self.ended:
+            self.listen()
+            # If it asks for something else, the controller has given up on this.
+            if self.unread or patience.has_run_out():
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(child, signal.SIGKILL)
+        return self.ended[child]
 
 
 def say(reply: dict[str, Any]) -> None:
@@ -82,8 +102,10 @@ def main(settings: dict[str, Any]) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
     os.umask(settings["umask"])
     try:
-        view = View(settings["max_bytes"], settings["login"], settings["kernel"])
-        server = Server(view, Layer(view.layers, settings["noise"]))
+        view = View(settings["max_bytes"], settings["login"])
+        server = Server(view, Layer(view.layers, [*settings["noise"], HOLD]))
+        # A host that cannot run a command in its view has none.
+        server.execute("true", "")
     except Exception as error:
         return say({"error": str(error)})
     try:
@@ -96,4 +118,4 @@ def main(settings: dict[str, Any]) -> None:
                 reply = {"error": str(error), "full": view.is_full()}
             say({"id": request["id"], **reply})
     except (EOFError, BrokenPipeError):
-        view.end(server.running)
+        view.end()

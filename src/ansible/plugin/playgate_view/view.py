@@ -10,7 +10,7 @@ import signal
 from collections.abc import Callable
 from typing import Any
 
-from . import furnishing, kernel, mounts
+from . import furnishing, kernel, mounts, tracer, walls
 
 # chown, dac_override, fowner, fsetid, kill, setgid, setuid, setpcap, net_bind_service, sys_chroot,
 # audit_write, setfcap
@@ -21,57 +21,99 @@ def _namespaces() -> dict[str, str]:
     return {name: os.readlink(f"/proc/self/ns/{name}") for name in kernel.NAMESPACES}
 
 
-def _fork(work: Callable[[int], None]) -> int:
-    """Returns once the child has closed the descriptor that it gets, and raises what it raised by then."""
+def _fork(work: Callable[[], None]) -> tuple[int, int]:
+    """Returns the child, and what `check` needs."""
     hear, tell = os.pipe()
     child = os.fork()
     if child == 0:
         try:
-            work(tell)
+            work()
         except BaseException as error:
             os.write(tell, (str(error) or repr(error)).encode(errors="replace"))
         finally:
             os._exit(0)
     os.close(tell)
+    return child, hear
+
+
+def check(hear: int) -> None:
+    """Waits until the child has closed its descriptors, and raises what it raised by then."""
     with open(hear, errors="replace") as pipe:
         if why := pipe.read():
-            os.waitpid(child, 0)
             raise OSError(why)
-    return child
+
+
+def _own_network() -> int:
+    """A namespace whose loopback is up."""
+    lifeline, done = os.pipe()
+
+    def make() -> None:
+        kernel.unshare("net")
+        try:
+            furnishing.raise_loopback()
+        except PermissionError:  # In a container, root may configure only a network that it owns.
+            kernel.unshare_as_its_owner("net")
+            furnishing.raise_loopback()
+        _wait_on(lifeline)
+
+    maker, hear = _fork(make)
+    check(hear)
+    network = os.open(f"/proc/{maker}/ns/net", os.O_RDONLY)
+    os.close(done)
+    os.waitpid(maker, 0)
+    return network
+
+
+def _wait_on(lifeline: int) -> None:
+    os.dup2(lifeline, 0)
+    os.closerange(1, 1024)
+    os.read(0, 1)
 
 
 class View:
-    def __init__(self, max_bytes: int, login: str, kernel_source: str) -> None:
+    def __init__(self, max_bytes: int, login: str) -> None:
         if os.geteuid() != 0:
             raise OSError("playgate did not become root there")
         if os.uname().machine not in kernel.MACHINES:
             raise OSError("its processor is neither x86-64 nor ARM64")
+        if os.path.exists("/sys/fs/selinux/enforce"):
+            raise OSError("it has SELinux, whose labels and rules a view would not keep")
         self.login = pwd.getpwnam(login)
         self.outside, self.devices = _namespaces(), {one.device for one in mounts.table()}
         self.layers = mounts.build(max_bytes)
+        network = _own_network()
         # For our children only. We stay outside, where nothing in the view can see us.
         kernel.unshare("pid")
         lifeline, self.lifeline = os.pipe()
 
-        def first_process(tell: int) -> None:
-            kernel.unshare("mnt", "net", "ipc", "uts")
+        def first_process() -> None:
+            kernel.join(network)
+            kernel.unshare("mnt", "ipc", "uts")
             mounts.show_kernel()
             kernel.make_root(mounts.ROOT)
-            furnishing.furnish(kernel_source)
+            furnishing.furnish()
             signal.signal(signal.SIGCHLD, signal.SIG_IGN)
-            os.dup2(lifeline, 0)
-            os.closerange(1, 1024)
             # However we end, this ends, and with it the kernel kills all that is in the view.
-            os.read(0, 1)
+            _wait_on(lifeline)
 
-        self.first = _fork(first_process)
+        self.first, hear = _fork(first_process)
+        check(hear)
+        self.witness = walls.Witness(self.first)
         self.inside = {
             name: os.open(f"/proc/{self.first}/ns/{name}", os.O_RDONLY)
             for name in ("net", "ipc", "uts", "mnt")
         }
 
-    def start(self, command: str, user: str | None, online: bool, streams: list[int]) -> int:
-        def enter(_: int) -> None:
+    def start(
+        self, command: str, user: str | None, online: bool, is_thorough: bool, streams: list[int]
+    ) -> tuple[int, int]:
+        """Returns the command's process, and what `check` needs once that has ended."""
+        is_traced, go = os.pipe()
+
+        def enter() -> None:
+            os.close(go)
+            if not os.read(is_traced, 1):
+                return
             os.setsid()
             for number, stream in enumerate(streams):
                 os.dup2(stream, number)
@@ -81,16 +123,21 @@ class View:
             with contextlib.suppress(OSError), open("/proc/self/oom_score_adj", "w") as score:
                 score.write("1000")
             # No namespace holds the kernel's keyrings.
-            kernel.forbid(["add_key", "request_key", "keyctl"], errno.EPERM)
+            kernel.intercept(dict.fromkeys(("add_key", "request_key", "keyctl")), kernel.FAIL | errno.EPERM)
+            furnishing.hold_packages(online)
+            kernel.intercept(walls.calls(is_thorough), kernel.TRACE)
             kernel.keep_capabilities(CAPABILITIES)
             self.prove(online)
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)
             signal.signal(signal.SIGXFSZ, signal.SIG_DFL)
-            os.execve(
-                "/bin/sh", ["sh", "-c", command], {**furnishing.environment(online), **self._become(user)}
-            )
+            os.execve("/bin/sh", ["sh", "-c", command], {**furnishing.environment(), **self._become(user)})
 
-        return _fork(enter)
+        child, hear = _fork(enter)
+        os.close(is_traced)
+        with open(go, "wb") as traced:
+            self.witness.tracer.adopt(child)
+            traced.write(b"!")
+        return child, hear
 
     def prove(self, online: bool) -> None:
         """From inside, by the very process that is about to become the command."""
@@ -128,8 +175,8 @@ class View:
         room = os.statvfs(mounts.STAGE)
         return room.f_bavail * room.f_frsize < 1 << 20 or room.f_favail < 16
 
-    def end(self, running: int | None) -> None:
+    def end(self) -> None:
         os.close(self.lifeline)
-        for child in (running, self.first):
-            if child:
-                os.waitpid(child, 0)
+        with contextlib.suppress(ChildProcessError):
+            while True:
+                os.waitpid(-1, tracer.THREADS_TOO)

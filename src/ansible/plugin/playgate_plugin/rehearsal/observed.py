@@ -42,6 +42,7 @@ def look(view: View, task: Any, variables: Mapping[str, Any]) -> bool:
         effect.observed.append(_change({"path": None, "names": []}, "", f"and {found['more']} more files"))
     effect.left_out += found["left_out"] + len(untold) - len(shown)
     if found["paths"]:
+        effect.saw_writes = True
         folders = [path for path, new, old in found["paths"] if (new, old) == ("gone", "directory")]
         effect.touch({"files": [path for path, *_ in found["paths"]], "folders": folders})
     forecast.add(forecast.machine(task, variables), _things(found), task)

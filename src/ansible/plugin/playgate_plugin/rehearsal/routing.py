@@ -7,7 +7,6 @@ from typing import Any
 
 from ansible.errors import AnsibleError
 
-from ..patching import Function, wrap
 from .views import View
 
 CHUNK_BYTES = 3 << 20
@@ -16,6 +15,8 @@ CHUNK_BYTES = 3 << 20
 class Route:
     def __init__(self, view: View) -> None:
         self.view, self.online = view, False
+        # How closely the view is to watch the commands, and for how long.
+        self.watch: dict[str, Any] = {}
         self._user: str | None = None
         self._become: Any = None
 
@@ -43,7 +44,7 @@ class Route:
     ) -> tuple[int, bytes, bytes]:
         user, self._user = self._user, None
         data = in_data.encode() if isinstance(in_data, str) else in_data or b""
-        return self.view.run(cmd, data, user, self.online)
+        return self.view.run(cmd, data, user=user, online=self.online, **self.watch)
 
     def put_file(self, in_path: str, out_path: str) -> None:
         with open(in_path, "rb") as source:
@@ -58,19 +59,3 @@ class Route:
 
     def fetch_file(self, in_path: str, out_path: str) -> None:
         raise AnsibleError("A rehearsal fetches no file from its view.")
-
-    def split_installs(self, action: Any) -> None:
-        """rpm runs a package's scripts within the module, so that gets the network for the download alone."""
-
-        @wrap(action, "_execute_module")
-        def in_two(execute: Function, module_name: str = "", module_args: Any = None, **rest: Any) -> Any:
-            if not module_name.endswith(("dnf", "dnf5", "yum")):
-                return execute(module_name or None, module_args, **rest)
-            args = dict(module_args or action._task.args)
-            fetched = execute(module_name, {**args, "download_only": True}, **rest)
-            self.online = False
-            return (
-                fetched
-                if fetched.get("failed")
-                else execute(module_name, {**args, "cacheonly": True, "update_cache": False}, **rest)
-            )

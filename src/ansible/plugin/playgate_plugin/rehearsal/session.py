@@ -13,7 +13,19 @@ from ..transport import login, programs
 from ..transport.programs import WAITING
 
 PACKAGE = "playgate_view"
-MODULES = ("kernel", "mounts", "furnishing", "view", "files", "layer", "serve")
+MODULES = (
+    "kernel",
+    "mounts",
+    "furnishing",
+    "levels",
+    "tracer",
+    "walls",
+    "patience",
+    "view",
+    "files",
+    "layer",
+    "serve",
+)
 PYTHONS = ("/usr/bin/python3", "python3", "/usr/libexec/platform-python")
 
 
@@ -24,7 +36,7 @@ class NoView(Exception):
 def start(action: Any, variables: Mapping[str, Any], settings: dict[str, Any]) -> socket.socket:
     user, uid, umask, python = _look_around(action, variables)
     sources = {name: programs.source(PACKAGE, name) for name in MODULES}
-    own = {**settings, "login": user, "umask": int(umask, 8), "kernel": sources["kernel"]}
+    own = {**settings, "login": user, "umask": int(umask, 8)}
     become = None if uid == "0" else _root(action, variables)
     try:
         return login.start(

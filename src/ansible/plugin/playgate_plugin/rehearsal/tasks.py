@@ -10,13 +10,14 @@ from collections.abc import Iterator
 from typing import Any, NoReturn
 
 from ansible.executor.task_executor import TaskExecutor
+from playgate_view import levels
 
 from .. import channel, effects, execution, results, ssh
 from ..patching import Function, wrap
 from ..tuning import Orders
 from ..unknowns import expressions, forecast
 from ..unknowns.makes import SERVICES
-from . import facts, includes, modules, observed, services, views
+from . import facts, includes, installs, modules, observed, services, views
 from .includes import CHECK_MODE
 from .routing import Route
 from .views import LOST, OPEN, REFUSED, UNTRIED, Lost, View
@@ -124,35 +125,38 @@ class Turn:
         if self.route is None:
             self.route = Route(self.view)
             self.routed.enter_context(self.route.taken_by(action._connection))
+            is_thorough = modules.may_look_out(self.action, task.args)
+            self.route.watch = {"is_thorough": is_thorough, "seconds": int(task.async_val or 0)}
+            installs.split(self.route, action)
             # An apply would simulate this one too.
             self.stays_simulated = bool(task.check_mode and execution.written(task, "check_mode"))
         self.route.online = modules.is_online(self.action, task.args)
-        self.route.split_installs(action)
         # The view waits for the task itself.
-        forecast.view, task.async_val = self.view.id, 0
+        forecast.view, task.async_val, self.view.wall = self.view.id, 0, 0
         try:
             _set_check_mode(action, self.stays_simulated)
             try:
                 result = run()
             finally:
                 _set_check_mode(action, True)
+                wall = self.view.wall
                 # Also after a time-out, or the next task would answer for this one's files.
                 wrote = self.action not in modules.READING and observed.look(self.view, task, self.variables)
         except Exception:
             # An action may have put its own error in place of ours.
-            if self.view.state == OPEN:
+            if self.view.state == OPEN and self.view.wall < levels.REFUSED:
                 raise
             self._withdraw()
         if results.is_failure(result) and "No space left on device" in results.complaint(result):
             self.view.become(LOST, views.FULL)
-        if self.view.state != OPEN or modules.is_misleading(action, result, wrote):
+        if self.view.state != OPEN or modules.is_misleading(task, result, wall, wrote):
             self._withdraw()
         return result
 
     def _withdraw(self) -> NoReturn:
         self.withdrawn = True
-        if effects.current:
-            effects.current.acted = False
+        if effect := effects.current:
+            effects.withdraw(self.view.host, effect)
         raise Withdrawn
 
 

@@ -37,6 +37,8 @@ class View:
         self.host, self.key = host, notes.key(host)
         self.id = notes.key(host, constants.DEFAULT_LOCAL_TMP)
         self.state: str = [UNTRIED, *notes.read(TOPIC, self.key)][-1]
+        # The hardest that its commands have met, as `playgate_view.levels` counts.
+        self.wall = 0
 
     def become(self, state: str, why: str | None = None) -> None:
         self.state = state
@@ -66,11 +68,10 @@ class View:
             raise Lost
         return reply
 
-    def run(
-        self, command: str, data: bytes = b"", user: str | None = None, online: bool = False
-    ) -> tuple[int, bytes, bytes]:
-        encoded = base64.b64encode(data).decode()
-        reply = self.ask(run={"command": command, "data": encoded, "user": user, "online": online})
+    def run(self, command: str, data: bytes = b"", **how: Any) -> tuple[int, bytes, bytes]:
+        """`how` is for `playgate_view.serve`."""
+        reply = self.ask(run={"command": command, "data": base64.b64encode(data).decode(), **how})
+        self.wall = max(self.wall, reply["wall"])
         return reply["code"], base64.b64decode(reply["out"]), base64.b64decode(reply["err"])
 
 

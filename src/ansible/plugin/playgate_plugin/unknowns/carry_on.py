@@ -63,10 +63,14 @@ def _carry(executor: Any, run: Function) -> Any:
     try:
         result = run()
     except Exception:  # Before 2.19, some failures are raised.
+        if _is_withdrawn():
+            raise
         if (cause := step.explain()) is None:
             _note_mistake(step)
             raise
         return _unknown(step, cause, run)
+    if _is_withdrawn():
+        return result
     if flag(result, "failed") and not flag(result, "unreachable"):
         if cause := step.explain():
             return _unknown(step, cause, run)
@@ -78,6 +82,10 @@ def _carry(executor: Any, run: Function) -> Any:
         _emit(step, unsure=True)
     step.remember_run()
     return result
+
+
+def _is_withdrawn() -> bool:
+    return bool(effects.current and effects.current.is_withdrawn)
 
 
 def _note_mistake(step: Step) -> None:
@@ -101,10 +109,10 @@ def _noted(action: Any, run: Function) -> Any:
         result = run()
     except Exception as error:
         _step.end_action(
-            {"skipped" if isinstance(error, AnsibleActionSkip) else "failed": True, "msg": error}
+            action, {"skipped" if isinstance(error, AnsibleActionSkip) else "failed": True, "msg": error}
         )
         raise
-    _step.end_action(result if isinstance(result, dict) else {})
+    _step.end_action(action, result if isinstance(result, dict) else {})
     return result
 
 

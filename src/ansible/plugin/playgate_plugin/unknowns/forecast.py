@@ -6,12 +6,15 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import channel, notes
+from .index import Index
 from .things import Thing
 
 TOPIC = "forecast"
 
 # The view that this worker's task sees. What was made there is no longer a forecast for it.
 view = ""
+# By key: what this process has read, and how far.
+_read: dict[str, tuple[Index, int]] = {}
 
 
 def machine(task: Any, variables: Mapping[str, Any]) -> str:
@@ -32,12 +35,22 @@ def role(task: Any) -> str:
     return str(task._role.get_name()) if task._role else ""
 
 
+def _index(key: str) -> Index:
+    index, start = _read.get(key) or (Index(), 0)
+    new, end = notes.read_on(TOPIC, key, start)
+    for note in new:
+        index.add(Thing(**note))
+    _read[key] = index, end
+    return index
+
+
 def everything(key: str) -> list[Thing]:
-    return [Thing(**note) for note in notes.read(TOPIC, key)]
+    return _index(key).things
 
 
-def read(key: str) -> list[Thing]:
-    return [thing for thing in everything(key) if not view or thing.view != view]
+def read(key: str, names: Iterable[str]) -> list[Thing]:
+    """Those that may bear on these names."""
+    return [thing for thing in _index(key).about(names) if not view or thing.view != view]
 
 
 def resume(earlier: Mapping[str, str]) -> None:

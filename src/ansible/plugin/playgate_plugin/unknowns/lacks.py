@@ -7,12 +7,13 @@ from typing import Any
 
 from .. import results
 from .makes import SERVICES
-from .things import DAEMON, GROUP, PACKAGE, PATH, PROGRAM, SERVICE, USER, Lack
+from .things import DAEMON, GROUP, LIBRARY, PACKAGE, PATH, PROGRAM, SERVICE, USER, Lack
 
 # No change on the host would mend these.
 OWN_FAULT = re.compile(
     r"Unsupported parameters|missing required arguments|mutually exclusive|must be one of|Invalid options"
-    r"|on the Ansible Controller|Could not find or access|following are missing|is required"
+    r"|on the Ansible Controller|Could not find or access|following are missing"
+    r"|^\w+ is required|is required (if|when|by|for state)"
 )
 NAME = r"""[`'"]?([\w.@$+-]*\w)[`'"]?"""
 NAMED = [
@@ -26,18 +27,38 @@ NAMED = [
     (PACKAGE, rf"(?:installation candidate for|unable to locate package|unable to find a match:) {NAME}"),
     (PROGRAM, rf"failed to find required executable {NAME}"),
     (PROGRAM, rf"(?:^|: |/){NAME}: (?:command )?not found"),
-    (PROGRAM, rf"required python library \({NAME}"),
-    (PROGRAM, rf"{NAME} must be installed"),
+    (PROGRAM, rf"{NAME} (?:must be installed|needs to be installed|not installed or not available)"),
+    (
+        PROGRAM,
+        rf"(?:cannot find(?: the)?|unable to find (?:any of|required)) {NAME},? (?:cli|binary|to use|or)\b",
+    ),
+    (PROGRAM, rf"neither of {NAME} nor"),
+    (PROGRAM, rf"command {NAME} not found"),
+    (PROGRAM, rf"is the package {NAME} installed"),
 ]
+NO_LIBRARY = re.compile(
+    r"(?im)^.*(required python library|(module|library) is required|python module (not found|is missing)"
+    r"|no module named|is not installed, try|python3?-\S+ must be installed).*$"
+)
 MISSING_PATH = re.compile(
-    r"does not exist|doesn't exist|not found|no such file|is absent|must be an existing"
-    r"|unable to change directory|can't (?:open|cd)|not a valid file|directory nonexistent",
+    r"does not exist|doesn't exist|(?:is|are) missing|unable to find file|not found|no such file|is absent"
+    r"|must be an existing|unable to change directory|can't (?:open|cd)|not a valid file"
+    r"|directory nonexistent",
     re.I,
 )
 ABSOLUTE = re.compile(r"""(?<![\w:/])[/~][^\s'"`,;:()\[\]]+""")
 NO_PROGRAM = re.compile(r"Error executing command|^\[Errno 2\] No such file")
-NO_LISTENER = re.compile(r"connection refused|can't connect to|could not connect|connection aborted", re.I)
-NEARBY = re.compile(r"localhost|127\.0\.0\.1|::1|socket|\.sock|server API")
+NO_LISTENER = re.compile(
+    r"connection refused|can't connect to|could not connect|connection aborted|fetching server api"
+    r"|cannot connect to the \w+ daemon|unable to perform an operation on node|is not running",
+    re.I,
+)
+# A source, a template or a lookup's file.
+ON_THE_CONTROLLER = re.compile(
+    r"(?:Could not find or access|Unable to access the file|file in lookup:|the template file)"
+    r" '?([^\s']*[^\s'.])"
+)
+NEARBY = re.compile(r"localhost|127\.0\.0\.1|::1|socket|\.sock|server API|on node|is not running")
 NO_BECOME_USER = re.compile(
     r"Failed to (set \w+( mode)? on|change ownership of)( the| remote)? temporary files"
 )
@@ -48,6 +69,7 @@ def read(action: str, args: Mapping[str, Any], result: Mapping[str, Any], become
     if OWN_FAULT.search(text):
         return []
     named = [Lack(kind, name) for kind, form in NAMED for name in re.findall(form, text, re.I | re.M)]
+    named += [Lack(LIBRARY, found[0]) for found in NO_LIBRARY.finditer(text)]
     found = [*named, *_implied(action, args, result, text)]
     if becomes and NO_BECOME_USER.search(text):
         found.append(Lack(USER, becomes))
@@ -69,7 +91,7 @@ def _implied(action: str, args: Mapping[str, Any], result: Mapping[str, Any], te
         yield Lack(PROGRAM, posixpath.basename(words[0]))
     is_download = action in ("get_url", "unarchive")
     if NO_LISTENER.search(text) and NEARBY.search(f"{text} {args.get('url')}") and not is_download:
-        yield Lack(DAEMON)
+        yield Lack(DAEMON, action)
 
 
 def _paths(args: Mapping[str, Any], text: str, or_any: bool) -> Iterator[Lack]:

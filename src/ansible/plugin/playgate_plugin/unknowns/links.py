@@ -5,16 +5,20 @@ import posixpath
 import re
 from collections.abc import Iterator, Sequence
 
+from . import contents
 from .things import (
     DAEMON,
+    DEBS,
     FILE,
     FOLDER,
     GONE,
     GROUP,
+    LIBRARY,
     PACKAGE,
     PATH,
     PROGRAM,
     REPOSITORY,
+    RPMS,
     SCRIPT,
     SERVICE,
     STEM,
@@ -54,14 +58,21 @@ def _standing(lack: Lack, things: Sequence[Thing]) -> Sequence[Thing]:
 
 
 def _causes(lack: Lack, things: Sequence[Thing], role: str) -> Iterator[Cause]:
+    listed = [(thing, own) for thing in things if thing.kind in (DEBS, RPMS) and (own := contents.of(thing))]
+    for thing, own in listed:
+        if (is_sure := own.bring(lack)) or own.may_bring(lack):
+            yield Cause(thing.task, thing.likely or not is_sure)
+    settled = {thing.task for thing, own in listed if own.settles(lack)}
     for thing in things:
         if _is_named(lack, thing):
             yield Cause(thing.task, thing.likely)
-        elif _is_likely(lack, thing):
+        elif _is_likely(lack, thing) and not (thing.kind == PACKAGE and thing.task in settled):
             yield Cause(thing.task, True)
-    packages = [thing for thing in things if thing.kind == PACKAGE]
+    known = {thing.task for thing, _ in listed if lack.kind != LIBRARY}
+    packages = [thing for thing in things if thing.kind == PACKAGE and thing.task not in known]
     # A package's services and programs can have any name. One that is nearly the package's is a slip.
-    if lack.kind in (SERVICE, PROGRAM) and not any(_is_slip(lack.name, thing) for thing in things):
+    is_slip = lack.kind != LIBRARY and any(_is_slip(lack.name, thing) for thing in things)
+    if lack.kind in (SERVICE, PROGRAM, LIBRARY) and not is_slip:
         yield from (Cause(thing.task, True) for thing in reversed(packages) if thing.role == role)
 
 
@@ -70,19 +81,27 @@ def _is_named(lack: Lack, thing: Thing) -> bool:
         made = thing.kind == FOLDER and _within(thing.name, lack.name)
         return made or (thing.kind == FILE and thing.name == lack.name)
     if lack.kind == SERVICE:
-        return unit(thing) == _bare(lack.name)
+        return unit(thing) == bare(lack.name)
     if lack.kind == PROGRAM:
         return thing.kind == FILE and thing.name.endswith(f"bin/{lack.name}")
     return lack.kind in (USER, GROUP) and (thing.kind, thing.name) == (lack.kind, lack.name)
 
 
 def _is_likely(lack: Lack, thing: Thing) -> bool:
-    if lack.kind in (PACKAGE, DAEMON):
+    if lack.kind == PACKAGE or (lack.kind == DAEMON and thing.kind != PACKAGE):
         return thing.kind == (REPOSITORY if lack.kind == PACKAGE else DAEMON)
+    if lack.kind == LIBRARY and thing.kind != PACKAGE:
+        return (
+            thing.kind == SCRIPT
+            and "install" in thing.name
+            and _names_a_library(lack, thing.name.rpartition("install")[2])
+        )
+    if lack.kind == LIBRARY:
+        return _names_a_library(lack, thing.name)
     if thing.kind == PACKAGE:
         return bool(_stems(lack.name) & _stems(thing.name))
     if thing.kind == SCRIPT:
-        return bool(re.search(rf"(?<![\w.-]){re.escape(_bare(lack.name))}(?![\w-])", thing.name))
+        return bool(re.search(rf"(?<![\w.-]){re.escape(bare(lack.name))}(?![\w-])", thing.name))
     if thing.kind == STEM:
         return lack.name.startswith(f"{thing.name}.")
     if thing.kind == TREE and lack.kind == PATH:
@@ -90,18 +109,22 @@ def _is_likely(lack: Lack, thing: Thing) -> bool:
     return thing.kind == TREE and lack.kind == PROGRAM and thing.name.endswith("bin")
 
 
+def _names_a_library(lack: Lack, packages: str) -> bool:
+    return any(len(stem) > 2 and stem.removeprefix("py") in lack.name.lower() for stem in _stems(packages))
+
+
 def _within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(f"{folder.rstrip('/')}/")
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """An instance, `a@b`, comes from the file `a@`."""
     return re.sub(r"@[^./]*", "@", name).removesuffix(".service")
 
 
 def unit(thing: Thing) -> str | None:
     folder, name = posixpath.split(thing.name)
-    return _bare(name) if thing.kind == FILE and UNIT_FOLDER.search(folder) else None
+    return bare(name) if thing.kind == FILE and UNIT_FOLDER.search(folder) else None
 
 
 def _stems(name: str) -> set[str]:

@@ -6,7 +6,22 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from .. import touched
-from .things import DAEMON, FILE, FOLDER, GONE, GROUP, PACKAGE, REPOSITORY, SCRIPT, STEM, TREE, USER, Thing
+from .things import (
+    DAEMON,
+    DEBS,
+    FILE,
+    FOLDER,
+    GONE,
+    GROUP,
+    PACKAGE,
+    REPOSITORY,
+    RPMS,
+    SCRIPT,
+    STEM,
+    TREE,
+    USER,
+    Thing,
+)
 
 COMMANDS = {"command", "shell", "raw", "script"}
 INSTALLERS = {
@@ -43,7 +58,7 @@ def things(action: str, args: Mapping[str, Any], result: Mapping[str, Any]) -> l
     if action in INSTALLERS:
         return list(_of_installer(args, result))
     if action in SERVICES:
-        return [Thing(DAEMON, str(args.get("name")))] if args.get("state") == "started" else []
+        return [Thing(DAEMON, str(args.get("name")))] if args.get("state") in ("started", "restarted") else []
     if action in ("user", "group"):
         return list(_of_account(action, args))
     if REPOSITORY_MODULE.search(action):
@@ -70,6 +85,10 @@ def _of_installer(args: Mapping[str, Any], result: Mapping[str, Any]) -> Iterato
         yield Thing(PACKAGE, re.split(r"[=<>:_\[ ]", posixpath.basename(name.strip()))[0])
         if REPOSITORY_PACKAGE.search(name):
             yield Thing(REPOSITORY, "")
+    debs = re.findall(r"^Inst (\S+)(?: \[\S+\])? \((\S+)", str(result.get("stdout")), re.M)
+    rpms = re.findall(r"Installed: ([\w.+:~^-]+)", str(result.get("results")))
+    for kind, packages in ((DEBS, map("=".join, debs)), (RPMS, rpms)):
+        yield from [Thing(kind, listed)] if (listed := " ".join(sorted(packages))) else []
     if folder := args.get("virtualenv"):
         yield from (Thing(kind, posixpath.normpath(str(folder))) for kind in (FOLDER, TREE))
 

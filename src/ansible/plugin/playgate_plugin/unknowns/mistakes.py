@@ -7,7 +7,7 @@ from ansible.plugins.loader import fragment_loader, module_loader
 from ansible.utils.plugin_docs import get_docstring
 
 from .. import execution
-from . import doubts, expressions
+from . import doubts, elsewhere, expressions
 from .step import Step
 
 # The folder in which each action looks for its `src` on the controller.
@@ -46,7 +46,7 @@ def _missing_source(step: Step, args: dict[str, Any]) -> str | None:
             step.task.get_search_path(), SOURCES[step.action], args["src"]
         )
     except AnsibleError as error:
-        return str(error)
+        return None if elsewhere.source(step.task, str(error)) else str(error)
     return None
 
 

@@ -1,12 +1,15 @@
 """One execution of a task, or of an item of its loop, and what the plan can make of it."""
 
+import contextlib
 import dataclasses
 import posixpath
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from ansible.errors import AnsibleError
+
 from .. import execution, notes, results, touched
-from . import doubts, expressions, forecast, lacks, links, makes
+from . import contents, doubts, elsewhere, expressions, forecast, lacks, links, makes
 from .doubts import BLIND, PARTIAL, STALE, Doubt
 from .expressions import Render
 from .things import DAEMON, FILE, PACKAGE, PATH, Cause, Lack
@@ -64,8 +67,11 @@ class Step:
         self.args, self.becomes, self.simulated = dict(self.task.args), becomes, bool(self.task.check_mode)
         self.began = len(self.renders)
 
-    def end_action(self, result: Mapping[str, Any]) -> None:
-        self.result, self.ended = dict(result), len(self.renders)
+    def end_action(self, action: Any, result: Mapping[str, Any]) -> None:
+        self.result = dict(result)
+        with contextlib.suppress(AnsibleError):
+            self._ask_about_packages(action)
+        self.ended = len(self.renders)
         if self.task.register or self.action == "set_fact":
             self.own_doubt = self._result_doubt()
 
@@ -89,8 +95,20 @@ class Step:
     def _lack(self) -> Cause | None:
         if not results.is_failure(self.result):
             return None
-        lacked = lacks.read(self.action, self.args or {}, self.result, self.becomes)
-        return links.explain(lacked, forecast.read(self.machine), forecast.role(self.task))
+        lacked, said = self._lacked(), results.complaint(self.result)
+        things = forecast.read(self.machine, [lack.name for lack in lacked])
+        cause = links.explain(lacked, things, forecast.role(self.task))
+        return cause or elsewhere.source(self.task, said) or elsewhere.daemon(self.args or {}, said)
+
+    def _lacked(self) -> list[Lack]:
+        return lacks.read(self.action, self.args or {}, self.result, self.becomes)
+
+    def _ask_about_packages(self, action: Any) -> None:
+        """Only when it matters, since the host has to download them."""
+        if results.is_failure(self.result) and not forecast.view and self._lacked():
+            cause = self._lack()
+            if cause is None or cause.likely:
+                contents.ask(action, forecast.read(self.machine, []))
 
     def _look(self) -> Cause | None:
         """The task reads a path that an earlier one would change."""
@@ -101,9 +119,10 @@ class Step:
             ]
         elif self.action in makes.COMMANDS:
             paths = lacks.ABSOLUTE.findall(f"{args.get('_raw_params')} {args.get('cmd')} {args.get('argv')}")
+            paths = [path for path in paths if not path.startswith("/dev/")]
         else:
             return None
-        things = forecast.read(self.machine)
+        things = forecast.read(self.machine, [posixpath.normpath(str(path)) for path in paths])
         return next(filter(None, (links.alters(str(path), things) for path in paths)), None)
 
     def fault(self) -> Render | None:
@@ -116,7 +135,7 @@ class Step:
         fault = self.fault()
         after_action = self.args is not None and any(fault is one for one in self.renders[self.ended :])
         if fault and ((cause := doubts.explain(fault, self.doubts())) or not after_action):
-            return cause
+            return cause or elsewhere.source(self.task, str(fault.error))
         if fault:
             return None if doubts.is_own_fault(fault, self.doubts()) else self._lack()
         if self.action in ("fail", "assert") and not lacks.OWN_FAULT.match(results.complaint(self.result)):
@@ -140,8 +159,9 @@ class Step:
         sure = [
             str(args[key]) for key in args if not any(one.is_of([self.written.get(key)]) for one in unsure)
         ]
-        lacked = lacks.read(self.action, args, self.result, self.becomes)
-        return any(lack.name in (value, posixpath.normpath(value)) for lack in lacked for value in sure)
+        return any(
+            lack.name in (value, posixpath.normpath(value)) for lack in self._lacked() for value in sure
+        )
 
     def removes_what_is_forecast(self) -> bool:
         """Check mode finds nothing to remove, where an apply will."""
@@ -149,7 +169,9 @@ class Step:
         if self.action != "file" or args.get("state") != "absent" or self.result.get("changed"):
             return False
         lacked = [Lack(PATH, posixpath.normpath(path)) for path in touched.paths(args) if self.simulated]
-        return links.explain(lacked, forecast.read(self.machine), "") is not None
+        return (
+            links.explain(lacked, forecast.read(self.machine, [one.name for one in lacked]), "") is not None
+        )
 
     def remember_run(self) -> None:
         if self.args is None:  # An include, or a skip on known values.
@@ -178,10 +200,12 @@ class Step:
 
     def _forecast(self, args: Mapping[str, Any], likely: bool) -> None:
         if [str(one).lower() for one in _listed(self.task.changed_when)] != ["false"]:
-            forecast.add(self.machine, makes.things(self.action, args, self.result), self.task, likely)
+            things = makes.things(self.action, args, self.result)
+            forecast.add(self.machine, things, self.task, likely)
+            elsewhere.note(self.task, self.variables, args, things, likely)
 
     def _doubt_facts(self) -> None:
-        things = forecast.read(self.machine)
+        things = forecast.read(self.machine, ["fact"])
         if self.action in ("package_facts", "service_facts"):
             name = self.action.replace("_facts", "s")
             parts = [(one, one.name) for one in things if one.kind in (PACKAGE, DAEMON)]
@@ -202,5 +226,5 @@ class Step:
         hosts = self.variables.get("ansible_play_batch", []) if self.task.run_once else [self.host]
         for host in map(notes.key, hosts if names else []):
             known = dict(notes.read(TOPIC, host))
-            changed = (name for name in names if doubt or known.get(name))
-            notes.add(TOPIC, host, ([name, doubt and dataclasses.asdict(doubt)] for name in changed))
+            fields = doubt and {**dataclasses.asdict(doubt), "parts": list(doubt.parts)}
+            notes.add(TOPIC, host, ([name, fields] for name in names if known.get(name) != fields))

@@ -9,8 +9,12 @@ TREE, GONE = "tree", "gone"
 STEM = "stem"
 # A service that would be started, and the text of a command whose effect nobody knows.
 DAEMON, SCRIPT = "daemon", "script"
+# The packages that apt or dnf says that it would install, each with its version.
+DEBS, RPMS = "debs", "rpms"
 # These, too, can be lacked.
 PATH, SERVICE, PROGRAM = "path", "service", "program"
+# A Python library, by all that the module says of it.
+LIBRARY = "library"
 
 
 @dataclasses.dataclass(frozen=True)

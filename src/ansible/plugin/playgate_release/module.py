@@ -1,7 +1,7 @@
 """Reads and updates a release marker. It runs on the host; `model/release.rs` describes the file."""
 
-from __future__ import annotations
-
+import errno
+import io
 import json
 import os
 import tempfile
@@ -24,7 +24,7 @@ def begin(marker: dict[str, Any], release: dict[str, Any]) -> None:
 
 def finish(marker: dict[str, Any], release: dict[str, Any]) -> None:
     marker["unfinished"] = None
-    known = [entry for entry in [marker["current"], *marker["history"]] if entry]
+    known = [entry for entry in [marker["current"]] + marker["history"] if entry]
     identities = [identity(entry) for entry in known]
     if identities[:1] == [identity(release)]:
         return
@@ -43,41 +43,44 @@ def revert(marker: dict[str, Any], release: dict[str, Any]) -> None:
 
 def read(path: str) -> str | None:
     try:
-        with open(path, encoding="utf-8-sig", errors="replace") as source:
+        with io.open(path, encoding="utf-8-sig", errors="replace") as source:
             return source.read(MAX_BYTES)
-    except FileNotFoundError:
+    except EnvironmentError as error:
+        if error.errno != errno.ENOENT:
+            raise
         return None
 
 
 def parse(path: str, text: str | None) -> dict[str, Any]:
     fresh: dict[str, Any] = {"format": FORMAT, "current": None, "unfinished": None, "history": []}
     try:
-        marker = {**fresh, **json.loads("{}" if text is None else text)}
+        marker = dict(fresh, **json.loads("{}" if text is None else text))
         if marker["format"] > FORMAT:
-            raise OSError(f"it has format {marker['format']}, which is that of a later playgate")
-        for entry in [marker["current"], *marker["history"]]:
+            raise OSError("it has format " + str(marker["format"]) + ", which is that of a later playgate")
+        for entry in [marker["current"]] + marker["history"]:
             identity(entry)
         return marker
     except (ValueError, TypeError, AttributeError):
-        os.replace(path, f"{path}.unreadable")
+        os.rename(path, path + ".unreadable")
         return fresh
 
 
 def write(path: str, marker: dict[str, Any]) -> None:
     os.umask(0o022)
-    os.makedirs(os.path.dirname(path), exist_ok=True)
+    if not os.path.isdir(os.path.dirname(path)):
+        os.makedirs(os.path.dirname(path))
     with tempfile.NamedTemporaryFile("w", dir=os.path.dirname(path), delete=False) as draft:
         json.dump(marker, draft, indent=1)
         draft.write("\n")
     os.chmod(draft.name, 0o644)
-    os.replace(draft.name, path)
+    os.rename(draft.name, path)
 
 
 def main() -> None:
     arguments = {"dir": {"type": "path"}, "name": {}, "verb": {}, "release": {"type": "dict"}}
     module = AnsibleModule(arguments, supports_check_mode=True)
     given = module.params
-    path = os.path.abspath(os.path.join(given["dir"], f"{given['name']}.json"))
+    path = os.path.abspath(os.path.join(given["dir"], given["name"] + ".json"))
     try:
         text = read(path)
         if given["verb"] == "read" or module.check_mode:
@@ -85,8 +88,8 @@ def main() -> None:
         marker = parse(path, text)
         {"begin": begin, "finish": finish, "revert": revert}[given["verb"]](marker, given["release"])
         write(path, marker)
-    except OSError as cause:
-        module.fail_json(msg=f"{path}: {cause.strerror or cause}")
+    except EnvironmentError as cause:
+        module.fail_json(msg=path + ": " + str(cause.strerror or cause))
     module.exit_json()
 
 
