@@ -1,4 +1,4 @@
-"""How much of a real apply each kind of plan foretells, for public roles and common services on fresh hosts."""
+"""How much of a real apply each kind of plan foretells, for public roles and common services."""
 
 import argparse
 import contextlib
@@ -81,8 +81,7 @@ class Project:
         failed = {host["name"] for host in playbook["hosts"] if host["status"] == "failed"}
         unknown = {task["task"] for task in playbook["unknown_until_apply"] or []}
         lines = [line for change in playbook["changes"] for line in (change["diff"] or "").splitlines()]
-        as_planned = passed and bool(review) and "as planned" in (self.folder / f"{name}.log").read_text()
-        as_planned &= "not as planned" not in (self.folder / f"{name}.log").read_text()
+        as_planned = passed and bool(review) and not (review["unplanned"] or review["not_applied"])
         return Run(passed, seconds, *_changed(playbook["changes"]), failed, unknown, lines, as_planned)
 
 

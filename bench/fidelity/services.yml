@@ -52,7 +52,7 @@ haproxy:
   tasks:
     - {name: Install, apt: {name: haproxy}}
     - name: Add the front end
-      blockinfile: {path: /etc/haproxy/haproxy.cfg, block: "listen shop\n  bind :8080", validate: haproxy -cf %s}
+      blockinfile: {path: /etc/haproxy/haproxy.cfg, block: "listen shop\n  bind :8080", validate: haproxy -c -f %s}
       notify: Reload
     - {name: Start, service: {name: haproxy, state: started, enabled: true}}
   handlers:

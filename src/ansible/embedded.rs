@@ -16,6 +16,7 @@ pub const PLUGIN: &[(&str, &str)] = embed![
     "playgate_lock/claims.py",
     "playgate_lock/folder.py",
     "playgate_lock/owed.py",
+    "playgate_lock/processes.py",
     "playgate_lock/serve.py",
     "playgate_plugin/__init__.py",
     "playgate_plugin/batches.py",

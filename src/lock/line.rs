@@ -29,6 +29,8 @@ pub enum Verb {
     Take,
     Look,
     Drop,
+    /// For good, once no command of the run is left there.
+    Leave,
 }
 
 #[derive(Serialize)]

@@ -85,7 +85,7 @@ impl Locks {
                 return Ok(());
             }
             self.waits += 1;
-            self.let_go().await;
+            self.let_go(Verb::Drop).await;
             while !others.is_empty() {
                 let runs = BTreeSet::from_iter(others.keys().map(|holder| holder.run.clone()));
                 if !runs.is_subset(&told) {
@@ -140,12 +140,12 @@ impl Locks {
         gather(BTreeMap::from_iter(asking.join_all().await.into_iter().flatten()))
     }
 
-    async fn let_go(&self) {
+    async fn let_go(&self, verb: Verb) {
         let mut held = BTreeSet::new();
         for (name, host) in &mut self.ledger.entries().hosts {
             held.extend(std::mem::take(&mut host.is_held).then(|| name.clone()));
         }
-        self.each(Verb::Drop, &held).await;
+        self.each(verb, &held).await;
         for host in self.ledger.entries().hosts.values_mut() {
             // Another run may now settle them.
             (host.owes, host.is_held) = Default::default();

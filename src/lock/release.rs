@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use tokio::time::timeout;
 
+use super::line::Verb;
 use super::{Excuse, Locks, gather, list};
 use crate::model::report::{self, Fallback, Meeting};
 use crate::text::ranges;
@@ -15,7 +16,7 @@ impl Locks {
     /// Lets go of all. `worked_on` are the hosts that a task ran on. Also returns warnings.
     pub async fn release(self, worked_on: &BTreeSet<&String>) -> (report::Locks, Vec<String>) {
         // Closing the sessions frees them too, but only once their claims have lapsed.
-        let _ = timeout(FAREWELL, self.let_go()).await;
+        let _ = timeout(FAREWELL, self.let_go(Verb::Leave)).await;
         let (mut tasks, hosts) = {
             let mut entries = self.ledger.entries();
             (std::mem::take(&mut entries.tasks), std::mem::take(&mut entries.hosts))

@@ -86,10 +86,19 @@ impl Digest {
         let left_out_of_plans = |one: &Instance| {
             one.playbook.plan_skipped || self.has(&task_hash(&one.playbook.id, ALL), NOT_PREVIEWED, ALL)
         };
-        let (unpredictable, unplanned): (Vec<&Instance>, Vec<&Instance>) = (actual
-            .iter()
-            .filter(|one| !planned(one)))
-        .partition(|one| self.has(&one.task, NOT_PREVIEWED, &one.host.name) || left_out_of_plans(one));
+        let was_unseen = |one: &Instance| self.has(&one.task, NOT_PREVIEWED, &one.host.name);
+        // A task that the plan could not preview notified nothing there.
+        let surprised: HashSet<(&str, &str)> = (actual.iter())
+            .filter(|one| mode == Mode::Apply && was_unseen(one))
+            .map(|one| (&*one.playbook.id, &*one.host.name))
+            .collect();
+        let may_follow = |one: &Instance| {
+            surprised.contains(&(&*one.playbook.id, &*one.host.name))
+                && one.playbook.handlers.iter().any(|handler| handler.source == one.change.source)
+        };
+        let (unpredictable, unplanned): (Vec<&Instance>, Vec<&Instance>) =
+            (actual.iter().filter(|one| !planned(one)))
+                .partition(|one| was_unseen(one) || may_follow(one) || left_out_of_plans(one));
 
         let made: HashSet<(&str, &str)> = actual.iter().map(|one| (&*one.task, &*one.host.name)).collect();
         let named = task_names(&run.playbooks);

@@ -167,3 +167,18 @@ fn a_file_that_an_earlier_task_would_make_on_the_controller_is_unknown() {
     assert_eq!(unknown(&outcome), ["read < render", "relay < fetch", "upload < render"]);
     assert_eq!(outcome.tasks("failures"), ["slip"]);
 }
+
+#[test]
+fn the_handler_of_an_unknown_task_is_no_surprise_to_the_apply() {
+    let tasks = "
+- {name: make, copy: {content: x, dest: '{{ w }}/f'}}
+- {name: edit, lineinfile: {path: '{{ w }}/f', line: y}, notify: then}";
+    let project =
+        Project::with(&play("a", "handlers: [{name: then, copy: {content: x, dest: '{{ w }}/g'}}]", tasks));
+    project.write("plan.json", project.playgate("plan").exits(0).file("report.json"));
+    project
+        .playgate("apply --reviewed plan.json")
+        .exits(0)
+        .never_says("not as planned")
+        .says("Not predictable");
+}

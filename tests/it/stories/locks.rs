@@ -272,3 +272,18 @@ fn a_log_that_nobody_reads_stops_neither_the_run_nor_its_signals() {
     run.exits(Some(143)).is("cancelled");
     wait_for("the lock to end", || holders(&fleet).is_empty());
 }
+
+#[test]
+fn a_lock_outlasts_a_cancelled_command_that_the_projects_own_pipelining_leaves_running() {
+    let fleet = fleet();
+    fleet
+        .project
+        .write("site.yml", play("a", "vars: {ansible_pipelining: true}", &VISIT.replace("raw:", "shell:")));
+    let first = occupy(&fleet, "ada", "apply", "a");
+    first.signal(Signal::TERM);
+    first.exits(Some(143));
+    let second = waiting(start(&fleet, "bob", "apply"));
+    dismiss(&fleet, "ada");
+    second.exits(Some(0));
+    assert_eq!(visits(&fleet, "a"), "in ada, out ada, in bob, out bob");
+}

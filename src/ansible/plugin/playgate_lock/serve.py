@@ -12,12 +12,13 @@ import socket
 import sys
 from typing import Any
 
-from . import claims, folder, owed
+from . import claims, folder, owed, processes
 
 # playgate asks every few seconds, so after this long its connection has ended in silence.
 SILENCE = 90
 MAX_HOLDER = 2000
-OF_A_LOGIN = ("sshd", "sshd-session", "systemd", "(sd-pam)")
+# For how long a lock outlasts its run, while a command of that run goes on.
+LONGEST_COMMAND = 3600
 
 
 def _address() -> str:
@@ -58,20 +59,13 @@ def _run_of(holder: str) -> Any:
         return None
 
 
-def _is_logged_in(uid: int) -> bool:
-    def belongs(process: str) -> bool:
-        with open("/proc/" + process + "/status", "rb") as status:
-            fields = dict(line.decode("latin-1").split()[:2] for line in status if len(line.split()) > 1)
-        return fields["Name:"] in OF_A_LOGIN and int(fields["Uid:"]) == uid
-
-    return any(folder.attempt(belongs, name) for name in os.listdir("/proc") if name.isdigit())
-
-
 class Lock:
     def __init__(self) -> None:
         self.server: socket.socket | None = None
         self.claim = claims.Claim("")
         self.own = ""
+        self.commands: set[str] = set()
+        self.has_left = False
 
     def look(self) -> tuple[str, str]:
         other = self.claim.rival() or _holder()
@@ -106,12 +100,12 @@ class Lock:
             self.claim = claims.Claim(order["holder"]["run"])
         if not self.claim.is_made:
             self.own = json.dumps(order["holder"])[:MAX_HOLDER]
-        if order["do"] == "drop" and self.claim.is_made and not self.claim.lost_to():
+        if order["do"] in ("drop", "leave") and self.claim.is_made and not self.claim.lost_to():
             owed.write(order["owes"])
         state, holder = getattr(self, order["do"])()
         if state == "held":
             owed.write(order["owes"])
-        lingers = bool(order["awaits"]) and _is_logged_in(order["awaits"])
+        lingers = bool(order["awaits"]) and processes.is_logged_in(order["awaits"])
         return {
             "state": state,
             "holder": holder,
@@ -119,10 +113,29 @@ class Lock:
             "lingers": lingers,
         }
 
-    def tell_a_caller(self, server: socket.socket) -> None:
-        client = server.accept()[0]
-        folder.attempt(client.send, self.own.encode() + b"\n")
-        client.close()
+    def wait(self, descriptors: list[int]) -> bool:
+        """For up to a second. Returns whether one of them is ready."""
+        ready = select.select(descriptors + ([self.server.fileno()] if self.server else []), [], [], 1)[0]
+        if self.server and self.server.fileno() in ready:
+            client = self.server.accept()[0]
+            folder.attempt(client.send, self.own.encode() + b"\n")
+            client.close()
+        if self.claim.is_made:
+            self.commands = processes.commands(self.commands)
+        return any(one in ready for one in descriptors)
+
+    def leave(self) -> tuple[str, str]:
+        """At the run's end. With a project's own pipelining, a cancelled command runs on."""
+        self.has_left = True
+        return ("free", "") if self.commands else self.drop()
+
+    def outlast_commands(self) -> None:
+        deadline = os.times()[4] + LONGEST_COMMAND
+        # Another session of the run may have withdrawn the claim.
+        while self.commands and os.times()[4] < deadline and folder.touch(self.claim.name):
+            self.wait([])
+        if self.has_left:
+            self.drop()
 
 
 def _say(text: str) -> None:
@@ -130,20 +143,26 @@ def _say(text: str) -> None:
     sys.stdout.flush()
 
 
+def _answer_orders(lock: Lock) -> None:
+    heard = os.times()[4]
+    while os.times()[4] < heard + SILENCE:
+        if lock.wait([0]):
+            # No order comes before the answer to the last, so none waits unseen in the buffer.
+            line = sys.stdin.readline()
+            if not line.endswith("\n"):
+                # The run may be back in a moment.
+                folder.touch(lock.claim.name)
+                return
+            _say(json.dumps(lock.answer(json.loads(line))))
+            heard = os.times()[4]
+    # Nothing has told the other sessions either, so they prove no command.
+    lock.commands = set()
+
+
 def main(_: Any) -> None:
     if not sys.platform.startswith("linux"):
         return _say("refused it does not run Linux")
     _say("ready " + claims.machine() + " " + str(os.getuid()))
-    lock, heard = Lock(), os.times()[4]
-    while os.times()[4] < heard + SILENCE:
-        ready = select.select([0] + ([lock.server.fileno()] if lock.server else []), [], [], 1)[0]
-        if lock.server and lock.server.fileno() in ready:
-            lock.tell_a_caller(lock.server)
-        if 0 in ready:
-            # No order comes before the answer to the last, so none waits unseen in the buffer.
-            line = sys.stdin.readline()
-            if not line.endswith("\n"):
-                folder.touch(lock.claim.name)
-                return None
-            _say(json.dumps(lock.answer(json.loads(line))))
-            heard = os.times()[4]
+    lock = Lock()
+    folder.attempt(_answer_orders, lock)
+    return lock.outlast_commands()

@@ -33,7 +33,7 @@ ON_THE_CONTROLLER = {
 }
 
 PACKAGE = "playgate_lock"
-MODULES = ("folder", "claims", "owed", "serve")
+MODULES = ("folder", "claims", "owed", "processes", "serve")
 
 found: dict[str, dict[str, Any]] = {}
 _within: set[str] | None = None
