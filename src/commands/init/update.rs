@@ -179,8 +179,18 @@ fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
     let Some(like) = jobs.find(|job| job.key().split('-').next() == kind) else { return new };
     let is_heir = heir(like, fresh, before).is_some_and(|heir| heir.key() == new.key());
     take_over(&mut new, like, |key| {
-        !["if", "concurrency", "permissions", "steps"].contains(&key) && (is_heir || key != "environment")
+        !["if", "environment", "concurrency", "permissions", "steps"].contains(&key)
     });
+    if let Some((own, chosen)) =
+        new.children.iter_mut().find(|own| own.key() == "environment").zip(like.child("environment"))
+    {
+        match (is_heir, chosen.children.is_empty(), own.children.first_mut()) {
+            (true, true, Some(name)) => name.line = format!("name: {}", chosen.value()),
+            (true, ..) => own.become_like(chosen),
+            (false, false, _) => own.children.retain(|field| chosen.child(field.key()).is_some()),
+            (false, true, _) => {}
+        }
+    }
     for (own, granted) in
         new.children.iter_mut().filter(|own| own.key() == "permissions").zip(like.child("permissions"))
     {

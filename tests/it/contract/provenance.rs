@@ -40,7 +40,7 @@ proxy_pass: http://upstream
 "u" "{{ a_password }}"
 "u" "md5{{ (a_password ~ 'u') | hash('md5') }}"
 "{{ accounts[0].name }}" "{{ accounts[0].passwords | first }}" "{{ accounts | map(attribute='api_key') | first }}"
-"u" "{{ hidden }}" "{{ asked.stdout }}"
+"u" "{{ hidden }}" "{{ asked.stdout }}" "{{ read.content | b64decode | trim }}"
 code {{ pin }}x
 {{ ordinary }} {{ proxy_pass }}
 {{ lookup('file', 'app.conf') }}
@@ -48,6 +48,7 @@ code {{ pin }}x
     let tasks = "
 - {set_fact: {hidden: \"{{ 'planted' }} fact\"}, no_log: true}
 - {shell: echo plant$(echo ed) output, register: asked, no_log: true, check_mode: false}
+- {slurp: {src: '{{ w }}/own'}, register: read}
 - template: {src: t.j2, dest: '{{ w }}/t'}
 - {copy: {content: \"{{ item }}\\n\", dest: '{{ w }}/loop'}, with_lines: echo plant$(echo ed)-loop, loop_control: {label: one}}
 - copy: {content: \"port 739\\n\", dest: '{{ w }}/other'}";
@@ -64,6 +65,7 @@ code {{ pin }}x
         .write("id.pub", PUBLIC_KEY)
         .write("app.conf", "workers = 4\nlog_level = info\n");
     close(project.dir.join("closed"), 0o600);
+    close(project.write("../work/own", "planted on the host\n").work("own"), 0o600);
     for command in ["plan", "apply"] {
         let run = project.playgate(command).env("DB_PASS", "planted-env").env("OPAQUE", "x7Planted9Qz");
         let outcome = run.env("REGION", "eu-west-1").exits(0);

@@ -107,3 +107,11 @@ fn a_task_is_set_aside_for_what_it_met_and_not_for_what_it_says() {
     assert_eq!(outcome.list("hosts")[0]["ignored"], 2);
     has(&outcome.says("blocked by `gate.deny").comment(), "+X\n");
 }
+
+#[test]
+fn the_view_runs_on_the_oldest_python_that_it_promises() {
+    let python = source(".cache/python3.8/bin/python");
+    let keywords = format!("vars: {{ansible_python_interpreter: {}}}", python.display());
+    let project = Project::with(&play("a", &keywords, "- raw: echo new >/etc/issue"));
+    has(&rehearsed(&project, 0).1.comment(), "+new\n");
+}

@@ -327,7 +327,10 @@ fn a_pause_that_waits_for_an_answer_fails_before_what_it_guards() {
     };
     let project = Project::with(&site("pause: {prompt: Really wipe?}"));
     project.playgate("apply").exits(1).says("nobody is there to give one").never_says("PLAY [");
-    project.write("site.yml", site("{pause: {prompt: Really wipe?}, when: sure is undefined}"));
+    project.write(
+        "site.yml",
+        site("{pause: {prompt: Really wipe?}, when: sure is undefined, ignore_errors: true}"),
+    );
     project.playgate("apply").exits(1).says("nobody is there to give one");
     assert!(!project.work("wiped").exists());
     project.playgate("apply -e sure=yes").exits(0);

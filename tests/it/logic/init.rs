@@ -151,6 +151,8 @@ fn a_folder_of_inventories_is_no_environment_of_its_own() {
     }
     project.write("hosts/stray", "[web]\nof-no-environment\n").playgate("init").exits(0);
     project.edit("playgate.yml", "  stray:\n    inventory: hosts/stray\n", "").write("known_hosts", "");
+    // Or each change to a template would outdate the recording.
+    std::fs::remove_dir_all(project.dir.join(".github")).unwrap();
     project.playgate("validate").exits(0).never_says("of-no-environment");
     let explained = project.playgate("explain").exits(0).log;
     assert_eq!(explained.matches("applies, a schedule").count(), 1);
