@@ -169,7 +169,16 @@ impl Desk {
     async fn open(&self, request: &LockRequest, login: LockLogin) -> Result<Arc<Post>, Verdict> {
         let (name, is_proven) = (&request.host, login.is_proven);
         let opened = match (self.route)(login).map(|route| Post::new(name, route)) {
-            Some(post) => post.open(&self.ledger).await.map(|()| post),
+            Some(post) => {
+                let mut opened = post.open(&self.ledger).await;
+                // The host is there. If it stays silent, it is no Unix, as a switch is not.
+                for _ in 0..2 {
+                    if is_proven && !post.route.has_password && opened == Err(Failure::Silent) {
+                        opened = post.open(&self.ledger).await;
+                    }
+                }
+                opened.map(|()| post)
+            }
             None => Err(Failure::Refused("only the image has an OpenSSH client, and not the job".into())),
         };
         let mut entries = self.ledger.entries();
@@ -182,7 +191,7 @@ impl Desk {
                 Ok(post)
             }
             // Ansible's own client will say what is wrong.
-            Err(Failure::Silent) if !is_proven && host.is_held => Err(Verdict::Go { owed: None }),
+            Err(Failure::Silent) if !is_proven => Err(Verdict::Go { owed: None }),
             Err(Failure::Silent) if host.is_held => Err(Verdict::Unreachable { text: SILENT.into() }),
             Err(failure) => {
                 if let Failure::Refused(reason) = failure {

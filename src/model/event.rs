@@ -42,6 +42,9 @@ pub enum Event {
     Overdue {
         host: String,
         handler: String,
+        /// That was in vain, because its own condition is false now.
+        #[serde(default)]
+        is_skipped: bool,
     },
     /// The host's retry skipped a task that an unbroken run may have run.
     Missed {

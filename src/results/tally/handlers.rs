@@ -23,6 +23,11 @@ impl Tally {
             let has_stopped = !self.planning && !host.status.converged();
             let said = [
                 Some(("was owed", &state.overdue, overdue)),
+                Some((
+                    "skips the owed",
+                    &state.forgone,
+                    "because its own `when` is false now. If it is still needed, run it by hand.",
+                )),
                 has_stopped.then_some(("stopped with", &state.unhandled, left)),
             ];
             for key in said.into_iter().flatten().filter(|(_, handlers, _)| !handlers.is_empty()) {

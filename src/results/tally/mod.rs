@@ -100,6 +100,8 @@ struct HostState {
     keeps_handlers: bool,
     /// Those that an earlier run had left.
     overdue: BTreeSet<String>,
+    /// Those of them that their own condition has skipped.
+    forgone: BTreeSet<String>,
     simulated: bool,
     /// The task that is running fails by a fault of its own.
     is_mistaken: bool,
@@ -237,7 +239,10 @@ impl Tally {
                 let host = self.hosts.entry(host).or_default();
                 (host.unhandled, host.keeps_handlers) = (BTreeSet::from_iter(handlers), kept);
             }
-            Event::Overdue { host, handler } => {
+            Event::Overdue { host, handler, is_skipped: true } => {
+                self.hosts.entry(host).or_default().forgone.insert(handler);
+            }
+            Event::Overdue { host, handler, .. } => {
                 let is_from_another_run = self.attempt == 1;
                 self.hosts.entry(host).or_default().overdue.extend(is_from_another_run.then_some(handler));
             }

@@ -31,7 +31,7 @@ fn it_runs_in_its_turn_and_only_until_it_has_succeeded() {
     run(&fleet, "apply -e text=1 -e in_handler=false", 1);
     run(&fleet, "apply -e text=1", 0).says("so this one notified it");
     run(&fleet, "apply -e text=1", 0).never_says("owed");
-    assert_eq!(log(&fleet), "check check restart after after ");
+    assert_eq!(log(&fleet), "check after check restart after ");
 }
 
 #[test]
@@ -54,4 +54,29 @@ fn the_first_format_still_opens() {
     fleet.bare(&["-i", "hosts.ini", "plant.yml"]);
     run(&fleet, "apply", 0);
     assert_eq!(log(&fleet), "restart ");
+}
+
+#[test]
+fn a_failed_handler_waits_for_its_repair_whatever_it_is_called_and_no_other_tag_runs_it() {
+    let fleet = fleet("");
+    let tasks = "
+- {set_fact: {unit: shop}, tags: web}
+- {copy: {content: x, dest: '{{ fleet_state }}/base'}, notify: 'reload {{ app }}', tags: web}
+- meta: flush_handlers
+- {copy: {content: 'exit {{ code }}', dest: '{{ fleet_state }}/conf'}, notify: ['reload {{ app }}', guarded], register: it, tags: web}
+- {ping: {}, tags: other}";
+    let handlers = "
+- {name: 'reload {{ app }}', shell: 'cd {{ fleet_state }}; echo {{ unit }} >>log; test ! -e conf || sh conf'}
+- {name: guarded, ping: {}, when: it is changed}";
+    let project =
+        fleet.project.write("site.yml", "- {hosts: all, gather_facts: false, vars: {app: a}, roles: [app]}");
+    project.write("roles/app/tasks/main.yml", tasks).write("roles/app/handlers/main.yml", handlers);
+    run(&fleet, "apply -e code=1", 1);
+    run(&fleet, "apply -e code=0 --tags other", 0).never_says("owed");
+    std::fs::write(fleet.sshds[0].state("conf"), "exit 0").unwrap();
+    run(&fleet, "apply -e code=0", 0).says("skips the owed `app : guarded`");
+    assert_eq!(log(&fleet), "shop shop shop ");
+    run(&fleet, "apply -e code=1", 1);
+    run(&fleet, "apply -e code=0", 0);
+    assert_eq!(log(&fleet), "shop shop shop shop shop ");
 }

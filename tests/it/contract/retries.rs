@@ -111,3 +111,14 @@ fn a_consequence_that_the_retry_cannot_come_to_fails_the_run() {
         .exits(1)
         .says("the retry skipped a task that may hinge on that change");
 }
+
+#[test]
+fn a_task_that_hinges_on_an_answer_that_never_came_fails_the_run() {
+    let cut =
+        "- {ping: {}, register: it, delegate_to: \"{{ 'gone' if 'first' in attempt.stdout else 'a' }}\"}";
+    let tasks = format!(
+        "{}\n{cut}\n- set_fact: {{due: \"{{{{ it.get('changed') }}}}\"}}\n- {{debug: {{}}, when: due | bool}}",
+        DROP.lines().nth(1).unwrap()
+    );
+    ending(&play("a", "", &tasks), 1).1.says("may hinge on that change");
+}

@@ -276,9 +276,14 @@ fn a_log_that_nobody_reads_stops_neither_the_run_nor_its_signals() {
 #[test]
 fn a_lock_outlasts_a_cancelled_command_that_the_projects_own_pipelining_leaves_running() {
     let fleet = fleet();
-    fleet
-        .project
-        .write("site.yml", play("a", "vars: {ansible_pipelining: true}", &VISIT.replace("raw:", "shell:")));
+    fleet.project.write(
+        "site.yml",
+        play(
+            "a",
+            "vars: {ansible_pipelining: true}",
+            &format!("- ping:\n- meta: reset_connection{}", VISIT.replace("raw:", "shell:")),
+        ),
+    );
     let first = occupy(&fleet, "ada", "apply", "a");
     first.signal(Signal::TERM);
     first.exits(Some(143));

@@ -20,16 +20,23 @@ def _status(process: str, field: str) -> str:
     return words[0] if words else ""
 
 
+def _every() -> list[str]:
+    return [name for name in os.listdir("/proc") if name.isdigit()]
+
+
 def is_logged_in(uid: int) -> bool:
-    every = (name for name in os.listdir("/proc") if name.isdigit())
-    return any(_status(one, "Name") in OF_A_LOGIN and _status(one, "Uid") == str(uid) for one in every)
+    return any(_status(one, "Name") in OF_A_LOGIN and _status(one, "Uid") == str(uid) for one in _every())
 
 
-def commands(known: set[str]) -> set[str]:
-    """The other sessions of this connection, and those that it had and that still run."""
-    sshd = _status(str(os.getsid(0)), "PPid")
-    own = (
-        _read(sshd, "task/" + sshd + "/children").split() if _status(sshd, "Name").startswith("sshd") else []
-    )
-    lines = ((one, _read(one, "cmdline")) for one in known.union(own))
-    return {one for one, line in lines if line and "playgate-lock" not in line}
+def modules(among: set[str] | None = None) -> set[str]:
+    """The sessions in which a module of Ansible's is running, whichever connection has started them."""
+
+    def is_one(process: str) -> bool:
+        if folder.attempt(os.getsid, int(process)) != int(process):
+            return False
+        line = _read(process, "cmdline")
+        is_of_a_resident = "playgate-waits" in line and "python" in line.partition("\0")[0]
+        is_stock = "&& sleep 0" in line and _status(process, "Uid") == str(os.getuid())
+        return is_of_a_resident or is_stock
+
+    return set(filter(is_one, _every() if among is None else among))

@@ -120,13 +120,12 @@ class Lock:
             client = self.server.accept()[0]
             folder.attempt(client.send, self.own.encode() + b"\n")
             client.close()
-        if self.claim.is_made:
-            self.commands = processes.commands(self.commands)
+        self.commands = processes.modules(self.commands)
         return any(one in ready for one in descriptors)
 
     def leave(self) -> tuple[str, str]:
         """At the run's end. With a project's own pipelining, a cancelled command runs on."""
-        self.has_left = True
+        self.has_left, self.commands = True, processes.modules()
         return ("free", "") if self.commands else self.drop()
 
     def outlast_commands(self) -> None:
@@ -150,13 +149,12 @@ def _answer_orders(lock: Lock) -> None:
             # No order comes before the answer to the last, so none waits unseen in the buffer.
             line = sys.stdin.readline()
             if not line.endswith("\n"):
-                # The run may be back in a moment.
-                folder.touch(lock.claim.name)
+                # The run may be back in a moment, or have been killed in a task.
+                if folder.touch(lock.claim.name) and not lock.has_left:
+                    lock.commands = processes.modules()
                 return
             _say(json.dumps(lock.answer(json.loads(line))))
             heard = os.times()[4]
-    # Nothing has told the other sessions either, so they prove no command.
-    lock.commands = set()
 
 
 def main(_: Any) -> None:

@@ -2,7 +2,7 @@
 
 import dataclasses
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -46,8 +46,8 @@ class Consequences:
         self._skipped: set[str] = set()
         # By host: the task at its break, the name of that task's result, and the result that it had then.
         self._at_the_break: dict[str, tuple[str, str, Any]] = {}
-        # By host, the name of a result whose first answer never came.
-        self._unanswered: dict[str, str] = {}
+        # By host, patterns for the uses of a result whose first answer never came, and of facts made from it.
+        self._unanswered: dict[str, dict[str, str]] = defaultdict(dict)
 
     def resume(self, entries: list[Start | Call], unreached: dict[str, Break], hosts: Iterable[str]) -> None:
         for host in hosts:
@@ -74,15 +74,21 @@ class Consequences:
         one, path = self.breaks.get(host), task.get_path()
         self._turns[host] += bool(one and (one.play, one.task) == (play, path))
         at, name, result = self._at_the_break.get(host, ("", "", None))
+        doubted = self._unanswered[host]
+
+        def is_doubted(text: Any) -> bool:
+            return any(re.search(use, str(text)) for use in doubted.values())
+
         if at == path and status == "ok" and not result:
-            self._unanswered[host] = name
-        elif status != "skipped" and task.register == self._unanswered.get(host):
-            self._unanswered.pop(host, None)
+            doubted[name] = rf"(?<!not )\b{name}\b(?! is not changed).*changed"
         elif status == "skipped":
             self._skipped.add(host)
-            doubted = self._unanswered.get(host)
-            if doubted and re.search(rf"(?<!not )\b{doubted}\b\W+(is )?changed", str(task.when)):
-                self.missed.add(host)
+            self.missed.update([host] * is_doubted(task.when))
+        else:
+            doubted.pop(str(task.register), None)
+            facts = (value for key, value in getattr(task, "_ds", {}).items() if key.endswith("set_fact"))
+            for own in (one for one in facts if isinstance(one, Mapping)):
+                doubted.update({fact: rf"\b{fact}\b" for fact in own if is_doubted(own[fact])})
 
     def close(self, dropped: Iterable[str]) -> None:
         astray = {host for host, one in self.breaks.items() if any(map(_is_a_result, one.values.values()))}

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+from ansible.playbook.task import Task
+
 from . import execution, results
-from .patching import Function
+from .patching import Function, wrap
 
 REFUSAL = (
     "This `pause` waits for an answer, and nobody is there to give one. Give it a `when` on an input that"
@@ -13,6 +15,13 @@ REFUSAL = (
 
 def install() -> None:
     execution.around_actions(_unless_it_asks)
+
+    @wrap(Task, "load")
+    def unexcused(load: Function, *args: Any, **kwargs: Any) -> Any:
+        """To excuse a failure is no answer."""
+        if asks(task := load(*args, **kwargs)):
+            task.ignore_errors, task.failed_when = False, []
+        return task
 
 
 def asks(task: Any) -> bool:
@@ -41,8 +50,4 @@ def _rescues(task: Any) -> bool:
 
 
 def _unless_it_asks(action: Any, run: Function) -> Any:
-    if not asks(action._task):
-        return run()
-    # They excuse a failure, and are no answer.
-    action._task.ignore_errors, action._task.failed_when = False, []
-    return {"failed": True, "msg": REFUSAL}
+    return {"failed": True, "msg": REFUSAL} if asks(action._task) else run()

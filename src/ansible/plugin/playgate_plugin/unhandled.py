@@ -1,7 +1,8 @@
 """The handlers that hosts have notified and not run. Ansible forgets them when a host fails.
 
 playgate keeps them on the host, as digests, and a later run notifies them again: at a task that would, or
-else after the play's last task.
+else after the play's last task. Once a handler has failed, only the second will do, since the repair may
+come after a flush.
 """
 
 import dataclasses
@@ -15,6 +16,7 @@ from . import channel, execution, notes, progress
 from .debts import handler_name
 
 TOPIC = "owed"
+LATE = ":late"
 
 
 @dataclasses.dataclass
@@ -26,11 +28,17 @@ class Account:
     left: dict[str, str] = dataclasses.field(default_factory=dict)
     # The digests that earlier runs have left. None for a host on which playgate keeps none.
     carried: set[str] | None = None
+    # Every name in `notify` of the play's tasks so far, and those that this run has notified again.
+    seen: set[str] = dataclasses.field(default_factory=set)
+    overdue: set[str] = dataclasses.field(default_factory=set)
     has_a_failed_handler: bool = False
     told: list[str] | None = None
 
     def digests(self, more: Iterable[str] = ()) -> list[str]:
-        own = (digest(_play, name) for name in [*self.asked, *self.due.values(), *more])
+        own = (
+            digest(_play, name) + LATE * self.has_a_failed_handler
+            for name in [*self.asked, *self.due.values(), *more]
+        )
         return sorted({*own, *self.left, *(self.carried or ())})
 
 
@@ -79,8 +87,9 @@ def owes_at_most(host: str, task: Any) -> list[str]:
 def begin_play(play: Any, plays: list[Any]) -> None:
     global _play, _plays
     for own in _accounts.values():
-        own.left.update({digest(_play, name): name for name in [*own.asked, *own.due.values()]})
-        own.asked, own.due = set(), {}
+        end = LATE * own.has_a_failed_handler
+        own.left.update({digest(_play, name) + end: name for name in [*own.asked, *own.due.values()]})
+        own.asked, own.due, own.seen = set(), {}, set()
     # As they are written, which is alike in every run.
     _play, *_plays = (str(one._ds.get("name") or one._ds.get("hosts")) for one in [play, *plays])
 
@@ -88,7 +97,9 @@ def begin_play(play: Any, plays: list[Any]) -> None:
 def taken_up(host: str, handler: Any) -> None:
     own = _accounts[host]
     own.asked.clear()
-    own.due[handler._uuid] = handler_name(handler)
+    # A later run can know a templated name only from a task's `notify`.
+    by_task = _names(handler) & own.seen if "{{" in str(handler._ds.get("name")) else ()
+    own.due[handler._uuid] = min(by_task, default=handler_name(handler))
 
 
 def after_task(host: str, task: Any, status: str, changed: bool) -> None:
@@ -100,8 +111,13 @@ def after_task(host: str, task: Any, status: str, changed: bool) -> None:
     if is_handler and stopped:
         own.has_a_failed_handler = True
     elif is_handler:
-        own.due.pop(task._uuid, None)
+        name = own.due.pop(task._uuid, None)
+        if status == "skipped" and name and own.overdue & _names(task):
+            channel.emit("overdue", host=host, handler=name, is_skipped=True)
+        elif status != "skipped" and own.carried:
+            own.carried -= _owed(own.carried, _names(task), True)
     else:
+        own.seen.update(execution.notified(task))
         if not own.has_a_failed_handler:
             # The flush is over. A handler that includes tasks, or runs once, gives no result for each host.
             own.due.clear()
@@ -121,18 +137,28 @@ def after_batch(finished: Iterable[str]) -> None:
 
 
 def _notify_again(host: str, own: Account, carried: set[str], task: Any) -> None:
-    names, is_last = set(execution.notified(task)), not progress.has_a_task_left(host)
+    is_last = not progress.has_a_task_left(host)
+    names = own.seen if is_last else set(execution.notified(task))
+    # A run of some tasks may lack what the handlers of the others need.
+    given = context.CLIARGS
+    takes_all = (
+        is_last and set(given["tags"]) <= {"all"} and not (given["skip_tags"] or given["start_at_task"])
+    )
     handlers = (_names(one) for block in progress.iterator._play.handlers for one in block.block)
-    names = names.union(*(aliases for aliases in handlers if is_last or aliases & names))
-    # That of a play which has been renamed falls to the first that has the handler.
-    other_plays = set(map(notes.key, _plays)) - {notes.key(_play)}
-    for name in sorted(names):
-        mine = (one for one in carried if one.endswith(notes.key(name)))
-        if settled := {one for one in mine if one.partition(":")[0] not in other_plays}:
+    for name in sorted(names.union(*(aliases for aliases in handlers if takes_all or aliases & names))):
+        if settled := _owed(carried, [name], is_last):
             carried -= settled
             own.asked.add(name)
+            own.overdue.add(name)
             progress.iterator.add_notification(host, name)
             channel.emit("overdue", host=host, handler=name)
+
+
+def _owed(carried: set[str], names: Iterable[str], late_ones_too: bool) -> set[str]:
+    """That of a play which has been renamed falls to the first that has the handler."""
+    ends = tuple(notes.key(name) + end for name in names for end in ("", LATE * late_ones_too))
+    other_plays = set(map(notes.key, _plays)) - {notes.key(_play)}
+    return {one for one in carried if one.endswith(ends) and one.partition(":")[0] not in other_plays}
 
 
 def _names(handler: Any) -> set[str]:
