@@ -40,7 +40,7 @@ proxy_pass: http://upstream
 "u" "{{ a_password }}"
 "u" "md5{{ (a_password ~ 'u') | hash('md5') }}"
 "{{ accounts[0].name }}" "{{ accounts[0].passwords | first }}" "{{ accounts | map(attribute='api_key') | first }}"
-"u" "{{ hidden }}" "{{ asked.stdout }}" "{{ read.content | b64decode | trim }}"
+"u" "{{ hidden }}" "{{ asked.stdout }}" "{{ read.content | b64decode | trim }}" "{{ db_token.stdout }}"
 code {{ pin }}x
 {{ ordinary }} {{ proxy_pass }}
 {{ lookup('file', 'app.conf') }}
@@ -49,6 +49,7 @@ code {{ pin }}x
 - {set_fact: {hidden: \"{{ 'planted' }} fact\"}, no_log: true}
 - {shell: echo plant$(echo ed) output, register: asked, no_log: true, check_mode: false}
 - {slurp: {src: '{{ w }}/own'}, register: read}
+- {command: cat ../answer, register: db_token, check_mode: false}
 - template: {src: t.j2, dest: '{{ w }}/t'}
 - {copy: {content: \"{{ item }}\\n\", dest: '{{ w }}/loop'}, with_lines: echo plant$(echo ed)-loop, loop_control: {label: one}}
 - copy: {content: \"port 739\\n\", dest: '{{ w }}/other'}";
@@ -60,6 +61,7 @@ code {{ pin }}x
         .write("t.j2", template)
         .write("lookup_plugins/hashi_vault.py", store)
         .write("../generated", "planted-generated\n")
+        .write("../answer", "planted in an answer\n")
         .write("../outside", "planted-outside\n")
         .write("closed", "planted and closed\n")
         .write("id.pub", PUBLIC_KEY)

@@ -6,6 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from . import results
 from .journal import Call, Start
 
 
@@ -62,8 +63,8 @@ class Consequences:
         one, path = self.breaks.get(host), task.get_path()
         if one and (one.play, one.task, one.turn) == (play, path, self._turns[host]):
             del self.breaks[host]
-            if isinstance(task.register, str):
-                self._at_the_break[host] = path, task.register, one.values.get(task.register)
+            for name in results.registered(task)[:1]:
+                self._at_the_break[host] = path, name, one.values.get(name)
             return one.values
         if self._at_the_break.get(host, (path,))[0] != path:
             _, name, result = self._at_the_break.pop(host)
@@ -85,7 +86,8 @@ class Consequences:
             self._skipped.add(host)
             self.missed.update([host] * is_doubted(task.when))
         else:
-            doubted.pop(str(task.register), None)
+            for name in results.registered(task):
+                doubted.pop(name, None)
             facts = (value for key, value in getattr(task, "_ds", {}).items() if key.endswith("set_fact"))
             for own in (one for one in facts if isinstance(one, Mapping)):
                 doubted.update({fact: rf"\b{fact}\b" for fact in own if is_doubted(own[fact])})

@@ -21,10 +21,11 @@ from .patching import Function, wrap
 from .secrecy import Suspicion
 from .unknowns.expressions import trusted
 
-# They only rearrange what they are given, or name files. What a template reads is seen by itself.
+# They only rearrange what they are given, name files or ask DNS. What a template reads is seen by itself.
 PURE = re.compile(
     r"(indexed_|sub)?(items|elements)|list|dict|nested|cartesian|together|flattened|sequence|random_choice|config"
-    r"|first_found|fileglob|filetree|template|varnames|inventory_hostnames|dependent|merge_variables|\w+_src|dig"
+    r"|first_found|fileglob|filetree|template|varnames|inventory_hostnames|dependent|merge_variables|\w+_src"
+    r"|dig(_\w+)?|dnstxt"
 )
 # Commands and variables that describe the job.
 OF_THE_JOB = re.compile(r"\s*(git|date|hostname|whoami|id|uname|pwd)( |$)|(CI|GITHUB|GITLAB|RUNNER)_\w+$")
@@ -154,7 +155,7 @@ def after_action(plugin: Any, task: Any, result: dict[str, Any]) -> None:
 
 
 def _of_reading(plugin: Any, task: Any) -> Suspicion:
-    named = secrecy.of_name(str(task.register))
+    named = max(map(secrecy.of_name, results.registered(task)))
     if results.action(task) != "slurp":
         return named
     path = str(task.args.get("src") or task.args.get("path"))

@@ -61,3 +61,9 @@ def skipped_for_check_mode(task: Any, data: Mapping[str, Any]) -> bool:
     if "skip_reason" in data or "skipped_reason" in data:
         return "ansible_check_mode" in str(data.get("false_condition", ""))
     return True
+
+
+def registered(task: Any) -> list[str]:
+    """From 2.21 on, a task may register several names."""
+    own = task.register or []
+    return [str(name) for name in ([own] if isinstance(own, str) else own)]

@@ -72,6 +72,8 @@ def tell(text: str) -> None:
     if was_told(text):
         return
     _told.add(hash(text))
+    # libyaml refuses Ansible's own kinds of text, which `str` would leave as they are.
+    text = str.__str__(text)
     values = list(_values(text))
     # A vaulted template reaches the host with its tags filled in, so only the rest can match.
     texts = [text, JINJA.sub("\n", text)] if JINJA.search(text) else [text]

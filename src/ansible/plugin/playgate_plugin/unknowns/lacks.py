@@ -55,7 +55,7 @@ NO_LISTENER = re.compile(
 )
 # A source, a template or a lookup's file.
 ON_THE_CONTROLLER = re.compile(
-    r"(?:Could not find or access|Unable to access the file|file in lookup:|the template file)"
+    r"(?:Could not find or access|access(?:ing)? the file|file in lookup:|the template file)"
     r" '?([^\s']*[^\s'.])"
 )
 NEARBY = re.compile(r"localhost|127\.0\.0\.1|::1|socket|\.sock|server API|on node|is not running")
