@@ -28,11 +28,13 @@ pub use spec::{Spec, outlast, output_of, replace_with};
 
 /// Outlives playgate, even its SIGKILL. Each line it reads lists the process groups then running;
 /// at the end of its input it ends them, the SSH masters and the containers, and removes the private folder.
+/// If a container's monitor was killed, podman's first `rm` only finds out that the container has ended.
 const KEEPER: &str = r#"
 while read -r line; do groups=$line; done
 for group in $groups; do kill -s TERM -- "-$group"; done
 for socket in "$1"/c/*; do [ -S "$socket" ] && ssh -F /dev/null -O exit -S "$socket" master; done
-for note in "$1"/containers/*; do [ -f "$note" ] && "$(cat "$note")" rm --force "${note##*/}"; done
+remove() { "$(cat "$1")" rm --force "${1##*/}"; }
+for note in "$1"/containers/*; do [ -f "$note" ] && { remove "$note" || remove "$note"; }; done
 rm -rf -- "$1"
 "#;
 

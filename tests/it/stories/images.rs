@@ -191,8 +191,11 @@ fn a_stop_brings_the_files_back_or_says_that_it_did_not() {
     assert_eq!(project.read("made.txt"), "last\n");
 
     let running = start();
-    let inside = podman.ask(["inspect", "--format={{.State.Pid}}", &podman.containers()]);
-    kill_process(Pid::from_raw(inside.parse().unwrap()).unwrap(), Signal::STOP).unwrap();
+    // With its monitor stopped too, podman never learns of the container's end.
+    let stuck = podman.ask(["inspect", "--format={{.State.Pid}} {{.State.ConmonPid}}", &podman.containers()]);
+    for pid in stuck.split(' ') {
+        kill_process(Pid::from_raw(pid.parse().unwrap()).unwrap(), Signal::STOP).unwrap();
+    }
     running.signal(Signal::INT);
     running.exits(Some(130)).is("cancelled").says(LOST);
     removed();
