@@ -99,7 +99,7 @@ def _resident_megabytes(plan: Callable[[], Result]) -> float:
         while not planned.done():
             for process in Path("/proc").glob("[0-9]*"):
                 with contextlib.suppress(OSError):
-                    if re.match(rb"[^\0]*python.*playgate-waits", (process / "cmdline").read_bytes()):
+                    if re.match(rb"[^\0]*python.*playgate-resident", (process / "cmdline").read_bytes()):
                         peaks += map(int, re.findall(r"VmHWM:\s+(\d+)", (process / "status").read_text()))
             time.sleep(0.2)
         planned.result()

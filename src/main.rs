@@ -16,6 +16,7 @@ mod model;
 mod policy;
 mod process;
 mod publish;
+mod python;
 mod redact;
 mod report;
 mod results;

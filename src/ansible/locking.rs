@@ -27,10 +27,9 @@ impl Session {
     async fn secure(&mut self, locks: &mut Locks, schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
         let (mut routes, env) = (BTreeMap::new(), self.ssh_env(schedule, false));
         for (unit, one) in schedule.units.iter().zip(surveyed).filter(|(unit, _)| unit.builtin.is_none()) {
-            let program = Arc::new(one.inventory.lock_program.clone().unwrap_or_default());
+            let uses_ssh = one.inventory.logins.values().any(|login| matches!(login, Login::Ssh { .. }));
             // An image has its own ssh, but no container outlasts one playbook.
-            let has_ssh =
-                unit.workspace.image.is_none() || (!program.is_empty() && self.start_own_ssh().await?);
+            let has_ssh = unit.workspace.image.is_none() || (uses_ssh && self.start_own_ssh().await?);
             for host in select::targets(schedule, unit, one).hosts() {
                 let excuse = |reason: &str, is_by_design| Excuse { reason: reason.into(), is_by_design };
                 let excuse = match one.inventory.logins.get(host) {
@@ -39,7 +38,6 @@ impl Session {
                             let route = Route {
                                 command: command.clone(),
                                 python: python.clone(),
-                                program: program.clone(),
                                 env: env.clone(),
                                 root: unit.workspace.root.clone(),
                                 has_password: false,
@@ -86,11 +84,11 @@ impl Session {
         let private = self.supervisor.dir().to_owned();
         let answers = process::answers(&private);
         std::fs::create_dir_all(&answers).doing("fill the private folder")?;
-        let route = move |LockLogin { command, python, program, password, .. }| {
+        let route = move |LockLogin { command, python, password, .. }| {
             let mut env = env.clone();
             password.iter().for_each(|word| ssh_wrapper::answer_with(&mut env, &private, Some(word)));
-            let (program, root, has_password) = (Arc::new(program), root.clone(), password.is_some());
-            has_ssh.then_some(Route { command, python, program, env, root, has_password })
+            let (root, has_password) = (root.clone(), password.is_some());
+            has_ssh.then_some(Route { command, python, env, root, has_password })
         };
         Ok(self.locks.as_ref().map(|locks| locks.desk(&unit.playbook.path.value, answers, Box::new(route))))
     }

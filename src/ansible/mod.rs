@@ -2,7 +2,6 @@
 
 mod access;
 mod earlier_vaults;
-mod embedded;
 mod environment;
 mod galaxy;
 mod lint;
@@ -31,7 +30,6 @@ use crate::process::Supervisor;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
 use crate::text::count;
-use embedded::PLUGIN;
 pub use galaxy::{requirement_files, usual_requirement_files};
 pub use log::Log;
 pub use playbook::{Attempt, PlaybookRun};
@@ -128,8 +126,8 @@ impl Session {
 
     /// Writes the plugin and works out Ansible's environment.
     pub async fn prepare(&mut self, project: &Project) -> Result<()> {
-        for (name, source) in PLUGIN {
-            self.supervisor.write_private(format!("plugin/{name}"), source)?;
+        for (path, text) in crate::python::files() {
+            self.supervisor.write_private(path, text)?;
         }
         let private = self.supervisor.dir().to_owned();
         ssh_wrapper::install(&private)?;

@@ -12,6 +12,7 @@ use crate::container::FileSync;
 use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Tuned};
 use crate::process::{self, Exit, Spec};
+use crate::python::{self, CONTROLLER};
 use crate::results::tally::Tally;
 use crate::select::Limit;
 use crate::select::{Builtin, Schedule, Surveyed, Unit};
@@ -52,7 +53,9 @@ pub(super) struct PluginConfig {
 
 impl Session {
     pub(super) fn playbook_file(&self, unit: &Unit) -> String {
-        let builtin = |name| self.supervisor.dir().join("plugin/builtin").join(name).to_string_lossy().into();
+        let builtin = |name| {
+            self.supervisor.dir().join(CONTROLLER).join("playbooks").join(name).to_string_lossy().into()
+        };
         match unit.builtin {
             Some(Builtin::Wait) => builtin("wait.yml"),
             Some(Builtin::Marker) => builtin("marker.yml"),
@@ -97,7 +100,7 @@ impl Session {
         let orders =
             plugin.waits.then(|| private.join(ORDERS)).inspect(|file| drop(std::fs::remove_file(file)));
         let hook = [
-            ("ANSIBLE_INVENTORY_PLUGINS", private.join("plugin/inventory")),
+            ("ANSIBLE_INVENTORY_PLUGINS", private.join(CONTROLLER).join("plugins/inventory")),
             ("ANSIBLE_INVENTORY_ENABLED", "playgate_hook".into()),
         ];
         let displaced =
@@ -125,7 +128,7 @@ impl Session {
         spec.env.set("PLAYGATE_JOB", &job);
         hook.into_iter().for_each(|(name, value)| spec.env.set(name, value));
 
-        let mut sent = [vec![job, private.join("plugin"), private.join("home")], plugin.reads].concat();
+        let mut sent = [vec![job, private.join(python::ROOT), private.join("home")], plugin.reads].concat();
         sent.extend(files.iter().map(PathBuf::from).chain(self.vaults.iter().map(|(_, file)| file.clone())));
         sent.extend(self.become_password.clone());
         sent.extend(workspace.root.join(&playbook.path.value).parent().map(Into::into));

@@ -1,24 +1,27 @@
-//! The conversation with `playgate_lock` on one host.
+//! The conversation with `python/host/lock` on one host.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::route::{OURS, Route};
 use crate::model::report::Holder;
 use crate::process::Spec;
+use crate::python::{self, MARK};
 
 const ANSWER_WITHIN: Duration = Duration::from_secs(60);
 /// A login that takes longer is waiting for a dead host, and crowds no gateway.
 const LOGIN_TURN: Duration = Duration::from_secs(3);
 const MAX_LINE: u64 = 1 << 20;
 const MAX_LINES: usize = 10_000;
+static PROGRAM: LazyLock<String> = LazyLock::new(|| json!([python::program("lock"), {}]).to_string());
 
 /// The digests of the handlers that a host is owed, by a digest of the playbook and the host's name.
 pub type Owed = BTreeMap<String, Vec<String>>;
@@ -78,10 +81,18 @@ pub enum Failure {
 }
 
 /// Which machine a line leads to, since its last boot, and as which account.
-#[derive(Clone, Default)]
+#[derive(Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Place {
     pub machine: String,
     pub uid: u32,
+}
+
+#[derive(Deserialize)]
+struct Greeting {
+    error: Option<String>,
+    #[serde(flatten)]
+    place: Place,
 }
 
 pub struct Line {
@@ -91,47 +102,40 @@ pub struct Line {
 
 impl Line {
     /// `turns` keeps the logins of all hosts from crowding a gateway.
-    pub async fn open(ssh: &Spec, route: &Arc<Route>, turns: &Semaphore) -> Result<Self, Failure> {
+    pub async fn open(ssh: &Spec, turns: &Semaphore) -> Result<Self, Failure> {
         let turn = turns.acquire().await;
         let stream =
             ssh.converse().map_err(|_| Failure::Refused("the job could not start ssh for it".into()))?;
         let mut stream = BufReader::new(stream);
         let _ = timeout(LOGIN_TURN, stream.fill_buf()).await;
         drop(turn);
-        let mut said = hear(&mut stream).await?;
-        if said == "waits" {
-            // A JSON string of ASCII is a Python string too.
-            let program = serde_json::Value::from(route.program.as_str()).to_string();
-            said = exchange(&mut stream, &program)
-                .await
-                .unwrap_or_else(|_| "refused its Python could not hold one".into());
+        let mut greeting: Greeting = hear(&mut stream).await?;
+        if greeting.error.is_none() {
+            let started = exchange(&mut stream, &PROGRAM).await;
+            greeting = started.map_err(|_| Failure::Refused("its Python could not hold one".into()))?;
         }
-        let Some((machine, uid)) = said.strip_prefix("ready ").and_then(|rest| rest.split_once(' ')) else {
-            return Err(Failure::Refused(said.trim_start_matches("refused ").into()));
-        };
-        Ok(Self { stream, place: Place { machine: machine.into(), uid: uid.parse().unwrap_or_default() } })
+        greeting.error.map_or(Ok(Self { stream, place: greeting.place }), |why| Err(Failure::Refused(why)))
     }
 
     pub async fn ask(&mut self, order: &Order) -> Result<Reply, Failure> {
-        let said = exchange(&mut self.stream, &serde_json::json!(order).to_string()).await?;
-        serde_json::from_str(&said).map_err(|_| Failure::Silent)
+        exchange(&mut self.stream, &format!("{MARK}{}", json!(order))).await
     }
 }
 
-async fn exchange(stream: &mut BufReader<UnixStream>, line: &str) -> Result<String, Failure> {
+async fn exchange<T: DeserializeOwned>(stream: &mut BufReader<UnixStream>, line: &str) -> Result<T, Failure> {
     stream.write_all(format!("{line}\n").as_bytes()).await.map_err(|_| Failure::Silent)?;
     hear(stream).await
 }
 
-async fn hear(stream: &mut BufReader<UnixStream>) -> Result<String, Failure> {
+async fn hear<T: DeserializeOwned>(stream: &mut BufReader<UnixStream>) -> Result<T, Failure> {
     let mut failure = Failure::Silent;
     let next = async {
         for _ in 0..MAX_LINES {
             let mut line = Vec::new();
             stream.take(MAX_LINE).read_until(b'\n', &mut line).await.ok().filter(|read| *read > 0)?;
             let line = String::from_utf8_lossy(&line);
-            match line.strip_prefix(OURS) {
-                Some(ours) => return Some(ours.trim().to_owned()),
+            match line.strip_prefix(MARK) {
+                Some(message) => return serde_json::from_str(message).ok(),
                 // ssh has one exit code for every failure.
                 None if line.contains("Permission denied (") => failure = Failure::Denied,
                 None => {}

@@ -14,7 +14,7 @@ const HEARTBEAT: Duration = Duration::from_secs(4);
 
 pub struct Post {
     pub name: String,
-    pub route: Arc<Route>,
+    pub route: Route,
     line: tokio::sync::Mutex<Option<Line>>,
     status: Mutex<Status>,
 }
@@ -34,12 +34,7 @@ pub struct Status {
 
 impl Post {
     pub fn new(name: &str, route: Route) -> Arc<Self> {
-        Arc::new(Self {
-            name: name.into(),
-            route: Arc::new(route),
-            line: None.into(),
-            status: Mutex::default(),
-        })
+        Arc::new(Self { name: name.into(), route, line: None.into(), status: Mutex::default() })
     }
 
     pub fn status(&self) -> MutexGuard<'_, Status> {
@@ -61,7 +56,7 @@ impl Post {
     }
 
     async fn log_in(&self, ssh: &Spec, ledger: &Ledger) -> Result<(), Failure> {
-        let line = Line::open(ssh, &self.route, &ledger.turns).await?;
+        let line = Line::open(ssh, &ledger.turns).await?;
         ledger.entries().machines.entry(line.place.machine.clone()).or_default().insert(self.name.clone());
         self.status().place = line.place.clone();
         *self.line.lock().await = Some(line).filter(|_| !self.status().is_over);

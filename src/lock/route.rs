@@ -1,22 +1,20 @@
 //! The ssh commands by which a lock reaches its host.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use crate::process::Spec;
+use crate::python::{MARK, START};
 use crate::system::env::Env;
 use crate::text::shell_word;
 
-/// What a login's banner or profile prints does not begin with this.
-pub const OURS: &str = "playgate-lock ";
+const PROGRAM: &str = "playgate-lock";
 /// In the command lines of the sessions, and of the SSH masters that carry them.
-pub const PROCESSES: [&str; 2] = [OURS, " [mux]"];
+pub const PROCESSES: [&str; 2] = [" playgate-lock;", " [mux]"];
 
 pub struct Route {
     /// Ansible's own, up to the host's name.
     pub command: Vec<String>,
     pub python: Option<String>,
-    pub program: Arc<String>,
     pub env: Env,
     pub root: PathBuf,
     /// It may have changed since, and a wrong one counts against the account.
@@ -45,26 +43,20 @@ impl Route {
         self.spec(&["-Ostop"])
     }
 
-    /// The program comes on its input, since some login shells take no line break.
     fn remote_command(&self) -> String {
-        let start = shell_word(
-            "import os, sys; os.write(1, b\"\\nplaygate-lock waits\\n\"); exec(eval(sys.stdin.readline()))",
-        );
+        let start = shell_word(START);
         // An interpreter may be written with arguments, and the shell is to expand a `~` in it.
         let pythons =
             self.python.as_deref().into_iter().chain(["python3", "python", "/usr/libexec/platform-python"]);
         let tries: String = pythons
             .map(|python| {
                 format!(
-                    "command -v {} >/dev/null && exec {python} -ESc {start}; ",
+                    "command -v {} >/dev/null && exec {python} -ESc {start} {PROGRAM}; ",
                     python.split(' ').next().unwrap_or(python)
                 )
             })
             .collect();
-        // Python would take a module from the folder that it starts in.
-        format!(
-            "/bin/sh -c {}",
-            shell_word(&format!("cd /; {tries}echo; echo {OURS}refused it has no Python"))
-        )
+        let refusal = shell_word(&format!(r#"{MARK}{{"error": "it has no Python"}}"#));
+        format!("/bin/sh -c {}", shell_word(&format!("cd /; {tries}echo; echo {refusal}")))
     }
 }

@@ -1,4 +1,4 @@
-//! What the plugin in `ansible/plugin` sends, one JSON object a line.
+//! What `python/controller` sends, one JSON object a line.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -142,7 +142,6 @@ pub struct LockLogin {
     pub command: Vec<String>,
     pub python: Option<String>,
     pub password: Option<String>,
-    pub program: String,
     /// Ansible has just logged in with it.
     pub is_proven: bool,
 }
@@ -395,8 +394,6 @@ pub struct Survey {
     /// Where asked for, by host. One that no play works on has none.
     #[serde(default)]
     pub logins: BTreeMap<String, Login>,
-    /// The Python text that holds a host's lock.
-    pub lock_program: Option<String>,
 }
 
 #[derive(Debug, Clone, Deserialize)]

@@ -1,4 +1,4 @@
-//! A release marker, as `ansible/plugin/builtin/library/playgate_marker.py` keeps it on a host.
+//! A release marker, as `python/host/release_marker.py` keeps it on a host.
 //! Hosts store it: add fields, never rename or remove one. Whatever is read from one is untrusted.
 
 use serde::{Deserialize, Serialize};

@@ -12,6 +12,7 @@ mod environments;
 mod events;
 mod forges;
 mod formats;
+mod host_pythons;
 mod init;
 mod layers;
 mod library;

@@ -51,8 +51,9 @@ fn holders(fleet: &Fleet) -> Vec<i32> {
         std::fs::read_to_string(format!("/proc/{pid}/root/run/host/sshd_config"))
             .is_ok_and(|text| text.contains(&own))
     };
-    let all =
-        processes("playgate-lock waits").into_iter().filter(|(_, line)| line.starts_with("/usr/bin/python3"));
+    let all = processes("main(*given) playgate-lock")
+        .into_iter()
+        .filter(|(_, line)| line.starts_with("/usr/bin/python3"));
     all.map(|(pid, _)| pid).filter(is_there).collect()
 }
 

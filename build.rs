@@ -1,0 +1,5 @@
+//! `include_dir` alone would miss a new file.
+
+fn main() {
+    println!("cargo::rerun-if-changed=python");
+}

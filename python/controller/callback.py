@@ -1,0 +1,185 @@
+"""The callback that reports a run to playgate. It prints nothing and replaces no other callback."""
+
+from typing import Any
+
+from ansible.plugins.callback import CallbackBase
+
+from ansible import context
+
+from . import channel, results
+from .locks import owed_handlers
+from .masking import stdout
+from .reach import batches
+from .reporting import outputs
+from .retries import attempts
+from .seams import patching
+from .survey import patterns
+from .transport import masters, sessions
+from .unknowns import forecast
+
+MAX_NAME = 16 * 1024
+
+
+def parts(result: Any) -> tuple[str, Any, Any]:
+    """The host's name, the task and the data. 2.19 renamed all three."""
+    if hasattr(type(result), "result"):
+        return result.host.name, result.task, result.result
+    return result._host.name, result._task, result._result
+
+
+class CallbackModule(CallbackBase):
+    CALLBACK_VERSION = 2.0
+    CALLBACK_TYPE = "aggregate"
+    CALLBACK_NAME = "playgate"
+    CALLBACK_NEEDS_ENABLED = False
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.planning = bool(context.CLIARGS["check"])
+        self.plays: list[Any] = []
+        self.play = ""
+        self.announced: set[str] = set()
+        # What the items of a loop showed, by host and task; the loop's summary hides it.
+        self.item_marks: dict[tuple[str, str], set[str]] = {}
+        self.item_failures: dict[tuple[str, str], list[str]] = {}
+
+    def v2_playbook_on_start(self, playbook: Any) -> None:
+        patching.require("orders")
+        patching.fire("callback")
+        self.plays = playbook.get_plays()
+
+    def v2_playbook_on_play_start(self, play: Any) -> None:
+        if play._uuid == self.play:
+            return  # The next batch of a serial play.
+        self.play = play._uuid
+        inventory = play.get_variable_manager()._inventory
+        hosts = inventory.get_hosts(play.hosts, ignore_restrictions=True)
+        addresses = {host.name: host.vars.get("ansible_host") for host in hosts}
+        index = [one._uuid for one in self.plays].index(play._uuid)
+        attempts.note_play(index, bool(hosts))
+        owed_handlers.begin_play(self.plays[index], self.plays)
+        channel.emit(
+            "play",
+            index=index,
+            pattern=play.hosts if isinstance(play.hosts, str) else ",".join(map(str, play.hosts)),
+            hosts=list(addresses),
+            misspelt=patterns.misspelt(inventory, play.hosts),
+            tagged=not set(context.CLIARGS["tags"]) <= {"all", "always"},
+            addresses={host: value for host, value in addresses.items() if isinstance(value, str)},
+        )
+
+    def announce(self, task: Any) -> None:
+        if task._uuid in self.announced:
+            return
+        patching.require("batches")
+        self.announced.add(task._uuid)
+        file, _, line = (task.get_path() or "").rpartition(":")
+        channel.emit(
+            "task",
+            id=task._uuid,
+            name=task.get_name()[:MAX_NAME],
+            action=results.action(task),
+            file=file or None,
+            line=int(line) if line.isdigit() else None,
+            handler=hasattr(task, "notified_hosts"),
+            tags=[str(tag) for tag in task.tags],
+        )
+
+    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+        self.announce(task)
+
+    def v2_playbook_on_handler_task_start(self, task: Any) -> None:
+        self.announce(task)
+
+    def v2_playbook_on_notify(self, handler: Any, host: Any) -> None:
+        attempts.debts.notified(host.name, handler)
+        owed_handlers.taken_up(host.name, handler)
+
+    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+        self.announce(task)
+        attempts.note_start(host.name, task)
+        channel.emit("start", host=host.name, task=task._uuid)
+
+    def v2_on_file_diff(self, result: Any) -> None:
+        host, _, data = parts(result)
+        if stdout.take_diff_request() and data.get("changed"):
+            channel.emit("diff_place", host=host)
+            stdout.place_diff()
+
+    def marks(self, task: Any, data: Any, skipped: bool) -> set[str]:
+        marks = set()
+        if skipped:
+            if self.planning and results.skipped_for_check_mode(task, data):
+                marks.add("not_previewed")
+        elif self.planning and task.check_mode is False:
+            marks.add("ran_for_real")
+        elif not self.planning and task.check_mode is True and data.get("changed"):
+            marks.add("simulated")
+        return marks
+
+    def item(self, result: Any, skipped: bool) -> None:
+        host, task, data = parts(result)
+        seen = self.item_marks.setdefault((host, task._uuid), set())
+        seen |= self.marks(task, data, skipped)
+
+    def v2_runner_item_on_ok(self, result: Any) -> None:
+        self.item(result, skipped=False)
+
+    def v2_runner_item_on_failed(self, result: Any) -> None:
+        host, task, data = parts(result)
+        messages = self.item_failures.setdefault((host, task._uuid), [])
+        if len(messages) < results.MAX_ITEMS:
+            messages.append(results.message(data))
+        self.item(result, skipped=False)
+
+    def v2_runner_item_on_skipped(self, result: Any) -> None:
+        self.item(result, skipped=True)
+
+    def report(self, result: Any, status: str, ignored: bool = False) -> None:
+        host, task, data = parts(result)
+        self.announce(task)
+        marks = self.item_marks.pop((host, task._uuid), None)
+        if marks is None:
+            marks = set() if status == "unreachable" else self.marks(task, data, status == "skipped")
+        if status == "ok" and data.get("changed"):
+            status = "changed"
+        attempts.note_result(host, task, "ignored" if ignored else status, bool(data.get("changed")))
+        owed_handlers.after_task(host, task, "ignored" if ignored else status, bool(data.get("changed")))
+        if not self.planning and (data.get("changed") or "rc" in data):
+            masters.note_change()
+        hidden = "censored" in data
+        outputs.after_task(hidden)
+        if task.action == "playgate_marker" and "playgate_marker" in data:
+            channel.emit("marker", host=host, text=data["playgate_marker"])
+        of_items = self.item_failures.pop((host, task._uuid), [])
+        channel.emit(
+            "result",
+            host=host,
+            task=task._uuid,
+            status=status,
+            ignored=ignored,
+            hidden=hidden,
+            marks=sorted(marks),
+            message=results.message(data, of_items) if status in ("failed", "unreachable") else None,
+            delegate=str(task.delegate_to) if task.delegate_to and not hidden else None,
+        )
+
+    def v2_runner_on_ok(self, result: Any) -> None:
+        self.report(result, "ok")
+
+    def v2_runner_on_skipped(self, result: Any) -> None:
+        self.report(result, "skipped")
+
+    def v2_runner_on_failed(self, result: Any, ignore_errors: bool = False) -> None:
+        self.report(result, "failed", bool(ignore_errors))
+
+    def v2_runner_on_unreachable(self, result: Any) -> None:
+        self.report(result, "unreachable", bool(parts(result)[1].ignore_unreachable))
+
+    def v2_playbook_on_stats(self, stats: Any) -> None:
+        outputs.send(stats)
+        attempts.hand_over(stats)
+        owed_handlers.send()
+        forecast.hand_over()
+        sessions.end_all()
+        channel.emit("stats", recap=batches.recap(stats, stats.processed))

@@ -1,0 +1,180 @@
+"""The handlers that hosts have notified and not run. Ansible forgets them when a host fails.
+
+playgate keeps them on the host, as digests, and a later run notifies them again: at a task that would, or
+else after the play's last task. Once a handler has failed, only the second will do, since the repair may
+come after a flush.
+"""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from ansible import context
+
+from .. import channel, notes
+from ..retries.pending_handlers import handler_name
+from ..seams import execution, progress
+
+TOPIC = "owed"
+LATE = ":late"
+
+
+@dataclasses.dataclass
+class Account:
+    # The names in `notify` since the last flush, and the handlers that a flush has taken up.
+    asked: set[str] = dataclasses.field(default_factory=set)
+    due: dict[str, str] = dataclasses.field(default_factory=dict)
+    # By digest, the names that earlier plays have left.
+    left: dict[str, str] = dataclasses.field(default_factory=dict)
+    # The digests that earlier runs have left. None for a host on which playgate keeps none.
+    carried: set[str] | None = None
+    # Every name in `notify` of the play's tasks so far, and those that this run has notified again.
+    seen: set[str] = dataclasses.field(default_factory=set)
+    overdue: set[str] = dataclasses.field(default_factory=set)
+    has_a_failed_handler: bool = False
+    told: list[str] | None = None
+
+    def digests(self, more: Iterable[str] = ()) -> list[str]:
+        own = (
+            digest(_play, name) + LATE * self.has_a_failed_handler
+            for name in [*self.asked, *self.due.values(), *more]
+        )
+        return sorted({*own, *self.left, *(self.carried or ())})
+
+
+_accounts: dict[str, Account] = defaultdict(Account)
+_play, _plays = "", [""]
+
+
+def digest(play: str, handler: str) -> str:
+    """Hosts store it, so it never changes."""
+    return f"{notes.key(play)}:{notes.key(handler)}"
+
+
+def resume(owed: Mapping[str, list[str]]) -> None:
+    progress.watch()
+    for host, digests in owed.items():
+        _accounts[host].carried = set(digests)
+
+
+def learn(host: str, digests: list[str] | None) -> None:
+    """For a worker, on a host that had no session when the playbook began."""
+    if _accounts[host].carried is None and notes.read(TOPIC, notes.key(host))[-1:] != [digests]:
+        notes.add(TOPIC, notes.key(host), [digests])
+
+
+def _account(host: str) -> Account:
+    own = _accounts[host]
+    if own.carried is None and progress.iterator:
+        learnt = (one for one in notes.read(TOPIC, notes.key(host)) if one is not None)
+        own.carried = next(map(set, learnt), None)
+    return own
+
+
+def is_kept(host: str) -> bool:
+    return _account(host).carried is not None
+
+
+def was_asked_about(host: str) -> bool:
+    return _accounts[host].carried is not None or bool(notes.read(TOPIC, notes.key(host)))
+
+
+def owes_at_most(host: str, task: Any) -> list[str]:
+    """For a worker. The host must have these before the task, whose answer may never come."""
+    return [] if task.check_mode else [digest(_play, name) for name in execution.notified(task)]
+
+
+def begin_play(play: Any, plays: list[Any]) -> None:
+    global _play, _plays
+    for own in _accounts.values():
+        end = LATE * own.has_a_failed_handler
+        own.left.update({digest(_play, name) + end: name for name in [*own.asked, *own.due.values()]})
+        own.asked, own.due, own.seen = set(), {}, set()
+    # As they are written, which is alike in every run.
+    _play, *_plays = (str(one._ds.get("name") or one._ds.get("hosts")) for one in [play, *plays])
+
+
+def taken_up(host: str, handler: Any) -> None:
+    own = _accounts[host]
+    own.asked.clear()
+    # A later run can know a templated name only from a task's `notify`.
+    by_task = _names(handler) & own.seen if "{{" in str(handler._ds.get("name")) else ()
+    own.due[handler._uuid] = min(by_task, default=handler_name(handler))
+
+
+def after_task(host: str, task: Any, status: str, changed: bool) -> None:
+    own, is_handler, stopped = (
+        _account(host),
+        hasattr(task, "notified_hosts"),
+        status in ("failed", "unreachable"),
+    )
+    if is_handler and stopped:
+        own.has_a_failed_handler = True
+    elif is_handler:
+        name = own.due.pop(task._uuid, None)
+        if status == "skipped" and name and own.overdue & _names(task):
+            channel.emit("overdue", host=host, handler=name, is_skipped=True)
+        elif status != "skipped" and own.carried:
+            own.carried -= _owed(own.carried, _names(task), True)
+    else:
+        own.seen.update(execution.notified(task))
+        if not own.has_a_failed_handler:
+            # The flush is over. A handler that includes tasks, or runs once, gives no result for each host.
+            own.due.clear()
+        # A loop that stops has changed its earlier items.
+        if status == "changed" or (stopped and changed and (task.loop is not None or task.loop_with)):
+            own.asked.update(execution.notified(task), progress.unflushed(host))
+        if own.carried and not stopped:
+            _notify_again(host, own, own.carried, task)
+    if status != "unreachable":
+        _tell(host, own, is_forced=bool(task.notify))
+
+
+def after_batch(finished: Iterable[str]) -> None:
+    for host in finished:
+        _accounts[host].due.clear()
+        _tell(host, _accounts[host])
+
+
+def _notify_again(host: str, own: Account, carried: set[str], task: Any) -> None:
+    is_last = not progress.has_a_task_left(host)
+    names = own.seen if is_last else set(execution.notified(task))
+    # A run of some tasks may lack what the handlers of the others need.
+    given = context.CLIARGS
+    takes_all = (
+        is_last and set(given["tags"]) <= {"all"} and not (given["skip_tags"] or given["start_at_task"])
+    )
+    handlers = (_names(one) for block in progress.iterator._play.handlers for one in block.block)
+    for name in sorted(names.union(*(aliases for aliases in handlers if takes_all or aliases & names))):
+        if settled := _owed(carried, [name], is_last):
+            carried -= settled
+            own.asked.add(name)
+            own.overdue.add(name)
+            progress.iterator.add_notification(host, name)
+            channel.emit("overdue", host=host, handler=name)
+
+
+def _owed(carried: set[str], names: Iterable[str], late_ones_too: bool) -> set[str]:
+    """That of a play which has been renamed falls to the first that has the handler."""
+    ends = tuple(notes.key(name) + end for name in names for end in ("", LATE * late_ones_too))
+    other_plays = set(map(notes.key, _plays)) - {notes.key(_play)}
+    return {one for one in carried if one.endswith(ends) and one.partition(":")[0] not in other_plays}
+
+
+def _names(handler: Any) -> set[str]:
+    named = [handler.name, handler.get_name()] if getattr(handler, "name", None) else []
+    return set(map(str, [*named, *(getattr(handler, "listen", None) or [])]))
+
+
+def _tell(host: str, own: Account, is_forced: bool = False) -> None:
+    if own.carried is not None and not context.CLIARGS["check"]:
+        if is_forced or own.digests() != (own.told or []):
+            channel.emit("owes", host=host, digests=own.digests())
+        own.told = own.digests()
+
+
+def send() -> None:
+    for host, own in _accounts.items():
+        if handlers := sorted({*own.asked, *own.due.values(), *own.left.values()}):
+            channel.emit("unhandled", host=host, handlers=handlers, kept=is_kept(host))

@@ -1,0 +1,5 @@
+"""Where Ansible looks for the callback."""
+
+from playgate.controller.callback import CallbackModule
+
+__all__ = ["CallbackModule"]

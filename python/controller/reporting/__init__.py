@@ -1,0 +1,1 @@
+"""Tells playgate what each task changes."""

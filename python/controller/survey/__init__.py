@@ -1,0 +1,1 @@
+"""Answers what a run would target, before anything runs."""

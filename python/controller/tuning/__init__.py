@@ -1,0 +1,1 @@
+"""Makes Ansible faster. Nothing here changes what a task does."""

@@ -1,1 +1,0 @@
-"""The part of playgate that runs inside Ansible. `model/event.rs` describes what it sends."""
