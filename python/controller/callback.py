@@ -2,17 +2,16 @@
 
 from typing import Any
 
-from ansible.plugins.callback import CallbackBase
-
-from ansible import context
-
 from . import channel, results
 from .locks import owed_handlers
 from .masking import stdout
-from .reach import batches
+from .reach import batches, orders
 from .reporting import outputs
 from .retries import attempts
-from .seams import patching
+from .seams import output, playbook, tasks
+from .seams.playbook import PlaybookRun
+from .seams.protocols import Task
+from .seams.versions import parts
 from .survey import patterns
 from .transport import masters, sessions
 from .unknowns import forecast
@@ -20,14 +19,7 @@ from .unknowns import forecast
 MAX_NAME = 16 * 1024
 
 
-def parts(result: Any) -> tuple[str, Any, Any]:
-    """The host's name, the task and the data. 2.19 renamed all three."""
-    if hasattr(type(result), "result"):
-        return result.host.name, result.task, result.result
-    return result._host.name, result._task, result._result
-
-
-class CallbackModule(CallbackBase):
+class CallbackModule(output.Callback):
     CALLBACK_VERSION = 2.0
     CALLBACK_TYPE = "aggregate"
     CALLBACK_NAME = "playgate"
@@ -35,7 +27,7 @@ class CallbackModule(CallbackBase):
 
     def __init__(self) -> None:
         super().__init__()
-        self.planning = bool(context.CLIARGS["check"])
+        self.planning = bool(playbook.option("check"))
         self.plays: list[Any] = []
         self.play = ""
         self.announced: set[str] = set()
@@ -43,19 +35,19 @@ class CallbackModule(CallbackBase):
         self.item_marks: dict[tuple[str, str], set[str]] = {}
         self.item_failures: dict[tuple[str, str], list[str]] = {}
 
-    def v2_playbook_on_start(self, playbook: Any) -> None:
-        patching.require("orders")
-        patching.fire("callback")
-        self.plays = playbook.get_plays()
+    def v2_playbook_on_start(self, loaded: Any) -> None:
+        orders.PATCH.require()
+        batches.CALLBACK.has_fired = True
+        self.plays = loaded.get_plays()
 
     def v2_playbook_on_play_start(self, play: Any) -> None:
-        if play._uuid == self.play:
+        if tasks.uuid(play) == self.play:
             return  # The next batch of a serial play.
-        self.play = play._uuid
-        inventory = play.get_variable_manager()._inventory
+        self.play = tasks.uuid(play)
+        inventory = PlaybookRun.current.inventory
         hosts = inventory.get_hosts(play.hosts, ignore_restrictions=True)
         addresses = {host.name: host.vars.get("ansible_host") for host in hosts}
-        index = [one._uuid for one in self.plays].index(play._uuid)
+        index = [tasks.uuid(one) for one in self.plays].index(tasks.uuid(play))
         attempts.note_play(index, bool(hosts))
         owed_handlers.begin_play(self.plays[index], self.plays)
         channel.emit(
@@ -64,41 +56,41 @@ class CallbackModule(CallbackBase):
             pattern=play.hosts if isinstance(play.hosts, str) else ",".join(map(str, play.hosts)),
             hosts=list(addresses),
             misspelt=patterns.misspelt(inventory, play.hosts),
-            tagged=not set(context.CLIARGS["tags"]) <= {"all", "always"},
+            tagged=not set(playbook.option("tags")) <= {"all", "always"},
             addresses={host: value for host, value in addresses.items() if isinstance(value, str)},
         )
 
-    def announce(self, task: Any) -> None:
-        if task._uuid in self.announced:
+    def announce(self, task: Task) -> None:
+        if tasks.uuid(task) in self.announced:
             return
-        patching.require("batches")
-        self.announced.add(task._uuid)
+        batches.PATCH.require()
+        self.announced.add(tasks.uuid(task))
         file, _, line = (task.get_path() or "").rpartition(":")
         channel.emit(
             "task",
-            id=task._uuid,
+            id=tasks.uuid(task),
             name=task.get_name()[:MAX_NAME],
             action=results.action(task),
             file=file or None,
             line=int(line) if line.isdigit() else None,
-            handler=hasattr(task, "notified_hosts"),
+            handler=tasks.is_handler(task),
             tags=[str(tag) for tag in task.tags],
         )
 
-    def v2_playbook_on_task_start(self, task: Any, is_conditional: bool) -> None:
+    def v2_playbook_on_task_start(self, task: Task, is_conditional: bool) -> None:
         self.announce(task)
 
-    def v2_playbook_on_handler_task_start(self, task: Any) -> None:
+    def v2_playbook_on_handler_task_start(self, task: Task) -> None:
         self.announce(task)
 
     def v2_playbook_on_notify(self, handler: Any, host: Any) -> None:
-        attempts.debts.notified(host.name, handler)
+        attempts.pending.notified(host.name, tasks.uuid(handler), tasks.handler_name(handler))
         owed_handlers.taken_up(host.name, handler)
 
-    def v2_runner_on_start(self, host: Any, task: Any) -> None:
+    def v2_runner_on_start(self, host: Any, task: Task) -> None:
         self.announce(task)
         attempts.note_start(host.name, task)
-        channel.emit("start", host=host.name, task=task._uuid)
+        channel.emit("start", host=host.name, task=tasks.uuid(task))
 
     def v2_on_file_diff(self, result: Any) -> None:
         host, _, data = parts(result)
@@ -106,7 +98,7 @@ class CallbackModule(CallbackBase):
             channel.emit("diff_place", host=host)
             stdout.place_diff()
 
-    def marks(self, task: Any, data: Any, skipped: bool) -> set[str]:
+    def marks(self, task: Task, data: Any, skipped: bool) -> set[str]:
         marks = set()
         if skipped:
             if self.planning and results.skipped_for_check_mode(task, data):
@@ -119,7 +111,7 @@ class CallbackModule(CallbackBase):
 
     def item(self, result: Any, skipped: bool) -> None:
         host, task, data = parts(result)
-        seen = self.item_marks.setdefault((host, task._uuid), set())
+        seen = self.item_marks.setdefault((host, tasks.uuid(task)), set())
         seen |= self.marks(task, data, skipped)
 
     def v2_runner_item_on_ok(self, result: Any) -> None:
@@ -127,7 +119,7 @@ class CallbackModule(CallbackBase):
 
     def v2_runner_item_on_failed(self, result: Any) -> None:
         host, task, data = parts(result)
-        messages = self.item_failures.setdefault((host, task._uuid), [])
+        messages = self.item_failures.setdefault((host, tasks.uuid(task)), [])
         if len(messages) < results.MAX_ITEMS:
             messages.append(results.message(data))
         self.item(result, skipped=False)
@@ -138,7 +130,7 @@ class CallbackModule(CallbackBase):
     def report(self, result: Any, status: str, ignored: bool = False) -> None:
         host, task, data = parts(result)
         self.announce(task)
-        marks = self.item_marks.pop((host, task._uuid), None)
+        marks = self.item_marks.pop((host, tasks.uuid(task)), None)
         if marks is None:
             marks = set() if status == "unreachable" else self.marks(task, data, status == "skipped")
         if status == "ok" and data.get("changed"):
@@ -151,11 +143,11 @@ class CallbackModule(CallbackBase):
         outputs.after_task(hidden)
         if task.action == "playgate_marker" and "playgate_marker" in data:
             channel.emit("marker", host=host, text=data["playgate_marker"])
-        of_items = self.item_failures.pop((host, task._uuid), [])
+        of_items = self.item_failures.pop((host, tasks.uuid(task)), [])
         channel.emit(
             "result",
             host=host,
-            task=task._uuid,
+            task=tasks.uuid(task),
             status=status,
             ignored=ignored,
             hidden=hidden,

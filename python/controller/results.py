@@ -1,8 +1,10 @@
-"""Reads the few facts that playgate publishes out of a task's result. The rest stays here."""
+"""Reads the few facts that playgate publishes out of a task and its result. The rest stays here."""
 
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
+
+from .seams.protocols import Task
 
 # playgate shows less than this, so a secret that is cut in half here is never on show.
 MAX_MESSAGE = 64 * 1024
@@ -12,7 +14,7 @@ CANNOT_PREDICT = {"command", "shell", "raw", "script", "uri", "fetch", "wait_for
 GUARDED = re.compile(r"matching (creates|removes) option$|^skipped, since .* exists$")
 
 
-def action(task: Any) -> str:
+def action(task: Task) -> str:
     return str(task.action).rsplit(".", 1)[-1]
 
 
@@ -48,7 +50,7 @@ def _fields(data: Mapping[str, Any]) -> list[str]:
     return [part for part in (headline, text("assertion"), output) if part]
 
 
-def skipped_for_check_mode(task: Any, data: Mapping[str, Any]) -> bool:
+def skipped_for_check_mode(task: Task, data: Mapping[str, Any]) -> bool:
     """Whether an apply would run what this plan skipped."""
     if "results" in data and "censored" not in data:
         return False  # A loop: its items have answered.
@@ -63,7 +65,12 @@ def skipped_for_check_mode(task: Any, data: Mapping[str, Any]) -> bool:
     return True
 
 
-def registered(task: Any) -> list[str]:
+def registered(task: Task) -> list[str]:
     """From 2.21 on, a task may register several names."""
     own = task.register or []
     return [str(name) for name in ([own] if isinstance(own, str) else own)]
+
+
+def asks(task: Task) -> bool:
+    """Whether it is a `pause` that waits for a person."""
+    return action(task) == "pause" and all(task.args.get(key) is None for key in ("seconds", "minutes"))

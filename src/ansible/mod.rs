@@ -7,6 +7,7 @@ mod galaxy;
 mod lint;
 mod locking;
 mod log;
+mod orders;
 mod passwords;
 mod playbook;
 mod requirements;
@@ -67,7 +68,7 @@ pub struct Session {
     images: Images,
     waiting: Option<survey::Waiting>,
     /// By machine, what the playbooks of the current plan would make. Only the plugin can read it.
-    pub forecast: std::collections::BTreeMap<String, String>,
+    pub forecast: orders::Forecast,
 }
 
 /// What a run takes from the cache on trust. In CI, a merge request may have written all of it.

@@ -5,9 +5,9 @@ use std::path::PathBuf;
 use serde_json::{Map, Value, json};
 
 use super::Session;
+use super::orders::{self, Orders};
 use super::runtime::inventory_files;
 use super::stream::Stream;
-use crate::config::values::Pattern;
 use crate::container::FileSync;
 use crate::error::{Doing, Result};
 use crate::model::report::{Mode, Tuned};
@@ -19,7 +19,6 @@ use crate::select::{Builtin, Schedule, Surveyed, Unit};
 use crate::ssh_wrapper;
 
 const ORDERS: &str = "orders.json";
-const DEFAULT_VIEW_MIB: u32 = 2048;
 
 /// A unit of a schedule, as it is to be run.
 #[derive(Clone, Copy)]
@@ -171,23 +170,11 @@ impl Session {
                 (self.supervisor.launch(&spec).await?, Vec::new())
             }
         };
-        let limit = match limit {
-            Limit::None => Value::Null,
-            Limit::Pattern(pattern) => json!(pattern),
-            Limit::Hosts(hosts) => json!(hosts),
-        };
-        let tuned = tuning.iter().filter_map(|one| Some((one.setting.clone(), one.value.clone()?.into())));
+        let mut orders = Orders::new(schedule, unit, limit, tuning);
+        (orders.held, orders.forecast) = (std::mem::take(&mut tally.held), self.forecast.clone());
         let answers = process::answers(self.supervisor.dir());
-        let locks =
-            desk.iter().map(|desk| json!({"answers": answers.to_string_lossy(), "owed": desk.owed()}));
-        let locks = locks.map(|setting| ("locks".into(), setting.to_string().into()));
-        let settings: Map<_, _> = tuned.chain(further_patches(schedule, unit)).chain(locks).collect();
-        let held = std::mem::take(&mut tally.held);
-        let start_at =
-            schedule.filter.start_at.as_ref().filter(|_| unit.starts_late && unit.builtin.is_none());
-        self.give_orders(
-            &json!({"limit": limit, "settings": settings, "held": held, "forecast": self.forecast, "start_at": start_at}),
-        )?;
+        orders.locks = desk.as_ref().map(|desk| orders::Locks { answers, owed: desk.owed() });
+        self.give_orders(&json!(orders))?;
 
         let timeout =
             schedule.project.timeout(&unit.playbook).map(|limit| limit.saturating_sub(tally.began.elapsed()));
@@ -202,21 +189,4 @@ impl Session {
             .unguarded
             .map_or(Ok(Attempt { exit, last_words, broken: stream.broken, dropped: stream.dropped }), Err)
     }
-}
-
-/// Those that are not tunings, each with its setting.
-fn further_patches(schedule: &Schedule, unit: &Unit) -> impl Iterator<Item = (String, Value)> {
-    let rehearsal = schedule.rehearses(unit).then(|| {
-        let own = schedule.project.settings.rehearsal.clone().unwrap_or_default();
-        let ignore = Vec::from_iter(own.ignore.iter().flat_map(|list| list.iter()).map(Pattern::text));
-        json!({"max_mib": own.max_mib.map_or(DEFAULT_VIEW_MIB, u32::from), "ignore": ignore}).to_string()
-    });
-    let when = |wanted: bool| (wanted && unit.builtin.is_none()).then(|| "true".into());
-    let patches = [
-        ("retries", when(unit.playbook.retries > 0)),
-        ("carry_on", when(schedule.mode == Mode::Plan)),
-        ("rehearsal", rehearsal),
-        ("logins", Some("true".into())),
-    ];
-    patches.into_iter().filter_map(|(name, setting)| Some((name.into(), setting?.into())))
 }

@@ -56,7 +56,7 @@ pub struct Stream<'a> {
     pub unguarded: Option<Error>,
     /// The patches that Ansible went on without.
     pub dropped: Vec<String>,
-    pub forecast: BTreeMap<String, String>,
+    pub forecast: super::orders::Forecast,
     pub desk: Option<Arc<Desk>>,
 }
 

@@ -55,7 +55,6 @@ pub fn choose(
         ("ssh_args", Some(SSH_ARGS.into())),
         ("internal_poll_interval", Some("0.005".into())),
         ("warm_workers", Some("true".into())),
-        ("bytecode", (tuning == Tuning::Safe).then(|| "true".into())),
         ("shortcuts", (tuning == Tuning::Safe).then(|| "true".into())),
         ("resident_python", resides.then(|| "true".into())),
         ("strategy", (tuning == Tuning::Mitogen).then(|| "mitogen_linear".into())),

@@ -6,7 +6,7 @@ use crate::error::Error;
 use crate::model::event::Patch;
 
 /// The minor versions of ansible-core 2 from the oldest to the newest that the tests run on.
-const TESTED: RangeInclusive<u32> = 16..=22;
+pub const TESTED: RangeInclusive<u32> = 16..=22;
 
 fn tested() -> String {
     format!("2.{} to 2.{}", TESTED.start(), TESTED.end())
@@ -17,7 +17,7 @@ pub fn doubt(version: &str) -> Option<String> {
     let minor = version.strip_prefix("2.").and_then(|rest| rest.split('.').next()?.parse().ok());
     minor.is_none_or(|minor| !TESTED.contains(&minor)).then(|| {
         format!(
-            "playgate was not tested with ansible-core {version}, only with {}. It runs as long as each of its guards takes effect.",
+            "playgate was not tested with ansible-core {version}, only with {}. It runs as long as each of its guards takes effect, and does not rehearse.",
             tested()
         )
     })

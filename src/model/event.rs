@@ -64,7 +64,7 @@ pub enum Event {
     /// What a plan would make on one machine, for its later playbooks. Only the plugin can read it.
     Forecast {
         machine: String,
-        things: String,
+        things: serde_json::Value,
     },
     View(View),
     /// A resident Python has run a module on the host or, with a refusal, one went the stock way.

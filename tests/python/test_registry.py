@@ -1,68 +1,65 @@
+import os
 import pathlib
-import sys
+import pkgutil
+import tempfile
 import types
 import unittest
 from unittest import mock
 
-from python.controller import registry
-from python.controller.seams import patching, probes
+from ansible.cli.playbook import PlaybookCLI
+from ansible.executor.stats import AggregateStats
+from ansible.plugins.loader import init_plugin_loader
+
+from python.controller import given, registry, seams
+from python.controller.seams.playbook import PlaybookRun
+from python.controller.seams.seam import Seam
 
 GUIDE = pathlib.Path(__file__).parents[2] / "docs/development.md"
+HEAD = "| Patch | For | Purpose | Seams |\n|---|---|---|---|\n"
+# These are proven by the run itself, which stops at the first point that it has reached without them.
+PROVEN_IN_USE = {"orders", "batches", "inventory_sources"}
 
 
-class Engine:
-    def start(self):
-        return [self.ignite() for _ in "."]
-
-    def ignite(self):
-        return "stock"
-
-    def stop(self):
-        pass
-
-
-sys.modules["garage"] = types.SimpleNamespace(Engine=Engine)
-
-
-def boost(_):
-    patching.wrap(Engine, "ignite")(lambda ignite, self: f"boosted {ignite(self)}")
-
-
-def apply(role, caller, trial=lambda: None):
-    """Returns the events, and what the patched code then gives."""
-    patch = registry.Patch("boost", role, "", boost, {"garage:Engine.ignite": caller}, trial)
-    before = len(patching.replaced)
-    with mock.patch("python.controller.channel.emit") as emit, mock.patch("os._exit"):
-        registry.apply(patch, None)
-    result = Engine().start()
-    patching.take_back(before)
-    return [call.args[0] for call in emit.call_args_list], result
+def names_of_seams():
+    names = {}
+    for module in pkgutil.iter_modules(seams.__path__):
+        for name, value in vars(pkgutil.resolve_name(f"{seams.__name__}.{module.name}")).items():
+            for seam in value if isinstance(value, tuple | list) else [value]:
+                if isinstance(seam, Seam):
+                    names.setdefault(seam, f"`{module.name}.{name}`")
+    return names
 
 
 class Registry(unittest.TestCase):
-    def test_the_guide_has_the_true_list(self):
-        def row(patch):
-            targets = ", ".join(f"`{target.split(':')[1]}`" for target in patch.targets)
-            return [f"`{patch.name}`", patch.role, patch.purpose, targets]
+    def test_the_guide_lists_the_seams_at_which_each_patch_has_handlers(self):
+        names, table = names_of_seams(), ""
+        for patch in registry.PATCHES:
+            used = ", ".join(dict.fromkeys(names[seam] for seam, _ in patch.handlers))
+            table += f"| `{patch.name}` | {patch.role} | {patch.purpose} | {used} |\n"
+        before, _, rest = GUIDE.read_text().partition(HEAD)
+        listed, _, after = rest.partition("\n\n")
+        if os.environ.get("UPDATE_EXPECT"):
+            GUIDE.write_text(f"{before}{HEAD}{table}\n{after}")
+        self.assertEqual(f"{listed}\n", table, "UPDATE_EXPECT=1 rewrites it")
 
-        table = GUIDE.read_text().split("| Patch | For |")[1].split("\n\n")[0].splitlines()[2:]
-        listed = [[cell.strip() for cell in line.split("|")[1:-1]] for line in table]
-        self.assertEqual(listed, [row(patch) for patch in registry.AT_START + registry.ON_ORDERS])
+    def test_no_function_has_two_seams(self):
+        targets = [seam.target for seam in names_of_seams()]
+        self.assertEqual(sorted(targets), sorted(set(targets)))
 
-    def test_a_probe_fails_for_a_target_that_is_gone_or_no_longer_called(self):
-        probes.check_call("garage:Engine.ignite", "garage:Engine")
-        with self.assertRaises(LookupError):
-            probes.check_call("garage:Engine.stop", "garage:Engine")
-        with self.assertRaises(AttributeError):
-            probes.check_call("garage:Engine.absent", "garage:Engine")
-
-    def test_a_patch_whose_probes_hold_takes_effect_in_silence(self):
-        self.assertEqual(apply(registry.TUNING, "garage:Engine.start"), ([], ["boosted stock"]))
-
-    def test_a_tuning_that_fails_its_trial_is_taken_back(self):
-        self.assertEqual(
-            apply(registry.TUNING, "garage:Engine", lambda: 1 / 0), (["dropped_patch"], ["stock"])
-        )
-
-    def test_a_guard_that_fails_its_probe_stops_ansible(self):
-        self.assertEqual(apply(registry.REACH, "garage:Engine.stop")[0][0], "broken_guard")
+    def test_each_guards_proof_holds_and_fails_if_ansible_never_calls_its_handlers(self):
+        PlaybookCLI(["ansible-playbook", "site.yml"]).parse()
+        init_plugin_loader()
+        folder = self.enterContext(tempfile.TemporaryDirectory())
+        given.job = types.SimpleNamespace(wrappers=folder)
+        given.orders = types.SimpleNamespace(locks=given.Locks(folder, {}), rehearsal=True)
+        PlaybookRun.current = types.SimpleNamespace(stats=AggregateStats())
+        self.enterContext(mock.patch.dict(os.environ, PLAYGATE_SSH_OPTIONS="StrictHostKeyChecking=yes"))
+        guards = [
+            one for one in registry.PATCHES if one.is_guard and one.name not in PROVEN_IN_USE and one.wanted()
+        ]
+        self.assertGreater(len(guards), 10)
+        self.assertEqual(registry._prove_in_a_fork(guards), [None] * len(guards))
+        for guard in guards:
+            self.enterContext(mock.patch.object(guard, "handlers", []))
+        faults = dict(zip(guards, registry._prove_in_a_fork(guards), strict=True))
+        self.assertEqual([guard.name for guard, fault in faults.items() if not fault or "ended" in fault], [])

@@ -5,6 +5,7 @@ from python.controller import results
 from python.controller.host_keys import ssh
 from python.controller.masking import forced_diffs, secrets
 from python.controller.reporting import diffs, outputs, touched
+from python.controller.seams import vault
 
 
 def task(action="copy", when=(), **args):
@@ -80,13 +81,13 @@ class Secrets(unittest.TestCase):
         self.assertEqual(set(secrets._values("key: {inner: [one, 010]}")), {"one", "010", "8"})
 
     def test_the_words_of_an_error_do_not_make_it_one_of_the_vault(self):
-        self.assertFalse(secrets.is_for_want_of_one(ValueError("/builds/sysops: vault password")))
+        self.assertFalse(vault.would_not_open(ValueError("/builds/sysops: vault password")))
         with self.assertRaises(ValueError) as caught:
             try:
                 secrets.VaultLib([]).decrypt("$ANSIBLE_VAULT;1.1;AES256\n00")
             except Exception as error:
                 raise ValueError("no telling word") from error
-        self.assertTrue(secrets.is_for_want_of_one(caught.exception))
+        self.assertTrue(vault.would_not_open(caught.exception))
 
 
 class Ssh(unittest.TestCase):

@@ -7,38 +7,34 @@ import time
 import unittest
 from unittest import mock
 
-from python.controller.transport import commands, masters, payloads, session_pool, shell_commands
+from python.controller.seams import ansiballz, shell_commands
+from python.controller.transport import interpreters, masters, payloads, session_pool
 from python.controller.tuning import shortcuts
 
 
-class Commands(unittest.TestCase):
+class Interpreters(unittest.TestCase):
     def test_only_what_python_reads_at_its_start_is_on_the_command_line(self):
-        command = commands.read("TOKEN='it'\"'\"'s a\nsecret' LC_ALL=C EMPTY='' /usr/bin/env python3 -s")
-        self.assertEqual(command.start, "LC_ALL=C /usr/bin/env python3 -s")
-        self.assertEqual(
-            (command.program, command.environment), ("python3", (b"TOKEN=it's a\nsecret", b"EMPTY="))
+        own = interpreters.of(
+            "/usr/bin/env python3 -s", {"TOKEN": "it's a\nsecret", "LC_ALL": "C D", "EMPTY": ""}
         )
+        self.assertEqual(own.start, "LC_ALL='C D' /usr/bin/env python3 -s")
+        self.assertEqual((own.program, own.environment), ("python3", (b"TOKEN=it's a\nsecret", b"EMPTY=")))
 
     def test_anything_that_a_shell_would_make_more_of_is_left_to_it(self):
-        for text in [
-            "a-b=1 python3",
-            "$HOME/python",
-            "sudo python3",
-            ". venv/activate && python",
-            "A=$B python3",
-        ]:
-            self.assertIsNone(commands.read(text), text)
+        for python in ["$HOME/python", "sudo python3", ". venv/activate && python", "A=$B python3"]:
+            self.assertIsNone(interpreters.of(python, {}), python)
+        self.assertIsNone(interpreters.of("python3", {"a-b": "1"}))
 
 
 class Logins(unittest.TestCase):
     def test_the_first_controlpersist_counts(self):
         seconds = {"=2 -o ControlPersist=9": 2, " 1h30m": 5400, "=yes": float("inf"), "=0": float("inf")}
         for text, wanted in seconds.items():
-            connection = mock.Mock(get_option={"ssh_args": f"-o ControlPersist{text}"}.get)
+            connection = mock.Mock(option={"ssh_args": f"-o ControlPersist{text}"}.get)
             self.assertEqual(masters.persistence(connection), wanted, text)
 
 
-class Chores(unittest.TestCase):
+class ShellCommands(unittest.TestCase):
     def test_only_ansibles_own_folders_and_plain_paths_are_taken(self):
         folder = "/home/a/.ansible/tmp/ansible-tmp-1.5-2-3"
         taken = ["echo ~deploy", f"rm -f -r {folder}/ > /dev/null 2>&1", f"chmod u+x {folder}/ {folder}/f"]
@@ -54,11 +50,11 @@ class Chores(unittest.TestCase):
 class Payloads(unittest.TestCase):
     def test_arguments_that_look_like_a_zip_stay_arguments(self):
         params = repr("\nzip_data='UEsDBfake'").encode()
-        script = payloads.LANDMARK + payloads.CALL + b"main(\nparams=%s,\nzip_data='UEsDBtrue',\n)" % params
+        script = ansiballz.LANDMARK + ansiballz.CALL + b"main(\nparams=%s,\nzip_data='UEsDBtrue',\n)" % params
         payload = payloads.split("ping.py", script)
-        self.assertEqual((payload.wrapper, payload.zipped), (payloads.LANDMARK, b"UEsDBtrue"))
+        self.assertEqual((payload.wrapper, payload.zipped), (ansiballz.LANDMARK, b"UEsDBtrue"))
         self.assertTrue(payload.call.endswith(params + b",\nzip_data=_playgate_zip,\n)"))
-        self.assertIsNone(payloads.split("ping.py", script.replace(payloads.LANDMARK, b"")))
+        self.assertIsNone(payloads.split("ping.py", script.replace(ansiballz.LANDMARK, b"")))
 
     def test_an_outline_keeps_each_import_and_whether_it_is_optional(self):
         source = (
@@ -69,25 +65,25 @@ class Payloads(unittest.TestCase):
         )
 
 
-class Shelf(unittest.TestCase):
+class Pool(unittest.TestCase):
     def setUp(self):
-        self.shelf, self.folder = session_pool.Shelf(), self.enterContext(tempfile.TemporaryDirectory())
+        self.pool, self.folder = session_pool.Pool(), self.enterContext(tempfile.TemporaryDirectory())
         self.socket = self.enterContext(open(f"{self.folder}/family-login", "w")).name
 
     def give(self, key, kept=False):
         """Returns the host's end."""
         ours, hosts = socket.socketpair()
         master = [] if kept else session_pool.stamp(self.socket)
-        self.shelf.give(ours, {"key": key, "master": master, "expiry": (60, ["stop"]), "state": {}}, 0)
+        self.pool.give(ours, {"key": key, "master": master, "expiry": (60, ["stop"]), "state": {}}, 0)
         hosts.setblocking(False)
         return self.enterContext(hosts)
 
     def keys(self):
-        return [item.key for item in self.shelf.items]
+        return [item.key for item in self.pool.items]
 
     def test_a_session_ends_with_the_worker_that_took_it(self):
         host, (asker, answer) = self.give("a"), socket.socketpair()
-        self.shelf.take("a", answer, 1)
+        self.pool.take("a", answer, 1)
         with asker:
             (taken,) = socket.recv_fds(asker, 999, 1)[1]
         self.assertRaises(BlockingIOError, host.recv, 1)
@@ -109,12 +105,12 @@ class Shelf(unittest.TestCase):
                 self.assertEqual((self.keys(), run.call_count), (["view", "a"], 0))
                 os.utime(use.name, (0, time.time() - idle))
                 fcntl.flock(use, lock)
-                self.shelf.tick()
+                self.pool.tick()
             self.assertEqual((self.keys(), run.call_count, view.recv(9)), (["view"], 1, b"\n\n\n"))
 
     def test_a_reset_ends_the_sessions_of_its_connection(self):
         self.give("old"), self.give("view", kept=True)
         os.utime(self.socket, ns=(1, 1))
         self.give("new")
-        self.shelf.sweep("")
+        self.pool.sweep("")
         self.assertEqual(self.keys(), ["view", "new"])

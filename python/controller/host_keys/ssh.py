@@ -5,117 +5,67 @@ import hashlib
 import os
 import shlex
 import subprocess
-import sys
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.playbook.play_context import PlayContext
-from ansible.plugins import connection as connection_package
-from ansible.plugins.connection import ConnectionBase
-from ansible.plugins.loader import connection_loader
 
-from ..seams.patching import Function, wrap
+from .. import given
+from ..seams import connection as connections
+from ..seams.connection import Connection, HostKind
+from ..seams.seam import FIDELITY, HOST_KEYS, Function, Patch, expect
 
-# All that decides where Ansible's `ssh` command leads, and as whom.
-IDENTIFYING = (
-    "host",
-    "port",
-    "remote_user",
-    "ssh_executable",
-    "ssh_args",
-    "ssh_common_args",
-    "ssh_extra_args",
-    "private_key_file",
-    "private_key",
-    "pkcs11_provider",
-    "host_key_checking",
+WRAPPER = Patch(
+    "ssh_wrapper",
+    HOST_KEYS,
+    "Sends ssh, sftp and scp through playgate's wrapper, whatever the inventory sets",
 )
-# The methods by which a connection reaches its host.
-USES = ("exec_command", "put_file", "fetch_file")
+ERRORS = Patch("ssh_errors", FIDELITY, "Reports why ssh failed, in place of a broken pipe")
 # The plan's own login, which wins over the project's.
 LOGIN = "PLAYGATE_SSH_USER"
 
-_stock_option = ConnectionBase.get_option
+
+@WRAPPER.around(connections.GET_OPTION)
+def through_the_wrapper(
+    get_option: Function, connection: Connection, option: str, *args: Any, **kwargs: Any
+) -> Any:
+    value, kind = get_option(connection, option, *args, **kwargs), connection.kind
+    if option == "remote_user" and (kind.is_openssh or kind == HostKind.OTHER_SSH):
+        # The wrapper imposes it on ssh. Ansible must know too, or it would skip `become` for root.
+        return os.environ.get(LOGIN) or value
+    if option == "ssh_executable":
+        return _wrapper_for(given.job.wrappers, value or "ssh")
+    if option in ("sftp_extra_args", "scp_extra_args"):
+        return _through_wrapper(given.job.wrappers, value or "")
+    if option == "ssh_args" and connection.is_mitogen:
+        # Mitogen keeps its own connection, and could not log in anew through a master.
+        return f"-o ControlPath=none {value or ''}"
+    if option == "ssh_common_args" and kind.is_openssh:
+        # An option that does nothing, and that sftp and scp hand on to the wrapper.
+        return f"{value or ''} -o SendEnv=PLAYGATE_CONNECTION_{connection.identity}"
+    return value
 
 
-def install(wrappers: str) -> None:
-    @wrap(ConnectionBase, "get_option")
-    def routed(get_option: Function, self: Any, option: str, *args: Any, **kwargs: Any) -> Any:
-        value = get_option(self, option, *args, **kwargs)
-        if option == "remote_user" and (is_openssh(self) or self.transport.endswith(("ssh", "paramiko"))):
-            # The wrapper imposes it on ssh. Ansible must know too, or it would skip `become` for root.
-            return os.environ.get(LOGIN) or value
-        if option == "ssh_executable":
-            return _wrapper_for(wrappers, value or "ssh")
-        if option in ("sftp_extra_args", "scp_extra_args"):
-            return _through_wrapper(wrappers, value or "")
-        if option == "ssh_args" and _is_mitogen(self):
-            # Mitogen keeps its own connection, and could not log in anew through a master.
-            return f"-o ControlPath=none {value or ''}"
-        if option == "ssh_common_args" and is_openssh(self):
-            # An option that does nothing, and that sftp and scp hand on to the wrapper.
-            return f"{value or ''} -o SendEnv=PLAYGATE_CONNECTION_{identity(self)}"
-        return value
-
-
-def ask_for_the_program() -> None:
-    connection = connection_loader.get("ssh", PlayContext(), None)
+@WRAPPER.proves
+def the_wrapper_is_the_program() -> None:
+    connection = connections.without_options("ssh")
     # A project's own plugin of that name may not start ssh at all.
-    option = "ssh_executable"
-    if connection.has_option(option) and connection.get_option(option) == _stock_option(connection, option):
-        raise LookupError("the ssh connection no longer reads its options through get_option")
+    if own := connection.stock_option("ssh_executable"):
+        expect(
+            connection.option("ssh_executable") != own,
+            "the ssh connection no longer reads its options through get_option",
+        )
 
 
-def is_in_use() -> bool:
-    return is_openssh(connection_loader.get("ssh", class_only=True))
-
-
-def let_it_say_why() -> None:
-    @wrap(ConnectionBase, "__init__")
-    def patient(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
-        create(self, *args, **kwargs)
-        if is_openssh(self):
-            wrap(self, "_send_initial_data")(_let_ssh_say_why)
-
-
-def _let_ssh_say_why(send: Function, pipe: Any, data: bytes, process: Any) -> None:
+@ERRORS.around(connections.SEND_INPUT)
+def let_ssh_say_why(send: Function, connection: Connection, pipe: Any, data: bytes, process: Any) -> None:
     """With pipelining, Ansible gives a failing ssh a millisecond to end, and then reports a broken pipe."""
     try:
-        send(pipe, data, process)
+        send(connection, pipe, data, process)
     except AnsibleConnectionFailure:
         with contextlib.suppress(subprocess.TimeoutExpired):
             process.wait(5)
         if not process.returncode:
             raise
-
-
-def is_openssh(connection: Any) -> bool:
-    """Ansible's own `ssh` connection, or a project's that builds on it."""
-    return connection.transport == "ssh" and hasattr(connection, "_bare_run")
-
-
-def is_stock(connection: Any) -> bool:
-    """A project's own plugin may do more with a command than send it."""
-    path = getattr(sys.modules.get(type(connection).__module__), "__file__", "")
-    return path == os.path.join(os.path.dirname(connection_package.__file__), "ssh.py")
-
-
-def stock_option(connection: Any, option: str) -> Any:
-    """As the project has it, and None in a version of Ansible that has no such option."""
-    return _stock_option(connection, option) if connection.has_option(option) else None
-
-
-def _is_mitogen(connection: Any) -> bool:
-    return any(base.__module__.startswith("ansible_mitogen") for base in type(connection).__mro__)
-
-
-def identity(connection: Any) -> str:
-    """Equal for commands that may share a connection, be they ssh, sftp or scp."""
-    settings = [os.getcwd()]
-    for option in IDENTIFYING:
-        with contextlib.suppress(KeyError):  # Not every version has them all.
-            settings.append(str(_stock_option(connection, option)))
-    return _digest("\0".join(settings))
 
 
 def _digest(text: str) -> str:

@@ -1,95 +1,69 @@
 """Lets no task onto a host over SSH until playgate has said that the run holds the host's lock."""
 
-import itertools
-import json
-import os
 import time
-from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
-from ansible.executor.task_executor import TaskExecutor
-from ansible.plugins.connection import ConnectionBase
-from ansible.template import Templar
-from ansible.utils.display import Display
 
-from ansible import context
-
-from .. import channel, results
-from ..host_keys import ssh
-from ..seams import execution
-from ..seams.patching import Function, wrap
-from ..tuning.settings import Orders
+from .. import channel, given, results
+from ..seams import action as actions
+from ..seams import connection as connections
+from ..seams import output, playbook, progress, task_run, templating, trial
+from ..seams.action import Action
+from ..seams.connection import Connection, HostKind
+from ..seams.protocols import Variables
+from ..seams.seam import REACH, Function, Patch, expect
+from ..seams.task_run import TaskRun
 from . import logins, owed_handlers
 
+PATCH = Patch(
+    "locks",
+    REACH,
+    "Lets a task onto a host only under its lock, and notifies the handlers that it is owed",
+    lambda: given.orders.locks,
+)
+PATCH.around(progress.BEGIN_PLAY)(progress.note_play)
 # For so long, one answer serves all the commands of a task.
 TRUSTED_SECONDS = 1
-OTHER_CLIENTS = ("ssh", "paramiko")
-
-_answers = ""
-_tickets = itertools.count()
-
-
-def _ask(**request: Any) -> dict[str, Any]:
-    ticket = f"{os.getpid()}-{next(_tickets)}"
-    channel.emit("wants_lock", ticket=ticket, **request)
-    path, began = os.path.join(_answers, ticket), time.monotonic()
-    while not os.path.exists(path):
-        time.sleep(min(0.0005 + (time.monotonic() - began) / 20, 0.05))
-    with open(path, encoding="utf-8") as answer:
-        os.remove(path)
-        return dict(json.load(answer))
 
 
 class Gate:
     """For one execution of a task."""
 
-    def __init__(self, executor: Any) -> None:
-        self.executor, self.opened_at = executor, -float("inf")
+    def __init__(self, run: TaskRun, locks: given.Locks) -> None:
+        self.run, self.locks, self.opened_at = run, locks, -float("inf")
 
     @property
     def host(self) -> str:
-        return str(self.executor._task.delegate_to or self.executor._host.name)
+        return str(self.run.task.delegate_to or self.run.host)
 
-    def _variables(self) -> tuple[Mapping[str, Any], Any]:
-        own = execution.variables(self.executor)
-        if self.executor._task.delegate_to:
-            own = own.get("ansible_delegated_vars", {}).get(self.host, own)
-        return own, Templar(loader=self.executor._loader, variables=own)
-
-    def _is_open(self) -> bool:
+    @property
+    def is_open(self) -> bool:
         # A plan takes no lock, and asks only to learn what the host is owed.
-        is_known = context.CLIARGS["check"] and owed_handlers.was_asked_about(self.host)
+        is_known = playbook.option("check") and owed_handlers.was_asked_about(self.host)
         return is_known or time.monotonic() - self.opened_at < TRUSTED_SECONDS
 
-    def before_a_command(self, connection: Any) -> None:
-        if not self._is_open() and getattr(connection._shell, "SHELL_FAMILY", "") == "sh":
-            # With all of Ansible's own passwords, retries and messages.
-            self._pass(connection, lambda: type(connection).exec_command(connection, "true", sudoable=False))
+    def variables(self) -> tuple[Variables, Function]:
+        own = self.run.variables
+        if self.run.task.delegate_to:
+            own = own.get("ansible_delegated_vars", {}).get(self.host, own)
+        return own, templating.evaluator(self.run.loader, own)
 
-    def before_an_action(self, action: Any) -> None:
-        """For Mitogen, paramiko, libssh and rsync, whose commands go another way."""
-        connection, name = action._connection, results.action(self.executor._task)
-        is_other = connection.transport.endswith(OTHER_CLIENTS) and not ssh.is_openssh(connection)
-        is_rsync = name == "synchronize" and ssh.is_openssh(connection)
-        if (is_other or is_rsync) and name not in logins.ON_THE_CONTROLLER and not self._is_open():
-            self._pass(logins.connect("ansible.builtin.ssh", action._play_context, *self._variables()), None)
-
-    def _pass(self, connection: Any, log_in: Function | None) -> None:
-        task, told = self.executor._task, ""
+    def open(self, connection: Connection, is_the_tasks: bool) -> None:
+        task, told = self.run.task, ""
         request = {
             "host": self.host,
-            "identity": ssh.identity(connection),
+            "identity": connection.identity,
             "has_python": results.action(task) not in ("raw", "script"),
-            "owes": None if task.delegate_to else owed_handlers.owes_at_most(self.host, task),
+            "owes": None if task.delegate_to else owed_handlers.owes_at_most(task),
         }
-        while (answer := _ask(**request))["verdict"] != "go":
+        while (answer := channel.ask(self.locks.answers, "wants_lock", **request))["verdict"] != "go":
             request.pop("login", None)
             if answer["verdict"] == "log_in":
-                request["login"] = self._login(connection, log_in)
+                request["login"] = self._login(connection, is_the_tasks)
             elif answer["verdict"] == "wait":
                 if told != (told := answer["text"]):
-                    Display().display(told, color="yellow")
+                    output.screen().display(told, color="yellow")
                 time.sleep(1)
             else:
                 raise (AnsibleError if answer["verdict"] == "stop" else AnsibleConnectionFailure)(
@@ -98,45 +72,50 @@ class Gate:
         owed_handlers.learn(self.host, answer["owed"])
         self.opened_at = time.monotonic()
 
-    def _login(self, connection: Any, log_in: Function | None) -> dict[str, Any]:
-        if log_in:
-            log_in()
+    def _login(self, connection: Connection, is_the_tasks: bool) -> dict[str, Any]:
+        if is_the_tasks:
+            connection.log_in()
         return {
-            **logins.describe(connection, *self._variables()),
-            "password": str(connection.get_option("password") or "") or None,
-            "is_proven": bool(log_in),
+            **logins.describe(connection, *self.variables()),
+            "password": str(connection.option("password") or "") or None,
+            "is_proven": is_the_tasks,
         }
 
 
-_gate: Gate | None = None
+@PATCH.sets_up
+def resume() -> None:
+    owed_handlers.resume(given.orders.locks.owed if given.orders.locks else {})
 
 
-def install(orders: Orders) -> None:
-    global _answers
-    settings = json.loads(orders.settings["locks"])
-    _answers = settings["answers"]
-    owed_handlers.resume(settings["owed"])
+@PATCH.around(task_run.EXECUTE)
+def with_a_gate(execute: Function, run: TaskRun) -> Any:
+    if given.orders.locks:
+        run.keep(Gate(run, given.orders.locks))
+    return execute(run)
 
-    @wrap(TaskExecutor, "_execute")
-    def gated(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        global _gate
-        _gate = Gate(self)
-        return execute(self, *args, **kwargs)
 
-    @wrap(ConnectionBase, "__init__")
-    def guarded(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
-        def behind_the_gate(send: Function, *args: Any, **kwargs: Any) -> Any:
-            if _gate:
-                _gate.before_a_command(self)
-            return send(*args, **kwargs)
+@PATCH.around(*connections.USES)
+def before_a_command(send: Function, connection: Connection, *args: Any, **kwargs: Any) -> Any:
+    gate = task_run.scope().find(Gate)
+    if gate and not gate.is_open and connection.has_a_posix_shell:
+        gate.open(connection, is_the_tasks=True)
+    return send(connection, *args, **kwargs)
 
-        create(self, *args, **kwargs)
-        for name in ssh.USES if ssh.is_openssh(self) else ():
-            wrap(self, name)(behind_the_gate)
 
-    def after_the_gate(action: Any, run: Function) -> Any:
-        if _gate:
-            _gate.before_an_action(action)
-        return run()
+@PATCH.around(actions.RUN)
+def before_an_action(act: Function, run: TaskRun, action: Action) -> Any:
+    """For Mitogen, paramiko, libssh and rsync, whose commands go another way."""
+    gate, kind, name = run.find(Gate), action.connection.kind, results.action(run.task)
+    goes_another_way = kind == HostKind.OTHER_SSH or (name == "synchronize" and kind.is_openssh)
+    if gate and goes_another_way and name not in logins.ON_THE_CONTROLLER and not gate.is_open:
+        gate.open(action.by_openssh(*gate.variables()), is_the_tasks=False)
+    return act(run, action)
 
-    execution.around_actions(after_the_gate)
+
+@PATCH.proves
+def a_refused_task_sends_nothing() -> None:
+    outcome = trial.run("raw", "true", by="ssh", answer={"verdict": "stop", "text": ""})
+    expect(
+        outcome.sent("wants_lock") and not outcome.commands,
+        "a task went to its host without asking for the lock",
+    )

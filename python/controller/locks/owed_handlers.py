@@ -10,18 +10,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from ansible import context
-
 from .. import channel, notes
-from ..retries.pending_handlers import handler_name
-from ..seams import execution, progress
+from ..seams import playbook, progress, tasks
+from ..seams.protocols import Task
 
 TOPIC = "owed"
 LATE = ":late"
 
 
 @dataclasses.dataclass
-class Account:
+class Owed:
     # The names in `notify` since the last flush, and the handlers that a flush has taken up.
     asked: set[str] = dataclasses.field(default_factory=set)
     due: dict[str, str] = dataclasses.field(default_factory=dict)
@@ -33,17 +31,17 @@ class Account:
     seen: set[str] = dataclasses.field(default_factory=set)
     overdue: set[str] = dataclasses.field(default_factory=set)
     has_a_failed_handler: bool = False
-    told: list[str] | None = None
+    told: list[str] = dataclasses.field(default_factory=list)
 
-    def digests(self, more: Iterable[str] = ()) -> list[str]:
+    def digests(self) -> list[str]:
         own = (
             digest(_play, name) + LATE * self.has_a_failed_handler
-            for name in [*self.asked, *self.due.values(), *more]
+            for name in [*self.asked, *self.due.values()]
         )
         return sorted({*own, *self.left, *(self.carried or ())})
 
 
-_accounts: dict[str, Account] = defaultdict(Account)
+_hosts: dict[str, Owed] = defaultdict(Owed)
 _play, _plays = "", [""]
 
 
@@ -53,78 +51,79 @@ def digest(play: str, handler: str) -> str:
 
 
 def resume(owed: Mapping[str, list[str]]) -> None:
-    progress.watch()
     for host, digests in owed.items():
-        _accounts[host].carried = set(digests)
+        _hosts[host].carried = set(digests)
 
 
 def learn(host: str, digests: list[str] | None) -> None:
     """For a worker, on a host that had no session when the playbook began."""
-    if _accounts[host].carried is None and notes.read(TOPIC, notes.key(host))[-1:] != [digests]:
+    if _hosts[host].carried is None and notes.read(TOPIC, notes.key(host))[-1:] != [digests]:
         notes.add(TOPIC, notes.key(host), [digests])
 
 
-def _account(host: str) -> Account:
-    own = _accounts[host]
-    if own.carried is None and progress.iterator:
+def _of(host: str) -> Owed:
+    own = _hosts[host]
+    if own.carried is None and progress.is_watched():
         learnt = (one for one in notes.read(TOPIC, notes.key(host)) if one is not None)
         own.carried = next(map(set, learnt), None)
     return own
 
 
 def is_kept(host: str) -> bool:
-    return _account(host).carried is not None
+    return _of(host).carried is not None
 
 
 def was_asked_about(host: str) -> bool:
-    return _accounts[host].carried is not None or bool(notes.read(TOPIC, notes.key(host)))
+    return _hosts[host].carried is not None or bool(notes.read(TOPIC, notes.key(host)))
 
 
-def owes_at_most(host: str, task: Any) -> list[str]:
+def owes_at_most(task: Task) -> list[str]:
     """For a worker. The host must have these before the task, whose answer may never come."""
-    return [] if task.check_mode else [digest(_play, name) for name in execution.notified(task)]
+    return [] if task.check_mode else [digest(_play, name) for name in tasks.notified(task)]
 
 
 def begin_play(play: Any, plays: list[Any]) -> None:
     global _play, _plays
-    for own in _accounts.values():
+    for own in _hosts.values():
         end = LATE * own.has_a_failed_handler
         own.left.update({digest(_play, name) + end: name for name in [*own.asked, *own.due.values()]})
         own.asked, own.due, own.seen = set(), {}, set()
     # As they are written, which is alike in every run.
-    _play, *_plays = (str(one._ds.get("name") or one._ds.get("hosts")) for one in [play, *plays])
+    _play, *_plays = (
+        str(tasks.text(one).get("name") or tasks.text(one).get("hosts")) for one in [play, *plays]
+    )
 
 
 def taken_up(host: str, handler: Any) -> None:
-    own = _accounts[host]
+    own = _hosts[host]
     own.asked.clear()
     # A later run can know a templated name only from a task's `notify`.
-    by_task = _names(handler) & own.seen if "{{" in str(handler._ds.get("name")) else ()
-    own.due[handler._uuid] = min(by_task, default=handler_name(handler))
+    by_task = _names(handler) & own.seen if "{{" in str(tasks.text(handler).get("name")) else ()
+    own.due[tasks.uuid(handler)] = min(by_task, default=tasks.handler_name(handler))
 
 
-def after_task(host: str, task: Any, status: str, changed: bool) -> None:
+def after_task(host: str, task: Task, status: str, changed: bool) -> None:
     own, is_handler, stopped = (
-        _account(host),
-        hasattr(task, "notified_hosts"),
+        _of(host),
+        tasks.is_handler(task),
         status in ("failed", "unreachable"),
     )
     if is_handler and stopped:
         own.has_a_failed_handler = True
     elif is_handler:
-        name = own.due.pop(task._uuid, None)
+        name = own.due.pop(tasks.uuid(task), None)
         if status == "skipped" and name and own.overdue & _names(task):
             channel.emit("overdue", host=host, handler=name, is_skipped=True)
         elif status != "skipped" and own.carried:
             own.carried -= _owed(own.carried, _names(task), True)
     else:
-        own.seen.update(execution.notified(task))
+        own.seen.update(tasks.notified(task))
         if not own.has_a_failed_handler:
             # The flush is over. A handler that includes tasks, or runs once, gives no result for each host.
             own.due.clear()
         # A loop that stops has changed its earlier items.
         if status == "changed" or (stopped and changed and (task.loop is not None or task.loop_with)):
-            own.asked.update(execution.notified(task), progress.unflushed(host))
+            own.asked.update(tasks.notified(task), progress.unflushed(host))
         if own.carried and not stopped:
             _notify_again(host, own, own.carried, task)
     if status != "unreachable":
@@ -133,25 +132,25 @@ def after_task(host: str, task: Any, status: str, changed: bool) -> None:
 
 def after_batch(finished: Iterable[str]) -> None:
     for host in finished:
-        _accounts[host].due.clear()
-        _tell(host, _accounts[host])
+        _hosts[host].due.clear()
+        _tell(host, _hosts[host])
 
 
-def _notify_again(host: str, own: Account, carried: set[str], task: Any) -> None:
+def _notify_again(host: str, own: Owed, carried: set[str], task: Task) -> None:
     is_last = not progress.has_a_task_left(host)
-    names = own.seen if is_last else set(execution.notified(task))
+    names = own.seen if is_last else set(tasks.notified(task))
     # A run of some tasks may lack what the handlers of the others need.
-    given = context.CLIARGS
+    option = playbook.option
     takes_all = (
-        is_last and set(given["tags"]) <= {"all"} and not (given["skip_tags"] or given["start_at_task"])
+        is_last and set(option("tags")) <= {"all"} and not (option("skip_tags") or option("start_at_task"))
     )
-    handlers = (_names(one) for block in progress.iterator._play.handlers for one in block.block)
+    handlers = (_names(one) for block in progress.play().handlers for one in block.block)
     for name in sorted(names.union(*(aliases for aliases in handlers if takes_all or aliases & names))):
         if settled := _owed(carried, [name], is_last):
             carried -= settled
             own.asked.add(name)
             own.overdue.add(name)
-            progress.iterator.add_notification(host, name)
+            progress.notify(host, name)
             channel.emit("overdue", host=host, handler=name)
 
 
@@ -167,14 +166,15 @@ def _names(handler: Any) -> set[str]:
     return set(map(str, [*named, *(getattr(handler, "listen", None) or [])]))
 
 
-def _tell(host: str, own: Account, is_forced: bool = False) -> None:
-    if own.carried is not None and not context.CLIARGS["check"]:
-        if is_forced or own.digests() != (own.told or []):
-            channel.emit("owes", host=host, digests=own.digests())
-        own.told = own.digests()
+def _tell(host: str, own: Owed, is_forced: bool = False) -> None:
+    if own.carried is not None and not playbook.option("check"):
+        digests = own.digests()
+        if is_forced or digests != own.told:
+            channel.emit("owes", host=host, digests=digests)
+        own.told = digests
 
 
 def send() -> None:
-    for host, own in _accounts.items():
+    for host, own in _hosts.items():
         if handlers := sorted({*own.asked, *own.due.values(), *own.left.values()}):
             channel.emit("unhandled", host=host, handlers=handlers, kept=is_kept(host))

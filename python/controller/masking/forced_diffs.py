@@ -3,29 +3,25 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-from ansible.utils.display import Display
-
 from ansible import constants
 
-from ..seams import execution
-from ..seams.patching import Function, wrap
+from ..seams import action, output, task_run, tasks, trial
+from ..seams.protocols import Result, Task
+from ..seams.seam import MASKING, Function, Patch, expect
 
+PATCH = Patch("verbose_output", MASKING, "Keeps diffs out of what `-vvv` prints")
 LEFT_OUT = "(a module's output, left out by playgate because it holds a diff)"
 
-_forced = False
-_fetching = False
+
+class Fetching:
+    """The task is reading a file from the host, to make its diff."""
+
+    is_on = False
 
 
-def begin(task: Any) -> None:
-    """Notes whether this worker's task has a diff only because of playgate's `--diff`."""
-    global _forced
-    _forced = not (execution.written(task, "diff") or constants.DIFF_ALWAYS)
-
-
-def take_out(result: dict[str, Any]) -> None:
+def take_out(task: Task, result: Result) -> None:
     """Leaves what modules give without `--diff`: the names of files, and their attributes."""
-    if _forced and "diff" in result:
+    if "diff" in result and not (tasks.sets(task, "diff") or constants.DIFF_ALWAYS):
         diff = result["diff"]
         result["diff"] = [_hollow(one) for one in diff] if isinstance(diff, list) else _hollow(diff)
 
@@ -43,23 +39,25 @@ def _attributes(side: Any) -> Any:
     return {key: side[key] for key in flat if "\n" not in str(side[key])}
 
 
-def install() -> None:
-    """At a verbosity of 3, the `ssh` connection prints all that a module says."""
+@PATCH.around(action.FETCH_DIFF)
+def quietly(fetch: Function, *args: Any, **kwargs: Any) -> Any:
+    fetching = task_run.scope().state(Fetching)
+    fetching.is_on = True
+    try:
+        return fetch(*args, **kwargs)
+    finally:
+        fetching.is_on = False
 
-    @wrap(ActionBase, "_get_diff_data")
-    def quietly(fetch: Function, *args: Any, **kwargs: Any) -> Any:
-        global _fetching
-        _fetching = True
-        try:
-            return fetch(*args, **kwargs)
-        finally:
-            _fetching = False
 
-    def without_output(show: Function, self: Any, message: Any, *args: Any, **kwargs: Any) -> None:
-        text = str(message)
-        is_output = text.startswith("(") or "stdout" in text
-        holds_diff = _fetching or '"diff"' in text or "stdout chunk" in text
-        show(self, LEFT_OUT if is_output and holds_diff else message, *args, **kwargs)
+@PATCH.around(*output.VERBOSE)
+def without_output(show: Function, screen: Any, msg: Any, *args: Any, **kwargs: Any) -> None:
+    text = str(msg)
+    is_output = text.startswith("(") or "stdout" in text
+    holds_diff = task_run.scope().state(Fetching).is_on or '"diff"' in text or "stdout chunk" in text
+    show(screen, LEFT_OUT if is_output and holds_diff else msg, *args, **kwargs)
 
-    for name in ("vvv", "debug"):
-        wrap(Display, name)(without_output)
+
+@PATCH.proves
+def a_diff_is_not_printed() -> None:
+    shown = trial.verbose_output("""(0, '{"diff": "probe"}', '')""")
+    expect(LEFT_OUT in shown and "probe" not in shown, "`-vvv` no longer prints through Display.vvv")

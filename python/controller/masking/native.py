@@ -5,58 +5,67 @@ denies. So playgate's callback and the log get the true text, and playgate learn
 would have masked. The project's other callbacks and its `log_path` keep Ansible's masking.
 """
 
-import importlib
-import sys
 from collections.abc import Iterable
 from typing import Any
 
-from ansible.plugins.callback import CallbackBase
-from ansible.utils import display
-
-from ..seams.patching import Function, wrap
+from ..seams import output
+from ..seams.seam import MASKING, Function, Patch, expect
 from . import secrets
 
-MASKER = "ansible.module_utils._internal._secrets"
+PATCH = Patch(
+    "native_masking",
+    MASKING,
+    "From 2.22 on, takes over Ansible's own masking for the log and the report",
+    output.masks_by_itself,
+)
+
+# The callback whose copy of a result is being made, if the redactor follows it.
+_redacted: list[Any] = []
 
 
-def applies() -> bool:
-    return MASKER in sys.modules or hasattr(display, "mask_secrets")
+@PATCH.around(output.REGISTER_SECRETS)
+def learned(register: Function, texts: Iterable[str]) -> None:
+    texts = list(texts)
+    for text in texts:
+        secrets.tell(str(text))
+    register(texts)
 
 
-def install() -> None:
-    masker = importlib.import_module(MASKER)._secret_masker
-    objects = importlib.import_module("ansible.module_utils._internal._secrets_object")
-    mask = display.mask_secrets
-    unmasked = False
+@PATCH.around(output.MASK_TEXT)
+def left_to_the_redactor(_: Function, text: str) -> str:
+    return str(text)
 
-    @wrap(masker, "register_secret_texts")
-    def learned(register: Function, texts: Iterable[str]) -> None:
-        texts = list(texts)
-        for text in texts:
-            secrets.tell(str(text))
-        register(texts)
 
-    @wrap(display.Display, "_log")
-    def still_masked(log: Function, self: Any, message: str, *args: Any, **kwargs: Any) -> None:
-        log(self, mask(message), *args, **kwargs)
+@PATCH.around(output.WRITE_LOG)
+def still_masked(log: Function, screen: Any, msg: str, *args: Any, **kwargs: Any) -> None:
+    log(screen, output.mask(msg), *args, **kwargs)
 
-    @wrap(objects, "mask_object")
-    def unless_redacted(mask_object: Function, value: Any, **kwargs: Any) -> Any:
-        return value if unmasked else mask_object(value, **kwargs)
 
-    def hand_over(callback: Any, result: Any) -> None:
-        """Ansible sets this just before it calls a callback, with a copy for that callback alone."""
-        nonlocal unmasked
-        vars(callback)["playgate_result"] = result
-        ours = getattr(callback, "CALLBACK_NAME", None) == "playgate"
-        if result is not None and (ours or getattr(callback, "CALLBACK_TYPE", None) == "stdout"):
-            unmasked = True
-            try:
-                result.result  # noqa: B018 - it is worked out once, and kept.
-            finally:
-                unmasked = False
+@PATCH.around(output.MASK_RESULT)
+def unless_redacted(mask: Function, value: Any, **kwargs: Any) -> Any:
+    return value if _redacted else mask(value, **kwargs)
 
-    for text in list(masker._secrets):
+
+@PATCH.around(output.HAND_OVER_RESULT)
+def made_at_once(keep: Function, callback: Any, result: Any) -> None:
+    keep(callback, result)
+    if result is not None and (
+        getattr(callback, "CALLBACK_NAME", None) == "playgate" or output.is_stdout(callback)
+    ):
+        _redacted.append(callback)
+        try:
+            result.result  # noqa: B018 - it is worked out once, and kept.
+        finally:
+            _redacted.pop()
+
+
+@PATCH.proves
+def a_registered_secret_is_told() -> None:
+    output.register_secret(probe := "playgate's probe of masking")
+    expect(secrets.was_told(probe), "Ansible no longer registers its secrets where playgate looks")
+
+
+@PATCH.sets_up
+def tell_the_earlier_ones() -> None:
+    for text in output.registered_secrets():
         secrets.tell(text)
-    CallbackBase._current_task_result = property(lambda self: vars(self).get("playgate_result"), hand_over)
-    display.mask_secrets = str

@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 
 from .. import results
+from ..seams.action import Action
+from ..seams.protocols import Task
 from . import secrecy
 
 NOTE = "the lines that only the host has are hidden, because other users cannot read the file"
@@ -22,7 +24,7 @@ FRAME = "# BEGIN END ANSIBLE MANAGED BLOCK #Ansible: * = []"
 PIECE = re.compile(r"\w+|[^\w\s]{4,}")
 
 
-def screen(action: Any, task: Any, change: dict[str, Any], was_open: bool | None) -> None:
+def screen(action: Action, task: Task, change: dict[str, Any], was_open: bool | None) -> None:
     """`was_open` is whether others could read the file before the task, where the task has said."""
     lines = change["text"].split("\n")
     if not any(line.startswith("@@ -") and not line.startswith("@@ -0,0 ") for line in lines):
@@ -63,12 +65,12 @@ def _text(value: Any) -> str:
     return str(value) if parts is None else " ".join(map(_text, parts))
 
 
-def _writes_all_of_it(task: Any) -> bool:
+def _writes_all_of_it(task: Task) -> bool:
     is_remote = str(task.args.get("remote_src")).lower() in ("true", "yes", "1")
     return results.action(task) in ("copy", "template", "win_copy", "win_template") and not is_remote
 
 
-def _is_open(action: Any, change: Mapping[str, Any], was_open: bool | None) -> bool:
+def _is_open(action: Action, change: Mapping[str, Any], was_open: bool | None) -> bool:
     path = str(change["path"] or "")
     if "/" not in path:
         # A crontab, or a module's account of some state. One line of that is a setting.
@@ -77,12 +79,12 @@ def _is_open(action: Any, change: Mapping[str, Any], was_open: bool | None) -> b
     return is_open(action, path, was_open)
 
 
-def is_open(action: Any, path: str, was_open: bool | None = None) -> bool:
+def is_open(action: Action, path: str, was_open: bool | None = None) -> bool:
     """What cannot be found out counts as closed."""
-    if was_open is False or getattr(action._connection._shell, "_IS_WINDOWS", False):
+    if was_open is False or action.connection.is_windows:
         return False
     try:
-        listed = action._low_level_execute_command(LIST.format(shlex.quote(path)))["stdout"]
+        listed = action.shell(LIST.format(shlex.quote(path)))["stdout"]
     except Exception:
         return False
     entries = ENTRY.findall(listed)
@@ -91,5 +93,5 @@ def is_open(action: Any, path: str, was_open: bool | None = None) -> bool:
     is_reachable = all(enter in "xt" or inode in ours for inode, kind, _, enter in entries if kind == "d")
     modes = [read for _, kind, read, _ in entries if kind != "d"]
     # Without a file, the diff is of something else, unless the task has just removed it.
-    is_readable = was_open or (modes == ["r"] if modes else action._task.args.get("state") != "absent")
+    is_readable = was_open or (modes == ["r"] if modes else action.task.args.get("state") != "absent")
     return bool(entries) and listed.rstrip().endswith("end") and is_reachable and is_readable

@@ -5,24 +5,23 @@ It only looks at what Ansible has evaluated by itself, so no lookup runs that ba
 
 import base64
 import contextlib
-import importlib
 import os
-import pkgutil
 import re
 import stat
 from typing import Any
 
-from ansible.plugins.loader import filter_loader
-from ansible.template import Templar
-from ansible.vars.hostvars import HostVarsVars
-
 from .. import channel, results
-from ..seams import lookups
-from ..seams.patching import Function, wrap
-from ..unknowns.expressions import trusted
+from ..seams import task_run, templating
+from ..seams.action import Action
+from ..seams.protocols import Result, Task
+from ..seams.seam import MASKING, Function, Patch, expect
+from ..seams.versions import IS_LAZY
 from . import private_files, secrecy, secrets
 from .secrecy import Suspicion
 
+PATCH = Patch(
+    "provenance", MASKING, "Learns the values that are secret by their lookup, their name or `no_log`"
+)
 # They only rearrange what they are given, name files or ask DNS. What a template reads is seen by itself.
 PURE = re.compile(
     r"(indexed_|sub)?(items|elements)|list|dict|nested|cartesian|together|flattened|sequence|random_choice|config"
@@ -31,43 +30,18 @@ PURE = re.compile(
 )
 # Commands and variables that describe the job.
 OF_THE_JOB = re.compile(r"\s*(git|date|hostname|whoami|id|uname|pwd)( |$)|(CI|GITHUB|GITLAB|RUNNER)_\w+$")
-# What they make of a secret is as good as the secret.
-DIGESTS = {"hash", "md5", "sha1", "checksum", "password_hash", "to_uuid"}
 MAX_DIGESTED = 64 * 1024
-LAZY = "ansible._internal._templating._lazy_containers:_AnsibleLazyTemplateMixin"
-IS_LAZY = hasattr(importlib.import_module("ansible.template"), "trust_as_template")
-LOOKS_UP = "ansible._internal._templating._jinja_plugins" if IS_LAZY else "ansible.template"
-
-# The lazy lists and mappings under a secret's name, whose parts Ansible has yet to evaluate.
-_suspected: dict[int, tuple[Any, Suspicion]] = {}
 
 
-def install() -> None:
-    lookups.around(_looked_up)
-    wrap(HostVarsVars, "__getitem__")(_read)
-    if IS_LAZY:
-        wrap(pkgutil.resolve_name(LAZY), "_proxy_or_render_lazy_value")(_read)
-    else:
-        wrap(pkgutil.resolve_name("ansible.template.vars:AnsibleJ2Vars"), "__getitem__")(_read)
-
-    @wrap(filter_loader, "get")
-    def watched(get: Function, name: str, *args: Any, **kwargs: Any) -> Any:
-        plugin = get(name, *args, **kwargs)
-        if (
-            plugin is not None
-            and name.rsplit(".", 1)[-1] in DIGESTS
-            and not hasattr(plugin, "playgate_wrapped")
-        ):
-            plugin.playgate_wrapped = True
-            wrap(plugin, "_function")(_digested)
-        return plugin
+class Suspects(dict[int, tuple[Any, Suspicion]]):
+    """By id: the lazy lists and mappings under a secret's name, whose parts Ansible has yet to evaluate."""
 
 
-def read_a_secret() -> None:
+@PATCH.proves
+def a_secret_by_name_is_told() -> None:
     probe = "playgate's probe of names"
-    Templar(loader=None, variables={"probe": {"password": probe}}).template(trusted("{{ probe.password }}"))
-    if not secrets.was_told(probe):
-        raise LookupError("templates no longer read their variables where playgate looks")
+    templating.evaluate("{{ probe.password }}", probe={"password": probe})
+    expect(secrets.was_told(probe), "templates no longer read their variables where playgate looks")
 
 
 def _tell(value: Any, suspicion: Suspicion) -> None:
@@ -76,18 +50,19 @@ def _tell(value: Any, suspicion: Suspicion) -> None:
         secrets.note_read(text)
 
 
-def _read(read: Function, owner: Any, key: Any, *args: Any) -> Any:
-    value = read(owner, key, *args)
+@PATCH.around(*templating.READS)
+def by_its_name(read: Function, owner: Any, key: Any, *args: Any) -> Any:
+    value, suspects = read(owner, key, *args), task_run.scope().state(Suspects)
     suspicion = secrecy.of_name(key) if isinstance(key, str) else Suspicion.NONE
-    if _suspected and id(owner) in _suspected:
-        whole = _suspected[id(owner)][1]
+    if id(owner) in suspects:
+        whole = suspects[id(owner)][1]
         is_whole = isinstance(owner, list) or key in secrecy.OUTPUTS
         suspicion = whole if is_whole else secrecy.of_part(key, whole)
     if not isinstance(value, dict | list | tuple):
         secrets.note_read(value)
     elif IS_LAZY:
         if suspicion:
-            _suspected[id(value)] = value, suspicion
+            suspects[id(value)] = value, suspicion
         return value
     elif key not in ("groups", "ansible_facts"):
         secrets.note_all_read(value)
@@ -96,8 +71,9 @@ def _read(read: Function, owner: Any, key: Any, *args: Any) -> Any:
     return value
 
 
-def _looked_up(name: str, terms: Any, run: Function) -> Any:
-    found = run()
+@PATCH.around(templating.LOOKUP)
+def by_its_lookup(run: Function, name: str, terms: Any, *args: Any, **kwargs: Any) -> Any:
+    found = run(name, terms, *args, **kwargs)
     if not PURE.fullmatch(name):
         words = [str(term) for term in (terms if isinstance(terms, list | tuple) else [terms])]
         _tell(found, _of_lookup(name, words))
@@ -130,14 +106,16 @@ def _of_file(path: str) -> Suspicion:
     return max(named, Suspicion.SOME if is_outside else Suspicion.SLIGHT)
 
 
-def _digested(digest: Function, *args: Any, **kwargs: Any) -> Any:
+@PATCH.around(templating.DIGEST)
+def by_its_source(digest: Function, *args: Any, **kwargs: Any) -> Any:
+    """What a filter makes of a secret is as good as the secret."""
     made = digest(*args, **kwargs)
     if args and isinstance(args[0], str) and isinstance(made, str):
         channel.emit("derived", source=str(args[0])[:MAX_DIGESTED], value=str(made))
     return made
 
 
-def after_action(plugin: Any, task: Any, result: dict[str, Any]) -> None:
+def after_action(plugin: Action, task: Task, result: Result) -> None:
     """What a task hands to later ones is as secret as the task, or as the place that it was read from."""
     action, is_hidden = results.action(task), task.no_log is True
     if action in ("set_fact", "include_vars"):
@@ -156,7 +134,7 @@ def after_action(plugin: Any, task: Any, result: dict[str, Any]) -> None:
             )
 
 
-def _of_reading(plugin: Any, task: Any) -> Suspicion:
+def _of_reading(plugin: Action, task: Task) -> Suspicion:
     named = max(map(secrecy.of_name, results.registered(task)))
     if results.action(task) != "slurp":
         return named

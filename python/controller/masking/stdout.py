@@ -2,41 +2,45 @@
 
 from typing import Any
 
-from ansible.plugins.callback import CallbackBase
-from ansible.utils.display import Display
+from .. import given
+from ..seams import output
+from ..seams.seam import MASKING, Function, Patch, expect
 
-from ..seams.patching import Function, wrap
-
+PATCH = Patch(
+    "stdout", MASKING, "Keeps raw diffs, and errors under `no_log`, out of the stdout callback's output"
+)
 LEFT_OUT = "(diff left out by playgate)"
 
-_mark = ""
-_diff_wanted = False
+# The stdout callback, once it has asked for the diff that is being reported.
+_askers: list[Any] = []
 
 
-def install(mark: str) -> None:
-    global _mark
-    _mark = mark
-
-    @wrap(CallbackBase, "_get_diff")
-    def held(get_diff: Function, self: Any, difflist: Any) -> Any:
-        global _diff_wanted
-        if not _is_stdout(self):
-            return get_diff(self, difflist)
-        _diff_wanted = True
-        return ""
-
-    @wrap(CallbackBase, "_handle_exception")
-    def unless_censored(handle: Function, self: Any, result: Any, *args: Any, **kwargs: Any) -> None:
-        if "censored" not in result:
-            handle(self, result, *args, **kwargs)
-
-    @wrap(CallbackBase, "_dump_results")
-    def without_diffs(dump: Function, self: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
-        return dump(self, _without_diffs(result) if _is_stdout(self) else result, *args, **kwargs)
+@PATCH.around(output.FORMAT_DIFF)
+def held_back(get_diff: Function, callback: Any, difflist: Any) -> Any:
+    if not output.is_stdout(callback):
+        return get_diff(callback, difflist)
+    _askers[:] = [callback]
+    return ""
 
 
-def _is_stdout(callback: Any) -> bool:
-    return getattr(callback, "CALLBACK_TYPE", None) == "stdout"
+@PATCH.around(output.SHOW_ERROR)
+def unless_censored(handle: Function, callback: Any, result: Any, *args: Any, **kwargs: Any) -> None:
+    if "censored" not in result:
+        handle(callback, result, *args, **kwargs)
+
+
+@PATCH.around(output.FORMAT_RESULT)
+def without_diffs(dump: Function, callback: Any, result: Any, *args: Any, **kwargs: Any) -> Any:
+    return dump(callback, _without_diffs(result) if output.is_stdout(callback) else result, *args, **kwargs)
+
+
+@PATCH.proves
+def neither_is_printed() -> None:
+    result = {"changed": True, "censored": "", "diff": {"prepared": "probe"}}
+    expect(
+        "probe" not in output.shown_of(result, "probe"),
+        "the default callback printed a diff or a hidden error",
+    )
 
 
 def _without_diffs(value: Any) -> Any:
@@ -53,11 +57,9 @@ def _without_diffs(value: Any) -> Any:
 
 def take_diff_request() -> bool:
     """Whether the stdout callback would have printed the diff that is being reported now."""
-    global _diff_wanted
-    wanted, _diff_wanted = _diff_wanted, False
-    return wanted
+    return bool(_askers and _askers.pop())
 
 
 def place_diff() -> None:
     """Prints the line that playgate replaces with the redacted diff, which keeps it in order."""
-    Display().display(_mark, screen_only=True)
+    output.screen().display(given.job.diff_mark, screen_only=True)

@@ -2,41 +2,38 @@
 
 from typing import Any
 
-from ansible.executor.task_queue_manager import TaskQueueManager
-
 from .. import channel
 from ..locks import owed_handlers
-from ..seams.patching import Function, fire, require, wrap
+from ..seams import playbook
+from ..seams.playbook import Batch
+from ..seams.seam import REACH, Function, Patch
+from . import orders
+
+PATCH = Patch("batches", REACH, "Tells a host that finished a play from one that was dropped")
+# It has no seam. The callback fires it.
+CALLBACK = Patch("callback", REACH, "Reports the run")
 
 
 def recap(stats: Any, hosts: Any) -> dict[str, Any]:
     return {host: stats.summarize(host) for host in hosts if host in stats.processed}
 
 
-def install() -> None:
-    @wrap(TaskQueueManager, "run")
-    def watched(run: Function, self: Any, play: Any) -> Any:
-        require("orders")
-        require("callback")
-        fire("batches")
-        batch = [host.name for host in self._inventory.get_hosts(play.hosts)]
-        ending = "aborted"
-        try:
-            code = run(self, play)
-            if not code & self.RUN_FAILED_BREAK_PLAY:
-                ending = "finished"
-            return code
-        except Exception as error:
-            if type(error).__name__ == "AnsibleEndPlay":
-                ending = "ended_play"
-            raise
-        finally:
-            stopped = {*self._failed_hosts, *self._unreachable_hosts}
-            owed_handlers.after_batch(host for host in batch if ending != "aborted" and host not in stopped)
-            channel.emit(
-                "batch_end",
-                ending=ending,
-                hosts=batch,
-                dropped=list(self._failed_hosts),
-                recap=recap(self._stats, batch),
-            )
+@PATCH.around(playbook.RUN_BATCH)
+def with_its_ending(run: Function, batch: Batch) -> Any:
+    orders.PATCH.require()
+    CALLBACK.require()
+    PATCH.has_fired = True
+    try:
+        return run(batch)
+    finally:
+        stopped = {*batch.failed, *batch.unreachable}
+        owed_handlers.after_batch(
+            host for host in batch.hosts if batch.ending != "aborted" and host not in stopped
+        )
+        channel.emit(
+            "batch_end",
+            ending=batch.ending,
+            hosts=batch.hosts,
+            dropped=batch.failed,
+            recap=recap(batch.stats, batch.hosts),
+        )

@@ -10,49 +10,51 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from ansible.executor.playbook_executor import PlaybookExecutor
-from ansible.playbook import Playbook
-
-from ansible import context
-
-from ..masking import secrets
-from ..seams.patching import Function, fire, wrap
+from .. import given
+from ..masking import vaults
+from ..seams import playbook
+from ..seams.playbook import PlaybookRun
+from ..seams.seam import REACH, Function, Patch
 from ..survey import survey
-from ..tuning import settings
+from . import sources
+
+PATCH = Patch("orders", REACH, "Holds the playbook until playgate has chosen its hosts")
+# Called once the orders are there.
+FOLLOWERS: list[Callable[[], None]] = []
 
 
-def install(config: dict[str, Any], follow: Callable[[settings.Orders], None]) -> None:
-    request, orders_file = config["survey"], config["orders"]
-    # playgate passes a limit that matches nothing, so that without this plugin nothing runs.
-    context.CLIARGS._store["subset"] = None
+@PATCH.around(playbook.RUN)
+def on_orders(go_on: Function, run: PlaybookRun) -> Any:
+    job = given.job
+    sources.require(run.inventory)
+    if job.survey and not _survey_apart(run, job.survey):
+        return 1
+    if job.orders is None or (fields := _await(job.orders)) is None:
+        return 0
+    given.take_orders(fields)
+    vaults.hand_down(list(playbook.option("vault_ids")))
+    for follow in FOLLOWERS:
+        follow()
+    if isinstance(limit := given.orders.limit, list):
+        with open(f"{job.orders}.limit", "w", encoding="utf-8") as hosts:
+            hosts.write("\n".join(limit))
+        limit = f"@{hosts.name}"
+    if limit:
+        run.inventory.subset(limit)
+    playbook.set_option("subset", job.stated_limit)
+    playbook.set_option("start_at_task", given.orders.start_at)
+    run.state_limit(job.stated_limit)
+    PATCH.has_fired = True
+    return go_on(run)
 
-    @wrap(PlaybookExecutor, "run")
-    def ordered(run: Function, executor: Any) -> Any:
-        if request is not None and not _survey_apart(executor, request):
-            return 1
-        if orders_file is None or (orders := _await(orders_file)) is None:
-            return 0
-        secrets.hand_down(list(context.CLIARGS["vault_ids"]))
-        follow(settings.Orders(executor, config["sockets"], **orders))
-        if isinstance(limit := orders["limit"], list):
-            with open(f"{orders_file}.limit", "w", encoding="utf-8") as hosts:
-                hosts.write("\n".join(limit))
-            limit = f"@{hosts.name}"
-        if limit:
-            executor._inventory.subset(limit)
-        context.CLIARGS._store["subset"] = config["stated_limit"]
-        context.CLIARGS._store["start_at_task"] = orders["start_at"]
-        survey.state_limit(executor, config["stated_limit"])
-        fire("orders")
-        return run(executor)
 
-    @wrap(Playbook, "load")
-    def moved(load: Function, *args: Any, **kwargs: Any) -> Any:
-        """One of playgate's own playbooks sees the `group_vars` and `host_vars` of the project's."""
-        playbook = load(*args, **kwargs)
-        if config["beside"] and os.path.dirname(os.path.dirname(__file__)) in playbook._basedir:
-            playbook._basedir = config["beside"]
-        return playbook
+@PATCH.around(playbook.LOAD)
+def beside_the_projects(load: Function, *args: Any, **kwargs: Any) -> Any:
+    """One of playgate's own playbooks sees the `group_vars` and `host_vars` of the project's."""
+    loaded = load(*args, **kwargs)
+    if given.job.beside:
+        playbook.move(loaded, os.path.dirname(given.__file__), given.job.beside)
+    return loaded
 
 
 def _await(orders_file: str) -> Any:
@@ -62,7 +64,7 @@ def _await(orders_file: str) -> Any:
         return json.load(source)
 
 
-def _survey_apart(executor: Any, request: dict[str, Any]) -> bool:
+def _survey_apart(run: PlaybookRun, request: given.Survey) -> bool:
     if child := os.fork():
         return os.waitpid(child, 0)[1] == 0
     # The run itself will print each warning that matters.
@@ -70,7 +72,7 @@ def _survey_apart(executor: Any, request: dict[str, Any]) -> bool:
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
     try:
-        survey.send(executor, request)
+        survey.send(run, request, sources.is_computed())
     except BaseException as error:
         os.write(errors, f"ERROR! {error}\n".encode(errors="replace"))
         os._exit(1)

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from ..seams.action import Action
 from ..unknowns import forecast
 from .routing import Route
 from .views import View
@@ -9,10 +10,11 @@ from .views import View
 LOCAL = "ansible_local"
 
 
-def complete(view: View, action: Any, variables: dict[str, Any], result: dict[str, Any]) -> None:
+def complete(view: View, action: Action, variables: dict[str, Any], result: dict[str, Any]) -> None:
     if LOCAL not in result.get("ansible_facts", {}):
         return
-    forecast.view, task = view.id, action._task
+    task = action.task
+    forecast.see(view.id)
     made = forecast.everything(forecast.machine(task, variables))
     if not any(thing.name.endswith(".fact") for thing in made):
         return
@@ -21,8 +23,8 @@ def complete(view: View, action: Any, variables: dict[str, Any], result: dict[st
         "fact_path": task.args.get("fact_path") or "/etc/ansible/facts.d",
     }
     # The host's own goes first, since the view has to make one for itself.
-    action._remove_tmp_path(action._connection._shell.tmpdir)
-    with Route(view).taken_by(action._connection):
-        seen = action._execute_module("ansible.legacy.setup", args, task_vars=variables)
-        action._remove_tmp_path(action._connection._shell.tmpdir)
+    action.remove_temporary_folder()
+    with Route(view).taken_by(action):
+        seen = action.run_module("ansible.legacy.setup", args, variables)
+        action.remove_temporary_folder()
     result["ansible_facts"][LOCAL] = seen.get("ansible_facts", result["ansible_facts"]).get(LOCAL, {})

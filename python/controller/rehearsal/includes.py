@@ -3,7 +3,8 @@
 from typing import Any
 
 from .. import notes
-from ..unknowns import expressions
+from ..seams import tasks, versions
+from ..seams.protocols import Task
 from .views import View
 
 CHECK_MODE = "ansible_check_mode"
@@ -14,12 +15,11 @@ def note_steered(view: View, include: Any) -> None:
     notes.add(TOPIC, view.key, [include.get_path()])
 
 
-def guards(view: View, task: Any) -> list[Any]:
+def guards(view: View, task: Task) -> list[Any]:
     """The further conditions for a task that does not run in the view."""
-    found, parent, steered = [], task._parent, notes.read(TOPIC, view.key)
-    while steered and parent is not None:
+    found, steered = [], notes.read(TOPIC, view.key)
+    for parent in tasks.parents(task) if steered else ():
         if hasattr(parent, "action") and parent.get_path() in steered:
             written = [condition for condition in parent.when if CHECK_MODE in str(condition)]
-            found += written or [expressions.trusted(f"not {CHECK_MODE}")]
-        parent = parent._parent
+            found += written or [versions.trusted(f"not {CHECK_MODE}")]
     return found

@@ -6,8 +6,9 @@ A package manager that cannot be told to only download gets no network at all.
 import posixpath
 from typing import Any
 
-from ..seams.patching import Function, wrap
-from .routing import Route
+from ..seams.module import ModuleCall
+from ..seams.seam import Function
+from .views import View
 
 # Ansible's modules for apt install this by themselves.
 LACKS_PYTHON_APT = "test -d /etc/apt && ! test -d /usr/lib/python3/dist-packages/apt"
@@ -16,29 +17,15 @@ NO_UPDATE = {"update_cache": False, "cache_valid_time": 0}
 ONLY_UPDATES = {*NO_UPDATE, "update-cache", "update_cache_retries", "update_cache_retry_max_delay", "state"}
 
 
-def split(route: Route, action: Any) -> None:
-    @wrap(action, "_execute_module")
-    def in_two(execute: Function, module_name: str = "", module_args: Any = None, **rest: Any) -> Any:
-        module = module_name or action._task.action
-        name, args = (
-            module.rpartition(".")[2],
-            dict(action._task.args if module_args is None else module_args),
-        )
-
-        def run(online: bool, own: dict[str, Any], other: str = "") -> Any:
-            route.online = online
-            return execute(other or module, own, **rest)
-
-        if name in ("apt", "apt_repository") and not route.view.run(LACKS_PYTHON_APT)[0]:
-            route.view.run(f"apt-get update; {INSTALL_PYTHON_APT}", user="root", online=True)
-            route.view.run(INSTALL_PYTHON_APT, user="root")
-        if name == "apt":
-            return _apt(run, args)
-        return (
-            _dnf(run, args)
-            if name in ("dnf", "dnf5", "yum")
-            else execute(module_name or None, module_args, **rest)
-        )
+def in_steps(view: View, call: ModuleCall, run: Function) -> Any:
+    """None for a module that installs nothing. `run` takes whether to be online, and the arguments."""
+    name, args = call.name.rpartition(".")[2], dict(call.args)
+    if name in ("apt", "apt_repository") and not view.run(LACKS_PYTHON_APT)[0]:
+        view.run(f"apt-get update; {INSTALL_PYTHON_APT}", user="root", online=True)
+        view.run(INSTALL_PYTHON_APT, user="root")
+    if name == "apt":
+        return _apt(run, args)
+    return _dnf(run, args) if name in ("dnf", "dnf5", "yum") else None
 
 
 def _apt(run: Function, args: dict[str, Any]) -> Any:

@@ -1,15 +1,12 @@
 """Which modules run for real in a view, and how far the view's word on them can be trusted."""
 
-import inspect
-import os
 import re
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.plugins.action import ActionBase
-
 from ...host.view import levels
 from .. import results
+from ..seams.protocols import Task
 from ..unknowns.makes import COMMANDS, SERVICES
 
 # They get the host's network, for their downloads.
@@ -74,7 +71,7 @@ NOISE = [
 ]
 
 
-def is_listed(task: Any) -> bool:
+def is_listed(task: Task) -> bool:
     collection, _, name = str(task.resolved_action or task.action).rpartition(".")
     return name in (
         BUILT_IN
@@ -83,13 +80,8 @@ def is_listed(task: Any) -> bool:
     )
 
 
-def is_service(task: Any) -> bool:
+def is_service(task: Task) -> bool:
     return str(task.resolved_action) in {f"ansible.builtin.{name}" for name in SERVICES}
-
-
-def is_stock(action: Any) -> bool:
-    """Any other action plugin might reach the host by a way of its own."""
-    return bool(os.path.dirname(action._original_path) == os.path.dirname(inspect.getfile(ActionBase)))
 
 
 def is_online(module: str, args: Mapping[str, Any]) -> bool:
@@ -102,7 +94,7 @@ def may_look_out(module: str, args: Mapping[str, Any]) -> bool:
     return module in COMMANDS or bool(args.get("validate") or OF_THE_KERNEL.search(str(args)))
 
 
-def is_misleading(task: Any, result: Mapping[str, Any], wall: int, wrote: bool) -> bool:
+def is_misleading(task: Task, result: Mapping[str, Any], wall: int, wrote: bool) -> bool:
     """The task met a wall, and has either failed there or only asked a question."""
     module = results.action(task)
     if results.is_failure(result):

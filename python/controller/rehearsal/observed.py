@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import results
 from ..reporting import diffs, effects
+from ..seams.task_run import TaskRun
 from ..unknowns import forecast
 from ..unknowns.makes import COMMANDS
 from ..unknowns.things import FILE, FOLDER, GONE, Thing
@@ -17,9 +18,9 @@ from .views import View
 ACCOUNTS = ("/etc/passwd", "/etc/group")
 
 
-def look(view: View, task: Any, variables: Mapping[str, Any]) -> bool:
+def look(view: View, run: TaskRun) -> bool:
     """Adds to the task's effect what it has changed in the view, and returns whether it has."""
-    effect, action = effects.current or effects.Effect(task), results.action(task)
+    task, effect, action = run.task, run.state(effects.Effect), results.action(run.task)
     # Until the view has said which of them may be shown, the effect has none.
     own, effect.changes = effect.changes, []
     told = [
@@ -46,7 +47,7 @@ def look(view: View, task: Any, variables: Mapping[str, Any]) -> bool:
         effect.saw_writes = True
         folders = [path for path, new, old in found["paths"] if (new, old) == ("gone", "directory")]
         effect.touch({"files": [path for path, *_ in found["paths"]], "folders": folders})
-    forecast.add(forecast.machine(task, variables), _things(found), task)
+    forecast.add(forecast.machine(task, run.variables), _things(found), task)
     return bool(found["paths"])
 
 

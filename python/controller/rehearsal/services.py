@@ -6,16 +6,17 @@ import shlex
 from collections.abc import Mapping
 from typing import Any
 
-from ansible.module_utils.parsing.convert_bool import boolean
-
+from ...host.view import preparation
 from .. import results
 from ..reporting import effects
+from ..seams.module import is_true
+from ..seams.task_run import TaskRun
 from ..unknowns import forecast, lacks
 from ..unknowns.things import SERVICE
 from .views import View
 
 VERBS = {"started": "start", "restarted": "restart", "reloaded": "reload", "stopped": "stop"}
-NOTED = "/dev/.playgate/services"
+NOTED = f"{preparation.OWN}/services"
 ENABLED = ("enabled", "alias", "static", "generated")
 EFFECTS = {
     **{verb: {"ActiveState": "active"} for verb in ("start", "restart")},
@@ -30,20 +31,21 @@ UNIT_FOLDERS = (
 )
 
 
-def complete(view: View, task: Any, result: dict[str, Any]) -> dict[str, Any]:
+def complete(view: View, run: TaskRun, result: dict[str, Any]) -> dict[str, Any]:
     """`result` is that of the check on the host, which fails for a service that only the view has."""
-    name = str(task.args.get("name") or "")
+    task, name = run.task, str(run.task.args.get("name") or "")
     lacked = lacks.read(results.action(task), task.args, result, "") if results.is_failure(result) else []
     is_new = any(lack.kind == SERVICE for lack in lacked)
     if is_new and not _is_in(view, name):
-        forecast.view = view.id
+        forecast.see(view.id)
         return result
     status = _status_in(view, name) if is_new else result.get("status") or {}
     wanted = _would(task.args, status)
     if is_new:
         result = {"changed": bool(wanted), "name": name, "status": status}
         _note(view, name, task.args)
-    if name and wanted and result.get("changed") and (effect := effects.current):
+    if name and wanted and result.get("changed"):
+        effect = run.state(effects.Effect)
         effect.changes = [{"path": None, "names": [], "text": "", "note": None}]
         effect.item = {"label": name, "is_name": True, **(effect.item or {}), "wanted": wanted}
     return result
@@ -76,7 +78,7 @@ def _status_in(view: View, name: str) -> dict[str, str]:
 def _note(view: View, name: str, args: Mapping[str, Any]) -> None:
     verbs = [VERBS.get(str(args.get("state")))]
     if args.get("enabled") is not None:
-        verbs.append("enable" if boolean(args["enabled"], strict=False) else "disable")
+        verbs.append("enable" if is_true(args["enabled"]) else "disable")
     view.run(f"cat >>{NOTED}", "".join(f"{name} {verb}\n" for verb in verbs).encode(), user="root")
 
 
@@ -91,7 +93,7 @@ def _would(args: Mapping[str, Any], status: Mapping[str, Any]) -> str:
         verbs.append(VERBS[state] if active in (None, "active") else "start")
     elif state in VERBS and active != ("active" if state == "started" else "inactive"):
         verbs.append(VERBS[state])
-    enabled = boolean(args.get("enabled"), strict=False)
+    enabled = is_true(args.get("enabled"))
     if args.get("enabled") is not None and (status or not verbs):
         verbs += ["enable" if enabled else "disable"] * (
             enabled != (status.get("UnitFileState") == "enabled")

@@ -1,17 +1,18 @@
-"""The controller's hold on each host's view."""
+"""The controller's end of each host's view."""
 
 import contextlib
 import json
 import select
 import socket
 import uuid
-from collections.abc import Mapping
 from typing import Any
 
 from ansible import constants
 
 from ...host import wire
-from .. import channel, notes
+from .. import channel, given, notes
+from ..seams.action import Action
+from ..seams.protocols import Variables
 from ..transport import sessions
 from . import session
 
@@ -20,16 +21,9 @@ UNTRIED, OPEN, REFUSED, LOST = "untried", "open", "refused", "lost"
 FULL = "its view was full; `rehearsal.max_mib` gives it more room"
 HEARTBEAT_SECONDS = 5
 
-_settings: dict[str, Any] = {}
-
 
 class Lost(Exception):
     pass
-
-
-def prepare(settings: dict[str, Any]) -> None:
-    _settings.update(settings)
-    sessions.prepare()
 
 
 class View:
@@ -45,9 +39,10 @@ class View:
         notes.add(TOPIC, self.key, [state])
         channel.emit("view", host=self.host, refusal=why, lost=state == LOST)
 
-    def open(self, action: Any, variables: Mapping[str, Any]) -> None:
+    def open(self, action: Action, variables: Variables) -> None:
+        assert given.orders.rehearsal
         try:
-            sessions.Session(self.id, session.start(action, variables, _settings)).give_back()
+            sessions.Session(self.id, session.start(action, variables, given.orders.rehearsal)).give_back()
         except (session.NoView, OSError) as why:
             return self.become(REFUSED, str(why))
         self.become(OPEN)

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ..masking import secrets
+from ..seams.protocols import Task
 
 CONTEXT = 3
 MAX_BYTES = 256 * 1024
@@ -21,7 +22,7 @@ NAMING = ("path", "dest")
 FAILED = "playgate_failed"
 
 
-def describe(result: Mapping[str, Any], task: Any) -> list[dict[str, Any]]:
+def describe(result: Mapping[str, Any], task: Task) -> list[dict[str, Any]]:
     """At least one change: without a diff, it names only the file."""
     raw = result.get("diff") if task.diff else None
     target, changes = path_of(result, task.args), []

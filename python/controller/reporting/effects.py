@@ -6,27 +6,31 @@ whole: before `no_log`, `changed_when`, `register` and any callback have had it.
 
 import contextlib
 import dataclasses
-import os
 from collections.abc import Mapping
 from typing import Any
 
 from ansible.errors import AnsibleActionSkip
-from ansible.executor.task_executor import TaskExecutor
-from ansible.plugins.action import ActionBase
 
 from .. import channel, results
 from ..masking import forced_diffs, private_files, provenance, secrets
-from ..seams import execution
-from ..seams.execution import flag
-from ..seams.patching import Function, wrap
-from . import diff_faults, diffs, gist, items, touched
+from ..seams import action as actions
+from ..seams import module, task_run, tasks, trial, versions
+from ..seams.action import Action
+from ..seams.protocols import Result
+from ..seams.seam import MASKING, Function, Patch, expect
+from ..seams.task_run import TaskRun
+from ..seams.versions import flag
+from . import diffs, gist, items, touched
+
+PATCH = Patch(
+    "effects", MASKING, "Reports what each task changes, and takes the content of files out of its result"
+)
 
 
 @dataclasses.dataclass
 class Effect:
-    task: Any
-    # How many actions are running, one inside the other.
-    depth: int = 0
+    """Of the latest execution of the task."""
+
     # The action changed something or, in a plan, was skipped and so may.
     acted: bool = False
     changes: list[dict[str, Any]] = dataclasses.field(default_factory=list)
@@ -36,6 +40,8 @@ class Effect:
     touched: dict[str, list[str]] = dataclasses.field(default_factory=dict)
     # The files that `copy` changes, of which its result names one at most.
     copied: list[tuple[str, Mapping[str, Any]]] = dataclasses.field(default_factory=list)
+    # The file that `copy` has looked at last.
+    target: str = ""
     # For each file that `copy` found, whether other users could read it.
     was_open: dict[Any, bool] = dataclasses.field(default_factory=dict)
     # What a rehearsal found on disk besides, and how many files of that were noise.
@@ -51,86 +57,64 @@ class Effect:
             self.touched.setdefault(kind, []).extend(paths)
 
 
-# That of the task, or the item, that this worker is on.
-current: Effect | None = None
+def emit(run: TaskRun, **fields: Any) -> None:
+    channel.emit("effect", host=run.host, task=tasks.uuid(run.task), **fields)
 
 
-def install() -> None:
-    os.register_at_fork(after_in_child=secrets.forget_read)
-
-    @wrap(TaskExecutor, "_execute")
-    def reported(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        global current
-        effect = current = Effect(self._task)
-        forced_diffs.begin(self._task)
-        try:
-            result = execute(self, *args, **kwargs)
-        except Exception:
-            secrets.send_read(self._host.name)
-            raise
-        if flag(result, "changed") or flag(result, "failed") or effect.observed:
-            secrets.send_read(self._host.name)
-        if flag(result, "skipped") and "ansible_check_mode" in str(self._task.when) and not effect.acted:
-            effect.touch(would_touch(self))
-        changed = flag(result, "changed")
-        if changed or effect.acted:
-            hidden = flag(result, "_ansible_no_log") or flag(result, "no_log") or self._task.no_log is True
-            shown = changed and not hidden
-            about = effect.gist or gist.describe(self._task, {}, [])
-            channel.emit(
-                "effect",
-                host=self._host.name,
-                task=self._task._uuid,
-                changed=changed and not flag(result, "failed"),
-                skipped=flag(result, "skipped"),
-                hidden=hidden,
-                changes=effect.changes if shown else [],
-                has_diff=shown and effect.has_diff,
-                item=effect.item if shown else None,
-                gist=about if shown else {**about, "names": [], "removed": []},
-                touched=effect.touched,
-                observed=[] if hidden else effect.observed,
-                left_out=effect.left_out,
-            )
-        return result
-
-    @wrap(ActionBase, "__init__")
-    def watched(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
-        create(self, *args, **kwargs)
-        if current is not None:
-            diff_faults.watch(self)
-            _watch_run(self, current)
-            if hasattr(self, "_copy_file"):
-                _watch_copy(self, current)
+@PATCH.around(task_run.EXECUTE)
+def reported(execute: Function, run: TaskRun) -> Any:
+    effect = run.keep(Effect())
+    try:
+        result = execute(run)
+    except Exception:
+        secrets.send_read(run)
+        raise
+    changed, task = flag(result, "changed"), run.task
+    if changed or flag(result, "failed") or effect.observed:
+        secrets.send_read(run)
+    if flag(result, "skipped") and "ansible_check_mode" in str(task.when) and not effect.acted:
+        effect.touch(would_touch(run))
+    if changed or effect.acted:
+        hidden = versions.is_hidden(result) or task.no_log is True
+        shown = changed and not hidden
+        about = effect.gist or gist.describe(task, {}, [])
+        emit(
+            run,
+            changed=changed and not flag(result, "failed"),
+            skipped=flag(result, "skipped"),
+            hidden=hidden,
+            changes=effect.changes if shown else [],
+            has_diff=shown and effect.has_diff,
+            item=effect.item if shown else None,
+            gist=about if shown else {**about, "names": [], "removed": []},
+            touched=effect.touched,
+            observed=[] if hidden else effect.observed,
+            left_out=effect.left_out,
+        )
+    return result
 
 
-def _watch_run(action: Any, effect: Effect) -> None:
-    @wrap(action, "run")
-    def noted(run: Function, *args: Any, **kwargs: Any) -> Any:
-        effect.depth += 1
-        try:
-            result = run(*args, **kwargs)
-        except AnsibleActionSkip:
-            effect.touch(touched.describe(results.action(effect.task), effect.task.args, {}))
-            raise
-        finally:
-            effect.depth -= 1
-        if effect.depth == 0 and isinstance(result, dict):
-            provenance.after_action(action, effect.task, result)
-            _note(effect, action, kwargs.get("task_vars") or {}, result)
-            forced_diffs.take_out(result)
-        return result
+@PATCH.around(actions.RUN)
+def noted(act: Function, run: TaskRun, action: Action) -> Any:
+    try:
+        result = act(run, action)
+    except AnsibleActionSkip:
+        run.state(Effect).touch(touched.describe(results.action(run.task), run.task.args, {}))
+        raise
+    if isinstance(result, dict):
+        provenance.after_action(action, run.task, result)
+        _note(run, action, result)
+        forced_diffs.take_out(run.task, result)
+    return result
 
 
-def _note(effect: Effect, action: Any, variables: Mapping[str, Any], result: Mapping[str, Any]) -> None:
-    task = effect.task
+def _note(run: TaskRun, action: Action, result: Result) -> None:
+    task, effect = run.task, run.state(Effect)
     if result.get("changed") or result.get("skipped"):
         effect.touch(touched.describe(results.action(task), task.args, result))
     elif not task.changed_when or "erased" in result:  # The latter tidies up after an async task.
         return
-    parts: list[Mapping[str, Any]] = [
-        ({**result, "dest": path, "diff": part.get("diff")}) for path, part in effect.copied
-    ]
+    parts = [{**result, "dest": path, "diff": part.get("diff")} for path, part in effect.copied]
     if len(parts) == 1 and result.get("diff"):
         parts = [{**parts[0], "diff": result["diff"]}]
     effect.changes = []
@@ -144,46 +128,54 @@ def _note(effect: Effect, action: Any, variables: Mapping[str, Any], result: Map
     effect.has_diff, effect.copied = bool(task.diff and result.get("diff")), []
     if task.loop is not None or task.loop_with:
         with contextlib.suppress(Exception):  # Ansible itself reports a label that is broken.
-            effect.item = items.describe(task, action._templar, variables, result)
+            effect.item = items.describe(task, action.template, run.variables, result)
 
 
-def _watch_copy(action: Any, effect: Effect) -> None:
-    target = ""
-
-    @wrap(action, "_execute_remote_stat")
-    def located(stat: Function, path: str, *args: Any, **kwargs: Any) -> Any:
-        nonlocal target
-        target, found = str(path), stat(path, *args, **kwargs)
+@PATCH.around(actions.STAT)
+def with_its_target(stat: Function, action: Action, path: str, *args: Any, **kwargs: Any) -> Any:
+    effect, found = task_run.scope().state(Effect), stat(action, path, *args, **kwargs)
+    if actions.copies_files(action):
+        effect.target = str(path)
         if found.get("isreg"):
-            effect.was_open[target] = bool(found.get("roth"))
-        return found
-
-    @wrap(action, "_copy_file")
-    def listed(copy: Function, *args: Any, **kwargs: Any) -> Any:
-        result = copy(*args, **kwargs)
-        if result and result.get("changed"):
-            effect.copied.append((target, dict(result)))
-            effect.touch(touched.describe("", {"dest": target}, {}))
-        return result
-
-    @wrap(action, "_execute_module")
-    def with_links(execute: Function, *args: Any, **kwargs: Any) -> Any:
-        result = execute(*args, **kwargs)
-        if result.get("changed"):
-            effect.touch(touched.describe("", {}, result))
-        return result
+            effect.was_open[effect.target] = bool(found.get("roth"))
+    return found
 
 
-def withdraw(host: str, effect: Effect) -> None:
-    """What it was seen to write, an apply will write too."""
+@PATCH.around(actions.COPY_FILE)
+def with_each_file(copy: Function, *args: Any, **kwargs: Any) -> Any:
+    effect, result = task_run.scope().state(Effect), copy(*args, **kwargs)
+    if result and result.get("changed"):
+        effect.copied.append((effect.target, dict(result)))
+        effect.touch(touched.describe("", {"dest": effect.target}, {}))
+    return result
+
+
+@PATCH.around(module.RUN_MODULE)
+def with_copied_links(execute: Function, call: module.ModuleCall) -> Any:
+    result = execute(call)
+    if actions.copies_files(call.action) and result.get("changed"):
+        task_run.scope().state(Effect).touch(touched.describe("", {}, result))
+    return result
+
+
+@PATCH.proves
+def a_copy_is_reported() -> None:
+    # Only the look at that folder names the file.
+    outcome = trial.run("copy", {"src": __file__, "dest": "/playgate-trial/"}, check_mode=True)
+    files = [path for effect in outcome.sent("effect") for path in effect["touched"].get("files", [])]
+    expect(any(path.endswith(".py") for path in files), "the file that a `copy` changes was not reported")
+
+
+def withdraw(run: TaskRun) -> None:
+    """What the task was seen to write, an apply will write too."""
+    effect = run.state(Effect)
     if effect.saw_writes:
-        secrets.send_read(host)
-        observed = [] if effect.task.no_log else effect.observed
-        channel.emit("effect", host=host, task=effect.task._uuid, touched=effect.touched, observed=observed)
+        secrets.send_read(run)
+        emit(run, touched=effect.touched, observed=[] if run.task.no_log else effect.observed)
     effect.acted, effect.observed, effect.is_withdrawn = False, [], True
 
 
-def would_touch(executor: Any) -> dict[str, list[str]]:
+def would_touch(run: TaskRun) -> dict[str, list[str]]:
     """For a task that did not run, and whose arguments Ansible leaves as written."""
-    args, unknown = execution.arguments(executor, touched.ARGUMENTS)
-    return {"unknown": unknown} if unknown else touched.describe(results.action(executor._task), args, {})
+    args, unknown = run.arguments(touched.ARGUMENTS)
+    return {"unknown": unknown} if unknown else touched.describe(results.action(run.task), args, {})

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from .. import results
+from ..seams import tasks
+from ..seams.protocols import Task
 
 MAX_NAMES = 200
 MAX_NAME = 4096
@@ -28,7 +30,7 @@ APT_REMOVES = re.compile(r"^The following packages will be REMOVED:\n((?: .*\n?)
 DNF_REMOVES = re.compile(r"Removed: (\S+?)(?:-[^-]+-[^-]+)?$")
 
 
-def describe(task: Any, result: Mapping[str, Any], changes: list[dict[str, Any]]) -> dict[str, Any]:
+def describe(task: Task, result: Mapping[str, Any], changes: list[dict[str, Any]]) -> dict[str, Any]:
     """`names` is empty where the task's own name must stand for it."""
     module, state = results.action(task), str(task.args.get("state"))
     kind = KIND_OF.get(module, "other")
@@ -43,7 +45,7 @@ def describe(task: Any, result: Mapping[str, Any], changes: list[dict[str, Any]]
     return {
         "kind": kind,
         "action": action,
-        "role": task._role.get_name() if task._role else None,
+        "role": tasks.role_name(task) or None,
         "names": [name[:MAX_NAME] for name in names[:MAX_NAMES]],
         "removed": [name[:MAX_NAME] for name in _removed(result)[:MAX_NAMES]] if kind == "packages" else [],
     }

@@ -4,6 +4,9 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
+from ..seams.protocols import Task
+from ..seams.seam import Function
+
 # playgate shows less than this, so a secret that is cut in half here is never on show.
 MAX_TEXT = 16 * 1024
 NAMING = ("name", "key", "username", "user", "dest", "path", "id")
@@ -12,11 +15,11 @@ TELLING = ("state", "version", "enabled", "groups", "shell", "home", "uid", "own
 
 
 def describe(
-    task: Any, templar: Any, variables: Mapping[str, Any], result: Mapping[str, Any]
+    task: Task, template: Function, variables: Mapping[str, Any], result: Mapping[str, Any]
 ) -> dict[str, Any]:
     """`is_name`: the label was chosen to be shown, or only names what the task is about."""
     own = task.loop_control.label
-    label = templar.template(own) if own else variables[variables["ansible_loop_var"]]
+    label = template(own) if own else variables[variables["ansible_loop_var"]]
     if isinstance(label, Mapping) and not own:
         label = next((label[key] for key in NAMING if isinstance(label.get(key), str | int)), label)
     text = _text(label)
@@ -29,7 +32,7 @@ def describe(
     }
 
 
-def _wanted(task: Any, result: Mapping[str, Any]) -> list[str]:
+def _wanted(task: Task, result: Mapping[str, Any]) -> list[str]:
     """A plan's result holds some of the present values, and an apply's the new ones."""
     wanted = []
     if str(task.action).endswith(".user") or task.action == "user":

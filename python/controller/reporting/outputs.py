@@ -4,30 +4,37 @@ import contextlib
 import json
 from typing import Any
 
-from ansible.executor.stats import AggregateStats
-
 from .. import channel
-from ..seams.patching import Function, wrap
+from ..seams import playbook
+from ..seams.seam import MASKING, Function, Patch, expect
+
+PATCH = Patch("outputs", MASKING, "Tells which `set_stats` values were set under `no_log`")
 
 _added: dict[str, list[Any]] = {}
 _just_set: list[tuple[str, Any]] = []
 _hidden: set[str] = set()
 
 
-def install() -> None:
-    @wrap(AggregateStats, "update_custom_stats")
-    def updated(update: Function, self: Any, which: str, what: Any, host: str | None = None) -> Any:
-        if host is None:
-            _added.setdefault(which, []).append(_plain(what))
-            _just_set.append((which, _added[which][-1]))
-        return update(self, which, what, host)
+@PATCH.around(playbook.ADD_TO_STAT)
+def added(update: Function, stats: Any, which: str, what: Any, host: str | None = None) -> Any:
+    if host is None:
+        _added.setdefault(which, []).append(_plain(what))
+        _just_set.append((which, _added[which][-1]))
+    return update(stats, which, what, host)
 
-    @wrap(AggregateStats, "set_custom_stats")
-    def assigned(assign: Function, self: Any, which: str, what: Any, host: str | None = None) -> Any:
-        if host is None:
-            _added[which] = [_plain(what)]
-            _just_set.append((which, _added[which][-1]))
-        return assign(self, which, what, host)
+
+@PATCH.around(playbook.SET_STAT)
+def assigned(assign: Function, stats: Any, which: str, what: Any, host: str | None = None) -> Any:
+    if host is None:
+        _added[which] = [_plain(what)]
+        _just_set.append((which, _added[which][-1]))
+    return assign(stats, which, what, host)
+
+
+@PATCH.proves
+def a_value_is_seen() -> None:
+    playbook.PlaybookRun.current.stats.update_custom_stats("probe", 1)
+    expect("probe" in _added, "`set_stats` no longer passes through AggregateStats")
 
 
 def after_task(hidden: bool) -> None:
@@ -53,5 +60,6 @@ def _glued(parts: list[Any]) -> bool:
 
 def send(stats: Any) -> None:
     for name, value in stats.custom.get("_run", {}).items():
-        glued = _glued(_added.get(name, []))
-        channel.emit("output", name=str(name), value=_plain(value), hidden=name in _hidden, glued=glued)
+        # One that was set past the patch may have been under `no_log`.
+        hidden, glued = name in _hidden or name not in _added, _glued(_added.get(name, []))
+        channel.emit("output", name=str(name), value=_plain(value), hidden=hidden, glued=glued)

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from .. import results
+from ..seams import tasks
+from ..seams.protocols import Task
 from .journal import Call, Start
 
 
@@ -58,7 +60,7 @@ class Consequences:
             if one := further or found:
                 self.breaks[host] = one
 
-    def before_task(self, host: str, play: int, task: Any) -> dict[str, Any]:
+    def before_task(self, host: str, play: int, task: Task) -> dict[str, Any]:
         """The variables to give back to the host."""
         one, path = self.breaks.get(host), task.get_path()
         if one and (one.play, one.task, one.turn) == (play, path, self._turns[host]):
@@ -71,7 +73,7 @@ class Consequences:
             return {name: result} if result else {}
         return {}
 
-    def after_task(self, host: str, play: int, task: Any, status: str) -> None:
+    def after_task(self, host: str, play: int, task: Task, status: str) -> None:
         one, path = self.breaks.get(host), task.get_path()
         self._turns[host] += bool(one and (one.play, one.task) == (play, path))
         at, name, result = self._at_the_break.get(host, ("", "", None))
@@ -88,7 +90,7 @@ class Consequences:
         else:
             for name in results.registered(task):
                 doubted.pop(name, None)
-            facts = (value for key, value in getattr(task, "_ds", {}).items() if key.endswith("set_fact"))
+            facts = (value for key, value in tasks.text(task).items() if key.endswith("set_fact"))
             for own in (one for one in facts if isinstance(one, Mapping)):
                 doubted.update({fact: rf"\b{fact}\b" for fact in own if is_doubted(own[fact])})
 

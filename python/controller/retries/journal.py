@@ -28,7 +28,7 @@ class Call:
 class Journal:
     def __init__(self) -> None:
         self.entries: list[Start | Call] = []
-        self.play = -1
+        self.play, self.is_kept = -1, False
         self._pending: list[Start | Call] = []
         self._in_play: set[str] = set()
         self._delegating = False

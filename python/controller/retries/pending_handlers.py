@@ -2,43 +2,38 @@
 
 import dataclasses
 from collections import defaultdict
-from typing import Any
 
 # A play, and a task in it, each by where it is written.
 Place = tuple[str, str]
 
 
-def handler_name(handler: Any) -> str:
-    return str(handler.get_name() if handler.name else handler.listen[0])
-
-
 @dataclasses.dataclass
-class Debt:
+class Pending:
     host: str
     # The last task that changed the host. A retry notifies them again there, so they run in their turn.
     place: Place | None
     handlers: list[str]
 
 
-class Debts:
+class PendingHandlers:
     def __init__(self) -> None:
-        self.open: list[Debt] = []
+        self.open: list[Pending] = []
         self._last_change: dict[str, Place] = {}
         # By host and handler, those that a flush has taken up.
         self._due: dict[str, dict[str, str]] = defaultdict(dict)
         self._begun: dict[str, str] = {}
 
-    def notified(self, host: str, handler: Any) -> None:
-        self._due[host][handler._uuid] = handler_name(handler)
+    def notified(self, host: str, handler: str, name: str) -> None:
+        self._due[host][handler] = name
 
     def after_task(self, host: str, place: Place, changed: bool) -> list[str]:
         """Returns the handlers to notify now."""
-        settled = [debt for debt in self.open if (debt.host, debt.place) == (host, place)]
-        self.open = [debt for debt in self.open if debt not in settled]
+        settled = [one for one in self.open if (one.host, one.place) == (host, place)]
+        self.open = [one for one in self.open if one not in settled]
         if changed or settled:
             self._last_change[host] = place
         self._begun.pop(host, None)
-        return [name for debt in settled for name in debt.handlers]
+        return [name for one in settled for name in one.handlers]
 
     def after_handler(self, host: str, handler: str) -> None:
         if handler in self._due[host]:
@@ -49,4 +44,4 @@ class Debts:
         due = self._due.pop(host, {})
         including = [self._begun[host]] if handler and handler not in due and host in self._begun else []
         if handlers := list(dict.fromkeys([*unflushed, *including, *due.values()])):
-            self.open.append(Debt(host, self._last_change.get(host), handlers))
+            self.open.append(Pending(host, self._last_change.get(host), handlers))

@@ -5,6 +5,8 @@ import json
 import os
 from typing import Any
 
+from ..seams import tasks as of_task
+
 # They say who and where a host is, not what it is like.
 IDENTITY = {"ansible_host", "ansible_ssh_host", "inventory_hostname", "inventory_hostname_short"}
 SAME_FOR_ALL = {"groups", "omit", "ansible_facts", "vars", "hostvars"}
@@ -12,11 +14,11 @@ SAME_FOR_ALL = {"groups", "omit", "ansible_facts", "vars", "hostvars"}
 
 def parts(play: Any, tasks: list[Any]) -> dict[str, Any]:
     """The folders of its roles, and the files that hold it and its other tasks."""
-    roles = [task._role for task in tasks if task._role] + list(play.get_roles())
+    roles = [*filter(None, map(of_task.role, tasks)), *play.get_roles()]
     roles += [dependency for role in roles for dependency in role.get_all_dependencies()]
     files = {item.get_path().rpartition(":")[0] for item in [play, *tasks]}
     return {
-        "roles": sorted({os.path.realpath(role._role_path) for role in roles}),
+        "roles": sorted({os.path.realpath(of_task.role_folder(role)) for role in roles}),
         "files": sorted(os.path.realpath(file) for file in files if file),
     }
 

@@ -5,7 +5,7 @@ import os
 import re
 from typing import Any
 
-from ansible.inventory.manager import split_host_pattern
+from ..seams import inventory as inventories
 
 NAME = re.compile(r"[\w.-]+")
 # One letter for another makes most short names into other good ones: `app` and `api`.
@@ -14,7 +14,7 @@ SHORTEST, SHORTEST_TO_REPLACE_IN = 3, 6
 
 def misspelt(inventory: Any, pattern: Any) -> list[list[str]]:
     """Each name that matches nothing, with the group or host that it nearly is."""
-    terms = (term.lstrip("!&").partition("[")[0] for term in split_host_pattern(pattern))
+    terms = (term.lstrip("!&").partition("[")[0] for term in inventories.terms(pattern))
     known = [*inventory.groups, *inventory.hosts, "localhost"]
     unknown = [
         term
@@ -27,8 +27,10 @@ def misspelt(inventory: Any, pattern: Any) -> list[list[str]]:
 
 def _has_variables(inventory: Any, name: str) -> bool:
     """Then the project knows the name, if only in another inventory."""
-    folders = {inventory._loader.get_basedir(), "."}
-    folders.update(one for source in inventory._sources for one in (source, os.path.dirname(source)))
+    folders = {inventories.playbook_folder(inventory), "."}
+    folders.update(
+        one for source in inventories.sources(inventory) for one in (source, os.path.dirname(source))
+    )
     stems = (glob.escape(f"{folder}/{kind}_vars/{name}") for folder in folders for kind in ("group", "host"))
     return any(glob.glob(stem) or glob.glob(f"{stem}.*") for stem in stems)
 

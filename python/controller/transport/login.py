@@ -2,7 +2,6 @@
 
 import contextlib
 import json
-import os
 import pathlib
 import select
 import shlex
@@ -11,6 +10,8 @@ import subprocess
 from typing import Any
 
 from ...host import wire
+from ..seams.connection import Connection
+from ..seams.protocols import Become
 
 SECONDS = 60
 # The shell says this once the program is gone.
@@ -31,24 +32,16 @@ class Refused(NotStarted):
     """The program started, and said why it cannot work there."""
 
 
-def ssh_command(connection: Any, *last: str) -> list[str]:
-    """Without sshpass, for a host to which Ansible has logged in."""
-    program = connection.get_option("ssh_executable")
-    words = list(map(os.fsdecode, connection._build_command(program, "ssh", *last)))
-    return words[words.index(program) :]
-
-
 def start(
-    action: Any, python: str, become: Any, name: str, settings: dict[str, Any]
+    connection: Connection, python: str, become: Become | None, name: str, settings: dict[str, Any]
 ) -> tuple[socket.socket, dict[str, Any]]:
     """`python` is text for the host's shell. Returns the line to the program, and its greeting."""
     program = json.loads((PROGRAMS / f"{name}.json").read_bytes())
-    connection, command = action._connection, f"{python} -c {shlex.quote(program['start'])} playgate-{name}"
+    command = f"{python} -c {shlex.quote(program['start'])} playgate-{name}"
     if become:
-        command = become.build_become_command(command, connection._shell)
-    command = f"{action._play_context.executable} -c {shlex.quote(f'exec 2>&1; {command}; {ENDED}')}"
-    connection.host = connection.get_option("host") or connection._play_context.remote_addr
-    words = ssh_command(connection, "-T", "-oBatchMode=yes", connection.host, command)
+        command = connection.as_another_user(become, command)
+    command = f"{connection.shell_program} -c {shlex.quote(f'exec 2>&1; {command}; {ENDED}')}"
+    words = [*connection.ssh_command("-T", "-oBatchMode=yes"), command]
     line, theirs = socket.socketpair()
     try:
         with theirs:
@@ -69,7 +62,7 @@ def start(
     return line, greeting
 
 
-def _await_python(line: socket.socket, reader: wire.Reader, become: Any) -> None:
+def _await_python(line: socket.socket, reader: wire.Reader, become: Become | None) -> None:
     password = become and become.get_option("become_pass")
     # A refusal by sudo quotes the command, but does not put the mark at the start of a line.
     while b"\n" + wire.MARK + b"{}\n" not in reader.unread:

@@ -1,22 +1,15 @@
-"""Takes apart the script that Ansible has built for a module, so that a host gets each file once."""
+"""A module's script in parts, so that a host gets each of its files once."""
 
 import base64
 import dataclasses
 import hashlib
 import io
 import marshal
-import re
 import zipfile
 import zlib
 
-from ...host.resident.forks import ZIP
 from .. import notes
-
-# Arguments are written with their newlines escaped, so they cannot hold this.
-ZIP_BEGINS = re.compile(rb"""\n(?:    ZIPDATA = |zip_data=)(b?['"])UEsDB""")
-CALL = b'\nif __name__ == "__main__":\n'
-# The resident relies on this step of the wrapper.
-LANDMARK = b"sys.path.insert(0, modlib_path)"
+from ..seams import ansiballz
 
 
 def digest(data: bytes) -> str:
@@ -43,16 +36,9 @@ class Payload:
 
 
 def split(module: str, script: bytes) -> Payload | None:
-    found = ZIP_BEGINS.search(script)
-    if not found or LANDMARK not in script:
-        return None
-    end = script.index(found[1][-1:], found.end())
-    zipped = script[found.end(1) : end]
-    wrapper, call, rest = (script[: found.start(1)] + ZIP.encode() + script[end + 1 :]).partition(CALL)
-    # Before 2.19, the task's arguments are inside the wrapper.
-    parts = (wrapper, call + rest) if call else (b"", wrapper)
+    parts = ansiballz.split(script)
     # Ansible builds each module's zip once, so a quick sum will do.
-    return Payload(*parts, zipped, notes.key(module, len(zipped), zlib.crc32(zipped)))
+    return parts and Payload(*parts, notes.key(module, len(parts[2]), zlib.crc32(parts[2])))
 
 
 def bytecode(files: dict[str, tuple[str, bytes]]) -> dict[str, bytes]:

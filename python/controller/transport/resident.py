@@ -116,6 +116,21 @@ class Resident:
         self.state["files"] += [digest for digest, _ in new.values()]
         return reply["code"], out, err
 
+    def do(self, verb: str, words: list[bytes]) -> bytes:
+        """In place of one of `shell_commands`. Returns what that would print."""
+        if verb == "home":
+            return self.ask(verb, *words)[1][0] + b"\n"
+        if verb == "make_folder":
+            self.ask(verb, words[0])
+            self.folders.add(words[0])
+            return b"%s=%s\n" % (words[1], words[0])
+        if verb == "permit":
+            words = [b"%d" % (0o100 if words[0] == b"x" else 0o700), *words[1].split()]
+        else:
+            self.folders.discard(words[0])
+        self.ask(verb, *words)
+        return b""
+
     def put(self, local: str, remote: bytes) -> None:
         with open(local, "rb") as source:
             mode = b"%d" % (os.fstat(source.fileno()).st_mode & 0o777)

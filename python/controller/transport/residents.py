@@ -1,15 +1,15 @@
 """Finds or starts the resident for a login, a way to `become` and a Python. A task holds it to its end."""
 
 import copy
-from collections.abc import Callable
-from typing import Any
 
 from ansible.errors import AnsibleError
 
 from .. import notes
-from ..host_keys import ssh
+from ..seams import task_run
+from ..seams.connection import Connection
+from ..seams.protocols import Become
 from . import login, masters, session_pool, sessions
-from .commands import Command
+from .interpreters import Interpreter
 from .resident import Declined, Resident
 
 # By a resident's key, or by a connection's identity for all of its residents.
@@ -19,7 +19,9 @@ PYTHONS = "pythons"
 STOCK_PERSISTENCE = 60
 UNSHARED = "the project's SSH settings share no connection"
 
-_held: dict[str, Resident] = {}
+
+class Held(dict[str, Resident]):
+    """By their keys, those that a task has taken from the pool."""
 
 
 def refusal(name: str) -> str:
@@ -32,32 +34,33 @@ def refuse(name: str, why: str) -> Declined:
 
 
 def release_all() -> None:
-    while _held:
-        _held.popitem()[1].release()
+    held = task_run.scope().state(Held)
+    while held:
+        held.popitem()[1].release()
 
 
-def get(action: Any, identity: str, command: Command, become: Any, log_in: Callable[[], None]) -> Resident:
-    """`log_in` runs a command in the stock way, with all of its passwords, retries and messages."""
+def get(connection: Connection, interpreter: Interpreter, become: Become | None) -> Resident:
+    identity, held = connection.identity, task_run.scope().state(Held)
     becoming = sorted(become.get_options().items()) if become else None
-    key = notes.key(identity, command.start, action._play_context.executable, becoming)
-    held = _held.pop(key, None)
-    if held and not held.is_current():
-        held.retire()
-        held = None
-    resident = held or _from_the_shelf(key)
+    key = notes.key(identity, interpreter.start, connection.shell_program, becoming)
+    resident = held.pop(key, None)
+    if resident and not resident.is_current():
+        resident.retire()
+        resident = None
+    resident = resident or _from_the_pool(key)
     if resident is None:
         if why := refusal(identity) or refusal(key):
             raise Declined(why)
         if not masters.socket(identity):
-            log_in()
+            connection.log_in()
         if not masters.socket(identity):
             raise refuse(identity, UNSHARED)
-        resident = _start(action, identity, key, command, become)
-    _held[key] = resident
+        resident = _start(connection, key, interpreter, become)
+    held[key] = resident
     return resident
 
 
-def _from_the_shelf(key: str) -> Resident | None:
+def _from_the_pool(key: str) -> Resident | None:
     while session := sessions.take(key):
         if (resident := Resident(session)).is_current():
             return resident
@@ -65,14 +68,14 @@ def _from_the_shelf(key: str) -> Resident | None:
     return None
 
 
-def _start(action: Any, identity: str, key: str, command: Command, become: Any) -> Resident:
+def _start(connection: Connection, key: str, interpreter: Interpreter, become: Become | None) -> Resident:
     try:
-        # A copy, since Ansible has already built its own command, and would wait for that one's marker.
+        # A copy, since Ansible has already built its own command, and waits for that one's word of success.
         line, greeting = login.start(
-            action, command.start, copy.copy(become), "resident", {"program": command.program}
+            connection, interpreter.start, copy.copy(become), "resident", {"program": interpreter.program}
         )
     except login.WrongPassword:
-        raise AnsibleError(f"Incorrect {become.name} password") from None
+        raise AnsibleError(f"Incorrect {become and become.name} password") from None
     except login.Refused as why:
         raise refuse(key, str(why)) from None
     except (login.NotStarted, OSError) as why:
@@ -80,20 +83,20 @@ def _start(action: Any, identity: str, key: str, command: Command, become: Any) 
         if not str(why) or isinstance(why, OSError):
             raise Declined("its SSH session did not open") from None
         raise refuse(key, "its Python is missing, or sudo would not start it") from None
-    if not (stamp := session_pool.stamp(masters.socket(identity))):
+    if not (stamp := session_pool.stamp(masters.socket(connection.identity))):
         line.close()
         raise Declined(UNSHARED)
-    notes.add(PYTHONS, identity, [[command.python, command.program]])
-    connection, state = action._connection, {"magic": greeting["magic"], "modules": [], "files": []}
+    notes.add(PYTHONS, connection.identity, [[interpreter.python, interpreter.program]])
     persist, stop = masters.persistence(connection), masters.stop_command(connection, stamp[0])
     expiry = (min(persist, STOCK_PERSISTENCE), stop if persist <= STOCK_PERSISTENCE else [])
-    return Resident(sessions.Session(key, line, stamp, expiry, state))
+    return Resident(
+        sessions.Session(key, line, stamp, expiry, {"magic": greeting["magic"], "modules": [], "files": []})
+    )
 
 
-def for_files(action: Any, log_in: Callable[[], None]) -> Resident:
+def for_files(connection: Connection) -> Resident:
     """The login's own, with the first Python that a module had."""
-    identity = ssh.identity(action._connection)
-    if not (known := notes.read(PYTHONS, identity)):
+    if not (known := notes.read(PYTHONS, connection.identity)):
         raise Declined("no module has run yet")
     python, program = known[0]
-    return get(action, identity, Command(python, python, program), None, log_in)
+    return get(connection, Interpreter(python, python, program), None)

@@ -4,27 +4,37 @@ Everything else goes the stock way. A module does so only if no resident can hav
 """
 
 import contextlib
+import dataclasses
+import functools
 import os
 import re
+from collections.abc import Callable
 from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure
-from ansible.executor.task_executor import TaskExecutor
-from ansible.plugins.action import ActionBase
-from ansible.plugins.connection import ConnectionBase
-from ansible.utils.display import Display
 
-from ansible import constants, context, modules
+from ansible import constants
 
-from .. import channel, notes
-from ..host_keys import ssh
-from ..seams.patching import Function, wrap
-from ..tuning import pipelining
-from . import commands, masters, payloads, residents, sessions, shell_commands
+from .. import channel, given, notes
+from ..seams import connection as connections
+from ..seams import module, output, playbook, shell_commands, task_run
+from ..seams.action import Action
+from ..seams.connection import Command, Connection, HostKind
+from ..seams.module import ModuleCall, Script
+from ..seams.protocols import Output
+from ..seams.seam import TUNING, Function, Patch
+from ..seams.task_run import TaskRun
+from ..tuning.pipelining import Pipelining
+from . import interpreters, masters, payloads, residents, sessions
 from .resident import Declined, Killed, Lost, Stale
 
-Output = tuple[int, bytes, bytes]
-BUILTIN = os.path.dirname(modules.__file__)
+PATCH = Patch(
+    "resident_python",
+    TUNING,
+    "Sends modules, files and temporary folders to a Python that stays on the host",
+    lambda: given.orders.tuning.resident_python and not constants.DEFAULT_KEEP_REMOTE_FILES,
+)
+PATCH.needs = module.FOR_SENDING
 # A project that sets one of these has chosen how its files travel.
 STOCK_TRANSFER = {
     "ssh_transfer_method": "smart",
@@ -37,177 +47,157 @@ CROWDED = re.compile(
     rb"(?m)^(mux_client_request_session: session request failed|ControlSocket .* exists).*\n"
 )
 
-_host = ""
+
+@PATCH.sets_up
+def start_the_pool() -> None:
+    sessions.prepare()
 
 
 def _tell(refusal: str | None) -> None:
-    channel.emit("resident", host=_host, refusal=refusal)
+    channel.emit("resident", host=TaskRun.current.host if TaskRun.current else "", refusal=refusal)
 
 
-def _obstacle(action: Any) -> str | None:
+def _can_have_one(connection: Connection) -> bool:
+    return (
+        connection.kind == HostKind.STOCK_SSH and connection.has_a_posix_shell and TaskRun.current is not None
+    )
+
+
+def _obstacle(action: Action) -> str | None:
     """Why no module of this task can go to a resident."""
-    connection = action._connection
-    if not action._is_pipelining_enabled("new"):
+    become = action.connection.become
+    if not action.is_pipelined:
         return "its modules are not pipelined, as with `su`, a terminal or the project's own setting"
-    if connection.become and connection.become.name != "sudo":
-        return f"it becomes through `{connection.become.name}`"
-    if action._is_become_unprivileged() and not context.CLIARGS["check"]:
+    if become and become.name != "sudo":
+        return f"it becomes through `{become.name}`"
+    if action.becomes_unprivileged and not playbook.option("check"):
         # `usermod` and `userdel` refuse an account that has a process.
         return "an apply keeps no process of an unprivileged `become_user`"
-    return residents.refusal(ssh.identity(connection)) or None
+    return residents.refusal(action.connection.identity) or None
 
 
-class Route:
-    """One connection, and what its action has said of the command that is coming."""
-
-    def __init__(self, connection: Any) -> None:
-        self.connection, self.stock_command = connection, connection.exec_command
-        self.action: Any = None
-        # As the action wrote it, before `become` and the shell.
-        self.command: str | None = None
-        # The file of the module that a resident may run next.
-        self.module: str | None = None
-        for name in ("exec_command", "put_file", "fetch_file", "reset", "_bare_run"):
-            wrap(connection, name)(getattr(self, name))
-
-    def _log_in(self) -> None:
-        self.stock_command("true", sudoable=False)
-
-    def exec_command(self, stock: Function, cmd: str, in_data: Any = None, sudoable: bool = True) -> Any:
-        written, self.command = self.command, None
-        if written and in_data and (module := self.module):
-            self.module = None
-            try:
-                return self._run_module(module, written, cmd, in_data)
-            except Declined as why:
-                _tell(str(why))
-            except Lost:
-                return self._again(lambda: stock(cmd, in_data=in_data, sudoable=sudoable))
-        elif written and not (in_data or sudoable) and (chore := shell_commands.recognise(written)):
-            with contextlib.suppress(Declined, Lost):
-                return 0, chore(residents.for_files(self.action, self._log_in)), b""
-        return stock(cmd, in_data=in_data, sudoable=sudoable)
-
-    def _again(self, stock: Function) -> Any:
-        """With those of the project's `retries` that are left."""
-        connection = self.connection
-        if not (retries := int(connection.get_option("reconnection_retries"))):
-            raise AnsibleConnectionFailure(
-                "Failed to connect to the host via ssh: the connection closed while a module was running"
-            ) from None
-        connection.set_option("reconnection_retries", retries - 1)
-        try:
-            return stock()
-        finally:
-            connection.set_option("reconnection_retries", retries)
-
-    def _run_module(self, module: str, written: str, whole: str, script: bytes) -> Output:
-        connection, is_builtin = self.connection, os.path.dirname(module) == BUILTIN
-        command, payload = commands.read(written), payloads.split(module, script)
-        if not (command and payload):
-            raise Declined("a module, its interpreter or its `environment` has an unusual form")
-        become = connection.become
-        become = become if become and become.success and become.success in whole else None
-        Display().vvv(f"RESIDENT PYTHON: {command.python}", host=connection.get_option("host"))
-        # A resident that is new cannot be stale, unless the host keeps changing.
-        for _ in range(3):
-            resident = residents.get(self.action, ssh.identity(connection), command, become, self._log_in)
-            is_first = not resident.state["modules"]
-            try:
-                output = resident.run(
-                    payload, list(command.environment), is_builtin, pipelining.is_ours(connection)
-                )
-            except Stale:
-                resident.retire()
-                continue
-            except Killed as killed:  # By the task, as a rule, which would have killed a stock module too.
-                output = killed.args[0], b"", b"The module's Python was killed."
-            pipelining.note_delivery(connection)
-            if is_first:
-                _tell(None)
-            return output
-        raise Declined("its accounts, libraries or /etc kept changing")
-
-    def _transfers(self, remote: str) -> bool:
-        own = (
-            ssh.stock_option(self.connection, name) not in (None, stock)
-            for name, stock in STOCK_TRANSFER.items()
-        )
-        return bool(self.action) and os.path.isabs(remote) and not any(own)
-
-    def put_file(self, stock: Function, in_path: str, out_path: str) -> Any:
-        with contextlib.suppress(Declined, Lost, OSError):
-            if self._transfers(out_path):
-                residents.for_files(self.action, self._log_in).put(in_path, os.fsencode(out_path))
-                return 0, b"", b""
-        return stock(in_path, out_path)
-
-    def fetch_file(self, stock: Function, in_path: str, out_path: str) -> Any:
-        with contextlib.suppress(Declined, Lost, OSError):
-            if self._transfers(in_path):
-                residents.for_files(self.action, self._log_in).fetch(os.fsencode(in_path), out_path)
-                return 0, b"", b""
-        return stock(in_path, out_path)
-
-    def reset(self, stock: Function) -> None:
-        stock()
-        residents.release_all()
-        sessions.sweep()
-
-    def _bare_run(self, stock: Function, *args: Any, **kwargs: Any) -> Any:
-        code, out, err = stock(*args, **kwargs)
-        identity = ssh.identity(self.connection)
-        if CROWDED.search(err) and b"refused" in err and notes.read(residents.PYTHONS, identity):
-            _tell(str(residents.refuse(identity, "its sshd allows too few sessions on a connection")))
+@PATCH.around(task_run.EXECUTE)
+def holding_its_residents(execute: Function, run: TaskRun) -> Any:
+    try:
+        return execute(run)
+    finally:
+        with contextlib.suppress(Lost):
             residents.release_all()
-            sessions.sweep(masters.socket(identity))
-            err = CROWDED.sub(b"", err)
-        return code, out, err
 
 
-def _route(action: Any) -> Route | None:
-    route: Route | None = getattr(action._connection, "playgate_route", None)
-    if route is None or getattr(action._connection._shell, "SHELL_FAMILY", "") != "sh":
-        return None
-    route.action = action
-    return route
+@PATCH.around(module.RUN_MODULE)
+def by_a_resident(execute: Function, call: ModuleCall) -> Any:
+    if not _can_have_one(call.action.connection):
+        return execute(call)
+    if obstacle := _obstacle(call.action):
+        _tell(obstacle)
+        return execute(call)
+    return execute(dataclasses.replace(call, send=functools.partial(_send, call.action.connection)))
 
 
-def install() -> None:
-    if constants.DEFAULT_KEEP_REMOTE_FILES:
-        return
-    sessions.prepare()
+def _send(connection: Connection, script: Script, command: Command, stock: Callable[[], Output]) -> Output:
+    try:
+        return _run(connection, script, command)
+    except Declined as why:
+        _tell(str(why))
+    except Lost:
+        return _again(connection, stock)
+    return stock()
 
-    @wrap(ConnectionBase, "__init__")
-    def routed(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
-        create(self, *args, **kwargs)
-        if ssh.is_stock(self):
-            self.playgate_route = Route(self)
 
-    @wrap(TaskExecutor, "_execute")
-    def holding(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        global _host
-        _host = self._host.name
+def _run(connection: Connection, script: Script, command: Command) -> Output:
+    interpreter = interpreters.of(script.python, script.environment)
+    payload, pipelining = payloads.split(script.module_file, script.source), connection.state(Pipelining)
+    if not (interpreter and payload):
+        raise Declined("a module, its interpreter or its `environment` has an unusual form")
+    become = connection.become
+    become = become if become and become.success and become.success in command.text else None
+    output.screen().vvv(f"RESIDENT PYTHON: {interpreter.python}", host=connection.address)
+    # A resident that is new cannot be stale, unless the host keeps changing.
+    for _ in range(3):
+        resident = residents.get(connection, interpreter, become)
+        is_first = not resident.state["modules"]
         try:
-            return execute(self, *args, **kwargs)
-        finally:
-            with contextlib.suppress(Lost):
-                residents.release_all()
+            said = resident.run(
+                payload,
+                list(interpreter.environment),
+                module.is_builtin(script.module_file),
+                pipelining.is_ours,
+            )
+        except Stale:
+            resident.retire()
+            continue
+        except Killed as killed:  # By the task, as a rule, which would have killed a stock module too.
+            said = killed.args[0], b"", b"The module's Python was killed."
+        pipelining.is_unsent = False
+        if is_first:
+            _tell(None)
+        return said
+    raise Declined("its accounts, libraries or /etc kept changing")
 
-    @wrap(ActionBase, "_configure_module")
-    def expected(configure: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        route = _route(self)
-        obstacle = route and _obstacle(self)
-        if obstacle:
-            _tell(obstacle)
-        self.playgate_resides = bool(route and not obstacle)
-        built = configure(self, *args, **kwargs)
-        if route:
-            route.module = None if obstacle else built[-1]
-        return built
 
-    @wrap(ActionBase, "_low_level_execute_command")
-    def as_written(execute: Function, self: Any, cmd: str, *args: Any, **kwargs: Any) -> Any:
-        if route := _route(self):
-            route.command = None if kwargs.get("executable") or kwargs.get("chdir") else cmd
-        return execute(self, cmd, *args, **kwargs)
+def _again(connection: Connection, stock: Callable[[], Output]) -> Output:
+    """The stock way, with those of the project's `retries` that are left."""
+    if not (retries := int(connection.option("reconnection_retries"))):
+        raise AnsibleConnectionFailure(
+            "Failed to connect to the host via ssh: the connection closed while a module was running"
+        ) from None
+    connection.set_option("reconnection_retries", retries - 1)
+    try:
+        return stock()
+    finally:
+        connection.set_option("reconnection_retries", retries)
+
+
+@PATCH.around(connections.EXEC_COMMAND)
+def without_a_shell(stock: Function, connection: Connection, command: Command) -> Any:
+    is_plain = command.written and not (command.data or command.sudoable) and _can_have_one(connection)
+    if is_plain and (known := shell_commands.recognise(command.written or "")):
+        with contextlib.suppress(Declined, Lost):
+            return 0, residents.for_files(connection).do(*known), b""
+    return stock(connection, command)
+
+
+def _transfers(connection: Connection, remote: str) -> bool:
+    own = (connection.stock_option(name) not in (None, stock) for name, stock in STOCK_TRANSFER.items())
+    return _can_have_one(connection) and os.path.isabs(remote) and not any(own)
+
+
+@PATCH.around(connections.PUT_FILE)
+def put_without_sftp(stock: Function, connection: Connection, in_path: str, out_path: str) -> Any:
+    with contextlib.suppress(Declined, Lost, OSError):
+        if _transfers(connection, out_path):
+            residents.for_files(connection).put(in_path, os.fsencode(out_path))
+            return 0, b"", b""
+    return stock(connection, in_path, out_path)
+
+
+@PATCH.around(connections.FETCH_FILE)
+def fetch_without_sftp(stock: Function, connection: Connection, in_path: str, out_path: str) -> Any:
+    with contextlib.suppress(Declined, Lost, OSError):
+        if _transfers(connection, in_path):
+            residents.for_files(connection).fetch(os.fsencode(in_path), out_path)
+            return 0, b"", b""
+    return stock(connection, in_path, out_path)
+
+
+@PATCH.around(connections.RESET)
+def ending_its_residents(reset: Function, connection: Connection) -> None:
+    reset(connection)
+    residents.release_all()
+    sessions.sweep()
+
+
+@PATCH.around(connections.RUN_SSH)
+def making_room(run: Function, connection: Connection, *args: Any, **kwargs: Any) -> Any:
+    code, out, err = run(connection, *args, **kwargs)
+    if (
+        CROWDED.search(err)
+        and b"refused" in err
+        and notes.read(residents.PYTHONS, identity := connection.identity)
+    ):
+        _tell(str(residents.refuse(identity, "its sshd allows too few sessions on a connection")))
+        residents.release_all()
+        sessions.sweep(masters.socket(identity))
+        err = CROWDED.sub(b"", err)
+    return code, out, err

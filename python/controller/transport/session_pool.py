@@ -65,7 +65,7 @@ def _has_idled(item: Item) -> bool:
     return (idle_seconds(use_file(sockets, name.rpartition("-")[2])) or 0) >= item.expiry[0]
 
 
-class Shelf:
+class Pool:
     def __init__(self) -> None:
         self.items: list[Item] = []
 
@@ -140,16 +140,16 @@ class Shelf:
 def main() -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    shelf, door, ticked = Shelf(), socket.socket(fileno=0), time.monotonic()
+    pool, door, ticked = Pool(), socket.socket(fileno=0), time.monotonic()
     while True:
         if select.select([door], [], [], 1)[0]:
             message, descriptors, _, _ = socket.recv_fds(door, MAX_MESSAGE, 1)
             if not message:
                 return
-            shelf.answer(json.loads(message), [socket.socket(fileno=one) for one in descriptors])
+            pool.answer(json.loads(message), [socket.socket(fileno=one) for one in descriptors])
         if (now := time.monotonic()) - ticked >= 1:
             ticked = now
-            shelf.tick()
+            pool.tick()
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""A worker's way to the shelf."""
+"""A worker's way to the pool."""
 
 import dataclasses
 import functools
@@ -19,7 +19,7 @@ class Session:
     expiry: tuple[float, list[str]] | None = None
     # What its user must remember from task to task.
     state: dict[str, Any] = dataclasses.field(default_factory=dict)
-    # For how many seconds it lay on the shelf.
+    # For how many seconds it lay in the pool.
     idle: float = 0
 
     def give_back(self) -> None:
@@ -30,7 +30,7 @@ class Session:
 
 @functools.cache
 def prepare() -> socket.socket:
-    """For the controller, before it forks. The shelf ends when the controller and its workers have."""
+    """For the controller, before it forks. The pool ends when the controller and its workers have."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
         quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}

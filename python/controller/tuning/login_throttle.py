@@ -9,34 +9,46 @@ import time
 from collections.abc import Iterator
 from typing import IO, Any
 
-from ansible.plugins.connection import ConnectionBase
-from ansible.plugins.strategy import StrategyBase
+from .. import given, notes
+from ..seams import connection as connections
+from ..seams import worker
+from ..seams.connection import Connection
+from ..seams.playbook import PlaybookRun
+from ..seams.protocols import Task
+from ..seams.seam import TUNING, Function, Patch
 
-from .. import notes
-from ..host_keys import ssh
-from ..seams.patching import Function, wrap
-
+PATCH = Patch(
+    "forks",
+    TUNING,
+    "Runs more hosts at once, but no more logins or delegated tasks",
+    lambda: given.orders.tuning.forks,
+)
 STOCK_FORKS = 5
 POLL_SECONDS = 0.01
 
 
-def install(sockets: str) -> None:
-    @wrap(StrategyBase, "_queue_task")
-    def throttled(queue: Function, self: Any, host: Any, task: Any, *args: Any, **kwargs: Any) -> Any:
-        if task.delegate_to and not task.throttle:
-            task.throttle = STOCK_FORKS
-        return queue(self, host, task, *args, **kwargs)
+def _forks() -> int:
+    return given.orders.tuning.forks or STOCK_FORKS
 
-    @wrap(ConnectionBase, "__init__")
-    def orderly(create: Function, self: Any, *args: Any, **kwargs: Any) -> None:
-        create(self, *args, **kwargs)
-        if not ssh.is_openssh(self):
-            return
 
-        @wrap(self, "_bare_run")
-        def in_turn(run: Function, *args: Any, **kwargs: Any) -> Any:
-            with _logging_in(os.path.join(sockets, f"*-{ssh.identity(self)}")):
-                return run(*args, **kwargs)
+@PATCH.sets_up
+def set_forks() -> None:
+    PlaybookRun.current.set_forks(_forks())
+
+
+@PATCH.around(worker.QUEUE_TASK)
+def throttled(queue: Function, strategy: Any, host: Any, task: Task, *args: Any, **kwargs: Any) -> Any:
+    if _forks() > STOCK_FORKS and task.delegate_to and not task.throttle:
+        task.throttle = STOCK_FORKS
+    return queue(strategy, host, task, *args, **kwargs)
+
+
+@PATCH.around(connections.RUN_SSH)
+def in_turn(run: Function, connection: Connection, *args: Any, **kwargs: Any) -> Any:
+    if _forks() <= STOCK_FORKS:
+        return run(connection, *args, **kwargs)
+    with _logging_in(os.path.join(given.job.sockets, f"*-{connection.identity}")):
+        return run(connection, *args, **kwargs)
 
 
 @contextlib.contextmanager

@@ -1,7 +1,5 @@
-"""Applies the settings that playgate chose, and tells it which ones the project has made itself."""
+"""Tells playgate which settings the project has made itself, and sets ssh's arguments."""
 
-import dataclasses
-import importlib.util
 import os
 import sys
 from typing import Any
@@ -10,8 +8,11 @@ from ansible.errors import AnsibleError
 
 from ansible import constants
 
-from . import login_throttle
+from .. import given
+from ..seams import mitogen
+from ..seams.seam import TUNING, Patch
 
+SSH_ARGS = Patch("ssh_args", TUNING, "Leaves out compression", lambda: given.orders.tuning.ssh_args)
 SSH = {"plugin_type": "connection", "plugin_name": "ssh"}
 SETTINGS = {
     "forks": ("DEFAULT_FORKS", {}),
@@ -20,23 +21,6 @@ SETTINGS = {
     "ssh_args": ("ssh_args", SSH),
     "internal_poll_interval": ("DEFAULT_INTERNAL_POLL_INTERVAL", {}),
 }
-
-
-@dataclasses.dataclass
-class Orders:
-    """How playgate wants the playbook run."""
-
-    executor: Any
-    sockets: str
-    limit: Any
-    # By the name of a patch.
-    settings: dict[str, str]
-    # What the attempt before this one handed over.
-    held: str
-    # What the earlier playbooks of this plan would make.
-    forecast: dict[str, str]
-    # The task that `--start-at-task` names, if this playbook has it.
-    start_at: str | None
 
 
 def _is_own(key: str, plugin: dict[str, str]) -> bool:
@@ -50,29 +34,14 @@ def describe() -> dict[str, Any]:
     return {
         "own": [name for name, (key, plugin) in SETTINGS.items() if _is_own(key, plugin)],
         "python": sys.executable,
-        "has_mitogen": find_mitogen() is not None,
+        "has_mitogen": mitogen.folder() is not None,
     }
 
 
-def find_mitogen() -> str | None:
-    found = importlib.util.find_spec("ansible_mitogen")
-    return os.path.dirname(found.origin) if found and found.origin else None
-
-
-def set_forks(orders: Orders) -> None:
-    forks, executor = int(orders.settings["forks"]), orders.executor
-    if not hasattr(executor._tqm, "_forks"):
-        raise LookupError("the task queue has no _forks")
-    if forks > login_throttle.STOCK_FORKS:
-        login_throttle.install(orders.sockets)
-    executor._tqm._forks = executor._variable_manager._options_vars["ansible_forks"] = forks
-
-
-def set_ssh_args(orders: Orders) -> None:
+@SSH_ARGS.sets_up
+def set_ssh_args() -> None:
     # Through the environment, over which inventory variables still win.
-    os.environ["ANSIBLE_SSH_ARGS"] = orders.settings["ssh_args"]
-
-
-def check_ssh_args() -> None:
-    if constants.config.get_config_value("ssh_args", **SSH) != os.environ["ANSIBLE_SSH_ARGS"]:
+    os.environ["ANSIBLE_SSH_ARGS"] = str(given.orders.tuning.ssh_args)
+    if constants.config.get_config_value("ssh_args", **SSH) != given.orders.tuning.ssh_args:
+        del os.environ["ANSIBLE_SSH_ARGS"]
         raise LookupError("ANSIBLE_SSH_ARGS has no effect")

@@ -1,66 +1,48 @@
-"""Takes wasted work off Ansible's controller. Nothing here changes what a task does."""
+"""Takes wasted work off the controller, which forks a worker for each task on each host."""
 
 import contextlib
 import gc
-import importlib
-import time
-import types
 from typing import Any
 
-import jinja2.lexer
-from ansible.executor.process.worker import WorkerProcess
-from ansible.plugins import loader, strategy
+from .. import given
+from ..seams import task_run, tasks, worker
+from ..seams.protocols import Task
+from ..seams.seam import TUNING, Function, Patch
 
-from .. import results
-from ..seams.patching import Function, wrap
-
-# What nearly every worker would otherwise import for itself. Not every version has them all.
-MODULES = (
-    "ansible.module_utils._internal._json._profiles._module_legacy_m2c",
-    "ansible.module_utils._internal._json._profiles._module_legacy_c2m",
+POLLING = Patch(
+    "internal_poll_interval",
+    TUNING,
+    "Lets the waiting controller sleep",
+    lambda: given.orders.tuning.internal_poll_interval,
 )
-# The actions that a worker loads on top of its task's own.
-HELPERS = {"template": "copy", "shell": "command"}
+WARMING = Patch(
+    "warm_workers",
+    TUNING,
+    "Loads plugins once, before the workers fork",
+    lambda: given.orders.tuning.warm_workers,
+)
+WARMING.sets_up(worker.load_shared_code)
+
+_warmed: set[str] = set()
 
 
-def poll_every(seconds: float) -> None:
-    """While it waits for a worker, the controller wakes up to 10,000 times a second."""
-    patient = types.SimpleNamespace(**vars(time))
-    patient.sleep = lambda asked: time.sleep(max(asked, seconds))
-    strategy.time = patient
+@POLLING.around(worker.SLEEP)
+def longer(sleep: Function, seconds: float) -> None:
+    """While it waits for a worker, the controller would wake up to 10,000 times a second."""
+    sleep(max(seconds, given.orders.tuning.internal_poll_interval or 0))
 
 
-def warm_workers() -> None:
-    """Ansible forks a worker for each task on each host. What is done before the fork is done once."""
-    for module in MODULES:
-        with contextlib.suppress(ImportError):
-            importlib.import_module(module)
-    for trim in (True, False):
-        jinja2.lexer.get_lexer(jinja2.Environment(trim_blocks=trim, keep_trailing_newline=not trim))
-        jinja2.lexer.get_lexer(jinja2.Environment(trim_blocks=trim, keep_trailing_newline=trim))
-    warmed: set[str] = set()
-
-    @wrap(WorkerProcess, "start")
-    def warm(start: Function, self: Any) -> None:
+@WARMING.around(worker.START)
+def with_its_plugins(start: Function, task: Task) -> None:
+    if tasks.uuid(task) not in _warmed:
+        _warmed.add(tasks.uuid(task))
         with contextlib.suppress(Exception):
-            if self._task._uuid not in warmed:
-                warmed.add(self._task._uuid)
-                _load_plugins(self._task)
-        start(self)
-
-    @wrap(WorkerProcess, "run")
-    def without_old_garbage(run: Function, self: Any) -> None:
-        # A collection would touch, and so copy, every page that the worker shares with us.
-        gc.freeze()
-        run(self)
+            worker.load_plugins(task)
+    start(task)
 
 
-def _load_plugins(task: Any) -> None:
-    """Through Ansible's loaders and no sooner than needed, since a role may bring its own of a name."""
-    helper = HELPERS.get(results.action(task), "normal")
-    loader.action_loader.get(f"ansible.legacy.{helper}", class_only=True)
-    loader.shell_loader.get("sh", class_only=True)
-    for name in ("ansible.legacy.stat", "ansible.legacy.file", "ansible.legacy.setup"):
-        loader.module_loader.find_plugin_with_context(name, ".py")
-    if task.loop_with:
-        loader.lookup_loader.get(task.loop_with, class_only=True)
+@WARMING.around(task_run.WORK)
+def without_old_garbage(work: Function, process: Any) -> None:
+    # A collection would touch, and so copy, every page that the worker shares with the controller.
+    gc.freeze()
+    work(process)

@@ -4,78 +4,87 @@ So no rescue runs for it, and `serial`, `run_once` and `any_errors_fatal` see no
 """
 
 import dataclasses
-import functools
-from typing import Any, NoReturn
+from typing import Any
 
 from ansible.errors import AnsibleActionSkip, AnsibleError
-from ansible.executor.task_executor import TaskExecutor
-from ansible.executor.task_queue_manager import FinalQueue
 
-from .. import channel, results
+from .. import channel, given, results
 from ..reporting import effects
-from ..seams import execution
-from ..seams.execution import flag
-from ..seams.patching import Function, wrap
-from ..tuning.settings import Orders
+from ..seams import action as actions
+from ..seams import task_run, tasks, templating, worker
+from ..seams.action import Action
+from ..seams.seam import FIDELITY, Function, Patch, expect
+from ..seams.task_run import TaskRun
+from ..seams.versions import flag
 from . import doubts, expressions, forecast, lacks, mistakes
-from .expressions import Render
-from .step import Step
+from .step import Loop, Step
 from .things import Cause
 
-_step: Step | None = None
-_loop: list[Render] = []
+PATCH = Patch(
+    "carry_on",
+    FIDELITY,
+    "In a plan, makes a skip of a failure that an earlier predicted change explains",
+    lambda: given.orders.carry_on,
+)
+PATCH.around(templating.RESOLVE)(expressions.noting_its_names)
+PATCH.around(*templating.RENDERS)(expressions.noting_its_fault)
 
 
-def install(orders: Orders) -> None:
-    forecast.resume(orders.forecast)
-    expressions.install()
-    execution.around_actions(_noted)
-
-    @wrap(TaskExecutor, "_get_loop_items")
-    def listed(get_items: Function, self: Any) -> Any:
-        global _loop
-        _loop = expressions.watch()
-        try:
-            items = get_items(self)
-        except Exception as error:  # Before 2.19, a filter's own error comes through.
-            if not doubts.swaying(_loop, Step(self, _loop).doubts()):
-                raise
-            # As Ansible does for an undefined variable: `_execute` raises it, unless `when` is false.
-            self._loop_eval_error = error
-            _loop[-1].error = _loop[-1].error or error
-            return None
-        if items == [] and (doubt := doubts.swaying(_loop, (step := Step(self, _loop)).doubts())):
-            _not_previewed(step, doubt.cause)
-        return items
-
-    @wrap(TaskExecutor, "_execute")
-    def carried(execute: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-        return _carry(self, execution.repeatable(self, functools.partial(execute, self, *args, **kwargs)))
-
-    @wrap(FinalQueue, "send_callback")
-    def unless_in_vain(send: Function, self: Any, name: str, *args: Any, **kwargs: Any) -> None:
-        if name == "v2_runner_retry" and _step is not None and _step.explain():
-            raise AnsibleError("A plan would wait in vain.")
-        send(self, name, *args, **kwargs)
+@PATCH.sets_up
+def resume() -> None:
+    forecast.resume(given.orders.forecast)
 
 
-def _carry(executor: Any, run: Function) -> Any:
-    global _step
-    step = _step = Step(executor, _loop)
+@PATCH.proves
+def a_variable_is_noted() -> None:
+    renders = expressions.watch()
+    templating.evaluate("{{ probe }}", probe="x")
+    expect(
+        [render.names for render in renders] == [{"probe"}],
+        "templates no longer read their variables through Jinja's context",
+    )
+
+
+@PATCH.around(task_run.LIST_ITEMS)
+def or_none_yet(get_items: Function, run: TaskRun) -> Any:
+    renders = run.keep(Loop(expressions.watch())).renders
     try:
-        result = run()
+        items = get_items(run)
+    except Exception as error:  # Before 2.19, a filter's own error comes through.
+        if not doubts.swaying(renders, Step(run).doubts()):
+            raise
+        run.defer_loop_error(error)
+        renders[-1].error = renders[-1].error or error
+        return None
+    if items == [] and (doubt := doubts.swaying(renders, (step := Step(run)).doubts())):
+        _not_previewed(step, doubt.cause)
+    return items
+
+
+@PATCH.around(worker.SEND_CALLBACK)
+def unless_in_vain(send: Function, queue: Any, name: str, *args: Any, **kwargs: Any) -> None:
+    if name == "v2_runner_retry" and (step := task_run.scope().find(Step)) and step.explain():
+        raise AnsibleError("A plan would wait in vain.")
+    send(queue, name, *args, **kwargs)
+
+
+@PATCH.around(task_run.EXECUTE)
+def carried(execute: Function, run: TaskRun) -> Any:
+    step = run.keep(Step(run))
+    try:
+        result = execute(run)
     except Exception:  # Before 2.19, some failures are raised.
-        if _is_withdrawn():
+        if run.state(effects.Effect).is_withdrawn:
             raise
         if (cause := step.explain()) is None:
             _note_mistake(step)
             raise
-        return _unknown(step, cause, run)
-    if _is_withdrawn():
+        return _unknown(step, cause, execute)
+    if run.state(effects.Effect).is_withdrawn:
         return result
     if flag(result, "failed") and not flag(result, "unreachable"):
         if cause := step.explain():
-            return _unknown(step, cause, run)
+            return _unknown(step, cause, execute)
         _note_mistake(step)
     if flag(result, "skipped") and step.args is None and (cause := _why_skipped(step)):
         _not_previewed(step, cause)
@@ -84,10 +93,6 @@ def _carry(executor: Any, run: Function) -> Any:
         _emit(step, unsure=True)
     step.remember_run()
     return result
-
-
-def _is_withdrawn() -> bool:
-    return bool(effects.current and effects.current.is_withdrawn)
 
 
 def _note_mistake(step: Step) -> None:
@@ -102,19 +107,21 @@ def _note_mistake(step: Step) -> None:
         channel.emit("mistake", host=step.host)
 
 
-def _noted(action: Any, run: Function) -> Any:
-    if _step is None or action._task._uuid != _step.task._uuid:
-        return run()
-    become = action._connection.become
-    _step.begin_action(str(become.get_option("become_user")) if become else "")
+@PATCH.around(actions.RUN)
+def noted(act: Function, run: TaskRun, action: Action) -> Any:
+    step = run.find(Step)
+    if step is None or tasks.uuid(action.task) != tasks.uuid(step.task):
+        return act(run, action)
+    become = action.connection.become
+    step.begin_action(str(become.get_option("become_user")) if become else "")
     try:
-        result = run()
+        result = act(run, action)
     except Exception as error:
-        _step.end_action(
+        step.end_action(
             action, {"skipped" if isinstance(error, AnsibleActionSkip) else "failed": True, "msg": error}
         )
         raise
-    _step.end_action(action, result if isinstance(result, dict) else {})
+    step.end_action(action, result if isinstance(result, dict) else {})
     return result
 
 
@@ -133,13 +140,11 @@ def _not_previewed(step: Step, cause: Cause) -> None:
 
 
 def _emit(step: Step, **fields: Any) -> None:
-    hidden, touched = bool(step.task.no_log), effects.would_touch(step.executor)
-    channel.emit(
-        "effect", host=step.host, task=step.task._uuid, skipped=True, hidden=hidden, touched=touched, **fields
-    )
+    hidden, touched = bool(step.task.no_log), effects.would_touch(step.run)
+    effects.emit(step.run, skipped=True, hidden=hidden, touched=touched, **fields)
 
 
-def _unknown(step: Step, cause: Cause, run: Function) -> Any:
+def _unknown(step: Step, cause: Cause, execute: Function) -> Any:
     """Executes the task again with a false condition, which gives a true skip on every version."""
     task, fault = step.task, step.fault()
     wording = [
@@ -148,16 +153,13 @@ def _unknown(step: Step, cause: Cause, run: Function) -> Any:
     if step.action in ("fail", "assert") and wording:
         # Only its message is unknown, and not whether it fails.
         task.args = {key: value for key, value in step.written.items() if key not in wording}
-        return _carry(step.executor, run)
+        return carried(execute, step.run)
     if mistake := mistakes.hidden(step):
         channel.emit("mistake", host=step.host)
 
-        def refuse(*_: Any, **__: Any) -> NoReturn:
-            raise AnsibleError(mistake)
-
-        task.when, task.post_validate, step.executor._loop_eval_error = [], refuse, None
-        return run()
+        step.run.fail_with(mistake)
+        return execute(step.run)
     step.remember_blind(Cause(str(task.get_name())), likely=False)
     _emit(step, unknown=dataclasses.asdict(cause))
     task.when, task.delegate_to = [False], None
-    return run()
+    return execute(step.run)

@@ -7,9 +7,9 @@ import posixpath
 import re
 import shlex
 from collections.abc import Iterable
-from typing import Any
 
 from .. import notes
+from ..seams.action import Action
 from .things import DAEMON, DEBS, GROUP, LIBRARY, PATH, PROGRAM, RPMS, SERVICE, USER, Lack, Thing
 
 MAX_BYTES = 300 << 20
@@ -86,14 +86,12 @@ def parse(answer: str) -> Contents | None:
     return Contents(paths, empty, code if has_scripts else None) if paths else None
 
 
-def ask(action: Any, things: Iterable[Thing]) -> None:
+def ask(action: Action, things: Iterable[Thing]) -> None:
     """One host answers for all that would install the same versions."""
 
     def answer(thing: Thing) -> bytes:
         command = shlex.join(["sh", "-c", ASK[thing.kind], "-", *thing.name.split()])
-        return str(action._low_level_execute_command(command, sudoable=False)["stdout"]).encode(
-            errors="replace"
-        )
+        return str(action.shell(command, sudoable=False)["stdout"]).encode(errors="replace")
 
     for thing in things:
         if thing.kind in ASK and thing.name not in _parsed:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from .. import results
+from ..seams.protocols import Task
 from . import forecast, lacks, links
 from .things import DAEMON, FILE, FOLDER, GONE, PATH, SCRIPT, STEM, TREE, Cause, Lack, Thing
 
@@ -12,10 +14,10 @@ CONTROLLER, DAEMONS = "controller", "daemons"
 
 
 def note(
-    task: Any, variables: Mapping[str, Any], args: Mapping[str, Any], things: list[Thing], likely: bool
+    task: Task, variables: Mapping[str, Any], args: Mapping[str, Any], things: list[Thing], likely: bool
 ) -> None:
     name = str(task.delegate_to or variables["inventory_hostname"])
-    if str(task.action).rpartition(".")[2] == "fetch":
+    if results.action(task) == "fetch":
         things = [Thing(kind, str(args.get("dest"))) for kind in (FILE, TREE)]
     elif name not in ("localhost", "127.0.0.1") and task.connection != "local":
         started = any(thing.kind == DAEMON for thing in things)
@@ -30,13 +32,13 @@ def note(
     forecast.add(CONTROLLER, [*placed, *(one for one in things if one.kind == SCRIPT)], task, likely)
 
 
-def source(task: Any, complaint: str) -> Cause | None:
+def source(task: Task, complaint: str) -> Cause | None:
     found = lacks.ON_THE_CONTROLLER.search(complaint)
     paths = [found[1], *_places(task, found[1])] if found else []
     return links.explain([Lack(PATH, path) for path in paths], forecast.read(CONTROLLER, paths), "")
 
 
-def _places(task: Any, path: str) -> Iterable[str]:
+def _places(task: Task, path: str) -> Iterable[str]:
     for folder in task.get_search_path():
         yield from (
             os.path.normpath(os.path.join(folder, kind, path)) for kind in ("", "files", "templates", "vars")

@@ -1,23 +1,11 @@
 """Notes which variables each expression of a task reads, and which expression failed."""
 
 import dataclasses
-import pkgutil
 from collections.abc import Iterable
 from typing import Any
 
-from ansible.template import Templar
-from jinja2.runtime import Context, missing
-
-from ansible import template
-
-from ..seams.patching import Function, wrap
-
-# 2.19 has a new engine.
-OWNER, RENDERERS = (
-    ("ansible.template:Templar", ["do_template"])
-    if not hasattr(template, "trust_as_template")
-    else ("ansible._internal._templating._engine:TemplateEngine", ["template", "evaluate_expression"])
-)
+from ..seams import task_run, templating
+from ..seams.seam import Function
 
 
 @dataclasses.dataclass
@@ -36,48 +24,44 @@ class Render:
         return any(isinstance(one, str) and one.strip() in self.text for one in conditions)
 
 
-_renders: list[Render] | None = None
-_open: Render | None = None
+@dataclasses.dataclass
+class Watch:
+    renders: list[Render] = dataclasses.field(default_factory=list)
+    # The outermost expression that is being evaluated.
+    open: Render | None = None
 
 
-def install() -> None:
-    @wrap(Context, "resolve_or_missing")
-    def noted(resolve: Function, self: Any, key: str) -> Any:
-        if _open is None:
-            return resolve(self, key)
-        _open.names.add(key)
-        if (value := resolve(self, key)) is missing:
-            _open.undefined.add(key)
-        return value
-
-    for name in RENDERERS:
-        wrap(pkgutil.resolve_name(OWNER), name)(_watched)
+def noting_its_names(resolve: Function, context: Any, key: str) -> Any:
+    own = task_run.scope().find(Watch)
+    if not (render := own and own.open):
+        return resolve(context, key)
+    render.names.add(key)
+    if templating.is_missing(value := resolve(context, key)):
+        render.undefined.add(key)
+    return value
 
 
-def _watched(render: Function, self: Any, *args: Any, **kwargs: Any) -> Any:
-    global _open
-    if _renders is None:
-        return render(self, *args, **kwargs)
-    outer, source = _open, args[0] if args else next(iter(kwargs.values()))
-    own = _open = outer or Render()
+def noting_its_fault(render: Function, engine: Any, *args: Any, **kwargs: Any) -> Any:
+    if not (watched := task_run.scope().find(Watch)):
+        return render(engine, *args, **kwargs)
+    outer, source = watched.open, args[0] if args else next(iter(kwargs.values()))
+    own = watched.open = outer or Render()
     if isinstance(source, str):
         own.sources.append(source)
     try:
-        return render(self, *args, **kwargs)
+        return render(engine, *args, **kwargs)
     except Exception as error:
         own.error = None if outer else error
         raise
     finally:
-        _open = outer
+        watched.open = outer
         if not outer and (own.names or own.error):
-            _renders.append(own)
+            watched.renders.append(own)
 
 
 def watch() -> list[Render]:
-    """Returns the list that grows with each expression from now on."""
-    global _renders
-    _renders = []
-    return _renders
+    """Returns the list that grows with each of the task's expressions from now on."""
+    return task_run.scope().keep(Watch()).renders
 
 
 def last_fault(renders: list[Render]) -> Render | None:
@@ -85,17 +69,4 @@ def last_fault(renders: list[Render]) -> Render | None:
 
 
 def has_read(name: str) -> bool:
-    return any(name in render.names for render in _renders or [])
-
-
-def trusted(source: str) -> Any:
-    return source if "do_template" in RENDERERS else template.trust_as_template(source)
-
-
-def read_something() -> None:
-    global _renders
-    renders = watch()
-    Templar(loader=None, variables={"probe": "x"}).template(trusted("{{ probe }}"))
-    _renders = None
-    if [render.names for render in renders] != [{"probe"}]:
-        raise LookupError("templates no longer read their variables through Jinja's context")
+    return any(name in render.names for render in task_run.scope().state(Watch).renders)

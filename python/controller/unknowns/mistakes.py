@@ -3,10 +3,8 @@
 from typing import Any
 
 from ansible.errors import AnsibleError
-from ansible.plugins.loader import fragment_loader, module_loader
-from ansible.utils.plugin_docs import get_docstring
 
-from ..seams import execution
+from ..seams import module
 from . import doubts, elsewhere, expressions
 from .step import Step
 
@@ -29,7 +27,7 @@ def hidden(step: Step) -> str | None:
     if step.args is not None:
         return _wrong_argument(step)
     task, renders = step.task, expressions.watch()
-    args = execution.arguments(step.executor, task.args)[0]
+    args = step.run.arguments(task.args)[0]
     excused = {*step.doubts(), "ansible_loop", task.loop_control.loop_var, task.loop_control.index_var}
     for fault in renders:
         if fault.error and doubts.is_own_fault(fault, excused):
@@ -42,7 +40,7 @@ def _missing_source(step: Step, args: dict[str, Any]) -> str | None:
     if step.action not in SOURCES or not args.get("src") or args.get("remote_src"):
         return None
     try:
-        step.executor._loader.path_dwim_relative_stack(
+        step.run.loader.path_dwim_relative_stack(
             step.task.get_search_path(), SOURCES[step.action], args["src"]
         )
     except AnsibleError as error:
@@ -52,15 +50,9 @@ def _missing_source(step: Step, args: dict[str, Any]) -> str | None:
 
 def _wrong_argument(step: Step) -> str | None:
     """Only the documentation of Ansible's own modules is sure to be whole."""
-    module = str(step.task.resolved_action)
-    if not module.startswith("ansible.builtin.") or step.action in OPEN_ENDED:
+    resolved = str(step.task.resolved_action)
+    if not resolved.startswith("ansible.builtin.") or step.action in OPEN_ENDED:
         return None
-    options = (
-        get_docstring(filename=module_loader.find_plugin(module), fragment_loader=fragment_loader)[0].get(
-            "options"
-        )
-        or {}
-    )
-    known = {name for option, about in options.items() for name in (option, *about.get("aliases", ()))}
+    known = module.documented_arguments(resolved)
     wrong = sorted(name for name in step.written if name not in known and not name.startswith("_"))
     return f"Unsupported parameters for ({step.action}) module: {', '.join(wrong)}" if wrong else None

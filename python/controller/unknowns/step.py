@@ -10,7 +10,9 @@ from ansible.errors import AnsibleError
 
 from .. import notes, results
 from ..reporting import touched
-from ..seams import execution
+from ..seams import tasks
+from ..seams.action import Action
+from ..seams.task_run import TaskRun
 from . import contents, doubts, elsewhere, expressions, forecast, lacks, links, makes
 from .doubts import BLIND, PARTIAL, STALE, Doubt
 from .expressions import Render
@@ -21,8 +23,15 @@ TOPIC = "doubts"
 DISPATCHERS = {"service", "package", "dnf", "yum"}
 LOOKERS = {"stat", "find", "slurp"}
 
-# The variables that this worker has put in doubt.
-_doubted: set[str] = set()
+
+@dataclasses.dataclass
+class Loop:
+    """What the items of a task's loop share."""
+
+    # The expressions that gave the items.
+    renders: list[Render] = dataclasses.field(default_factory=list)
+    # The variables that an item has put in doubt.
+    doubted: set[str] = dataclasses.field(default_factory=set)
 
 
 def _listed(value: Any) -> list[Any]:
@@ -30,11 +39,11 @@ def _listed(value: Any) -> list[Any]:
 
 
 class Step:
-    def __init__(self, executor: Any, loop: list[Render]) -> None:
-        self.executor, self.task, self.host = executor, executor._task, executor._host.name
+    def __init__(self, run: TaskRun) -> None:
+        self.run, self.task, self.host = run, run.task, run.host
         self.action = results.action(self.task)
-        self.variables = execution.variables(executor)
-        self.loop, self.renders = loop, expressions.watch()
+        self.variables = run.variables
+        self.loop, self.renders = run.state(Loop).renders, expressions.watch()
         self.written = dict(self.task.args)
         # The action's arguments and its result, if the task got that far.
         self.args: dict[str, Any] | None = None
@@ -57,7 +66,7 @@ class Step:
             own = dict(notes.read(TOPIC, host))
             known.update({name: Doubt(**fields) for name, fields in own.items() if fields})
         if self.args is not None:
-            known.update(dict.fromkeys(_listed(self.task.register), self.own_doubt))
+            known.update(dict.fromkeys(results.registered(self.task), self.own_doubt))
         return {name: doubt for name, doubt in known.items() if doubt}
 
     def swaying(self, conditions: Any) -> Doubt | None:
@@ -69,7 +78,7 @@ class Step:
         self.args, self.becomes, self.simulated = dict(self.task.args), becomes, bool(self.task.check_mode)
         self.began = len(self.renders)
 
-    def end_action(self, action: Any, result: Mapping[str, Any]) -> None:
+    def end_action(self, action: Action, result: Mapping[str, Any]) -> None:
         self.result = dict(result)
         with contextlib.suppress(AnsibleError):
             self._ask_about_packages(action)
@@ -99,15 +108,15 @@ class Step:
             return None
         lacked, said = self._lacked(), results.complaint(self.result)
         things = forecast.read(self.machine, [lack.name for lack in lacked])
-        cause = links.explain(lacked, things, forecast.role(self.task))
+        cause = links.explain(lacked, things, tasks.role_name(self.task))
         return cause or elsewhere.source(self.task, said) or elsewhere.daemon(self.args or {}, said)
 
     def _lacked(self) -> list[Lack]:
         return lacks.read(self.action, self.args or {}, self.result, self.becomes)
 
-    def _ask_about_packages(self, action: Any) -> None:
+    def _ask_about_packages(self, action: Action) -> None:
         """Only when it matters, since the host has to download them."""
-        if results.is_failure(self.result) and not forecast.view and self._lacked():
+        if results.is_failure(self.result) and not forecast.seen_view() and self._lacked():
             cause = self._lack()
             if cause is None or cause.likely:
                 contents.ask(action, forecast.read(self.machine, []))
@@ -177,25 +186,25 @@ class Step:
 
     def remember_run(self) -> None:
         if self.args is None:  # An include, or a skip on known values.
-            self._set_doubts(_listed(self.task.register), None)
+            self._set_doubts(results.registered(self.task), None)
             return
         # To remove what is only forecast is no change to Ansible.
         acts = self.result.get("changed") or self.args.get("state") == "absent"
-        made = acts and (self.simulated or forecast.view)
+        made = acts and (self.simulated or forecast.seen_view())
         if made or self.was_skipped_for_the_plan():
             self._forecast(self.args, likely=False)
         facts = self.result.get("ansible_facts") or {}
         self._set_doubts(
-            [*_listed(self.task.register), *(facts if self.action == "set_fact" else [])], self.own_doubt
+            [*results.registered(self.task), *(facts if self.action == "set_fact" else [])], self.own_doubt
         )
         if facts and self.action != "set_fact":
             self._doubt_facts()
 
     def remember_blind(self, cause: Cause, likely: bool) -> None:
         """An apply will run it or, if only `likely`, may."""
-        args = self.args or execution.arguments(self.executor, self.task.args)[0]
+        args = self.args or self.run.arguments(self.task.args)[0]
         self._forecast(args, likely)
-        names = [*_listed(self.task.register), *(self.task.args if self.action == "set_fact" else [])]
+        names = [*results.registered(self.task), *(self.task.args if self.action == "set_fact" else [])]
         if self.action == "getent":
             names.append(f"getent_{args.get('database')}")
         self._set_doubts(names, Doubt(BLIND, cause.task, cause.likely, self.action in makes.COMMANDS))
@@ -222,9 +231,10 @@ class Step:
         self._set_doubts([name], Doubt(STALE, parts[-1][0].task, True, parts=names) if parts else None)
 
     def _set_doubts(self, names: Iterable[str], doubt: Doubt | None) -> None:
+        doubted = self.run.state(Loop).doubted
         # One item of a loop does not lift the doubt about another.
-        names = [str(name) for name in names if doubt or name not in _doubted]
-        _doubted.update(names if doubt else [])
+        names = [str(name) for name in names if doubt or name not in doubted]
+        doubted.update(names if doubt else [])
         hosts = self.variables.get("ansible_play_batch", []) if self.task.run_once else [self.host]
         for host in map(notes.key, hosts if names else []):
             known = dict(notes.read(TOPIC, host))

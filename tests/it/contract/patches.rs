@@ -1,14 +1,16 @@
 //! Each patch takes effect in this Ansible, and one that does not is noticed.
 
+use std::collections::BTreeSet;
+
 use crate::support::*;
 
-/// An apply with an Ansible that `change` has altered before it starts.
-fn altered(project: &Project, change: &str) -> Run {
+/// A command with an Ansible that `change` has altered before it starts.
+fn altered(project: &Project, change: &str, command: &str) -> Run {
     let python = ansible_folder().join("python");
     let program =
         format!("#!{}\nfrom ansible.cli.playbook import main\n{change}\nmain()\n", python.display());
     let path = format!("{}/bin:/usr/bin:/bin", project.dir.display());
-    project.script("bin/ansible-playbook", &program).playgate("apply").env("PATH", path)
+    project.script("bin/ansible-playbook", &program).playgate(command).env("PATH", path)
 }
 
 fn touching() -> Project {
@@ -16,18 +18,54 @@ fn touching() -> Project {
 }
 
 #[test]
-fn every_patch_takes_effect() {
-    let project = Project::with(&play("a", "", HELLO));
-    for tuning in ["safe", "mitogen"] {
-        project.config(&format!(
-            "tuning: {tuning}\nplaybooks: {{site: {{path: site.yml, converge: true, retries: 1}}}}"
-        ));
-        let outcome = project.playgate("apply").exits(0);
-        assert_eq!(
-            (outcome.list("tuning").len(), &outcome.report()["warnings"]),
-            (if tuning == "safe" { 7 } else { 5 }, &serde_json::json!([]))
-        );
+fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
+    let tasks = "
+- {copy: {content: '{{ lookup(\"pipe\", \"echo a\") | hash }} {{ inside }}', dest: '{{ fleet_state }}/f'}, loop: [1]}
+- {fetch: {src: /etc/passwd, dest: ../back}, vars: {ansible_become: false}}
+- {raw: 'false', ignore_errors: true, check_mode: false}
+- {set_stats: {data: {a: 1}, aggregate: '{{ item }}'}, loop: [true, false]}
+- {set_fact: {a: 1}, no_log: true}
+- meta: reset_connection";
+    let fleet = Fleet::new(&["sshd"], &[]);
+    let project = fleet.hosts("one").project.write("site.yml", play("all", "", tasks));
+    project.vault(&[("group_vars/all.yml", "inside: hush-hush")]);
+    let site =
+        "vault_password: {file: ../pw}\nplaybooks: {site: {path: site.yml, converge: true, retries: 1}}";
+    let watch = include_str!("../support/watch_patches.py");
+    let runs = [("", "plan --rehearse"), ("resident_python: false", "apply"), ("tuning: mitogen", "plan")];
+    for (tuning, command) in runs {
+        project.settings(&format!("{site}\n{tuning}"));
+        let run = altered(project, watch, command).env("K_SSH_KEY", &fleet.sshds[0].key);
+        run.exits(0).never_says("did not take effect");
     }
+    let watched = project.read("../watched");
+    let noted = |wanted: &str| {
+        let notes = watched.lines().map(|line| serde_json::from_str::<(String, String)>(line).unwrap());
+        BTreeSet::from_iter(notes.filter(|(kind, _)| kind == wanted).map(|(_, name)| name))
+    };
+    assert!(noted("handler").len() > 60 && noted("wrapped").len() > 30);
+    assert_eq!((&noted("handler") - &noted("called"), noted("stray")), Default::default());
+}
+
+#[test]
+fn tasks_in_one_process_give_the_results_and_the_masking_of_tasks_in_forks() {
+    let tasks = "
+- {name: reads, copy: {content: 'pin {{ pin }} of {{ inventory_hostname }}', dest: '{{ w }}/pin'}}
+- {name: same digits, copy: {content: 'port 4711', dest: '{{ w }}/port'}}
+- {name: makes, copy: {content: '', dest: '{{ w }}/f'}, when: inventory_hostname == 'a'}
+- {name: unknown on one host, lineinfile: {path: '{{ w }}/{{ item }}', line: x}, loop: '{{ files[inventory_hostname] }}'}
+- {name: hidden, command: echo a-secret, no_log: true, register: it, check_mode: false}
+- {name: later, debug: {msg: '{{ it.stdout }}'}, changed_when: true}";
+    let project = Project::with(&play("web", "vars: {pin: 4711, files: {a: [f], b: [there]}}", tasks));
+    project.write("../work/there", "");
+    let content = |outcome: Outcome| {
+        outcome.never_says("pin 4711").never_says("a-secret").says("port 4711");
+        ["hosts", "changes", "not_previewed", "unknown_until_apply"].map(|list| outcome.list(list))
+    };
+    let in_forks = content(project.playgate("plan").exits(0));
+    assert_eq!(in_forks[3].len(), 1);
+    let in_one = content(altered(&project, include_str!("../support/one_process.py"), "plan").exits(0));
+    assert_eq!(in_one, in_forks);
 }
 
 #[test]
@@ -44,6 +82,14 @@ fn a_guard_that_ansible_goes_around_stops_the_run_before_any_task() {
             "from ansible.plugins.connection import ssh\nssh.Connection.get_option = ssh.ConnectionBase.get_option",
         ),
         (
+            "prompts",
+            "from ansible.executor.process import worker as w\nE = w.TaskExecutor\nw.TaskExecutor = type('E', (E,), {'run': E.run})",
+        ),
+        (
+            "inventory_sources",
+            "from ansible.inventory import manager as m\nimport copy\nm.inventory_loader = copy.copy(m.inventory_loader)",
+        ),
+        (
             "orders",
             "from ansible.cli import playbook as p\nE = p.PlaybookExecutor\np.PlaybookExecutor = type('E', (E,), {'run': E.run})",
         ),
@@ -55,21 +101,36 @@ fn a_guard_that_ansible_goes_around_stops_the_run_before_any_task() {
     let (project, (major, minor)) = (touching(), ansible_version());
     for (guard, change) in changes {
         let message = format!("guard `{guard}` did not take effect in ansible-core {major}.{minor}.");
-        altered(&project, change).exits(3).is("error").says(&message);
+        altered(&project, change, "apply").exits(3).is("error").says(&message);
         assert!(!project.work("ran").exists(), "{guard}");
     }
 }
 
 #[test]
-fn a_newer_ansible_runs_with_a_warning_and_without_the_tuning_that_it_has_no_place_for() {
+fn a_newer_ansible_runs_with_a_warning_and_with_no_rehearsal_or_tuning_that_it_has_no_place_for() {
     let change = "import ansible.release\nansible.release.__version__ = '2.99.0'\n\
-                  from ansible.plugins.action import ActionBase\ndel ActionBase._configure_module";
-    let project = touching();
-    let outcome = altered(&project, change).exits(0);
-    has(&outcome.comment(), "not tested with ansible-core 2.99.0");
-    has(&outcome.comment(), "`bytecode` did not take effect in ansible-core 2.99.0, and was dropped");
+                  from ansible.vars import manager\nimport builtins\nbuiltins.clean_facts = vars(manager).pop('clean_facts')";
+    let fleet = Fleet::new(&["sshd"], &[]);
+    let project = fleet.hosts("one").project.write("site.yml", play("all", "", "- raw: 'true'"));
+    let outcome = altered(project, change, "plan --rehearse").env("K_SSH_KEY", &fleet.sshds[0].key).exits(0);
+    outcome.says("only checked on `one`: playgate was not tested with ansible-core 2.99.0");
+    has(&outcome.comment(), "`shortcuts` did not take effect in ansible-core 2.99.0, and was dropped");
     let tuned = tuning(&outcome);
-    assert!(tuned.get("bytecode").is_none() && tuned["pipelining"] == "true" && project.work("ran").exists());
+    assert!(tuned.get("shortcuts").is_none() && tuned["pipelining"] == "true");
+}
+
+#[test]
+fn ansible_finds_a_hosts_python_by_itself() {
+    let fleet = Fleet::new(&["sshd"], &[]);
+    let project = fleet
+        .hosts("one")
+        .project
+        .write("site.yml", play("all", "", "- {ping: {}, register: it}\n- debug: {var: it}"));
+    project.edit("hosts.ini", "ansible_python_interpreter=/usr/bin/python3\n", "");
+    fleet
+        .apply("")
+        .says("\"discovered_interpreter_python\": \"/usr/bin/python3")
+        .never_says("Unhandled error");
 }
 
 #[test]

@@ -57,14 +57,3 @@ fn the_projects_own_settings_win_over_tuning() {
         .says("forks = the project's own")
         .says("internal_poll_interval = 0.");
 }
-
-#[test]
-fn modules_come_with_their_bytecode_where_the_host_has_our_python() {
-    let project = Project::with(
-        "- hosts: a\n  gather_subset: ['!all', '!min', python]\n  tasks: [{where: {}, register: it}, {debug: {var: it.file}}]",
-    );
-    let module = "from ansible.module_utils import basic\nbasic.AnsibleModule({}, supports_check_mode=True).exit_json(file=basic.__file__)\n";
-    project.write("library/where.py", format!("#!/usr/bin/python\n{module}"));
-    project.playgate("plan").exits(0).says("module_utils/basic.pyc\"");
-    project.config("tuning: 'off'").playgate("plan").exits(0).says("module_utils/basic.py\"");
-}

@@ -1,0 +1,120 @@
+"""An action plugin: the part of a task that runs on the controller."""
+
+import inspect
+import os
+from collections.abc import Callable
+from typing import Any
+
+from ansible.plugins.action import ActionBase
+from ansible.plugins.loader import module_loader
+
+from . import connection, task_run
+from .connection import Connection
+from .protocols import Result, Task, Variables
+from .seam import Function, LateSeam, Seam, attach_to
+from .state import Holder
+from .task_run import TaskRun
+
+BASE = "ansible.plugins.action:ActionBase"
+
+
+class Action(Holder):
+    def __init__(self, plugin: Any) -> None:
+        super().__init__()
+        self.plugin = plugin
+
+    @classmethod
+    def of(cls, plugin: Any) -> "Action":
+        if "playgate" not in vars(plugin):
+            plugin.playgate = cls(plugin)
+        own: Action = plugin.playgate
+        return own
+
+    @property
+    def task(self) -> Task:
+        task: Task = self.plugin._task
+        return task
+
+    @property
+    def connection(self) -> Connection:
+        return Connection.of(self.plugin._connection)
+
+    @property
+    def is_stock(self) -> bool:
+        """Any other action plugin might reach the host by a way of its own."""
+        path = getattr(self.plugin, "_original_path", None) or inspect.getfile(type(self.plugin))
+        return os.path.dirname(path) == os.path.dirname(inspect.getfile(ActionBase))
+
+    @property
+    def is_pipelined(self) -> bool:
+        return bool(self.plugin._is_pipelining_enabled("new"))
+
+    @property
+    def becomes_unprivileged(self) -> bool:
+        return bool(self.plugin._is_become_unprivileged())
+
+    def template(self, value: Any) -> Any:
+        return self.plugin._templar.template(value)
+
+    def shell(self, command: str, sudoable: bool = True) -> Result:
+        return dict(self.plugin._low_level_execute_command(command, sudoable=sudoable))
+
+    def run_module(self, name: str, args: dict[str, Any], variables: Variables) -> Result:
+        return dict(self.plugin._execute_module(name, args, task_vars=variables))
+
+    def module_file(self, name: str) -> str:
+        """Of the module in Python that the name stands for in this task, or empty."""
+        return str(module_loader.find_plugin(name, ".py", collection_list=self.task.collections) or "")
+
+    def remove_temporary_folder(self) -> None:
+        self.plugin._remove_tmp_path(self.plugin._connection._shell.tmpdir)
+
+    def set_check_mode(self, value: bool) -> None:
+        # In 2.16, some actions ask the context.
+        self.task.check_mode = self.plugin._play_context.check_mode = value
+
+    def by_openssh(self, variables: Variables, template: Function) -> Connection:
+        """Another connection to its host, whichever plugin its own is."""
+        return connection.with_options("ansible.builtin.ssh", self.plugin._play_context, variables, template)
+
+
+def of_an_action(stock: Function, around: Callable[[Function], Function]) -> Function:
+    handled = around(lambda action, *args, **kwargs: stock(action.plugin, *args, **kwargs))
+    return lambda plugin, *args, **kwargs: handled(Action.of(plugin), *args, **kwargs)
+
+
+def _making(stock: Function, _: Any) -> Function:
+    def create(plugin: Any, *args: Any, **kwargs: Any) -> None:
+        stock(plugin, *args, **kwargs)
+        if TaskRun.current:
+            attach_to(plugin, MAKE)
+
+    return create
+
+
+def _outermost(stock: Function, around: Callable[[Function], Function]) -> Function:
+    def run(plugin: Any, *args: Any, **kwargs: Any) -> Any:
+        own = TaskRun.current
+        if own is None or own.is_acting:
+            return stock(plugin, *args, **kwargs)
+        own.is_acting = True
+        try:
+            return around(lambda *_: stock(plugin, *args, **kwargs))(own, Action.of(plugin))
+        finally:
+            own.is_acting = False
+
+    return run
+
+
+MAKE = Seam(f"{BASE}.__init__", _making, needs=(task_run.RUN,))
+# For each action that no other has started. A handler gets the `TaskRun` and the `Action`.
+RUN = LateSeam(f"{BASE}.run", MAKE, _outermost)
+# A handler of these gets the `Action` first.
+STAT = LateSeam(f"{BASE}._execute_remote_stat", MAKE, of_an_action)
+FETCH_DIFF = LateSeam(f"{BASE}._get_diff_data", MAKE, of_an_action)
+PARSE_OUTPUT = LateSeam(f"{BASE}._parse_returned_data", MAKE, of_an_action)
+COPY_FILE = LateSeam("ansible.plugins.action.copy:ActionModule._copy_file", MAKE, of_an_action)
+
+
+def copies_files(action: Action) -> bool:
+    return hasattr(action.plugin, COPY_FILE.name)

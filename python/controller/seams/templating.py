@@ -1,0 +1,82 @@
+"""Expressions: the variables that they read, their filters and their lookups."""
+
+from collections.abc import Callable
+from typing import Any
+
+import jinja2.runtime
+from ansible.parsing.dataloader import DataLoader
+from ansible.template import Templar
+
+from . import versions
+from .protocols import Variables
+from .seam import Function, LateSeam, Seam, attach_to
+
+ENGINE = "ansible._internal._templating._engine:TemplateEngine"
+LAZY = "ansible._internal._templating._lazy_containers:_AnsibleLazyTemplateMixin"
+
+
+def evaluator(loader: Any, variables: Variables) -> Function:
+    template: Function = Templar(loader=loader, variables=variables).template
+    return template
+
+
+def evaluate(source: str, **variables: Any) -> Any:
+    return evaluator(DataLoader(), variables)(versions.trusted(source))
+
+
+def loader_seam(kind: str) -> Seam:
+    """The maker of the plugins of that kind. Each learns the short name by which it was asked for."""
+
+    def making(stock: Function, _: Any) -> Function:
+        def get(name: str, *args: Any, **kwargs: Any) -> Any:
+            plugin = stock(name, *args, **kwargs)
+            if plugin is not None and not isinstance(plugin, type):
+                plugin.playgate_name = name.rsplit(".", 1)[-1]
+                attach_to(plugin, seam)
+            return plugin
+
+        return get
+
+    seam = Seam(f"ansible.plugins.loader:{kind}_loader.get", making)
+    return seam
+
+
+def by_name(stock: Function, around: Callable[[Function], Function]) -> Function:
+    """A handler gets the plugin's short name first."""
+
+    def method(plugin: Any, *args: Any, **kwargs: Any) -> Any:
+        return around(lambda _, *a, **k: stock(plugin, *a, **k))(plugin.playgate_name, *args, **kwargs)
+
+    return method
+
+
+# The filters that make a digest of their input.
+DIGESTS = {"hash", "md5", "sha1", "checksum", "password_hash", "to_uuid"}
+
+LOOKUP = LateSeam("ansible.plugins.lookup:LookupBase.run", loader_seam("lookup"), by_name)
+DIGEST = LateSeam(
+    "ansible.plugins:AnsibleJinja2Plugin._function",
+    loader_seam("filter"),
+    find=lambda plugin: plugin if plugin.playgate_name in DIGESTS else None,
+    is_optional=True,
+)
+# A handler of these gets the list or mapping, and the key.
+READS = (
+    Seam("ansible.vars.hostvars:HostVarsVars.__getitem__"),
+    Seam(
+        f"{LAZY}._proxy_or_render_lazy_value"
+        if versions.IS_LAZY
+        else "ansible.template.vars:AnsibleJ2Vars.__getitem__"
+    ),
+)
+RENDERS = (
+    (Seam(f"{ENGINE}.template"), Seam(f"{ENGINE}.evaluate_expression"))
+    if versions.IS_LAZY
+    else (Seam("ansible.template:Templar.do_template"),)
+)
+RESOLVE = Seam("jinja2.runtime:Context.resolve_or_missing")
+
+
+def is_missing(value: Any) -> bool:
+    """Of what `RESOLVE` gives."""
+    return value is jinja2.runtime.missing
