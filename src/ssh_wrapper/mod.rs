@@ -149,10 +149,11 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
 
 /// A host that has gone silent ends as unreachable, before its lock lapses, unless the project has its own rule.
 fn with_keep_alive(arguments: Arguments, ssh: Option<&Path>) -> Arguments {
-    let settings = ssh.and_then(|ssh| sockets::settings(ssh, &arguments)).unwrap_or_default();
-    // Debian's ssh has 300 under `BatchMode`.
-    let is_unset = |line: &str| ["serveraliveinterval 0", "serveraliveinterval 300"].contains(&line);
-    match settings.lines().any(is_unset) && arguments.options("ServerAliveInterval").next().is_none() {
+    // Under `BatchMode`, Debian's ssh reports a default of 300, which would pass for the project's own.
+    let query = arguments.after(&["BatchMode=no".into()]);
+    let settings = ssh.and_then(|ssh| sockets::settings(ssh, &query)).unwrap_or_default();
+    let is_unset = settings.lines().any(|line| line == "serveraliveinterval 0");
+    match is_unset && arguments.options("ServerAliveInterval").next().is_none() {
         true => arguments.after(&["ServerAliveInterval=15".into(), "ServerAliveCountMax=4".into()]),
         false => arguments,
     }

@@ -25,6 +25,7 @@ mod secrets;
 mod selection;
 mod shards;
 mod snapshots;
+mod ssh_wrapper;
 mod steps;
 mod tries;
 mod unknowns;
