@@ -15,15 +15,17 @@ use super::shared::Shared;
 use super::step::Step;
 use super::targets::{Target, TargetsFrom};
 use super::values::{Allowance, At, Duration, EnvName, Id, Image, List, Pattern, Prefix, Secret, Variable};
+use super::yaml::{quotable, quotable_at};
 
 pub type Playbooks = Shared<IndexMap<Id, Playbook>>;
 
 /// The configuration of playgate. Paths are relative to this file.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "settings such as `inventory:` and `playbooks:`")]
-#[schemars(title = "playgate.yml")]
+#[serde(default, deny_unknown_fields, expecting = "settings such as `inventory:` and `playbooks:`")]
+#[schemars(!default, title = "playgate.yml")]
 pub struct Settings {
     /// The version of this format. Default: 1.
+    #[serde(deserialize_with = "quotable_at")]
     pub version: Option<At<u32>>,
     /// Ignored: a place to define YAML anchors.
     #[serde(rename = "anchors")]
@@ -45,6 +47,7 @@ pub struct Settings {
     /// How much playgate speeds Ansible up. A setting that the project makes always wins. Default: safe.
     pub tuning: Option<Tuning>,
     /// With `tuning: safe`, keep one Python running on each host, which forks for each module. Default: true.
+    #[serde(deserialize_with = "quotable")]
     pub resident_python: Option<bool>,
     /// What a merge request plans. Default: all.
     pub scope: Option<Scope>,
@@ -57,6 +60,7 @@ pub struct Settings {
     /// The same for the login of the plan key. Default: `become_password`.
     pub plan_become_password: Option<Secret>,
     /// Give Ansible a private HOME, no ansible.cfg, and only a base environment.
+    #[serde(deserialize_with = "quotable")]
     pub isolate: Option<bool>,
     /// Variables that Ansible gets although it is isolated or playgate would withhold them.
     pub pass_env: Option<List<Pattern>>,
@@ -81,18 +85,22 @@ pub struct Settings {
     #[serde(skip)]
     pub discovered: Shared<Discovered>,
     /// Hold a lock on each host while changing it, so that no two runs overlap. Default: true.
+    #[serde(deserialize_with = "quotable")]
     pub lock: Option<bool>,
     /// How long a run waits for another's locks. Default: 10m.
     pub lock_wait: Option<Duration>,
     /// In an environment: `playgate try` may apply an open request to it. It needs a key of its own.
+    #[serde(deserialize_with = "quotable_at")]
     pub allow_try: Option<At<bool>>,
     /// How long a try holds its environment. Default: 24h.
     pub try_expiry: Option<Duration>,
     /// The times at which nothing is applied.
     pub freeze: Option<List<Window>>,
     /// Plan the merge base too, and label each change as caused by the request or already there.
+    #[serde(deserialize_with = "quotable")]
     pub compare_base: Option<bool>,
     /// Make plans by running the tasks for real, in a view of each host that is thrown away. It needs root there.
+    #[serde(deserialize_with = "quotable")]
     pub rehearse: Option<bool>,
     pub rehearsal: Option<Rehearsal>,
     pub gate: Option<Gate>,
@@ -121,16 +129,19 @@ pub enum Scope {
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "`max_mib:` and `ignore:`")]
+#[serde(default, deny_unknown_fields, expecting = "`max_mib:` and `ignore:`")]
+#[schemars(!default)]
 pub struct Rehearsal {
     /// The most of a host's memory that its view may fill with files, in MiB. Default: 2048.
+    #[serde(deserialize_with = "quotable")]
     pub max_mib: Option<std::num::NonZeroU32>,
     /// Paths whose changes are noise, besides the built-in ones.
     pub ignore: Option<List<Pattern>>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "SSH settings such as `credentials:`")]
+#[serde(default, deny_unknown_fields, expecting = "SSH settings such as `credentials:`")]
+#[schemars(!default)]
 pub struct Ssh {
     /// `FLEET` reads FLEET_SSH_KEY or FLEET_SSH_KEY_B64, and FLEET_SSH_KEY_PASSPHRASE.
     pub credentials: Option<Prefix>,
@@ -147,11 +158,17 @@ pub struct Ssh {
     /// The only host keys to trust. Default: the job's own known_hosts files.
     pub known_hosts: Option<At<String>>,
     /// Accept any host key.
+    #[serde(deserialize_with = "quotable")]
     pub insecure_ignore_host_key: Option<bool>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a playbook's settings, such as `{path: site.yml, converge: true}`")]
+#[serde(
+    default,
+    deny_unknown_fields,
+    expecting = "a playbook's settings, such as `{path: site.yml, converge: true}`"
+)]
+#[schemars(!default)]
 pub struct Playbook {
     /// Where it is declared.
     #[serde(skip)]
@@ -169,13 +186,15 @@ pub struct Playbook {
     pub on: Option<At<List>>,
     pub description: Option<String>,
     /// Part of the set that `plan` and `apply` run. Default: false, which makes it a runbook.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "quotable")]
     pub converge: bool,
     /// False: a failure only warns. Default: true.
+    #[serde(deserialize_with = "quotable")]
     pub required: Option<bool>,
     /// What a plan does with a playbook that check mode cannot pass. Default: block.
     pub plan: Option<PlanPolicy>,
     /// Whether its plans are rehearsed. It wins over the top level and over `--rehearse`.
+    #[serde(deserialize_with = "quotable")]
     pub rehearse: Option<bool>,
     /// Limit it to these inventory groups.
     pub groups: Option<At<List>>,
@@ -185,14 +204,15 @@ pub struct Playbook {
     pub timeout: Option<Duration>,
     pub tags: Option<List>,
     pub skip_tags: Option<List>,
+    #[serde(deserialize_with = "quotable")]
     pub forks: Option<std::num::NonZeroU32>,
-    #[serde(rename = "become")]
+    #[serde(rename = "become", deserialize_with = "quotable")]
     pub escalate: Option<bool>,
     /// It is fine for no host or task to match.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "quotable")]
     pub allow_empty: bool,
     /// How often to try hosts again that were only unreachable.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "quotable")]
     pub retries: u8,
     #[serde(default)]
     pub vars: IndexMap<Variable, Value>,
@@ -213,6 +233,7 @@ pub struct Playbook {
     /// Runs when the rollout fails, on the hosts that it touched.
     pub rollback_playbook: Option<At<String>>,
     /// Record the release on each host, for `status` and `rollback`.
+    #[serde(deserialize_with = "quotable")]
     pub release_marker: Option<bool>,
     /// It may use host variables. Default: `/var/lib/playgate`.
     pub release_marker_dir: Option<String>,
@@ -280,13 +301,16 @@ pub enum PlanPolicy {
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "gate rules such as `fail_on_skip:`")]
+#[serde(default, deny_unknown_fields, expecting = "gate rules such as `fail_on_skip:`")]
+#[schemars(!default)]
 pub struct Gate {
     /// The modes in which a missing key fails the job.
     pub fail_on_skip: Option<List<Gated>>,
     /// A syntax error fails a merge request that has no key.
+    #[serde(deserialize_with = "quotable")]
     pub keyless_syntax: Option<bool>,
     /// A task that is unknown until apply fails the plan.
+    #[serde(deserialize_with = "quotable")]
     pub fail_on_unknown: Option<bool>,
     /// Failed hosts to tolerate. Default: 0.
     pub max_failed: Option<Allowance>,
@@ -297,8 +321,10 @@ pub struct Gate {
     /// Changes that may not be made.
     pub deny: Option<Deny>,
     /// Refuse an apply that would make a change that nobody reviewed.
+    #[serde(deserialize_with = "quotable")]
     pub match_plan: Option<bool>,
     /// Refuse an automatic apply unless its merged request had this many approvals.
+    #[serde(deserialize_with = "quotable")]
     pub approvals: Option<usize>,
     /// A request passes only once its last commit was tried in this environment without a failure.
     pub require_try: Option<At<Id>>,
@@ -320,9 +346,11 @@ pub struct Deny {
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "report settings such as `diffs:`")]
+#[serde(default, deny_unknown_fields, expecting = "report settings such as `diffs:`")]
+#[schemars(!default)]
 pub struct Reporting {
     /// Show diffs. Default: true, unless the forge says that the repository is public.
+    #[serde(deserialize_with = "quotable")]
     pub diffs: Option<bool>,
     /// Paths whose diffs are never shown, besides the built-in ones.
     pub hide: Option<List<Pattern>>,

@@ -7,6 +7,7 @@ use serde_json::Value;
 
 use super::file::Playbook;
 use super::values::Scalar;
+use super::yaml::quotable;
 use crate::error::{Error, Result};
 use crate::text::{names, suggestion};
 
@@ -16,12 +17,14 @@ pub struct Input {
     pub description: Option<String>,
     #[serde(rename = "type")]
     pub kind: Kind,
+    #[serde(deserialize_with = "quotable")]
     pub required: bool,
     #[schemars(with = "Option<Scalar>")]
     pub default: Option<String>,
     #[schemars(with = "Vec<Scalar>")]
     pub choices: Vec<String>,
     /// Mask the value everywhere.
+    #[serde(deserialize_with = "quotable")]
     pub secret: bool,
 }
 

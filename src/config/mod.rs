@@ -17,7 +17,7 @@ mod tries;
 pub mod values;
 pub mod yaml;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use indexmap::IndexSet;
 
@@ -294,6 +294,10 @@ impl Project {
 
     pub fn resolve(&self, path: &str) -> PathBuf {
         self.root.join(path)
+    }
+
+    pub fn config_file(&self) -> PathBuf {
+        self.root.join(Path::new(&self.config_name).file_name().unwrap_or_default())
     }
 
     pub fn timeout(&self, playbook: &Playbook) -> Option<std::time::Duration> {

@@ -9,6 +9,7 @@ use super::file::{PlanPolicy, Playbook};
 use super::shared::Shared;
 use super::targets::{Target, TargetsFrom};
 use super::values::{At, Duration, Id, Image, List, Secret, Variable};
+use super::yaml::quotable;
 
 /// Exactly one of `path` and `wait_for_ssh`. What it leaves out is the playbook's.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
@@ -23,6 +24,7 @@ pub struct Step {
     pub targets: Option<At<Shared<Vec<Target>>>>,
     pub targets_from: Option<At<TargetsFrom>>,
     /// Trust the key of a host that is not known yet, in this step and the rest of the run.
+    #[serde(deserialize_with = "quotable")]
     pub accept_new_host_keys: bool,
     pub image: Option<Image>,
     pub plan: Option<PlanPolicy>,
@@ -30,10 +32,13 @@ pub struct Step {
     pub timeout: Option<Duration>,
     pub tags: Option<List>,
     pub skip_tags: Option<List>,
+    #[serde(deserialize_with = "quotable")]
     pub forks: Option<std::num::NonZeroU32>,
-    #[serde(rename = "become")]
+    #[serde(rename = "become", deserialize_with = "quotable")]
     pub escalate: Option<bool>,
+    #[serde(deserialize_with = "quotable")]
     pub allow_empty: Option<bool>,
+    #[serde(deserialize_with = "quotable")]
     pub retries: Option<u8>,
     pub vars: IndexMap<Variable, Value>,
     pub vars_files: Option<At<List>>,
@@ -47,6 +52,7 @@ pub struct Wait {
     /// Default: 5m.
     pub timeout: Option<Duration>,
     /// The same as on the step.
+    #[serde(deserialize_with = "quotable")]
     pub accept_new_host_keys: bool,
 }
 

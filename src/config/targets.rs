@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::data;
 use super::values::Scalar;
+use super::yaml::quotable;
 use crate::text::suggestion;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -19,6 +20,8 @@ pub struct Target {
     /// Its name in the inventory. Default: `host`, with the port where targets share one.
     pub name: Option<String>,
     pub user: Option<String>,
+    #[serde(default, deserialize_with = "quotable")]
+    #[schemars(!default)]
     pub port: Option<std::num::NonZeroU16>,
     /// Each becomes a group: `region: eu-1` is `region_eu_1`.
     #[serde(default)]

@@ -1,16 +1,17 @@
 //! Reads the YAML that users write, within stated limits, and says where it is wrong.
 
-use serde::de::DeserializeOwned;
+use serde::de::{DeserializeOwned, Error as _};
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
 use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
 use serde_saphyr::{Error as YamlError, MessageFormatter, UserMessageFormatter};
 
+use super::values::At;
 use crate::text::suggestion;
 
 pub const MAX_BYTES: usize = 1 << 20;
 const MAX_DEPTH: usize = 32;
 const MAX_PROBLEMS: usize = 20;
-/// Each costs another reading of the file.
-const MAX_UNQUOTED: usize = 200;
 
 /// What can be read of the file, and every problem met on the way. Serde stops at the first, so
 /// the entry at fault is blanked and the rest is read again.
@@ -41,16 +42,12 @@ pub fn salvage<T: DeserializeOwned + Default>(name: &str, bytes: &[u8]) -> (Opti
         );
     }
     let (mut text, mut problems) = (as_ansible_reads_it(&text), Vec::new());
-    let mut quotes_left = MAX_UNQUOTED;
     while problems.len() < MAX_PROBLEMS {
-        let error = match parse::<T>(&text) {
+        // A file with nothing but comments is null.
+        let error = match parse::<Option<T>>(&text) {
             Ok(value) => return (Some(value.unwrap_or_default()), problems),
             Err(error) => error,
         };
-        if let Some(bare) = unquoted(&text, &error).filter(|_| quotes_left > 0) {
-            (text, quotes_left) = (bare, quotes_left - 1);
-            continue;
-        }
         let local = matches!(
             error.original_error(),
             YamlError::SerdeUnknownField { .. }
@@ -95,14 +92,20 @@ fn as_ansible_reads_it(text: &str) -> String {
     out + &text[done..]
 }
 
-/// Where a number or a boolean is wanted, one in quotes is meant as that. The columns stay as they are.
-fn unquoted(text: &str, error: &YamlError) -> Option<String> {
-    let YamlError::InvalidScalar { location, .. } = error.original_error() else { return None };
-    let (start, _) = text.char_indices().nth(usize::try_from(location.span().offset()).ok()?)?;
-    let quote = text[start..].chars().next().filter(|c| "'\"".contains(*c))?;
-    let (word, rest) = text[start + 1..].split_once(quote)?;
-    let is_word = !word.trim().is_empty() && word.trim().chars().all(|c| c.is_ascii_alphanumeric());
-    is_word.then(|| format!("{}{word}  {rest}", &text[..start]))
+/// For `deserialize_with`: a number or a boolean, which may be in quotes.
+pub fn quotable<'de, D: Deserializer<'de>, T: DeserializeOwned>(from: D) -> Result<T, D::Error> {
+    let value = Value::deserialize(from)?;
+    let is_word = |word: &&str| !word.is_empty() && word.chars().all(|c| c.is_ascii_alphanumeric());
+    let bare = value.as_str().map(str::trim).filter(is_word).map_or_else(|| value.to_string(), Into::into);
+    parse(&bare).map_err(|error| D::Error::custom(explain(&error)))
+}
+
+/// Like `quotable`, for a value that keeps its line.
+pub fn quotable_at<'de, D: Deserializer<'de>, T: DeserializeOwned>(
+    from: D,
+) -> Result<Option<At<T>>, D::Error> {
+    let Some(At { value, line }) = Option::<At<Value>>::deserialize(from)? else { return Ok(None) };
+    Ok(Some(At { value: quotable(value).map_err(D::Error::custom)?, line }))
 }
 
 /// Blanks a line and those indented under it, keeping the numbers of the others.
@@ -116,8 +119,7 @@ fn without_entry(text: &str, line: usize) -> String {
     lines.join("\n")
 }
 
-/// `None` for a file with nothing in it but comments.
-fn parse<T: DeserializeOwned>(text: &str) -> Result<Option<T>, Box<YamlError>> {
+fn parse<T: DeserializeOwned>(text: &str) -> Result<T, Box<YamlError>> {
     let options = serde_saphyr::options! {
         budget: serde_saphyr::budget! { max_depth: MAX_DEPTH, enforce_alias_anchor_ratio: false },
         // As in Ansible, `0644` is octal.
@@ -147,6 +149,8 @@ fn explain(error: &YamlError) -> String {
             format!("this must be a whole number{most}. Write it in digits, as in `2`.")
         }
         YamlError::InvalidScalar { ty: "boolean" | "bool", .. } => "this must be `true` or `false`.".into(),
+        // `quotable` has explained it already.
+        YamlError::Message { msg, .. } if msg.ends_with('.') => msg.to_string(),
         _ if error.budget_breach().is_some() => {
             format!("nested deeper than {MAX_DEPTH} levels, or its aliases expand too far. Flatten it.")
         }

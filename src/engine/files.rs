@@ -22,6 +22,10 @@ pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
     }
     let absent = |line: u64, what: &str, path: &str, place: PathBuf| {
         let text = match line {
+            0 if is_empty(project) => format!(
+                "{} is empty, and there is no `{path}`. Name your playbooks in it, or delete it and run `playgate init`.",
+                project.config_name
+            ),
             0 => format!(
                 "there is no `{path}`, and no {} names other playbooks. Run `playgate init`.",
                 project.config_name
@@ -76,4 +80,10 @@ pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
         _ => {}
     }
     errors
+}
+
+/// Whether the config file exists and has nothing but comments.
+fn is_empty(project: &Project) -> bool {
+    let is_blank = |line: &str| line.split('#').next().is_none_or(|code| ["", "---"].contains(&code.trim()));
+    std::fs::read_to_string(project.config_file()).is_ok_and(|text| text.lines().all(is_blank))
 }

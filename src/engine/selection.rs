@@ -1,7 +1,7 @@
 //! Narrows a schedule to what is affected, to a sample or to a shard.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::texts;
 use crate::model::report::{Sample, Shard};
@@ -126,8 +126,7 @@ fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Chang
     let loaded = surveyed.iter().flat_map(|one| &one.outline.plays).flat_map(|play| &play.files);
     let named =
         schedule.units.iter().flat_map(|unit| unit.playbook.vars_files.iter().flat_map(|files| files.iter()));
-    let config = project.root.join(Path::new(&project.config_name).file_name().unwrap_or_default());
-    let extra_variables: Vec<PathBuf> = named.map(|file| real(file)).chain([config]).collect();
+    let extra_variables: Vec<PathBuf> = named.map(|file| real(file)).chain([project.config_file()]).collect();
     let plain_vaults: Vec<PathBuf> =
         surveyed.iter().flat_map(|one| one.inventory.plain_vaults.clone()).collect();
     let texts = texts::read(

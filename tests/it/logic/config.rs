@@ -1,5 +1,7 @@
 //! `playgate.yml` as people really save it, and `validate`.
 
+use serde_json::Value;
+
 use crate::support::*;
 
 fn refused(config: impl AsRef<[u8]>) -> Outcome {
@@ -149,6 +151,52 @@ playbooks:
         .env("PATH", "/nonexistent")
         .exits(0)
         .says("Playbooks  `site`");
+}
+
+/// A config for each number and boolean of the schema, which sets only that, in quotes.
+fn quoted_leaves(schema: &Value, at: &Value) -> Vec<String> {
+    if let Some(name) = at["$ref"].as_str() {
+        return schema.pointer(&name[1..]).map_or(Vec::new(), |target| quoted_leaves(schema, target));
+    }
+    let inside = |inner: &Value, open: &str, close: &str| {
+        Vec::from_iter(quoted_leaves(schema, inner).iter().map(|leaf| format!("{open}{leaf}{close}")))
+    };
+    let kinds = at["type"].to_string();
+    let mut found = Vec::from_iter(kinds.contains("integer").then(|| "'1'".to_owned()));
+    found.extend(kinds.contains("boolean").then(|| "\"yes\"".to_owned()));
+    for (key, inner) in at["properties"].as_object().into_iter().flatten() {
+        found.extend(inside(inner, &format!("{{{key}: "), "}"));
+    }
+    found.extend(at.get("additionalProperties").into_iter().flat_map(|inner| inside(inner, "{a: ", "}")));
+    found.extend(at.get("items").into_iter().flat_map(|inner| inside(inner, "[", "]")));
+    // `Scalar` is read as it is spelled.
+    let choices = at["anyOf"].as_array().into_iter().flatten().filter(|one| one["type"] != "boolean");
+    found.extend(choices.flat_map(|inner| inside(inner, "", "")));
+    found
+}
+
+#[test]
+fn every_number_and_boolean_may_be_in_quotes() {
+    let project = Project::empty();
+    let mut schema: Value = serde_json::from_str(&project.playgate("schema config").exits(0).log).unwrap();
+    // They repeat the other keys.
+    for key in ["environments", "discover"] {
+        schema["properties"].as_object_mut().unwrap().remove(key);
+    }
+    let configs = quoted_leaves(&schema, &schema);
+    assert!(configs.len() > 30, "{configs:?}");
+    for config in configs {
+        let run = project.write("playgate.yml", &config).playgate("explain").env("PATH", "/nonexistent");
+        let log = run.start().finish().log;
+        assert!(!log.contains("this must be") && !log.contains("wrong kind"), "{config}: {log}");
+    }
+}
+
+#[test]
+fn an_empty_config_is_called_that() {
+    for config in ["", "---\n# later\n"] {
+        refused(config).says("playgate.yml is empty").says("delete it and run `playgate init`");
+    }
 }
 
 #[test]
