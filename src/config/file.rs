@@ -362,9 +362,12 @@ pub struct Reporting {
     pub author: Option<String>,
 }
 
+/// Fills the listed fields of `$own` from `$base` where they are unset. Every other field must be named under
+/// `except`, so that a new key does not compile until it is decided whether environments inherit it.
 macro_rules! inherit {
-    ($own:expr, $base:expr; $($field:ident),+) => {
-        $($own.$field = $own.$field.take().or_else(|| $base.$field.clone());)+
+    ($own:expr, $base:expr, $kind:ident { $($field:ident),+ } except { $($other:ident),* }) => {
+        let $kind { $($field,)+ $($other: _,)* } = $base;
+        $($own.$field = $own.$field.take().or_else(|| $field.clone());)+
     };
 }
 
@@ -376,28 +379,34 @@ impl Settings {
 
     /// An environment's settings, with what it leaves out taken from the top level.
     pub fn over(mut self, base: &Self) -> Self {
-        if let (Some(At { value: own, .. }), Some(base)) = (&mut self.ssh, &base.ssh) {
+        if let (Some(At { value: own, .. }), Some(At { value: base, .. })) = (&mut self.ssh, &base.ssh) {
             // Keys are inherited together: one environment's plan key is no use in another.
             if own.credentials.is_none() && own.key.is_none() {
-                inherit!(own, base; credentials, key, plan_credentials, plan_key);
+                inherit!(own, base, Ssh { credentials, key, plan_credentials, plan_key }
+                    except { user, plan_user, known_hosts, insecure_ignore_host_key });
             }
-            inherit!(own, base; user, plan_user, known_hosts, insecure_ignore_host_key);
+            inherit!(own, base, Ssh { user, plan_user, known_hosts, insecure_ignore_host_key }
+                except { credentials, key, plan_credentials, plan_key });
         }
         if let (Some(own), Some(base)) = (&mut self.gate, &base.gate) {
-            inherit!(own, base; fail_on_skip, fail_on_unknown, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan, approvals, require_try);
+            inherit!(own, base, Gate { fail_on_skip, fail_on_unknown, keyless_syntax, max_failed, max_unreachable,
+                max_changed, deny, match_plan, approvals, require_try } except {});
         }
         if let (Some(own), Some(base)) = (&mut self.report, &base.report) {
-            inherit!(own, base; diffs, hide, template, parts, author);
+            inherit!(own, base, Reporting { diffs, hide, template, parts, author } except {});
         }
         if let (Some(own), Some(base)) = (&mut self.rehearsal, &base.rehearsal) {
-            inherit!(own, base; max_mib, ignore);
+            inherit!(own, base, Rehearsal { max_mib, ignore } except {});
         }
         if self.inventory.is_none() && self.targets.is_none() && self.targets_from.is_none() {
-            inherit!(self, base; inventory, targets, targets_from);
+            (self.inventory, self.targets) = (base.inventory.clone(), base.targets.clone());
+            self.targets_from = base.targets_from.clone();
         }
-        inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
-        inherit!(self, base; playbooks, tuning, resident_python, scope, compare_base, rehearse, rehearsal, gate, report);
-        inherit!(self, base; become_password, plan_become_password, lock, lock_wait, try_expiry);
+        inherit!(self, base, Settings { image, requirements, branch, timeout, tuning, resident_python, scope, ssh,
+            vault_password, become_password, plan_become_password, isolate, pass_env, needs_env, playbooks, discover,
+            lock, lock_wait, try_expiry, freeze, compare_base, rehearse, rehearsal, gate, report }
+            except { inventory, targets, targets_from, vars, inherited_vars, secret_vars, inherited_secret_vars,
+            version, _anchors, discovered, allow_try, environments });
         (self.inherited_vars, self.inherited_secret_vars) = (base.vars.clone(), base.secret_vars.clone());
         self
     }
