@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::feed::Feed;
-use super::file::Playbook;
+use super::playbook::Playbook;
 use super::targets::TargetsFrom;
 use super::values::{At, Id, List, Variable};
 

@@ -5,11 +5,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::file::Playbook;
-use super::values::Scalar;
+use super::values::{At, Scalar, Variable};
 use super::yaml::quotable;
 use crate::error::{Error, Result};
 use crate::text::{names, suggestion};
+
+pub type Inputs = IndexMap<Variable, At<Option<Input>>>;
 
 #[derive(Debug, Clone, Default, Deserialize, Serialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "an input's settings, such as `{required: true}`")]
@@ -94,20 +95,20 @@ pub enum Source {
 /// Checks `supplied` against the declarations and reports every problem at once.
 pub fn resolve(
     id: &str,
-    playbook: &Playbook,
+    declared: &Inputs,
     supplied: &IndexMap<String, String>,
     source: Source,
 ) -> Result<Vec<Given>> {
     let mut problems = Vec::new();
-    for name in supplied.keys().filter(|name| !playbook.inputs.keys().any(|known| known.0 == **name)) {
-        let next = match playbook.inputs.is_empty() {
+    for name in supplied.keys().filter(|name| !declared.keys().any(|known| known.0 == **name)) {
+        let next = match declared.is_empty() {
             true => "Declare it under the playbook's `inputs:`.".into(),
-            false => suggestion(name, playbook.inputs.keys()),
+            false => suggestion(name, declared.keys()),
         };
         problems.push(format!("`{id}` has no input `{name}`. {next}"));
     }
     let mut given = Vec::new();
-    for (name, input) in &playbook.inputs {
+    for (name, input) in declared {
         let (name, input) = (&name.0, input.value.clone().unwrap_or_default());
         // A form's empty field arrives as an empty text.
         let typed = supplied.get(name).filter(|text| !text.trim().is_empty());

@@ -3,13 +3,12 @@
 use std::collections::HashSet;
 
 use super::bundle::Bundle;
-use super::file::Playbook;
 use super::rollout::Share;
 use super::shared::Shared;
 use super::step::Step;
 use super::targets::{self, Target, TargetsFrom};
 use super::values::{At, Id, List};
-use super::{Hook, Project};
+use super::{Hook, Playbook, Project};
 use crate::text::suggestion;
 
 /// Each a line, and what is wrong there.

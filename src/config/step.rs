@@ -5,10 +5,9 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::file::{PlanPolicy, Playbook};
 use super::shared::Shared;
 use super::targets::{Target, TargetsFrom};
-use super::values::{At, Duration, Id, Image, List, Secret, Variable};
+use super::values::{At, Duration, Id, Image, List, PlanPolicy, Secret, Variable};
 use super::yaml::quotable;
 
 /// Exactly one of `path` and `wait_for_ssh`. What it leaves out is the playbook's.
@@ -57,33 +56,6 @@ pub struct Wait {
 }
 
 impl Step {
-    /// The step as a playbook of its own.
-    pub fn within(&self, whole: &Playbook) -> Playbook {
-        let (step, mut own) = (self.clone(), whole.clone());
-        let inventory = step.wait_for_ssh.and_then(|wait| wait.inventory).or(step.inventory);
-        if inventory.is_some() || step.targets.is_some() || step.targets_from.is_some() {
-            (own.inventory, own.targets, own.targets_from) = (inventory, step.targets, step.targets_from);
-        }
-        own.vars.extend(step.vars);
-        own.secret_vars.extend(step.secret_vars);
-        Playbook {
-            path: step.path.unwrap_or_default(),
-            steps: None,
-            image: step.image.or(own.image),
-            plan: step.plan.or(own.plan),
-            groups: step.groups.or(own.groups),
-            timeout: step.timeout.or(own.timeout),
-            tags: step.tags.or(own.tags),
-            skip_tags: step.skip_tags.or(own.skip_tags),
-            forks: step.forks.or(own.forks),
-            escalate: step.escalate.or(own.escalate),
-            allow_empty: step.allow_empty.unwrap_or(own.allow_empty),
-            retries: step.retries.unwrap_or(own.retries),
-            vars_files: step.vars_files.or(own.vars_files),
-            ..own
-        }
-    }
-
     pub fn accepts_new_host_keys(&self) -> bool {
         self.accept_new_host_keys || self.wait_for_ssh.as_ref().is_some_and(|wait| wait.accept_new_host_keys)
     }

@@ -2,18 +2,19 @@
 
 use indexmap::IndexSet;
 
-use super::{Config, Project};
+use super::Project;
+use super::file::Settings;
 use crate::text::names;
 
-pub fn problems(config: &Config) -> IndexSet<String> {
-    let (all, open, mut found) = (config.projects(), config.open_to_tries(), IndexSet::new());
+pub fn problems(file: &str, top: &Settings, all: &[Project]) -> IndexSet<String> {
+    let (open, mut found) = (Vec::from_iter(all.iter().filter(|one| one.allows_tries())), IndexSet::new());
     let name = |project: &Project| {
         project.environment.as_ref().map_or("the top level".into(), |name| format!("`{name}`"))
     };
-    if let Some(allowed) = config.top.allow_try.as_ref().filter(|allowed| allowed.value) {
+    if let Some(allowed) = top.allow_try.as_ref().filter(|allowed| allowed.value) {
         found.insert(format!(
-            "{}:{}: `allow_try` is for one environment. Move it under `environments`.",
-            config.name, allowed.line
+            "{file}:{}: `allow_try` is for one environment. Move it under `environments`.",
+            allowed.line
         ));
     }
     for project in &open {

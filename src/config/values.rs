@@ -118,6 +118,17 @@ pub enum Scalar {
     Boolean(bool),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanPolicy {
+    /// A failed task fails the plan.
+    Block,
+    /// A failed task only warns. An unreachable host or a syntax error still fails the plan.
+    Warn,
+    /// Leave it out of plans.
+    Skip,
+}
+
 /// A time such as `90s`, `30m` or `1h30m`.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]

@@ -2,7 +2,8 @@
 
 use super::keys::{Key, keys};
 use crate::ci::{Context, Trigger};
-use crate::config::file::{Gated, PlanPolicy};
+use crate::config::file::Gated;
+use crate::config::values::PlanPolicy;
 use crate::config::{Config, Project};
 use crate::error::{Error, Result};
 use crate::model::intent::{Intent, RunKind};

@@ -1,8 +1,8 @@
 //! Where two sets of rules meet, the stricter of each holds. So a change cannot waive the rules that judge it.
 
 use super::gate;
-use crate::config::file::{Deny, Gate, PlanPolicy};
-use crate::config::values::{Allowance, List, Pattern};
+use crate::config::file::{Deny, Gate};
+use crate::config::values::{Allowance, List, Pattern, PlanPolicy};
 use crate::config::{Config, Project};
 use crate::text::names;
 

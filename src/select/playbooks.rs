@@ -1,7 +1,6 @@
 //! Which of a project's playbooks a run is about.
 
-use crate::config::file::Playbook;
-use crate::config::{Hook, Project};
+use crate::config::{Hook, Playbook, Project};
 use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
 use crate::text::{names, suggestion};

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use super::playbooks::{self, Chosen};
 use super::{CliFilter, Unit};
-use crate::config::file::{PlanPolicy, Playbook};
-use crate::config::values::Id;
-use crate::config::{Hook, Project, inputs};
+use crate::config::values::{Id, PlanPolicy};
+use crate::config::{Hook, Playbook, Project, inputs};
 use crate::error::Result;
 use crate::model::intent::RunKind;
 use crate::model::release::Entry;
@@ -128,7 +127,7 @@ impl Schedule {
             let mut units = Unit::all_of(
                 id,
                 playbook,
-                inputs::resolve(id, &optional, &Default::default(), inputs::Source::Person)
+                inputs::resolve(id, &optional.inputs, &Default::default(), inputs::Source::Person)
                     .unwrap_or_default(),
             );
             let discovered = project.settings.discovered.markers.contains_key(id);

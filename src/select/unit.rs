@@ -5,10 +5,9 @@ use std::path::PathBuf;
 use super::playbooks::Chosen;
 use super::{CliFilter, HostSet};
 use crate::config::data::Variables;
-use crate::config::file::Playbook;
 use crate::config::inputs::{self, Given};
 use crate::config::values::{At, List};
-use crate::config::{Hosts, Project};
+use crate::config::{Hosts, Playbook, Project};
 use crate::error::Result;
 use crate::model::report::Requirements;
 use crate::model::report::{Bundle, Image};
@@ -100,7 +99,7 @@ impl Unit {
             let mut unit = Self {
                 id: format!("{id}/{}", step.label(at)),
                 part: Part::Step(at),
-                playbook: step.within(playbook),
+                playbook: playbook.of_step(step),
                 accepts_new_host_keys: step.accepts_new_host_keys(),
                 late: at > 0,
                 ..whole.clone()
@@ -120,7 +119,8 @@ impl Unit {
     pub fn unattended(chosen: &Chosen) -> Result<Vec<Self>> {
         let mut units = Vec::new();
         for (id, playbook) in chosen {
-            let defaults = inputs::resolve(id, playbook, &Default::default(), inputs::Source::Person)?;
+            let defaults =
+                inputs::resolve(id, &playbook.inputs, &Default::default(), inputs::Source::Person)?;
             units.extend(Self::all_of(id, playbook, defaults));
         }
         Ok(units)

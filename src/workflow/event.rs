@@ -53,7 +53,7 @@ pub fn units(
         });
         let supplied: IndexMap<String, String> =
             declared.map(|(name, value)| (name.clone(), data::text(value))).collect();
-        let given = inputs::resolve(id, playbook, &supplied, inputs::Source::Payload)?;
+        let given = inputs::resolve(id, &playbook.inputs, &supplied, inputs::Source::Payload)?;
         given.iter().filter(|input| input.secret).for_each(|input| redactor.learn(&input.text));
         units.extend(Unit::all_of(id, playbook, given));
     }

@@ -5,8 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use super::invocation::{Invocation, read_bounded};
-use crate::config::file::Playbook;
-use crate::config::{inputs, yaml};
+use crate::config::{Playbook, inputs, yaml};
 use crate::error::{Error, Result};
 use crate::redact::MASK;
 use crate::select::Unit;
@@ -53,7 +52,7 @@ pub fn of_runbook(
             supplied.insert(name.trim().into(), value.into());
         }
     }
-    let given = inputs::resolve(id, playbook, &supplied, inputs::Source::Person)?;
+    let given = inputs::resolve(id, &playbook.inputs, &supplied, inputs::Source::Person)?;
     let shown = given
         .iter()
         .map(|input| (input.name.clone(), if input.secret { MASK } else { &input.text }.into()))

@@ -7,7 +7,7 @@ use indexmap::IndexSet;
 use crate::ansible::{InspectMode, Session};
 use crate::bundle;
 use crate::config::bundle::Sha256;
-use crate::config::{Project, file};
+use crate::config::{Playbook, Project, file};
 use crate::engine::base::{self, Checkout, StandIn};
 use crate::engine::{self, markers, workspace};
 use crate::error::{Error, Result};
@@ -175,7 +175,7 @@ impl Rollback<'_> {
         session: &mut Session,
         old: &Project,
         id: &str,
-        playbook: &file::Playbook,
+        playbook: &Playbook,
         target: &Entry,
     ) -> Result<Option<String>> {
         let loose = |path: &&String| {
@@ -290,13 +290,7 @@ fn keep_todays_rules(old: &mut Project, today: &Project) {
 }
 
 /// A marker's digest chooses among the bundles that the config, or an earlier apply, vouches for.
-fn pin(
-    session: &Session,
-    old: &Project,
-    id: &str,
-    playbook: &mut file::Playbook,
-    target: &Entry,
-) -> Result<()> {
+fn pin(session: &Session, old: &Project, id: &str, playbook: &mut Playbook, target: &Entry) -> Result<()> {
     let refuse = |why: &str| {
         Err(Error::cannot_run(format!("cannot roll `{id}` back to `{}`: {why}", releases::name(target))))
     };

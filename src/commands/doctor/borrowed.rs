@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use super::Chart;
-use super::project::Patient;
+use super::checklist::Checklist;
+use super::environment::Environment;
 use crate::ansible::requirement_files;
 use crate::select::Workspace;
 use crate::text::names;
 use crate::workflow::invocation;
 
 /// `used` has each one's name and folder. Only for jobs that pip sets up: an image may hold anything.
-pub fn check(patient: &Patient, used: &BTreeMap<String, PathBuf>, chart: &mut Chart) {
-    let Patient { invocation, project, cache, .. } = patient;
+pub fn check(environment: &Environment, used: &BTreeMap<String, PathBuf>, checks: &mut Checklist) {
+    let Environment { invocation, project, cache, .. } = environment;
     let read = |name: &str| std::fs::read_to_string(project.root.join(name)).unwrap_or_default();
     let pip = read("requirements.txt");
     if invocation.ci.is_some() || !pip.contains("playgate") {
@@ -29,7 +29,7 @@ pub fn check(patient: &Patient, used: &BTreeMap<String, PathBuf>, chart: &mut Ch
     };
     let lacked = used.iter().filter(|(name, folder)| !comes_along(folder) && !galaxy.contains(*name));
     if let lacked @ [_, ..] = &Vec::from_iter(lacked.map(|(name, _)| name))[..] {
-        chart.warn("Project", &format!(
+        checks.warn("Project", &format!(
             "The playbooks use {} from this machine, and the jobs will not install that. List it in requirements.yml, or add the package that holds it, such as `ansible`, to requirements.txt.",
             names(lacked)
         ));

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Chart;
+use super::checklist::Checklist;
 use crate::commands::init::needs::{self, Holder};
 use crate::commands::init::owned::Site;
 use crate::config::{Config, Project};
@@ -12,7 +12,7 @@ use crate::text::names;
 
 const TOPIC: &str = "CI files";
 
-pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Project], chart: &mut Chart) {
+pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Project], checks: &mut Checklist) {
     let read = |path: &Path| std::fs::read_to_string(path).unwrap_or_default();
     let files = match forge {
         Forge::Gitlab => vec![repository.join(".gitlab-ci.yml")],
@@ -21,13 +21,13 @@ pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Proje
     let pipeline: String =
         files.iter().map(|file| read(file)).filter(|text| text.contains("playgate")).collect();
     if pipeline.is_empty() {
-        return chart.fail(TOPIC, "No pipeline runs playgate. Run `playgate init`, and do what it says.");
+        return checks.fail(TOPIC, "No pipeline runs playgate. Run `playgate init`, and do what it says.");
     }
-    let before = chart.faults.len() + chart.doubts;
+    let before = checks.faults.len() + checks.doubts;
     // A file that is missing may be one that the project does without.
     let outdated = Site::of(config).outdated(forge).into_iter().map(|(path, _)| path);
     if let outdated @ [_, ..] = &Vec::from_iter(outdated.filter(|path| repository.join(path).exists()))[..] {
-        chart.fail(
+        checks.fail(
             TOPIC,
             &format!(
                 "These are out of date, and lack fixes: {}. Run `playgate init --update`.",
@@ -43,7 +43,7 @@ pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Proje
             ".gitlab-ci.yml has no job for the branch {}. `playgate init --update` shows the lines to add.",
             names(unserved)
         );
-        chart.fail(TOPIC, &text);
+        checks.fail(TOPIC, &text);
     }
     let needs = needs::of(projects);
     let unpassed = needs.iter().filter(|need| {
@@ -52,25 +52,25 @@ pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Proje
             && !need.names.iter().any(|name| pipeline.contains(name))
     });
     if let unpassed @ [_, ..] = &Vec::from_iter(unpassed.map(|need| &need.names[0]))[..] {
-        chart.fail(TOPIC, &format!("No workflow passes {} to playgate. Add it to the step's `env`, as `NAME: ${{{{ secrets.NAME }}}}`.", names(unpassed)));
+        checks.fail(TOPIC, &format!("No workflow passes {} to playgate. Add it to the step's `env`, as `NAME: ${{{{ secrets.NAME }}}}`.", names(unpassed)));
     }
     if pipeline.contains("requirements: ") {
-        requirements(&read(&config.root.join("requirements.txt")), &pipeline, chart);
+        requirements(&read(&config.root.join("requirements.txt")), &pipeline, checks);
     }
-    if chart.faults.len() + chart.doubts == before {
-        chart.ok(TOPIC, "The pipeline runs playgate.");
+    if checks.faults.len() + checks.doubts == before {
+        checks.ok(TOPIC, "The pipeline runs playgate.");
     }
 }
 
-fn requirements(text: &str, pipeline: &str, chart: &mut Chart) {
+fn requirements(text: &str, pipeline: &str, checks: &mut Checklist) {
     let lines = || text.lines().map(str::trim).filter(|line| !line.starts_with('#'));
     let names_a_source =
         pipeline.contains("PIP_") || lines().any(|line| line.starts_with('-') && !line.starts_with("--hash"));
     match lines().find(|line| line.contains("playgate")) {
         None if pipeline.contains("requirements.txt") && !lines().any(|line| line.starts_with("-r")) => {
-            chart.fail(TOPIC, "The jobs install requirements.txt, which does not name playgate. Add the line that `playgate init` shows.")
+            checks.fail(TOPIC, "The jobs install requirements.txt, which does not name playgate. Add the line that `playgate init` shows.")
         }
-        Some(line) if !line.contains(".whl") && !names_a_source => chart.warn(
+        Some(line) if !line.contains(".whl") && !names_a_source => checks.warn(
             TOPIC,
             "playgate is on no public index, and requirements.txt names no other. Set `PIP_EXTRA_INDEX_URL` in the jobs, or put the wheel's address in place of the line.",
         ),

@@ -1,6 +1,6 @@
 //! The token, the variables and the required check, as far as the token may see them.
 
-use super::Chart;
+use super::checklist::Checklist;
 use crate::commands::init::needs::{self, Holder, Need};
 use crate::config::Project;
 use crate::forge::setup::{self, Requirement, Token, Variable};
@@ -10,12 +10,12 @@ use crate::publish::Reach;
 use crate::text::names;
 use crate::workflow::invocation::Invocation;
 
-pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], chart: &mut Chart) {
+pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], checks: &mut Checklist) {
     let own = invocation.remote(Some(kind));
     let Some(forge) =
         invocation.forge(None).or_else(|| own.as_ref().map(|(ci, env)| invocation.reach(ci, env)))
     else {
-        return chart.unknown(
+        return checks.unknown(
             "Token",
             "The repository has no remote, so the forge was not asked. Add one with `git remote add`.",
         );
@@ -23,20 +23,20 @@ pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], c
     let in_job = invocation.ci.is_some();
     let advice = forge::token_advice(kind, forge.env, Place::Request(0));
     match forge.ask(async |api| setup::token(api, kind).await).await {
-        Ok(token) => check_token(&token, in_job, &advice, chart),
+        Ok(token) => check_token(&token, in_job, &advice, checks),
         Err(_) if !in_job && !forge::token_variables(kind).iter().any(|name| forge.env.has(name)) => {
             let role = if kind == Forge::Gitlab {
                 "A Maintainer's with the `read_api` scope"
             } else {
                 "An administrator's"
             };
-            return chart.unknown("Token", &format!("There is none here, so the forge was not asked. Set `PLAYGATE_TOKEN`. {role} sees the variables too."));
+            return checks.unknown("Token", &format!("There is none here, so the forge was not asked. Set `PLAYGATE_TOKEN`. {role} sees the variables too."));
         }
         Err(fault) if fault.is_refusal() => {
-            return chart.fail("Token", &format!("It is refused: {}. {advice}", forge.explain(&fault)));
+            return checks.fail("Token", &format!("It is refused: {}. {advice}", forge.explain(&fault)));
         }
         Err(fault) => {
-            return chart.fail(
+            return checks.fail(
                 "Token",
                 &format!(
                     "The forge could not be asked: {}. Check the network and the API's address.",
@@ -53,40 +53,39 @@ pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], c
             let tried = Vec::from_iter(
                 projects.iter().filter(|one| one.allows_tries()).filter_map(|one| one.environment.as_ref()),
             );
-            needs.for_each(|need| check_variable(&need, &variables, &tried, kind, chart))
+            needs.for_each(|need| check_variable(&need, &variables, &tried, kind, checks))
         }
         Err(fault) => {
             let role = if kind == Forge::Gitlab { "a Maintainer's" } else { "an administrator's" };
-            chart.unknown("Variables", &format!("The token may not list them: {}. Run this once on a laptop, with {role} token in `PLAYGATE_TOKEN`.", forge.explain(&fault)))
+            checks.unknown("Variables", &format!("The token may not list them: {}. Run this once on a laptop, with {role} token in `PLAYGATE_TOKEN`.", forge.explain(&fault)))
         }
     }
     let branches = projects.iter().filter_map(|project| project.branch(forge.ci.default_branch.as_deref()));
     for branch in indexmap::IndexSet::<_>::from_iter(branches) {
-        check_branch(&forge, branch, chart).await;
+        check_branch(&forge, branch, checks).await;
     }
 }
 
-fn check_token(token: &Token, in_job: bool, advice: &str, chart: &mut Chart) {
+fn check_token(token: &Token, in_job: bool, advice: &str, checks: &mut Checklist) {
     let if_the_jobs = if in_job { "" } else { "If this is the jobs' token: " };
     match token.can_comment {
-        Some(true) => chart.ok("Token", "It may comment."),
-        Some(false) if in_job => {
-            chart.fail("Token", &format!("It may not comment. {advice} Its account needs the Reporter role."))
-        }
-        Some(false) => chart.warn("Token", &format!("It may not comment. {if_the_jobs}{advice}")),
+        Some(true) => checks.ok("Token", "It may comment."),
+        Some(false) if in_job => checks
+            .fail("Token", &format!("It may not comment. {advice} Its account needs the Reporter role.")),
+        Some(false) => checks.warn("Token", &format!("It may not comment. {if_the_jobs}{advice}")),
         None => {
-            chart.ok("Token", "It may read the repository. The forge does not say whether it may comment.")
+            checks.ok("Token", "It may read the repository. The forge does not say whether it may comment.")
         }
     }
     if !token.excess.is_empty() {
-        chart.warn("Token", &format!("{if_the_jobs}{}", setup::too_strong(token)));
+        checks.warn("Token", &format!("{if_the_jobs}{}", setup::too_strong(token)));
     }
     let soon = jiff::Timestamp::now()
         .to_zoned_datetime(jiff::tz::TimeZone::UTC)
         .date()
         .saturating_add(jiff::Span::new().days(14));
     if let Some(day) = token.expires.filter(|day| *day < soon) {
-        chart.warn(
+        checks.warn(
             "Token",
             &format!("It expires on {day}. Rotate it, and keep its account, which owns the comments."),
         );
@@ -94,16 +93,16 @@ fn check_token(token: &Token, in_job: bool, advice: &str, chart: &mut Chart) {
 }
 
 /// `tried` are the environments in which a request's playbooks run.
-fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge, chart: &mut Chart) {
+fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge, checks: &mut Checklist) {
     const TOPIC: &str = "Variables";
     let found = Vec::from_iter(all.iter().filter(|one| need.names.contains(&one.name)));
     let Some(name) = found.first().map(|one| &one.name) else {
         let text =
             format!("`{}` is not set, as far as the token can see. {}", need.name(forge), need.advice(forge));
         return if need.holder == Holder::Plans {
-            chart.warn(TOPIC, &text)
+            checks.warn(TOPIC, &text)
         } else {
-            chart.fail(TOPIC, &text)
+            checks.fail(TOPIC, &text)
         };
     };
     let reaches_requests = found.iter().any(|one| one.open_to_branches && one.environment.is_none());
@@ -118,32 +117,32 @@ fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge
     let (unserved, advice) = (Vec::from_iter(unserved), need.advice(forge));
     match need.holder {
         Holder::Applies if found.iter().any(|one| one.open_to_branches) => {
-            chart.fail(TOPIC, &format!("Whoever can push a branch can read `{name}`. {advice}"))
+            checks.fail(TOPIC, &format!("Whoever can push a branch can read `{name}`. {advice}"))
         }
         Holder::Applies
             if !tried.iter().any(|name| need.deployments.contains(*name))
                 && tried.iter().any(|name| serves(name)) =>
         {
-            chart.fail(TOPIC, &format!("The job of a try gets `{name}`, and so refuses to run. {advice}"))
+            checks.fail(TOPIC, &format!("The job of a try gets `{name}`, and so refuses to run. {advice}"))
         }
-        Holder::Applies if !unserved.is_empty() => chart.fail(
+        Holder::Applies if !unserved.is_empty() => checks.fail(
             TOPIC,
             &format!("The jobs of the environment {} do not get `{name}`. {advice}", names(unserved)),
         ),
         Holder::Plans | Holder::Token if !reaches_requests => {
-            chart.fail(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
+            checks.fail(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
         }
         Holder::Both if !reaches_requests => {
-            chart.warn(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
+            checks.warn(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
         }
         _ if found.iter().any(|one| !one.masked) => {
-            chart.warn(TOPIC, &format!("`{name}` is not masked. {advice}"))
+            checks.warn(TOPIC, &format!("`{name}` is not masked. {advice}"))
         }
-        _ => chart.ok(TOPIC, &format!("`{name}` is set, where the right jobs can read it.")),
+        _ => checks.ok(TOPIC, &format!("`{name}` is set, where the right jobs can read it.")),
     }
 }
 
-async fn check_branch(forge: &Reach<'_>, branch: &str, chart: &mut Chart) {
+async fn check_branch(forge: &Reach<'_>, branch: &str, checks: &mut Checklist) {
     let kind = forge.ci.forge;
     let unseen = |fault| {
         format!(
@@ -152,10 +151,10 @@ async fn check_branch(forge: &Reach<'_>, branch: &str, chart: &mut Chart) {
         )
     };
     match forge.ask(async |api| setup::is_protected(api, kind, branch).await).await {
-        Ok(true) => chart.ok("Branch", &format!("`{branch}` is protected.")),
-        Ok(false) if kind == Forge::Gitlab => chart.fail("Branch", &format!("`{branch}` is not protected, so its jobs get no protected variable. Protect it under Settings > Repository.")),
-        Ok(false) => chart.warn("Branch", &format!("`{branch}` is not protected, so a push to it is applied with no review. Add a ruleset under Settings > Rules.")),
-        Err(fault) => chart.unknown("Branch", &unseen(fault)),
+        Ok(true) => checks.ok("Branch", &format!("`{branch}` is protected.")),
+        Ok(false) if kind == Forge::Gitlab => checks.fail("Branch", &format!("`{branch}` is not protected, so its jobs get no protected variable. Protect it under Settings > Repository.")),
+        Ok(false) => checks.warn("Branch", &format!("`{branch}` is not protected, so a push to it is applied with no review. Add a ruleset under Settings > Rules.")),
+        Err(fault) => checks.unknown("Branch", &unseen(fault)),
     }
     let remedy = match kind {
         Forge::Gitlab => "Turn on \"Pipelines must succeed\" under Settings > Merge requests.",
@@ -163,20 +162,20 @@ async fn check_branch(forge: &Reach<'_>, branch: &str, chart: &mut Chart) {
     };
     match forge.ask(async |api| setup::requirement(api, kind, branch).await).await {
         Ok(Requirement::Plan) => {
-            chart.ok("Required check", &format!("A failed plan blocks a merge into `{branch}`."))
+            checks.ok("Required check", &format!("A failed plan blocks a merge into `{branch}`."))
         }
-        Ok(Requirement::Skippable) => chart.fail(
+        Ok(Requirement::Skippable) => checks.fail(
             "Required check",
             &format!("A request with `[skip ci]` merges into `{branch}` with no plan. Turn off \"Skipped pipelines are considered successful\" under Settings > Merge requests."),
         ),
-        Ok(Requirement::Others(checks)) => chart.warn(
+        Ok(Requirement::Others(others)) => checks.warn(
             "Required check",
-            &format!("`{branch}` requires {}, and no check called `plan`. {remedy}", names(checks)),
+            &format!("`{branch}` requires {}, and no check called `plan`. {remedy}", names(others)),
         ),
-        Ok(Requirement::Nothing) => chart.fail(
+        Ok(Requirement::Nothing) => checks.fail(
             "Required check",
             &format!("A failed plan does not block a merge into `{branch}`. {remedy}"),
         ),
-        Err(fault) => chart.unknown("Required check", &unseen(fault)),
+        Err(fault) => checks.unknown("Required check", &unseen(fault)),
     }
 }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 use serde_json::json;
 
-use super::Chart;
-use super::project::Patient;
+use super::checklist::Checklist;
+use super::environment::Environment;
 use crate::ansible::{InspectMode, Session};
-use crate::config::file::{Playbook, Tuning};
+use crate::config::Playbook;
+use crate::config::file::Tuning;
 use crate::engine;
 use crate::error::Result;
 use crate::model::report::{Failure, HostStatus, Mode};
@@ -16,10 +17,10 @@ use crate::policy::keys::{Key, keys};
 use crate::select::{self, Builtin, CliFilter, HostSet, Purpose, Schedule, Surveyed, Unit, Workspace};
 use crate::text::{count, names, ranges};
 
-pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<()> {
-    let (invocation, mut logins, mut warned) = (patient.invocation, Vec::new(), BTreeSet::new());
-    let Some(ssh) = patient.project.ssh().filter(|_| !invocation.flags.local_ssh) else {
-        return log_in(patient, None, &mut warned, chart).await;
+pub async fn check(environment: &Environment<'_>, checks: &mut Checklist) -> Result<()> {
+    let (invocation, mut logins, mut warned) = (environment.invocation, Vec::new(), BTreeSet::new());
+    let Some(ssh) = environment.project.ssh().filter(|_| !invocation.flags.local_ssh) else {
+        return log_in(environment, None, &mut warned, checks).await;
     };
     let (all, request) = (keys(ssh, Mode::Plan), invocation.ci.as_ref().map(|ci| ci.request().is_some()));
     let has_plan_key = all.iter().any(|key| key.for_plans);
@@ -30,48 +31,48 @@ pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<()> {
             names(own.iter().flat_map(|key| key.variables())),
         );
         match (key, request) {
-            _ if own.is_empty() => chart.warn(topic, "There is none, so a request that cannot see the other is not planned. Name one in `ssh.plan_credentials`."),
-            (Some(_), Some(true)) if !for_plans && has_plan_key => chart.fail(topic, "This request's job can read it, and so can whoever can push a branch. Protect it, and replace it."),
-            (None, Some(true)) if !for_plans => chart.ok(topic, "This request's job cannot read it."),
-            (None, Some(is_request)) if is_request == for_plans => chart.fail(topic, &format!("This job has nothing in {variables}. Set one, where this job can read it.")),
-            (None, _) => chart.unknown(topic, &format!("Nothing is in {variables} here, so no host was tried with it. Set one, or pass `--local-ssh` to try your own.")),
+            _ if own.is_empty() => checks.warn(topic, "There is none, so a request that cannot see the other is not planned. Name one in `ssh.plan_credentials`."),
+            (Some(_), Some(true)) if !for_plans && has_plan_key => checks.fail(topic, "This request's job can read it, and so can whoever can push a branch. Protect it, and replace it."),
+            (None, Some(true)) if !for_plans => checks.ok(topic, "This request's job cannot read it."),
+            (None, Some(is_request)) if is_request == for_plans => checks.fail(topic, &format!("This job has nothing in {variables}. Set one, where this job can read it.")),
+            (None, _) => checks.unknown(topic, &format!("Nothing is in {variables} here, so no host was tried with it. Set one, or pass `--local-ssh` to try your own.")),
             (Some(_), _) => {}
         }
         logins.extend(key);
     }
     for key in logins {
-        log_in(patient, Some(key), &mut warned, chart).await?;
+        log_in(environment, Some(key), &mut warned, checks).await?;
     }
     Ok(())
 }
 
 async fn log_in(
-    patient: &Patient<'_>,
+    environment: &Environment<'_>,
     key: Option<&Key>,
     warned: &mut BTreeSet<String>,
-    chart: &mut Chart,
+    checks: &mut Checklist,
 ) -> Result<()> {
     let topic = key.map_or("Hosts", |key| if key.for_plans { "Plan key" } else { "Apply key" });
-    let mut session = patient.session()?;
-    let tried = try_hosts(patient, &mut session, key).await;
-    let (users, warnings) = (session.users(), session.notes(patient.project).warnings);
+    let mut session = environment.session()?;
+    let tried = try_hosts(environment, &mut session, key).await;
+    let (users, warnings) = (session.users(), session.notes(environment.project).warnings);
     let had_others = session.had_other_keys();
     session.supervisor.finish().await;
     for warning in warnings {
         if warned.insert(warning.clone()) {
-            chart.warn("SSH", &warning);
+            checks.warn("SSH", &warning);
         }
     }
     match tried {
         Err(error) if error.is_cancel() => return Err(error),
-        Err(error) if chart.faults.contains(&error.message) => {
-            chart.unknown(topic, "No host was tried, for the reason above. Fix that first.")
+        Err(error) if checks.faults.contains(&error.message) => {
+            checks.unknown(topic, "No host was tried, for the reason above. Fix that first.")
         }
-        Ok(Tried { hosts, failures, .. }) if hosts.is_empty() && failures.is_empty() => chart.unknown(
+        Ok(Tried { hosts, failures, .. }) if hosts.is_empty() && failures.is_empty() => checks.unknown(
             topic,
             "No host was tried, since no playbook that loads has a remote one. Fix any fault above.",
         ),
-        Err(error) => chart.fail(topic, &error.message),
+        Err(error) => checks.fail(topic, &error.message),
         Ok(Tried { hosts, escalating, failures }) => {
             let failed = BTreeSet::from_iter(failures.iter().flat_map(|failure| &failure.hosts));
             let good = Vec::from_iter(hosts.iter().filter(|host| !failed.contains(host)));
@@ -89,11 +90,11 @@ async fn log_in(
                     count(good.len(), "host")
                 );
                 match had_others {
-                    true => chart.unknown(topic, &format!("{text} But ssh's config here has an `IdentityFile`, which may be what let it in. Run this in a job too.")),
-                    false => chart.ok(topic, &text),
+                    true => checks.unknown(topic, &format!("{text} But ssh's config here has an `IdentityFile`, which may be what let it in. Run this in a job too.")),
+                    false => checks.ok(topic, &text),
                 }
             }
-            failures.iter().for_each(|failure| chart.fail(topic, &explain(failure)));
+            failures.iter().for_each(|failure| checks.fail(topic, &explain(failure)));
         }
     }
     Ok(())
@@ -106,22 +107,22 @@ struct Tried {
     failures: Vec<Failure>,
 }
 
-async fn try_hosts(patient: &Patient<'_>, session: &mut Session, key: Option<&Key>) -> Result<Tried> {
-    let mut project = patient.project.clone();
+async fn try_hosts(environment: &Environment<'_>, session: &mut Session, key: Option<&Key>) -> Result<Tried> {
+    let mut project = environment.project.clone();
     // For one module on each host, a Python that stays costs more than it saves.
     (project.settings.resident_python, project.settings.tuning) =
         (Some(false), project.settings.tuning.filter(|own| *own == Tuning::Off));
     // Their lack has its own line, and many hosts can be tried without them.
-    project
-        .settings
-        .retain_secret_vars(|secret| secret.variable().is_none_or(|name| patient.invocation.env.has(name)));
-    let mut whole = Schedule { filter: patient.invocation.filter()?, ..Schedule::everything(&project) };
+    project.settings.retain_secret_vars(|secret| {
+        secret.variable().is_none_or(|name| environment.invocation.env.has(name))
+    });
+    let mut whole = Schedule { filter: environment.invocation.filter()?, ..Schedule::everything(&project) };
     whole.units.retain(|unit| engine::files::missing(&project, unit).is_empty());
     // A laptop has keys that a job has not.
-    if patient.invocation.ci.is_none() {
+    if environment.invocation.ci.is_none() {
         session.offer_no_other_key();
     }
-    patient.invocation.connect(session, &whole, key).await?;
+    environment.invocation.connect(session, &whole, key).await?;
     let (ready, surveyed) = engine::look(session, &whole, InspectMode::Look).await?;
     let units = visits(&ready, &surveyed);
     let schedule = Schedule { purpose: Purpose::Guard, filter: CliFilter::default(), ..whole.with(units) };

@@ -1,75 +1,62 @@
 //! Ansible, the playbooks with their collections, the host keys and the vault.
 
 use std::collections::BTreeMap;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::Chart;
-use crate::ansible::{Session, Trust};
+use super::checklist::Checklist;
+use super::environment::Environment;
 use crate::commands::init::scan;
 use crate::commands::validate::{self, Findings};
-use crate::config::{Config, Project};
 use crate::error::Result;
 use crate::secrets;
 use crate::text::{count, names};
-use crate::workflow::invocation::Invocation;
-
-pub struct Patient<'a> {
-    pub invocation: &'a Invocation,
-    pub config: &'a Config,
-    pub project: &'a Project,
-    pub cache: &'a Path,
-}
-
-impl Patient<'_> {
-    /// The caller must end it with `supervisor.finish()`.
-    pub fn session(&self) -> Result<Session> {
-        let mut session = self.invocation.session(self.config, self.project)?;
-        (session.cache, session.trust, session.log.quiet) = (self.cache.into(), Trust::Cache, true);
-        Ok(session)
-    }
-}
 
 /// Returns whether Ansible got far enough for the hosts to be tried.
-pub async fn check(patient: &Patient<'_>, chart: &mut Chart) -> Result<bool> {
-    let (mut session, mut found) = (patient.session()?, Findings::default());
-    let checked = validate::check(patient.invocation, &mut session, patient.project, false, &mut found).await;
+pub async fn check(environment: &Environment<'_>, checks: &mut Checklist) -> Result<bool> {
+    let (mut session, mut found) = (environment.session()?, Findings::default());
+    let checked =
+        validate::check(environment.invocation, &mut session, environment.project, false, &mut found).await;
     let (version, warnings) = (session.log.ansible.clone(), session.log.warnings.clone());
     session.supervisor.finish().await;
-    version.iter().for_each(|version| chart.ok("Ansible", &format!("ansible-core {version} runs.")));
-    warnings.iter().for_each(|warning| chart.warn("Ansible", warning));
-    found.problems.iter().for_each(|problem| chart.fail("Project", problem));
-    found.notes.iter().for_each(|note| chart.unknown("Project", note));
+    version.iter().for_each(|version| checks.ok("Ansible", &format!("ansible-core {version} runs.")));
+    warnings.iter().for_each(|warning| checks.warn("Ansible", warning));
+    found.problems.iter().for_each(|problem| checks.fail("Project", problem));
+    found.notes.iter().for_each(|note| checks.unknown("Project", note));
     match checked {
         Err(error) if error.is_cancel() => return Err(error),
         Err(error) => {
-            chart.fail("Ansible", &error.message);
+            checks.fail("Ansible", &error.message);
             return Ok(false);
         }
         Ok(()) if found.problems.is_empty() && found.notes.is_empty() => {
-            chart.ok("Project", "The playbooks load, with their roles and collections, and have hosts.")
+            checks.ok("Project", "The playbooks load, with their roles and collections, and have hosts.")
         }
         Ok(()) => {}
     }
-    super::borrowed::check(patient, &found.used, chart);
+    super::borrowed::check(environment, &found.used, checks);
     found
         .unaddressed
         .iter()
-        .for_each(|why| chart.unknown("Host keys", &format!("Not all were looked up: {why}")));
-    found.unknown_hosts.iter().for_each(|problem| chart.fail("Host keys", problem));
-    match patient.project.ssh().map(|ssh| (&ssh.known_hosts, ssh.insecure_ignore_host_key)) {
-        Some((_, Some(true))) => chart.warn("Host keys", "They are not checked. Remove `ssh.insecure_ignore_host_key`, and name a `known_hosts` file."),
-        Some((None, _)) => chart.warn("Host keys", "They come from the job's own files, which a fresh runner lacks. Name a file in `ssh.known_hosts`."),
-        Some((Some(file), _)) if found.unknown_hosts.is_empty() && found.unaddressed.is_none() && patient.project.resolve(file).is_file() => {
-            chart.ok("Host keys", &format!("{} has one for each host.", file.value))
+        .for_each(|why| checks.unknown("Host keys", &format!("Not all were looked up: {why}")));
+    found.unknown_hosts.iter().for_each(|problem| checks.fail("Host keys", problem));
+    match environment.project.ssh().map(|ssh| (&ssh.known_hosts, ssh.insecure_ignore_host_key)) {
+        Some((_, Some(true))) => checks.warn("Host keys", "They are not checked. Remove `ssh.insecure_ignore_host_key`, and name a `known_hosts` file."),
+        Some((None, _)) => checks.warn("Host keys", "They come from the job's own files, which a fresh runner lacks. Name a file in `ssh.known_hosts`."),
+        Some((Some(file), _)) if found.unknown_hosts.is_empty() && found.unaddressed.is_none() && environment.project.resolve(file).is_file() => {
+            checks.ok("Host keys", &format!("{} has one for each host.", file.value))
         }
         _ => {}
     }
-    vault(patient, &found.vaults, chart);
+    vault(environment, &found.vaults, checks);
     Ok(true)
 }
 
 /// `files` are the vaulted ones that Ansible had a password to try on, and whether it opened them.
-fn vault(Patient { invocation, project, .. }: &Patient, files: &BTreeMap<PathBuf, bool>, chart: &mut Chart) {
+fn vault(
+    Environment { invocation, project, .. }: &Environment,
+    files: &BTreeMap<PathBuf, bool>,
+    checks: &mut Checklist,
+) {
     let shown = |path: &PathBuf| path.strip_prefix(&project.root).unwrap_or(path).display().to_string();
     let closed = Vec::from_iter(files.iter().filter(|(_, opens)| !**opens).map(|(path, _)| shown(path)));
     let passwords = project.settings.vault_password.iter().flat_map(|list| list.iter());
@@ -79,14 +66,14 @@ fn vault(Patient { invocation, project, .. }: &Patient, files: &BTreeMap<PathBuf
         })
         .next();
     match (files.len(), lack) {
-        (0, Some(lack)) if invocation.ci.is_some() => chart.fail("Vault", &lack.message),
-        (0, Some(_)) => chart.unknown("Vault", "Its password is not set here. Set the variable that `vault_password` names, or pass `-J`."),
+        (0, Some(lack)) if invocation.ci.is_some() => checks.fail("Vault", &lack.message),
+        (0, Some(_)) => checks.unknown("Vault", "Its password is not set here. Set the variable that `vault_password` names, or pass `-J`."),
         (0, None) if project.settings.vault_password.is_none() && scan::has_vault(&project.root) => {
-            chart.fail("Vault", "The project has vaulted files, and no password. Add `vault_password: {env: VAULT_PASSWORD}` to the config.")
+            checks.fail("Vault", "The project has vaulted files, and no password. Add `vault_password: {env: VAULT_PASSWORD}` to the config.")
         }
         (0, None) => {}
-        (all, _) if closed.is_empty() => chart.ok("Vault", &format!("The password opens {}.", count(all, "file"))),
-        (all, _) if closed.len() == all => chart.fail("Vault", &format!("The password does not open {}. Correct it.", names(closed))),
-        _ => chart.warn("Vault", &format!("The password does not open {}. If this environment needs that, add its password to `vault_password`.", names(closed))),
+        (all, _) if closed.is_empty() => checks.ok("Vault", &format!("The password opens {}.", count(all, "file"))),
+        (all, _) if closed.len() == all => checks.fail("Vault", &format!("The password does not open {}. Correct it.", names(closed))),
+        _ => checks.warn("Vault", &format!("The password does not open {}. If this environment needs that, add its password to `vault_password`.", names(closed))),
     }
 }
