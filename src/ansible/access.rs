@@ -13,6 +13,7 @@ use crate::secrets;
 use crate::secrets::key::PrivateKey;
 use crate::select::Schedule;
 use crate::ssh_wrapper;
+use crate::text::count;
 
 const ACCEPTED: &str = "accepted";
 
@@ -122,7 +123,7 @@ impl Session {
         accepting.map(Into::into).chain([files]).chain(self.access.options.clone()).collect()
     }
 
-    pub(super) fn accepted_host_keys(&self) -> Vec<String> {
+    pub fn accepted_host_keys(&self) -> Vec<String> {
         let text = std::fs::read_to_string(self.record(ACCEPTED)).unwrap_or_default();
         Vec::from_iter(text.lines().map(Into::into).collect::<BTreeSet<_>>())
     }
@@ -138,8 +139,8 @@ impl Session {
         ssh_wrapper::Seen::ConfiguredKey.file(self.supervisor.dir()).exists()
     }
 
-    /// What the project's own SSH settings did, as far as it matters to trust.
-    pub(super) fn ssh_warnings(&self, project: &Project) -> Vec<String> {
+    /// Where the project's own SSH settings, or a host key that was accepted, weaken trust.
+    pub fn ssh_warnings(&self, project: &Project) -> Vec<String> {
         let saw = |seen: ssh_wrapper::Seen| seen.file(self.supervisor.dir()).exists();
         let checking_off = match project.ssh().map(|ssh| ssh.insecure_ignore_host_key) {
             None => Some(
@@ -153,6 +154,11 @@ impl Session {
         let own_key = "the project's own settings name an SSH key file, which ssh may use in place of playgate's key. Remove `private_key_file` or `ansible_ssh_private_key_file`.";
         let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(ssh_wrapper::Seen::OwnKey));
         let checking_off = checking_off.filter(|_| saw(ssh_wrapper::Seen::CheckingOff));
-        checking_off.into_iter().chain(own_key).map(Into::into).collect()
+        let accepted = self.accepted_host_keys().len();
+        let accepted = (accepted > 0).then(|| {
+            let keys = count(accepted, "host key");
+            format!("{keys} trusted on first use. For later runs, add the lines of `accepted-host-keys.txt` to `known_hosts`.")
+        });
+        checking_off.into_iter().chain(own_key).map(Into::into).chain(accepted).collect()
     }
 }

@@ -18,10 +18,7 @@ impl Session {
         let Some(mut locks) = self.locks.take() else { return Ok(()) };
         let secured = self.secure(&mut locks, schedule, surveyed).await;
         self.locks = Some(locks);
-        secured.map_err(|error| crate::error::Error {
-            message: self.log.redactor.text(&error.message, 2000),
-            ..error
-        })
+        secured.map_err(|error| self.log.redacted(error))
     }
 
     async fn secure(&mut self, locks: &mut Locks, schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {

@@ -5,6 +5,9 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use indexmap::IndexSet;
+
+use crate::error::Error;
 use crate::policy::exposure::Exposure;
 use crate::redact::Redactor;
 use crate::system::colour::Style;
@@ -21,7 +24,8 @@ pub struct Log {
     pub quiet: bool,
     /// Task files are named relative to this.
     pub repository: PathBuf,
-    pub warnings: Vec<String>,
+    /// Every stage of a run puts its warnings here, and the report takes them from here.
+    pub warnings: IndexSet<String>,
     pub ansible: Option<String>,
     mark: String,
 }
@@ -36,7 +40,7 @@ impl Log {
             file: None,
             quiet: false,
             repository: PathBuf::new(),
-            warnings: Vec::new(),
+            warnings: IndexSet::new(),
             ansible: None,
             mark: format!("playgate-diff-{run_id}"),
         }
@@ -51,10 +55,12 @@ impl Log {
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
-        let warning = warning.into();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+        self.warnings.insert(warning.into());
+    }
+
+    /// For an error that repeats what a host said.
+    pub fn redacted(&self, error: Error) -> Error {
+        Error { message: self.redactor.text(&error.message, 2000), ..error }
     }
 
     pub fn open_section(&self, name: &str, title: &str) {

@@ -30,7 +30,6 @@ use crate::lock::Locks;
 use crate::process::Supervisor;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
-use crate::text::count;
 use embedded::PLUGIN;
 pub use galaxy::{requirement_files, usual_requirement_files};
 pub use log::Log;
@@ -160,22 +159,4 @@ impl Session {
         }
         Ok(())
     }
-
-    /// What only the session knows, and what the report must warn of for it.
-    pub fn notes(&self, project: &Project) -> Notes {
-        let accepted_host_keys = self.accepted_host_keys();
-        let trusted = (!accepted_host_keys.is_empty()).then(|| {
-            format!(
-                "{} trusted on first use. For later runs, add the lines of `accepted-host-keys.txt` to `known_hosts`.",
-                count(accepted_host_keys.len(), "host key")
-            )
-        });
-        let warnings = self.ssh_warnings(project).into_iter().chain(trusted).collect();
-        Notes { accepted_host_keys, warnings }
-    }
-}
-
-pub struct Notes {
-    pub accepted_host_keys: Vec<String>,
-    pub warnings: Vec<String>,
 }

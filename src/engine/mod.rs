@@ -25,7 +25,6 @@ use crate::results::outcome::Outcome;
 use crate::select::{self, Builtin, Emptied, Purpose, Schedule, Surveyed, Unit, preflight, waves};
 use playbook::Ran;
 pub use runner::Runner;
-use selection::Narrowed;
 use vars_from::{Earlier, Outputs};
 
 /// Follows a run for whoever started it.
@@ -98,10 +97,10 @@ impl<'a> Run<'a> {
         if schedule.purpose != Purpose::Base {
             preflight::check(&schedule, &surveyed)?;
         }
-        let Narrowed { mut schedule, coverage, warnings } = selection::narrow(&schedule, &surveyed);
+        let (mut schedule, coverage) = selection::narrow(&schedule, &surveyed, runner.log());
         let start = preflight::start(&schedule, &surveyed)?;
         start.iter().for_each(|at| schedule.units[*at].starts_late = true);
-        let so_far = Outcome { coverage, warnings, ..Outcome::default() };
+        let so_far = Outcome { coverage, ..Outcome::default() };
         let run = Self {
             runner,
             progress,
@@ -137,11 +136,13 @@ impl<'a> Run<'a> {
                 Err(error) => Ran { stop: Some(error), ..self.held_back(at, "playgate could not start it") },
             };
             let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
-            self.so_far.outputs.add(&ran.outputs, &self.runner.log().redactor);
+            if schedule.is_reported() {
+                let Log { redactor, warnings, .. } = self.runner.log();
+                self.so_far.outputs.add(&ran.outputs, redactor, warnings);
+            }
             self.outputs.add(unit, ran.outputs);
             self.so_far.playbooks.push(playbook::labelled(schedule, unit, surveyed, ran.playbook));
             self.so_far.playbooks.extend(ran.check_and_undo);
-            self.so_far.warnings.extend(ran.warnings);
             self.so_far.allowed.insert(unit.id.clone(), select::targets(schedule, unit, surveyed).allowed);
             tags.extend(ran.tags);
             stop = stop.or(ran.stop);
@@ -261,10 +262,12 @@ impl<'a> Run<'a> {
         for unit in &mut own.units {
             let earlier = Earlier { playbooks: &self.so_far.playbooks, outputs: &self.outputs };
             if let Some(lack) = self.runner.catch_up(&self.schedule, unit, earlier)? {
-                let error = self.surveyed[at].outline.error.iter().filter(|_| own.mode == Mode::Plan);
-                self.so_far.warnings.extend(
-                    error.map(|error| format!("`{}` does not load as things stand: {error}", unit.id)),
-                );
+                if let Some(error) = &self.surveyed[at].outline.error
+                    && self.schedule.mode == Mode::Plan
+                    && self.schedule.is_reported()
+                {
+                    self.runner.log().warn(format!("`{}` does not load as things stand: {error}", unit.id));
+                }
                 return Ok(Some(lack));
             }
         }

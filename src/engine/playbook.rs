@@ -27,7 +27,6 @@ pub struct Ran {
     /// The tags of the tasks that ran.
     pub tags: BTreeSet<String>,
     pub outputs: Vec<Output>,
-    pub warnings: Vec<String>,
     pub stop: Option<Error>,
 }
 
@@ -56,6 +55,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let slip = preflight::misspelt(unit, &slips).filter(|_| schedule.purpose != Purpose::Base);
     let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_check_or_undo();
     let (finished, seconds) = (tally.finished, tally.began.elapsed().as_secs_f64());
+    let unretried = tally.lost_in_retries(close, seconds);
     let (mut playbook, mut warnings) = tally.close(close, seconds);
     if schedule.rehearses(unit) {
         playbook.rehearsal.get_or_insert_default();
@@ -66,7 +66,6 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let is_added = |name: &String| !listed.contains(name) && !surveyed.is_control_node(name);
     playbook.makes_hosts = playbook.hosts.iter().any(|host| !host.status.converged() && is_added(&host.name));
 
-    let unretried = playbook.reason.take();
     (playbook.status, playbook.reason) =
         match fault(&attempt, finished, &playbook, schedule.project.timeout(&unit.playbook)) {
             _ if close == Close::Cancelled => (Status::Cancelled, None),
@@ -101,8 +100,9 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
             names(&idleness.unmatched)
         ));
     }
+    runner.log().warnings.extend(warnings.into_iter().filter(|_| schedule.is_reported()));
     let stop = if let Exit::Cancelled(signal) = attempt.exit { Some(Error::cancelled(signal)) } else { None };
-    Ok(Ran { playbook, check_and_undo: Vec::new(), tags, outputs, warnings, stop })
+    Ok(Ran { playbook, check_and_undo: Vec::new(), tags, outputs, stop })
 }
 
 /// Returns the last.

@@ -94,7 +94,7 @@ impl<'a> Rollout<'a> {
         let surveyed = targets.hosts();
         let added = ran.playbook.hosts.iter().map(|host| &host.name).filter(|host| !surveyed.contains(host));
         if let added @ [_, ..] = &Vec::from_iter(added.filter(|_| unit.playbook.is_marked()))[..] {
-            ran.warnings.push(format!(
+            self.runner.log().warn(format!(
                 "`{}` got no release marker, because only the run of `{}` finds them. `status` and `rollback` need them in the inventory.",
                 ranges::summary(added),
                 unit.id
@@ -124,7 +124,7 @@ impl<'a> Rollout<'a> {
         if hosts.iter().all(|host| surveyed.is_control_node(host)) {
             return Some(idle::empty(unit, &format!("no host matched {}", names(patterns))));
         }
-        self.state.ran.warnings.push(format!(
+        self.runner.log().warn(format!(
             "in `{}`, the play for {} matched no host before the rollout began.",
             unit.id,
             names(patterns)
@@ -197,7 +197,7 @@ impl<'a> Rollout<'a> {
         let mut others = check.hosts.iter().filter(|host| seen.binary_search(&host.name).is_err());
         if others.clone().next().is_none() && !unseen.is_empty() && check.reason.is_none() {
             let (id, unseen) = (&self.run.unit.id, ranges::summary(&unseen));
-            self.state.ran.warnings.push(format!("the check of `{id}` has no play for `{unseen}`."));
+            self.runner.log().warn(format!("the check of `{id}` has no play for `{unseen}`."));
         }
         if check.reason.is_none() && others.all(|host| host.status.converged()) {
             hosts.retain(|host| failed.binary_search(host).is_err());
@@ -225,10 +225,9 @@ impl<'a> Rollout<'a> {
         if targets.emptied.is_some() {
             return Ok(None);
         }
-        let mut ran =
-            playbook::run(self.runner, PlaybookRun { unit: &unit, surveyed, ..self.run }, &targets).await?;
-        self.state.ran.warnings.append(&mut ran.warnings);
-        Ok(Some(ran))
+        playbook::run(self.runner, PlaybookRun { unit: &unit, surveyed, ..self.run }, &targets)
+            .await
+            .map(Some)
     }
 
     async fn undo(&mut self, failed: &Playbook, hosts: &[String]) -> Result<Option<Playbook>> {
@@ -269,7 +268,6 @@ impl<'a> Rollout<'a> {
     fn with_earlier(&self, edit: impl Fn(Playbook) -> Playbook) -> Outcome {
         let (mut all, (playbook, checks)) = (self.earlier.clone(), self.so_far());
         all.playbooks.extend([playbook].into_iter().chain(checks).map(edit));
-        all.warnings.extend(self.state.ran.warnings.clone());
         all
     }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use super::texts;
+use crate::ansible::Log;
 use crate::model::report::{Sample, Shard};
 use crate::results::outcome::Coverage;
 use crate::select::Targets;
@@ -23,14 +24,8 @@ pub fn why_empty(selection: &HostSelection) -> &'static str {
     }
 }
 
-pub struct Narrowed {
-    pub schedule: Schedule,
-    pub coverage: Coverage,
-    pub warnings: Vec<String>,
-}
-
-pub fn narrow(whole: &Schedule, surveyed: &[Surveyed]) -> Narrowed {
-    let (mut schedule, mut coverage, mut warnings) = (whole.clone(), Coverage::default(), Vec::new());
+pub fn narrow(whole: &Schedule, surveyed: &[Surveyed], log: &mut Log) -> (Schedule, Coverage) {
+    let (mut schedule, mut coverage) = (whole.clone(), Coverage::default());
     let targets = |schedule: &Schedule| select::all_targets(schedule, surveyed);
     let hosts = |schedule: &Schedule| select::all_hosts(schedule, surveyed);
     if let Some(changed) = &whole.selection.affected {
@@ -63,12 +58,12 @@ pub fn narrow(whole: &Schedule, surveyed: &[Surveyed]) -> Narrowed {
             } else if index > 1 {
                 unit.hosts = unit.hosts.none();
             }
-            warnings.extend(in_shards(whole, unit, one, targets));
+            log.warnings.extend(in_shards(whole, unit, one, targets));
         }
         let whole = fingerprint(schedule.units.iter().map(|unit| &unit.id).chain(&all));
         coverage.shard = Some(Shard { index, total, whole, hosts: all.len(), ..Shard::default() });
     }
-    Narrowed { schedule, coverage, warnings }
+    (schedule, coverage)
 }
 
 /// What it does differently in shards.

@@ -2,7 +2,7 @@
 
 use super::gate;
 use crate::config::file::Gate;
-use crate::model::report::{Mode, Review, Violation};
+use crate::model::report::{Mode, Playbook, Review, Violation};
 use crate::results::digest::Digest;
 use crate::results::outcome::Outcome;
 use crate::text::count;
@@ -13,7 +13,6 @@ pub struct Guarded {
     pub refusals: Vec<Violation>,
     /// What nobody reviewed, if that is among them.
     pub review: Option<Review>,
-    pub warnings: Vec<String>,
 }
 
 pub fn is_needed(rules: &Gate, reviewed: Option<&Digest>) -> bool {
@@ -42,19 +41,17 @@ pub fn check(fresh: &Outcome, rules: &Gate, reviewed: Option<&Digest>) -> Guarde
             count(review.unplanned.len(), "change")
         ),
     }));
-    let unseen = fresh
-        .playbooks
-        .iter()
-        .filter(|one| one.plan_skipped || one.unknown_until_apply.is_whole() || one.excused_by.is_some());
-    let warnings = unseen.map(|playbook| {
-        format!(
-            "`{}` cannot be planned to its end, so the gate did not see all of its changes beforehand.",
-            playbook.id
-        )
-    });
-    Guarded {
-        refusals,
-        review: review.map(|review| Review { not_applied: Vec::new(), ..review }),
-        warnings: warnings.collect(),
-    }
+    Guarded { refusals, review: review.map(|review| Review { not_applied: Vec::new(), ..review }) }
+}
+
+/// A warning for each playbook whose changes the gate could not see.
+pub fn unseen(fresh: &Outcome) -> impl Iterator<Item = String> {
+    let all = fresh.playbooks.iter();
+    all.filter(|one| one.plan_skipped || one.unknown_until_apply.is_whole() || one.excused_by.is_some()).map(
+        |Playbook { id, .. }| {
+            format!(
+                "`{id}` cannot be planned to its end, so the gate did not see all of its changes beforehand."
+            )
+        },
+    )
 }

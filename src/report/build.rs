@@ -1,7 +1,5 @@
 //! Makes the report from a run's outcomes and their verdict. Nothing changes it afterwards.
 
-use indexmap::IndexSet;
-
 use super::outputs;
 use super::rerun::{self, Typed};
 use crate::config::Hook;
@@ -23,14 +21,9 @@ pub struct Heading {
 /// `redactor` is that of the run's Ansible, if one was started.
 pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Option<&Redactor>) -> Report {
     let verdict = verdict(rules, &outcomes);
-    let Outcome { playbooks, outputs: mut published, coverage, warnings, .. } =
-        outcomes.main.unwrap_or_default();
-    redactor.iter().for_each(|redactor| published.withhold_secrets(redactor));
-    let of_hooks =
-        outcomes.hooks.iter().flat_map(|(_, own)| own.warnings.iter().chain(&own.outputs.warnings)).cloned();
-    let lasting = IndexSet::<_>::from_iter(
-        [outcomes.warnings, warnings, published.warnings].concat().into_iter().chain(of_hooks),
-    );
+    let Outcome { playbooks, outputs: mut published, coverage, .. } = outcomes.main.unwrap_or_default();
+    let mut warnings = outcomes.warnings;
+    redactor.iter().for_each(|redactor| published.withhold_secrets(redactor, &mut warnings));
     let (before, after): (Vec<_>, Vec<_>) =
         outcomes.hooks.into_iter().partition(|(hook, _)| *hook == Hook::BeforeApply);
     let labelled = |hooks: Vec<(Hook, Outcome)>| {
@@ -43,7 +36,7 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
     let Coverage { affected, sample, shard } = coverage;
     let shard = shard.or(heading.run.shard.clone()).map(|shard| Shard {
         gate: Some(rules.gate.allowances()),
-        warnings: Some(lasting.iter().cloned().collect()),
+        warnings: Some(warnings.iter().cloned().collect()),
         ..shard
     });
     let mut run = Run {
@@ -87,8 +80,8 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         locks: outcomes.locks,
         not_idempotent: verdict.not_idempotent,
     };
-    let warnings = lasting.into_iter().chain(verdict.warnings).chain(outputs::left_out(&report));
-    report.warnings = IndexSet::<_>::from_iter(warnings).into_iter().collect();
+    warnings.extend(verdict.warnings.into_iter().chain(outputs::left_out(&report)));
+    report.warnings = warnings.into_iter().collect();
     report.rerun =
         rerun::command(&report, &heading.typed, outcomes.hooks_need_hosts).filter(|_| !report.under_way);
     redactor.into_iter().for_each(|redactor| redact_again(&mut report, redactor));

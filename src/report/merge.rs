@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::build::{self, Heading};
 use crate::config::file::Gate;
@@ -84,8 +84,9 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
     };
     let skip = idle.filter(|_| stop.is_none()).map(|shard| Skip { why: shard.reason.clone(), fails: false });
     let coverage = Coverage { affected: run.affected.clone(), sample: run.sample.clone(), shard: None };
-    let main =
-        Outcome { playbooks, outputs: published(shards), coverage, stop: stop.clone(), ..Outcome::default() };
+    let mut warnings = shards.iter().flat_map(lasting).collect();
+    let outputs = published(shards, &mut warnings);
+    let main = Outcome { playbooks, outputs, coverage, stop: stop.clone(), ..Outcome::default() };
     Ok(Outcomes {
         intent: mode.map(|mode| run.kind().in_mode(mode)),
         main: skip.is_none().then_some(main),
@@ -104,7 +105,7 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
             .flat_map(|shard| &shard.violations)
             .find(|one| one.rule == gate::REQUIRE_TRY && stopped.is_none())
             .cloned(),
-        warnings: shards.iter().flat_map(lasting).collect(),
+        warnings,
         loosened: shards[0].loosened.clone(),
         stop,
         inputs: run.inputs,
@@ -127,15 +128,15 @@ fn review(shards: &[Report]) -> Option<Review> {
     })
 }
 
-fn published(shards: &[Report]) -> Published {
+fn published(shards: &[Report], warnings: &mut IndexSet<String>) -> Published {
     let withheld = BTreeSet::from_iter(shards.iter().flat_map(|shard| shard.withheld_outputs.clone()));
     let mut all = Published { withheld: withheld.into_iter().collect(), ..Published::default() };
     for (name, value) in shards.iter().flat_map(|shard| &shard.outputs) {
         if !all.withheld.contains(name)
             && all.values.entry(name.clone()).or_insert_with(|| value.clone()) != value
         {
-            all.warnings
-                .push(format!("the shards differ in the output `{name}`, and the first one's is kept."));
+            warnings
+                .insert(format!("the shards differ in the output `{name}`, and the first one's is kept."));
         }
     }
     all

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::outputs::Published;
 use crate::config::Hook;
@@ -21,7 +21,6 @@ pub struct Outcome {
     pub coverage: Coverage,
     /// Where each unit was allowed to run.
     pub allowed: IndexMap<String, HostSet>,
-    pub warnings: Vec<String>,
     /// Why it did not get to its end. The playbooks before that are kept.
     pub stop: Option<Error>,
 }
@@ -77,7 +76,7 @@ pub struct Outcomes {
     pub held_until: Option<String>,
     /// The rules that the change loosens, and that held for it all the same.
     pub loosened: Vec<String>,
-    pub warnings: Vec<String>,
+    pub warnings: IndexSet<String>,
     /// Why a stage other than those could not go on.
     pub stop: Option<Error>,
 }

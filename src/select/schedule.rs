@@ -160,6 +160,11 @@ impl Schedule {
         Self { units, ..self.clone() }
     }
 
+    /// Whether the report shows this run. The warnings of any other, such as a plan of the base, would mislead.
+    pub fn is_reported(&self) -> bool {
+        matches!(self.purpose, Purpose::Main | Purpose::Hook)
+    }
+
     pub fn leaves_out(&self, unit: &Unit) -> bool {
         self.mode == Mode::Plan && unit.playbook.plan == Some(PlanPolicy::Skip)
     }

@@ -29,12 +29,11 @@ pub async fn run(
                 outcomes.refusals.push(Violation { rule: "requirements".into(), message });
                 return Ok(());
             }
-            false => outcomes.warnings.push(moved),
+            false => runner.log().warn(moved),
         }
     }
-    let Guarded { refusals, review, warnings } = guard(runner, schedule, reviewed.as_ref()).await?;
+    let Guarded { refusals, review } = guard(runner, schedule, reviewed.as_ref()).await?;
     (outcomes.refusals, outcomes.review) = (refusals, review);
-    outcomes.warnings.extend(warnings);
     if !outcomes.refusals.is_empty() {
         return Ok(());
     }
@@ -95,7 +94,9 @@ async fn guard(
             .iter_mut()
             .for_each(|unit| unit.playbook.rehearse = Some(reviewed.was_rehearsed(&unit.id)));
     }
-    Ok(guard::check(&engine::plan(runner, &schedule, Purpose::Guard).await?, rules, reviewed))
+    let fresh = engine::plan(runner, &schedule, Purpose::Guard).await?;
+    runner.log().warnings.extend(guard::unseen(&fresh));
+    Ok(guard::check(&fresh, rules, reviewed))
 }
 
 async fn change(

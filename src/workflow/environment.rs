@@ -57,9 +57,8 @@ impl Environment<'_> {
         }
         if let Some(session) = &mut slot.session {
             locks::release(session, &mut outcomes).await;
-            let notes = session.notes(self.project);
-            outcomes.accepted_host_keys = notes.accepted_host_keys;
-            outcomes.warnings.extend(notes.warnings);
+            outcomes.accepted_host_keys = session.accepted_host_keys();
+            session.log.warnings.extend(session.ssh_warnings(self.project));
         }
         (outcomes, slot.session)
     }
@@ -150,22 +149,9 @@ impl Environment<'_> {
         let session = self.open(slot)?;
 
         let job = Job { invocation, request: self.request, config: self.config, baseline: self.baseline };
-        let permit = invocation
-            .signals()?
-            .unless_stopped(preconditions::check(&job, schedule, session.git().ok()))
-            .await?;
-        (outcomes.freeze_override, outcomes.approved_by) = (permit.freeze_override, permit.approved_by);
-        outcomes.warnings.extend(permit.warnings);
-        let reviewed = match permit.standing {
-            Standing::Allowed(reviewed) => reviewed,
-            Standing::Needless(why) => {
-                outcomes.skip = Some(Skip { why, fails: false });
-                return Ok(());
-            }
-            Standing::Refused(refusals) => {
-                outcomes.refusals = refusals;
-                return Ok(());
-            }
+        let checked = preconditions::check(&job, schedule, session, outcomes);
+        let Standing::Allowed(reviewed) = invocation.signals()?.unless_stopped(checked).await? else {
+            return Ok(());
         };
 
         schedule.units.iter().for_each(|unit| secrets::learn_by_name(&mut session.log.redactor, &unit.data));
@@ -203,7 +189,7 @@ impl Environment<'_> {
                 if replaces_a_try
                     && totals.is_some_and(|hosts| hosts.total > 0 && hosts.converged == hosts.total)
                 {
-                    outcomes.warnings.extend(trial::gate::end_hold(invocation, self.project).await);
+                    session.log.warnings.extend(trial::gate::end_hold(invocation, self.project).await);
                 }
                 Ok(())
             }

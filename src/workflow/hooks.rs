@@ -55,7 +55,7 @@ pub async fn fire(
     }
     let limited =
         |one: &&Playbook| own.filter.limit.is_some() && one.status == Status::Skipped && one.hosts.is_empty();
-    outcome.warnings.extend(outcome.playbooks.iter().filter(limited).map(|idle| {
+    runner.log().warnings.extend(outcome.playbooks.iter().filter(limited).map(|idle| {
         format!(
             "`{}` did not run on `{}`: {}",
             idle.id,

@@ -4,7 +4,6 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use crate::ansible::Session;
-use crate::error::Error;
 use crate::lock::Locks;
 use crate::model::intent::RunKind;
 use crate::model::report::{Holder, Mode, Run};
@@ -32,9 +31,7 @@ pub fn of(schedule: &Schedule, run: &Run) -> Option<Locks> {
 
 pub async fn release(session: &mut Session, outcomes: &mut Outcomes) {
     let Some(locks) = session.locks.take() else { return };
-    let lost =
-        locks.lost().map(|error| Error { message: session.log.redactor.text(&error.message, 2000), ..error });
-    outcomes.stop = outcomes.stop.take().or(lost);
+    outcomes.stop = outcomes.stop.take().or(locks.lost().map(|error| session.log.redacted(error)));
     let worked_on = outcomes.worked_on().filter(|host| !host.is_control_node());
     let (mut account, mut warnings) =
         locks.release(&BTreeSet::from_iter(worked_on.map(|host| &host.name))).await;
@@ -47,6 +44,6 @@ pub async fn release(session: &mut Session, outcomes: &mut Outcomes) {
         [run, what, since].into_iter().chain(actor).chain(machine).chain(job_url).for_each(clean);
     }
     warnings.iter_mut().for_each(clean);
-    outcomes.warnings.extend(warnings);
+    session.log.warnings.extend(warnings);
     outcomes.locks = Some(account).filter(|all| all.hosts.len() + all.unlocked.len() + all.met.len() > 0);
 }

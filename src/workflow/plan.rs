@@ -1,5 +1,6 @@
 //! A plan: narrowed to what the request reaches, run, and labelled by its merge base.
 
+use crate::ansible::Log;
 use crate::engine::{self, Runner};
 use crate::error::Result;
 use crate::policy::pipeline::Pipeline;
@@ -11,21 +12,20 @@ pub async fn run(runner: &mut dyn Runner, pipeline: &Pipeline, outcomes: &mut Ou
     let mut schedule = pipeline.schedule.clone();
     if let Some(base) = &pipeline.affected_since {
         let changed = runner.changed_since(base).await;
-        schedule.selection.affected =
-            or_warn(changed, "everything was planned, because ", &mut outcomes.warnings)?;
+        schedule.selection.affected = or_warn(changed, "everything was planned, because ", runner.log())?;
     }
     let plan = outcomes.main.insert(engine::run(runner, &schedule, &()).await);
     if let Some(base) = pipeline.compared_with.as_ref().filter(|_| plan.stop.is_none()) {
         let labelled = label_by_base(runner, &schedule, base, plan).await;
-        or_warn(labelled, "changes are not labelled as new or old: ", &mut outcomes.warnings)?;
+        or_warn(labelled, "changes are not labelled as new or old: ", runner.log())?;
     }
     Ok(())
 }
 
 /// For a stage without which the plan is still true.
-fn or_warn<T>(stage: Result<T>, effect: &str, warnings: &mut Vec<String>) -> Result<Option<T>> {
+fn or_warn<T>(stage: Result<T>, effect: &str, log: &mut Log) -> Result<Option<T>> {
     match stage {
-        Err(error) if !error.is_cancel() => warnings.push(format!("{effect}{error}")),
+        Err(error) if !error.is_cancel() => log.warn(format!("{effect}{error}")),
         other => return other.map(Some),
     }
     Ok(None)
@@ -64,7 +64,7 @@ async fn label_by_base(
         &old.project.root.to_string_lossy(),
         &schedule.project.root.to_string_lossy(),
     );
-    plan.warnings.extend(before.iter().find(|playbook| playbook.error.is_some()).map(|broken| {
+    runner.log().warnings.extend(before.iter().find(|playbook| playbook.error.is_some()).map(|broken| {
         format!("`{}` could not be planned at the merge base, so some changes have no label.", broken.id)
     }));
     origin::label(&mut plan.playbooks, &before);

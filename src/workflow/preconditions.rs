@@ -4,18 +4,19 @@ use super::baseline::Baseline;
 use super::invocation::Invocation;
 use super::newest;
 use super::trial;
+use crate::ansible::Session;
 use crate::cli::Request;
 use crate::config::{Config, Project, freeze};
 use crate::error::{Error, Result};
 use crate::forge::Api;
 use crate::forge::sticky::{self, Digests};
-use crate::git::Git;
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Violation};
 use crate::publish::Arrived;
 use crate::report::artifacts;
 use crate::report::marker;
 use crate::results::digest::Digest;
+use crate::results::outcome::{Outcomes, Skip};
 use crate::select::Schedule;
 use crate::text::{count, short_commit};
 use indexmap::IndexSet;
@@ -42,52 +43,45 @@ pub struct Job<'a> {
     pub baseline: &'a Baseline,
 }
 
-pub struct Permit {
-    pub standing: Standing,
-    pub freeze_override: Option<String>,
-    pub approved_by: Vec<String>,
-    pub warnings: Vec<String>,
-}
-
 pub enum Standing {
     Allowed(Option<ReviewedPlan>),
-    /// A try holds what was to be checked for drift.
-    Needless(String),
-    Refused(Vec<Violation>),
+    /// `outcomes` has the refusals, or the reason for a skip.
+    Stopped,
 }
 
-pub async fn check(job: &Job<'_>, schedule: &Schedule, git: Option<Git<'_>>) -> Result<Permit> {
+pub async fn check(
+    job: &Job<'_>,
+    schedule: &Schedule,
+    session: &mut Session,
+    outcomes: &mut Outcomes,
+) -> Result<Standing> {
     let Job { invocation, request, config, baseline } = *job;
     let project = &schedule.project;
-    let mut permit = Permit {
-        standing: Standing::Allowed(None),
-        freeze_override: None,
-        approved_by: Vec::new(),
-        warnings: Vec::new(),
-    };
     if matches!(schedule.kind, RunKind::Converge | RunKind::Drift)
         && schedule.mode == Mode::Plan
         && let Some(hold) = trial::gate::held(invocation, project).await
     {
         if schedule.kind == RunKind::Drift {
-            return Ok(Permit { standing: Standing::Needless(format!("{hold}.")), ..permit });
+            outcomes.skip = Some(Skip { why: format!("{hold}."), fails: false });
+            return Ok(Standing::Stopped);
         }
-        permit
-            .warnings
-            .push(format!("{hold}. An apply undoes what that request has changed there, and ends the hold."));
+        session
+            .log
+            .warn(format!("{hold}. An apply undoes what that request has changed there, and ends the hold."));
     }
     if schedule.mode == Mode::Plan {
-        permit.warnings.extend(baseline.check(invocation, Mode::Plan)?);
-        return Ok(permit);
+        session.log.warnings.extend(baseline.check(invocation, Mode::Plan)?);
+        return Ok(Standing::Allowed(None));
     }
-    if let Some(Override { reason, freeze }) = check_freeze(invocation, schedule).await? {
-        permit.warnings.push(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
-        permit.freeze_override = Some(reason);
+    let overridden = check_freeze(invocation, schedule).await?;
+    newest::check(invocation, config, schedule, session.git().ok()).await?;
+    session.log.warnings.extend(baseline.check(invocation, Mode::Apply)?);
+    if let Some(Override { reason, freeze }) = overridden {
+        session.log.warn(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
+        outcomes.freeze_override = Some(reason);
     }
-    newest::check(invocation, config, schedule, git).await?;
-    permit.warnings.extend(baseline.check(invocation, Mode::Apply)?);
     if schedule.kind != RunKind::Converge {
-        return Ok(permit);
+        return Ok(Standing::Allowed(None));
     }
     let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
     let mut refusals =
@@ -99,9 +93,8 @@ pub async fn check(job: &Job<'_>, schedule: &Schedule, git: Option<Git<'_>>) -> 
         );
         refusals.push(Violation { rule: "gate.match_plan".into(), message });
     }
-    let standing =
-        if refusals.is_empty() { Standing::Allowed(reviewed.ok()) } else { Standing::Refused(refusals) };
-    Ok(Permit { standing, approved_by: by, ..permit })
+    (outcomes.approved_by, outcomes.refusals) = (by, refusals);
+    Ok(if outcomes.refusals.is_empty() { Standing::Allowed(reviewed.ok()) } else { Standing::Stopped })
 }
 
 struct Override {

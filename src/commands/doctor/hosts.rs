@@ -55,7 +55,7 @@ async fn log_in(
     let topic = key.map_or("Hosts", |key| if key.for_plans { "Plan key" } else { "Apply key" });
     let mut session = environment.session()?;
     let tried = try_hosts(environment, &mut session, key).await;
-    let (users, warnings) = (session.users(), session.notes(environment.project).warnings);
+    let (users, warnings) = (session.users(), session.ssh_warnings(environment.project));
     let had_others = session.had_other_keys();
     session.supervisor.finish().await;
     for warning in warnings {

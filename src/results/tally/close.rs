@@ -73,7 +73,6 @@ impl Tally {
         playbook.denied = self.deny.as_ref().map(|_| self.denied.iter().map(denial).collect());
         playbook.ignored_unreachable =
             names(&self.tasks.values().flat_map(|task| &task.ignored_unreachable).copied().collect());
-        playbook.reason = self.lost_in_retries(&hosts);
         let mut warnings = self.owed_handlers(&hosts);
         if !self.passed_over.is_empty() {
             warnings.push(format!(

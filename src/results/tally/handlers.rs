@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::Tally;
+use super::{Close, Tally};
 use crate::model::report::Host;
 use crate::text::{names, ranges};
 
@@ -41,16 +41,15 @@ impl Tally {
     }
 
     /// Why a retry that came through is not as good as an unbroken run.
-    pub(super) fn lost_in_retries(&self, hosts: &[Host]) -> Option<String> {
-        let through =
-            || self.hosts.values().zip(hosts).filter(|(_, host)| host.status.converged() && !self.planning);
-        let mut owed = through().filter(|(state, _)| !state.owed.is_empty());
-        let missed = Vec::from_iter(through().filter(|(state, _)| state.missed).map(|(_, host)| &host.name));
-        let owed = owed.next().map(|(state, host)| {
+    pub fn lost_in_retries(&self, close: Close, now: f64) -> Option<String> {
+        let through = || {
+            self.hosts.iter().filter(|(_, host)| self.status(host, close, now).converged() && !self.planning)
+        };
+        let missed = Vec::from_iter(through().filter(|(_, host)| host.missed).map(|(name, _)| name));
+        let owed = through().find(|(_, host)| !host.owed.is_empty()).map(|(name, host)| {
             format!(
-                "`{}` had notified {} before it dropped out, and the retry did not get to run that. Run it by hand.",
-                host.name,
-                names(&state.owed)
+                "`{name}` had notified {} before it dropped out, and the retry did not get to run that. Run it by hand.",
+names(&host.owed)
             )
         });
         owed.or((!missed.is_empty()).then(|| {
