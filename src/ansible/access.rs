@@ -5,67 +5,78 @@ use std::path::PathBuf;
 
 use secrecy::ExposeSecret;
 
-use super::Session;
+use super::Log;
 use crate::config::Project;
 use crate::error::{Error, Result};
 use crate::policy::keys::Key;
+use crate::process::Supervisor;
+use crate::redact::Redactor;
 use crate::secrets;
 use crate::secrets::key::PrivateKey;
 use crate::select::Schedule;
 use crate::ssh_wrapper;
+use crate::system::env::Env;
 use crate::text::count;
 
 const ACCEPTED: &str = "accepted";
 
 #[derive(Default)]
 pub struct Access {
+    /// The run's private folder.
+    private: PathBuf,
     pub user: Option<String>,
     pub key: Option<PrivateKey>,
     /// The key is not the one for plans.
     applies: bool,
-    offers_no_other_key: bool,
+    /// Set before `load`: ssh is to leave its key files alone.
+    pub offers_no_other_key: bool,
     /// What the wrapper puts before the project's own.
-    pub options: Vec<String>,
+    options: Vec<String>,
 }
 
-impl Session {
-    /// Before connecting: ssh is to leave its key files alone.
-    pub fn offer_no_other_key(&mut self) {
-        self.access.offers_no_other_key = true;
+impl Access {
+    pub fn new(private: PathBuf) -> Self {
+        Self { private, ..Self::default() }
     }
 
-    /// Loads the key, if there is one, and sets the rules for host keys.
-    pub fn connect_with(&mut self, project: &Project, key: Option<&Key>) -> Result<()> {
+    /// Loads the key, if there is one, and sets the rules for host keys. `own` gets the variables that ssh needs.
+    pub fn load(
+        &mut self,
+        project: &Project,
+        key: Option<&Key>,
+        job: &Env,
+        own: &mut Env,
+        supervisor: &Supervisor,
+        log: &mut Log,
+    ) -> Result<()> {
         let mut options = Vec::new();
         if let Some(key) = key {
-            let private = secrets::key::load(key, &project.root, &self.job)?;
+            let private = secrets::key::load(key, &project.root, job)?;
             [&private.pem]
                 .into_iter()
                 .chain(&private.passphrase)
-                .for_each(|text| self.log.redactor.learn(text.expose_secret()));
-            let socket = secrets::agent::socket(self.supervisor.dir());
+                .for_each(|text| log.redactor.learn(text.expose_secret()));
+            let socket = secrets::agent::socket(&self.private);
             options.extend(["IdentitiesOnly=no".into(), format!("IdentityAgent={}", socket.display())]);
-            options.extend(self.access.offers_no_other_key.then(|| ssh_wrapper::NO_KEY_FILES.into()));
-            self.own.set("SSH_AUTH_SOCK", socket);
-            (self.access.key, self.access.applies) = (Some(private), !key.for_plans);
-        } else if let Some(own) = self.job.get("SSH_AUTH_SOCK") {
-            self.inherited.set("SSH_AUTH_SOCK", own);
+            options.extend(self.offers_no_other_key.then(|| ssh_wrapper::NO_KEY_FILES.into()));
+            own.set("SSH_AUTH_SOCK", socket);
+            (self.key, self.applies) = (Some(private), !key.for_plans);
         }
         if let Some(ssh) = project.ssh() {
             let plan_user = ssh.plan_user.as_ref().filter(|_| key.is_some_and(|key| key.for_plans));
-            self.access.user = plan_user.or(ssh.user.as_ref()).cloned();
-            plan_user.iter().for_each(|user| self.own.set(ssh_wrapper::USER, user));
+            self.user = plan_user.or(ssh.user.as_ref()).cloned();
+            plan_user.iter().for_each(|user| own.set(ssh_wrapper::USER, user));
             if ssh.insecure_ignore_host_key == Some(true) {
                 options.extend(
                     ["StrictHostKeyChecking=no", "UserKnownHostsFile=/dev/null", "LogLevel=ERROR"]
                         .map(Into::into),
                 );
-                self.log.warn("host keys are not checked, because `ssh.insecure_ignore_host_key` is set.");
+                log.warn("host keys are not checked, because `ssh.insecure_ignore_host_key` is set.");
             } else {
                 options.extend(
                     ["StrictHostKeyChecking=yes", "NoHostAuthenticationForLocalhost=no"].map(Into::into),
                 );
-                if let Some(file) = self.known_hosts(project)? {
+                if let Some(file) = self.known_hosts(project, supervisor)? {
                     options.extend([
                         format!("UserKnownHostsFile={}", file.display()),
                         "GlobalKnownHostsFile=/dev/null".into(),
@@ -73,26 +84,26 @@ impl Session {
                 }
             }
         }
-        ssh_wrapper::impose(&mut self.own, self.supervisor.dir(), &options);
-        self.access.options = options;
+        ssh_wrapper::impose(own, &self.private, &options);
+        self.options = options;
         Ok(())
     }
 
     /// What only a job with the key that applies can know.
     pub fn seal(&self) -> Option<&str> {
-        self.access.key.as_ref().filter(|_| self.access.applies).map(|key| key.pem.expose_secret())
+        self.key.as_ref().filter(|_| self.applies).map(|key| key.pem.expose_secret())
     }
 
     /// Once, and only for what runs in the job itself: each container has its own.
-    pub async fn start_agent(&mut self) -> Result<()> {
-        match self.access.key.as_ref().filter(|_| !secrets::agent::socket(self.supervisor.dir()).exists()) {
-            Some(key) => secrets::agent::start(&mut self.supervisor, key, &self.job).await,
+    pub async fn start_agent(&self, supervisor: &mut Supervisor, job: &Env) -> Result<()> {
+        match self.key.as_ref().filter(|_| !secrets::agent::socket(&self.private).exists()) {
+            Some(key) => secrets::agent::start(supervisor, key, job).await,
             None => Ok(()),
         }
     }
 
     /// A private copy, which ssh can neither change nor misread for its path or line ends.
-    pub fn known_hosts(&self, project: &Project) -> Result<Option<PathBuf>> {
+    pub fn known_hosts(&self, project: &Project, supervisor: &Supervisor) -> Result<Option<PathBuf>> {
         let Some(file) = project.ssh().and_then(|ssh| ssh.known_hosts.as_ref()) else { return Ok(None) };
         let text = std::fs::read_to_string(project.resolve(file)).map_err(|cause| {
             let place = project.place(file.line);
@@ -102,11 +113,11 @@ impl Session {
             ))
         })?;
         let lines: Vec<&str> = text.trim_start_matches('\u{feff}').lines().collect();
-        self.supervisor.write_private(self.record("known_hosts"), lines.join("\n") + "\n").map(Some)
+        supervisor.write_private(self.record("known_hosts"), lines.join("\n") + "\n").map(Some)
     }
 
     fn record(&self, name: &str) -> PathBuf {
-        ssh_wrapper::records(self.supervisor.dir()).join(name)
+        ssh_wrapper::records(&self.private).join(name)
     }
 
     /// Keys that one step accepts go to a file of their own, which the rest of the run trusts.
@@ -114,13 +125,13 @@ impl Session {
         let ssh = schedule.project.ssh().cloned().unwrap_or_default();
         let in_use = accepts_new || self.record(ACCEPTED).exists();
         if !in_use || ssh.insecure_ignore_host_key == Some(true) {
-            return self.access.options.clone();
+            return self.options.clone();
         }
         let trusted = ssh.known_hosts.map_or("~/.ssh/known_hosts".into(), |_| self.record("known_hosts"));
         let files = format!("UserKnownHostsFile={} {}", self.record(ACCEPTED).display(), trusted.display());
         let accepting =
             ["StrictHostKeyChecking=accept-new", "HashKnownHosts=no"].into_iter().filter(|_| accepts_new);
-        accepting.map(Into::into).chain([files]).chain(self.access.options.clone()).collect()
+        accepting.map(Into::into).chain([files]).chain(self.options.clone()).collect()
     }
 
     pub fn accepted_host_keys(&self) -> Vec<String> {
@@ -129,19 +140,19 @@ impl Session {
     }
 
     /// Those that ssh was told to log in as. A vault may hold one, so they are masked.
-    pub fn users(&self) -> BTreeSet<String> {
-        let users = ssh_wrapper::users(self.supervisor.dir()).into_iter();
-        users.map(|user| self.log.redactor.text(&user, 200)).collect()
+    pub fn users(&self, redactor: &Redactor) -> BTreeSet<String> {
+        let users = ssh_wrapper::users(&self.private).into_iter();
+        users.map(|user| redactor.text(&user, 200)).collect()
     }
 
-    /// In spite of `offer_no_other_key`.
+    /// Whether ssh's config named key files, in spite of `offers_no_other_key`.
     pub fn had_other_keys(&self) -> bool {
-        ssh_wrapper::Seen::ConfiguredKey.file(self.supervisor.dir()).exists()
+        ssh_wrapper::Seen::ConfiguredKey.file(&self.private).exists()
     }
 
     /// Where the project's own SSH settings, or a host key that was accepted, weaken trust.
-    pub fn ssh_warnings(&self, project: &Project) -> Vec<String> {
-        let saw = |seen: ssh_wrapper::Seen| seen.file(self.supervisor.dir()).exists();
+    pub fn warnings(&self, project: &Project) -> Vec<String> {
+        let saw = |seen: ssh_wrapper::Seen| seen.file(&self.private).exists();
         let checking_off = match project.ssh().map(|ssh| ssh.insecure_ignore_host_key) {
             None => Some(
                 "the project's own settings switch host-key checking off. Add an `ssh` block with `known_hosts` to enforce it.",
@@ -152,7 +163,7 @@ impl Session {
             ),
         };
         let own_key = "the project's own settings name an SSH key file, which ssh may use in place of playgate's key. Remove `private_key_file` or `ansible_ssh_private_key_file`.";
-        let own_key = Some(own_key).filter(|_| self.access.key.is_some() && saw(ssh_wrapper::Seen::OwnKey));
+        let own_key = Some(own_key).filter(|_| self.key.is_some() && saw(ssh_wrapper::Seen::OwnKey));
         let checking_off = checking_off.filter(|_| saw(ssh_wrapper::Seen::CheckingOff));
         let accepted = self.accepted_host_keys().len();
         let accepted = (accepted > 0).then(|| {

@@ -22,7 +22,7 @@ impl Session {
         match self.read_earlier_vaults(base).await {
             Err(error) if error.is_cancel() => return Err(error),
             Ok(true) => {}
-            _ if base.is_some() && !self.vaults.is_empty() => {
+            _ if base.is_some() && !self.passwords.vaults.is_empty() => {
                 self.log.doubt_old_lines("the commit before this change is not in the clone")
             }
             _ => {}

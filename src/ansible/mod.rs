@@ -20,19 +20,19 @@ mod versions;
 
 use std::path::PathBuf;
 
-use secrecy::SecretString;
-
 use crate::config::Project;
 use crate::container::Images;
 use crate::error::Result;
 use crate::git::Git;
 use crate::lock::Locks;
+use crate::policy::keys::Key;
 use crate::process::Supervisor;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
 use embedded::PLUGIN;
 pub use galaxy::{requirement_files, usual_requirement_files};
 pub use log::Log;
+pub use passwords::Passwords;
 pub use playbook::{Attempt, PlaybookRun};
 pub use survey::InspectMode;
 pub use variables::ExtraVars;
@@ -50,15 +50,14 @@ pub struct Session {
     /// What playgate adds to either.
     own: Env,
     withheld: Vec<String>,
-    access: access::Access,
-    /// Each vault ID, and the file of its password.
-    vaults: Vec<(String, PathBuf)>,
+    pub access: access::Access,
+    pub passwords: Passwords,
     /// The encrypted files of earlier commits, whose secrets may still be on the hosts.
     earlier_vaults: Vec<earlier_vaults::Earlier>,
-    become_password: Option<PathBuf>,
     /// The files of `-e`, which win over all other variables.
     extra_vars: Vec<PathBuf>,
-    pub typed: Typed,
+    /// The number of `-v`.
+    pub verbosity: u8,
     /// Only a command that runs playbooks has them.
     pub locks: Option<Locks>,
     /// Where requirements and bundles are kept, whichever tree they are for.
@@ -82,18 +81,11 @@ pub enum Trust {
     Nothing,
 }
 
-/// What a person gave, for every start of Ansible.
-#[derive(Clone, Default)]
-pub struct Typed {
-    pub verbosity: u8,
-    pub become_password: Option<SecretString>,
-    pub vault_password: Option<SecretString>,
-}
-
 impl Session {
     /// `withheld` names the config's own secret variables, and `out` is where the report goes.
     pub fn new(supervisor: Supervisor, log: Log, job: &Env, withheld: Vec<String>, out: PathBuf) -> Self {
         Self {
+            access: access::Access::new(supervisor.dir().into()),
             supervisor,
             log,
             job: job.clone(),
@@ -101,12 +93,10 @@ impl Session {
             confined: Env::default(),
             own: Env::default(),
             withheld,
-            access: access::Access::default(),
-            vaults: Vec::new(),
+            passwords: Passwords::default(),
             earlier_vaults: Vec::new(),
-            become_password: None,
             extra_vars: Vec::new(),
-            typed: Typed::default(),
+            verbosity: 0,
             locks: None,
             cache: PathBuf::new(),
             trust: Trust::Cache,
@@ -158,5 +148,24 @@ impl Session {
             self.cache = project.root.join(self.job.get("PLAYGATE_CACHE_DIR").unwrap_or(".playgate"));
         }
         Ok(())
+    }
+
+    /// Loads the SSH key and the passwords, for commands that contact hosts.
+    pub fn load_credentials(&mut self, project: &Project, key: Option<&Key>) -> Result<()> {
+        let Self { job, supervisor, log, .. } = self;
+        self.access.load(project, key, job, &mut self.own, supervisor, log)?;
+        if let (None, Some(agent)) = (key, job.get("SSH_AUTH_SOCK")) {
+            self.inherited.set("SSH_AUTH_SOCK", agent);
+        }
+        self.passwords.load_become(project, key, job, supervisor, &mut log.redactor)?;
+        self.unlock_vault(project)
+    }
+
+    pub fn unlock_vault(&mut self, project: &Project) -> Result<()> {
+        self.passwords.load_vaults(project, &self.job, &self.supervisor, &mut self.log.redactor)
+    }
+
+    pub async fn start_agent(&mut self) -> Result<()> {
+        self.access.start_agent(&mut self.supervisor, &self.job).await
     }
 }

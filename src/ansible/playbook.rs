@@ -73,11 +73,16 @@ impl Session {
         // The plugin lifts this limit. Should it fail to load, no host matches and nothing runs.
         let mut args = vec!["--limit=playgate-plugin-is-missing".to_owned(), "--diff".into()];
         args.extend(workspace.inventory.iter().map(|source| format!("--inventory={source}")));
-        args.extend(self.vaults.iter().map(|(id, file)| format!("--vault-id={id}@{}", file.display())));
         args.extend(
-            self.become_password.iter().map(|file| format!("--become-password-file={}", file.display())),
+            self.passwords.vaults.iter().map(|(id, file)| format!("--vault-id={id}@{}", file.display())),
         );
-        args.extend(std::iter::repeat_n("-v".into(), self.typed.verbosity.into()));
+        args.extend(
+            self.passwords
+                .become_file
+                .iter()
+                .map(|file| format!("--become-password-file={}", file.display())),
+        );
+        args.extend(std::iter::repeat_n("-v".into(), self.verbosity.into()));
         args.extend((schedule.mode == Mode::Plan).then(|| "--check".into()));
         args.extend((playbook.escalate == Some(true)).then(|| "--become".into()));
         args.extend(playbook.forks.map(|forks| format!("--forks={forks}")));
@@ -92,7 +97,11 @@ impl Session {
         for name in schedule.project.needs([playbook].into_iter()) {
             self.job.get(&name).into_iter().for_each(|value| spec.env.set(&name, value));
         }
-        ssh_wrapper::impose(&mut spec.env, private, &self.ssh_options(schedule, unit.accepts_new_host_keys));
+        ssh_wrapper::impose(
+            &mut spec.env,
+            private,
+            &self.access.ssh_options(schedule, unit.accepts_new_host_keys),
+        );
 
         let orders =
             plugin.waits.then(|| private.join(ORDERS)).inspect(|file| drop(std::fs::remove_file(file)));
@@ -126,8 +135,10 @@ impl Session {
         hook.into_iter().for_each(|(name, value)| spec.env.set(name, value));
 
         let mut sent = [vec![job, private.join("plugin"), private.join("home")], plugin.reads].concat();
-        sent.extend(files.iter().map(PathBuf::from).chain(self.vaults.iter().map(|(_, file)| file.clone())));
-        sent.extend(self.become_password.clone());
+        sent.extend(
+            files.iter().map(PathBuf::from).chain(self.passwords.vaults.iter().map(|(_, file)| file.clone())),
+        );
+        sent.extend(self.passwords.become_file.clone());
         sent.extend(workspace.root.join(&playbook.path.value).parent().map(Into::into));
         sent.extend(
             schedule.filter.limit.iter().filter_map(|limit| limit.strip_prefix('@')).map(PathBuf::from),

@@ -101,7 +101,7 @@ pub async fn check(
             _ => {}
         }
     }
-    let trusted = session.known_hosts(project).unwrap_or_else(|error| {
+    let trusted = session.access.known_hosts(project, &session.supervisor).unwrap_or_else(|error| {
         found.problems.insert(error.message);
         None
     });

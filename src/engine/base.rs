@@ -2,46 +2,69 @@
 
 use std::path::{Component, Path, PathBuf};
 
+use async_trait::async_trait;
+
 use super::files;
 use crate::ansible::Session;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Mode;
-use crate::select::Base;
-use crate::select::{Changed, CliFilter, Purpose, Schedule, Unit};
+use crate::select::{Base, Changed, CliFilter, Purpose, Schedule, Unit};
 
-/// A renamed file counts under both names, and on a laptop so does one not yet added.
-pub async fn changed(session: &mut Session, base: &Base) -> Result<Changed> {
-    let mut git = session.git()?;
-    let commit = git.resolve(base).await?;
-    let mut files = git.list(&["diff", "-z", "--name-only", "--no-renames", &commit, "--"]).await?;
-    let untracked = git
-        .list(&["ls-files", "-z", "--others", "--exclude-standard", "-x", "playgate-out", "-x", ".playgate"])
-        .await?;
-    files.extend(untracked.iter().filter(|_| matches!(base, Base::Reference(_))).cloned());
-    let tracked = [git.list(&["ls-files", "-z"]).await?, untracked].concat();
-    let absolute = |paths: Vec<String>| paths.iter().map(|path| git.dir.join(path)).collect();
-    Ok(Changed { files: absolute(files), tracked: absolute(tracked) })
+/// What a plan needs of git. Tests put a stand-in here.
+#[async_trait(?Send)]
+pub trait History {
+    async fn changed_since(&mut self, base: &Base) -> Result<Changed>;
+    /// The same playbooks at the base, under the base's own config. Those that it lacks are left out.
+    async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule>;
 }
 
-/// The same playbooks at the base, under the base's own config. Those that it lacks are left out.
-pub async fn schedule(session: &mut Session, current: &Schedule, base: &Base) -> Result<Schedule> {
-    let commit = session.git()?.resolve(base).await?;
-    let Checkout { project, .. } =
-        check_out(session, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
-    let old = |family: &[Unit]| {
-        let Unit { owner, inputs, vars_files, .. } = &family[0];
-        let units = Unit::all_of(owner, project.playbooks.get(owner.as_str())?, inputs.clone());
-        Some(
-            units.into_iter().map(|unit| Unit { vars_files: vars_files.clone(), ..unit }).collect::<Vec<_>>(),
-        )
-    };
-    let units = current.units.chunk_by(|a, b| a.owner == b.owner).filter_map(old).flatten().collect();
-    // The limit is a pattern, which could mean other hosts there. The caller narrows the units in its place.
-    let filter = CliFilter { limit: None, ..current.filter.clone() };
-    let mut old = Schedule::new(Mode::Plan, &project, units, filter);
-    old.units.retain(|unit| files::missing(&project, unit).is_empty());
-    Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
+#[async_trait(?Send)]
+impl History for Session {
+    // A renamed file counts under both names, and on a laptop so does one not yet added.
+    async fn changed_since(&mut self, base: &Base) -> Result<Changed> {
+        let mut git = self.git()?;
+        let commit = git.resolve(base).await?;
+        let mut files = git.list(&["diff", "-z", "--name-only", "--no-renames", &commit, "--"]).await?;
+        let untracked = git
+            .list(&[
+                "ls-files",
+                "-z",
+                "--others",
+                "--exclude-standard",
+                "-x",
+                "playgate-out",
+                "-x",
+                ".playgate",
+            ])
+            .await?;
+        files.extend(untracked.iter().filter(|_| matches!(base, Base::Reference(_))).cloned());
+        let tracked = [git.list(&["ls-files", "-z"]).await?, untracked].concat();
+        let absolute = |paths: Vec<String>| paths.iter().map(|path| git.dir.join(path)).collect();
+        Ok(Changed { files: absolute(files), tracked: absolute(tracked) })
+    }
+
+    async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule> {
+        let commit = self.git()?.resolve(base).await?;
+        let Checkout { project, .. } =
+            check_out(self, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
+        let old = |family: &[Unit]| {
+            let Unit { owner, inputs, vars_files, .. } = &family[0];
+            let units = Unit::all_of(owner, project.playbooks.get(owner.as_str())?, inputs.clone());
+            Some(
+                units
+                    .into_iter()
+                    .map(|unit| Unit { vars_files: vars_files.clone(), ..unit })
+                    .collect::<Vec<_>>(),
+            )
+        };
+        let units = current.units.chunk_by(|a, b| a.owner == b.owner).filter_map(old).flatten().collect();
+        // The limit is a pattern, which could mean other hosts there. The caller narrows the units in its place.
+        let filter = CliFilter { limit: None, ..current.filter.clone() };
+        let mut old = Schedule::new(Mode::Plan, &project, units, filter);
+        old.units.retain(|unit| files::missing(&project, unit).is_empty());
+        Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
+    }
 }
 
 pub struct Checkout {

@@ -77,7 +77,7 @@ pub async fn read(
 ) -> Result<(Vec<Readings>, Vec<Surveyed>)> {
     let (schedule, surveyed) = super::look(runner, schedule, inspect).await?;
     // A rollback must not choose its release while an apply is still writing the markers.
-    runner.lock(&schedule, &surveyed).await?;
+    runner.lock(&schedule, &surveyed, &()).await?;
     let mut all = Vec::new();
     for (unit, one) in schedule.units.iter().zip(&surveyed).filter(|(unit, _)| unit.playbook.is_marked()) {
         let targets = select::targets(&schedule, unit, one);

@@ -14,8 +14,6 @@ pub mod workspace;
 
 use std::collections::BTreeSet;
 
-use async_trait::async_trait;
-
 use crate::ansible::{InspectMode, Log, PlaybookRun, tuning};
 use crate::error::{Error, Result};
 use crate::model::report::{Mode, Playbook, Status, Tuned};
@@ -24,25 +22,8 @@ use crate::process::machine;
 use crate::results::outcome::Outcome;
 use crate::select::{self, Builtin, Emptied, Purpose, Schedule, Surveyed, Unit, preflight, waves};
 use playbook::Ran;
-pub use runner::Runner;
+pub use runner::{Progress, Runner};
 use vars_from::{Earlier, Outputs};
-
-/// Follows a run for whoever started it.
-#[async_trait(?Send)]
-pub trait Progress {
-    /// The run holds its locks, so what is found now about other runs stays true. An error stops it.
-    async fn locked(&self, _runner: &mut dyn Runner) -> Result<()> {
-        Ok(())
-    }
-    /// `locked` has stopped the run.
-    fn has_objected(&self) -> bool {
-        false
-    }
-    /// A rollout has finished a wave.
-    async fn tell(&self, _log: &Log, _so_far: Outcome) {}
-}
-
-impl Progress for () {}
 
 pub async fn run(runner: &mut dyn Runner, schedule: &Schedule, progress: &dyn Progress) -> Outcome {
     let outcome = match Run::begin(runner, schedule, progress).await {
@@ -114,8 +95,7 @@ impl<'a> Run<'a> {
         run.turns()
             .filter(|at| run.schedule.units[*at].workspace.is_ready())
             .try_for_each(|at| run.tuning(at, 0).map(drop))?;
-        run.runner.lock(&run.schedule, &run.surveyed).await?;
-        progress.locked(run.runner).await?;
+        run.runner.lock(&run.schedule, &run.surveyed, progress).await?;
         Ok(run)
     }
 
@@ -275,8 +255,7 @@ impl<'a> Run<'a> {
         if own.purpose != Purpose::Base {
             preflight::check_units(&own, &Vec::from_iter(own.units.iter().zip(&surveyed)), Vec::new())?;
         }
-        self.runner.lock(&own, &surveyed).await?;
-        self.progress.locked(self.runner).await?;
+        self.runner.lock(&own, &surveyed, self.progress).await?;
         self.schedule.units.splice(at..end, own.units);
         self.surveyed.splice(at..end, surveyed);
         // This may be the inventory that the limit was waiting for.

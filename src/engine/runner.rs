@@ -5,12 +5,29 @@ use std::time::Duration;
 use async_trait::async_trait;
 
 use super::vars_from::{self, Earlier};
-use super::{base, workspace};
+use super::workspace;
 use crate::ansible::{Attempt, InspectMode, Log, PlaybookRun, Session};
 use crate::error::Result;
-use crate::git::Git;
+use crate::results::outcome::Outcome;
 use crate::results::tally::Tally;
-use crate::select::{Base, Changed, Limit, Schedule, Surveyed, Unit};
+use crate::select::{Limit, Schedule, Surveyed, Unit};
+
+/// Follows a run for whoever started it.
+#[async_trait(?Send)]
+pub trait Progress {
+    /// The run holds its locks, so what is found now about other runs stays true. An error stops it.
+    async fn locked(&self, _session: &mut Session) -> Result<()> {
+        Ok(())
+    }
+    /// `locked` has stopped the run.
+    fn has_objected(&self) -> bool {
+        false
+    }
+    /// A rollout has finished a wave.
+    async fn tell(&self, _log: &Log, _so_far: Outcome) {}
+}
+
+impl Progress for () {}
 
 #[async_trait(?Send)]
 pub trait Runner {
@@ -23,24 +40,14 @@ pub trait Runner {
     fn catch_up(&mut self, schedule: &Schedule, unit: &mut Unit, earlier: Earlier) -> Result<Option<String>>;
     /// For each unit. No host is contacted.
     async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>>;
-    /// Takes the locks of its hosts, or in a plan looks at them. They are kept to the end of the job's run.
-    async fn lock(&mut self, _: &Schedule, _: &[Surveyed]) -> Result<()> {
+    /// Locks the hosts until the job's run ends, or in a plan looks at their locks. Then tells `progress`.
+    async fn lock(&mut self, _: &Schedule, _: &[Surveyed], _: &dyn Progress) -> Result<()> {
         Ok(())
     }
     /// The run gave up waiting for another's locks.
     fn is_locked_out(&self) -> bool {
         false
     }
-    /// How often the run has let go of its locks, to wait for another's.
-    fn waits(&self) -> usize {
-        0
-    }
-
-    /// `None` outside a checkout.
-    fn checkout(&mut self) -> Option<Git<'_>> {
-        None
-    }
-
     /// One attempt, whose events go to the tally. `shown`: its output goes to the log.
     async fn play(
         &mut self,
@@ -55,9 +62,6 @@ pub trait Runner {
     async fn pause(&mut self, time: Duration) -> Result<()>;
     /// A rollback may go back to the unit's bundle from now on.
     fn note_applied(&mut self, unit: &Unit);
-    async fn changed_since(&mut self, base: &Base) -> Result<Changed>;
-    /// The same playbooks, as they are at the base.
-    async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule>;
 }
 
 #[async_trait(?Send)]
@@ -95,20 +99,18 @@ impl Runner for Session {
         Session::play(self, run, limit, shown, tally).await
     }
 
-    async fn lock(&mut self, schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
-        Session::lock(self, schedule, surveyed).await
+    async fn lock(
+        &mut self,
+        schedule: &Schedule,
+        surveyed: &[Surveyed],
+        progress: &dyn Progress,
+    ) -> Result<()> {
+        Session::lock(self, schedule, surveyed).await?;
+        progress.locked(self).await
     }
 
     fn is_locked_out(&self) -> bool {
         self.locks.as_ref().is_some_and(|locks| locks.locked_out)
-    }
-
-    fn waits(&self) -> usize {
-        self.locks.as_ref().map_or(0, |locks| locks.waits)
-    }
-
-    fn checkout(&mut self) -> Option<Git<'_>> {
-        self.git().ok()
     }
 
     async fn dismiss(&mut self) {
@@ -122,15 +124,7 @@ impl Runner for Session {
     fn note_applied(&mut self, unit: &Unit) {
         let bundle = unit.workspace.bundle.iter();
         bundle.for_each(|bundle| {
-            workspace::bundles(self).note_applied(&unit.owner, &bundle.sha256, self.seal())
+            workspace::bundles(self).note_applied(&unit.owner, &bundle.sha256, self.access.seal())
         });
-    }
-
-    async fn changed_since(&mut self, base: &Base) -> Result<Changed> {
-        base::changed(self, base).await
-    }
-
-    async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule> {
-        base::schedule(self, current, base).await
     }
 }

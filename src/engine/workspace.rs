@@ -20,7 +20,7 @@ pub fn bundles(session: &Session) -> bundle::Cache {
 
 /// Where a request may have written the cache, only a sealed note of it counts.
 pub fn was_applied(session: &Session, playbook: &str, sha256: &str) -> bool {
-    match (session.trust, session.seal()) {
+    match (session.trust, session.access.seal()) {
         (Trust::Cache | Trust::Pinned, _) => bundles(session).was_applied(playbook, sha256, None),
         (Trust::Nothing, seal) => seal.is_some() && bundles(session).was_applied(playbook, sha256, seal),
     }

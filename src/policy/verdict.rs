@@ -34,28 +34,28 @@ pub fn verdict(rules: &Rules, outcomes: &Outcomes) -> Verdict {
     if let Some(skip) = &outcomes.skip {
         verdict.skipped(skip, outcomes, &rules.gate);
     }
-    if !outcomes.refusals.is_empty() {
-        verdict.refused(&outcomes.refusals);
+    if !outcomes.checks.refusals.is_empty() {
+        verdict.refused(&outcomes.checks.refusals);
     }
-    match (&outcomes.main, &outcomes.intent) {
-        _ if outcomes.under_way => verdict.status = Status::Passed,
+    match (&outcomes.runs.main, &outcomes.intent) {
+        _ if outcomes.runs.under_way => verdict.status = Status::Passed,
         (Some(main), Some(intent)) => verdict.ran(main, intent, rules),
         _ => {}
     }
-    if let Some(again) = &outcomes.verified {
+    if let Some(again) = &outcomes.runs.verified {
         let is_a_try = outcomes.intent.as_ref().is_some_and(|intent| matches!(intent.kind, RunKind::Try(_)));
         verdict.verified(again, &rules.gate, is_a_try);
     }
-    if let Some(Violation { rule, message }) = &outcomes.untried {
+    if let Some(Violation { rule, message }) = &outcomes.checks.untried {
         if verdict.status.least_exit_code() == 0 {
             verdict.fail(format!("`{rule}`: {message}"));
         }
-        verdict.violations.extend(outcomes.untried.clone());
+        verdict.violations.extend(outcomes.checks.untried.clone());
     }
     if let Some(error) = &outcomes.stop {
         verdict.stop(error);
     }
-    outcomes.hooks.iter().for_each(|(hook, outcome)| verdict.fired(*hook, outcome));
+    outcomes.runs.hooks.iter().for_each(|(hook, outcome)| verdict.fired(*hook, outcome));
     verdict
 }
 

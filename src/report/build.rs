@@ -21,11 +21,11 @@ pub struct Heading {
 /// `redactor` is that of the run's Ansible, if one was started.
 pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Option<&Redactor>) -> Report {
     let verdict = verdict(rules, &outcomes);
-    let Outcome { playbooks, outputs: mut published, coverage, .. } = outcomes.main.unwrap_or_default();
+    let Outcome { playbooks, outputs: mut published, coverage, .. } = outcomes.runs.main.unwrap_or_default();
     let mut warnings = outcomes.warnings;
     redactor.iter().for_each(|redactor| published.withhold_secrets(redactor, &mut warnings));
     let (before, after): (Vec<_>, Vec<_>) =
-        outcomes.hooks.into_iter().partition(|(hook, _)| *hook == Hook::BeforeApply);
+        outcomes.runs.hooks.into_iter().partition(|(hook, _)| *hook == Hook::BeforeApply);
     let labelled = |hooks: Vec<(Hook, Outcome)>| {
         hooks
             .into_iter()
@@ -40,19 +40,19 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         ..shard
     });
     let mut run = Run {
-        ansible: outcomes.ansible,
-        commit: outcomes.commit.or(heading.run.commit.clone()),
-        release: outcomes.release,
+        ansible: outcomes.session.ansible,
+        commit: outcomes.source.commit.or(heading.run.commit.clone()),
+        release: outcomes.source.release,
         inputs: outcomes.inputs,
-        freeze_override: outcomes.freeze_override,
-        approved_by: outcomes.approved_by,
+        freeze_override: outcomes.checks.freeze_override,
+        approved_by: outcomes.checks.approved_by,
         affected,
         sample,
         shard,
         ..heading.run.of_kind(outcomes.intent.as_ref().map_or(&RunKind::Converge, |intent| &intent.kind))
     };
     if let Some(trial) = &mut run.trial {
-        trial.held_until = outcomes.held_until;
+        trial.held_until = outcomes.source.held_until;
         trial.required =
             rules.gate.require_try.as_ref().is_some_and(|name| Some(&name.0) == heading.environment.as_ref());
     }
@@ -65,25 +65,25 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         playbooks,
         outputs: published.values,
         withheld_outputs: published.withheld.into_iter().collect(),
-        accepted_host_keys: outcomes.accepted_host_keys,
-        under_way: outcomes.under_way,
+        accepted_host_keys: outcomes.session.accepted_host_keys,
+        under_way: outcomes.runs.under_way,
         exit_code: verdict.exit_code,
         environment: heading.environment,
         run,
         violations: verdict.violations,
-        loosened: outcomes.loosened,
+        loosened: outcomes.checks.loosened,
         warnings: Vec::new(),
         rerun: None,
         preview: outcomes.preview,
-        review: outcomes.review,
+        review: outcomes.runs.review,
         previous_plan: None,
-        locks: outcomes.locks,
+        locks: outcomes.session.locks,
         not_idempotent: verdict.not_idempotent,
     };
     warnings.extend(verdict.warnings.into_iter().chain(outputs::left_out(&report)));
     report.warnings = warnings.into_iter().collect();
     report.rerun =
-        rerun::command(&report, &heading.typed, outcomes.hooks_need_hosts).filter(|_| !report.under_way);
+        rerun::command(&report, &heading.typed, outcomes.runs.hooks_need_hosts).filter(|_| !report.under_way);
     redactor.into_iter().for_each(|redactor| redact_again(&mut report, redactor));
     report
 }

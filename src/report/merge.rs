@@ -12,7 +12,7 @@ use crate::policy::gate;
 use crate::policy::stricter;
 use crate::policy::verdict::Rules;
 use crate::results::join;
-use crate::results::outcome::{Coverage, Outcome, Outcomes, Skip};
+use crate::results::outcome::{Checks, Coverage, Outcome, Outcomes, Runs, SessionFacts, Skip, Source};
 use crate::results::outputs::Published;
 use crate::text::{fingerprint, names};
 
@@ -87,33 +87,31 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
     let mut warnings = shards.iter().flat_map(lasting).collect();
     let outputs = published(shards, &mut warnings);
     let main = Outcome { playbooks, outputs, coverage, stop: stop.clone(), ..Outcome::default() };
-    Ok(Outcomes {
-        intent: mode.map(|mode| run.kind().in_mode(mode)),
-        main: skip.is_none().then_some(main),
-        skip,
-        preview,
-        refusals: stopped.map(|shard| shard.violations.clone()).unwrap_or_default(),
-        review: review(shards),
-        accepted_host_keys: shards.iter().flat_map(|shard| shard.accepted_host_keys.clone()).collect(),
-        locks: shards.iter().filter_map(|shard| shard.locks.clone()).reduce(|all, more| Locks {
-            hosts: [all.hosts, more.hosts].concat(),
-            unlocked: [all.unlocked, more.unlocked].concat(),
-            met: [all.met, more.met].concat(),
-        }),
-        untried: shards
-            .iter()
-            .flat_map(|shard| &shard.violations)
-            .find(|one| one.rule == gate::REQUIRE_TRY && stopped.is_none())
-            .cloned(),
-        warnings,
+    let mut violations = shards.iter().flat_map(|shard| &shard.violations);
+    let checks = Checks {
         loosened: shards[0].loosened.clone(),
-        stop,
-        inputs: run.inputs,
+        untried: violations.find(|one| one.rule == gate::REQUIRE_TRY && stopped.is_none()).cloned(),
         freeze_override: run.freeze_override,
         approved_by: run.approved_by,
-        release: run.release,
-        ansible: run.ansible,
-        ..Outcomes::default()
+        refusals: stopped.map(|shard| shard.violations.clone()).unwrap_or_default(),
+    };
+    let locks = shards.iter().filter_map(|shard| shard.locks.clone()).reduce(|all, more| Locks {
+        hosts: [all.hosts, more.hosts].concat(),
+        unlocked: [all.unlocked, more.unlocked].concat(),
+        met: [all.met, more.met].concat(),
+    });
+    let accepted_host_keys = shards.iter().flat_map(|shard| shard.accepted_host_keys.clone()).collect();
+    Ok(Outcomes {
+        intent: mode.map(|mode| shards[0].run.kind().in_mode(mode)),
+        inputs: run.inputs,
+        checks,
+        source: Source { release: run.release, ..Source::default() },
+        runs: Runs { main: skip.is_none().then_some(main), review: review(shards), ..Runs::default() },
+        session: SessionFacts { ansible: run.ansible, accepted_host_keys, locks },
+        skip,
+        preview,
+        warnings,
+        stop,
     })
 }
 

@@ -49,16 +49,45 @@ pub struct Outcomes {
     pub inputs: BTreeMap<String, String>,
     pub skip: Option<Skip>,
     pub preview: Option<Preview>,
+    pub checks: Checks,
+    pub source: Source,
+    pub runs: Runs,
+    pub session: SessionFacts,
+    /// Those of the run's log, and any from before that was opened.
+    pub warnings: IndexSet<String>,
+    /// The error that ended the workflow between its runs.
+    pub stop: Option<Error>,
+}
+
+/// What the rules said before anything ran.
+#[derive(Clone, Default)]
+pub struct Checks {
+    /// The rules that the change loosens, and that applied to it all the same.
+    pub loosened: Vec<String>,
+    /// `gate.require_try` blocks this request.
+    pub untried: Option<Violation>,
     pub freeze_override: Option<String>,
     pub approved_by: Vec<String>,
-    /// The rules that were broken before anything was changed.
+    /// The rules that were broken, so that nothing was changed.
     pub refusals: Vec<Violation>,
+}
+
+/// What was planned or applied.
+#[derive(Clone, Default)]
+pub struct Source {
     /// The checkout's, also where a rollback applies another release.
     pub commit: Option<String>,
     pub release: Option<Release>,
-    /// What the user asked for.
+    /// For a try: until when the environment is held for it.
+    pub held_until: Option<String>,
+}
+
+/// The schedules that a plan or an apply ran.
+#[derive(Clone, Default)]
+pub struct Runs {
+    /// The one that the user asked for.
     pub main: Option<Outcome>,
-    /// That is a rollout between two of its waves.
+    /// `main` is a rollout between two of its waves.
     pub under_way: bool,
     pub review: Option<Review>,
     /// The second plan of `--verify`.
@@ -67,24 +96,20 @@ pub struct Outcomes {
     pub hooks: Vec<(Hook, Outcome)>,
     /// A hook has hosts of its own, which a narrower rerun would keep it from.
     pub hooks_need_hosts: bool,
+}
+
+/// What the session with Ansible and the hosts knew at its end.
+#[derive(Clone, Default)]
+pub struct SessionFacts {
     pub ansible: Option<String>,
     pub accepted_host_keys: Vec<String>,
     pub locks: Option<Locks>,
-    /// `gate.require_try` holds this request back.
-    pub untried: Option<Violation>,
-    /// Until when a try holds its environment.
-    pub held_until: Option<String>,
-    /// The rules that the change loosens, and that held for it all the same.
-    pub loosened: Vec<String>,
-    pub warnings: IndexSet<String>,
-    /// Why a stage other than those could not go on.
-    pub stop: Option<Error>,
 }
 
 impl Outcomes {
     /// The hosts on which a task has run, once for each playbook.
     pub fn worked_on(&self) -> impl Iterator<Item = &Host> {
-        let runs = self.main.iter().chain(self.hooks.iter().map(|(_, outcome)| outcome));
+        let runs = self.runs.main.iter().chain(self.runs.hooks.iter().map(|(_, outcome)| outcome));
         let hosts = runs.flat_map(|outcome| &outcome.playbooks).flat_map(|playbook| &playbook.hosts);
         hosts.filter(|host| host.counters.ok + host.counters.failed > 0)
     }

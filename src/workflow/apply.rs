@@ -26,15 +26,15 @@ pub async fn run(
             true => {
                 let message =
                     format!("{moved} Pin their versions in a new request, or start the apply by hand.");
-                outcomes.refusals.push(Violation { rule: "requirements".into(), message });
+                outcomes.checks.refusals.push(Violation { rule: "requirements".into(), message });
                 return Ok(());
             }
             false => runner.log().warn(moved),
         }
     }
     let Guarded { refusals, review } = guard(runner, schedule, reviewed.as_ref()).await?;
-    (outcomes.refusals, outcomes.review) = (refusals, review);
-    if !outcomes.refusals.is_empty() {
+    (outcomes.checks.refusals, outcomes.runs.review) = (refusals, review);
+    if !outcomes.checks.refusals.is_empty() {
         return Ok(());
     }
     hooks::check(runner, pipeline).await?;
@@ -51,8 +51,8 @@ pub async fn run(
         fire(runner, pipeline, Hook::OnFailure, &rules, outcomes).await;
     }
     let unfinished =
-        outcomes.main.as_ref().map(|main| main.totals()).is_some_and(|all| all.converged < all.total);
-    outcomes.hooks_need_hosts =
+        outcomes.runs.main.as_ref().map(|main| main.totals()).is_some_and(|all| all.converged < all.total);
+    outcomes.runs.hooks_need_hosts =
         status == Status::Failed && unfinished && hooks::need_hosts(runner, pipeline).await;
     Ok(())
 }
@@ -116,13 +116,13 @@ async fn change(
             return Ok(());
         }
     }
-    let applied = outcomes.main.insert(engine::run(runner, schedule, progress).await);
-    outcomes.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| Review {
+    let applied = outcomes.runs.main.insert(engine::run(runner, schedule, progress).await);
+    outcomes.runs.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| Review {
         commit: plan.commit,
         ..plan.digest.review(Mode::Apply, applied, &plan.applied)
     });
     if pipeline.verify && verdict(rules, outcomes).status == Status::Passed {
-        outcomes.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);
+        outcomes.runs.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);
     }
     Ok(())
 }
@@ -135,6 +135,7 @@ async fn fire(
     outcomes: &mut Outcomes,
 ) {
     let fired =
-        hooks::fire(runner, pipeline, hook, outcomes.main.as_ref(), &verdict(rules, outcomes).reason).await;
-    outcomes.hooks.extend(fired.map(|outcome| (hook, outcome)));
+        hooks::fire(runner, pipeline, hook, outcomes.runs.main.as_ref(), &verdict(rules, outcomes).reason)
+            .await;
+    outcomes.runs.hooks.extend(fired.map(|outcome| (hook, outcome)));
 }

@@ -87,7 +87,7 @@ impl Baseline {
         outcomes: &mut Outcomes,
     ) {
         let default_branch = invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref());
-        outcomes.loosened.extend(
+        outcomes.checks.loosened.extend(
             self.config.iter().flat_map(|base| stricter::hold(project, config, base, default_branch)),
         );
     }

@@ -15,7 +15,6 @@ use crate::ansible::{Log, Session};
 use crate::cli::Request;
 use crate::config::{Config, Project};
 use crate::engine::Progress;
-use crate::engine::Runner;
 use crate::error::Error;
 use crate::error::Result;
 use crate::model::intent::{Intent, RunKind};
@@ -57,8 +56,8 @@ impl Environment<'_> {
         }
         if let Some(session) = &mut slot.session {
             locks::release(session, &mut outcomes).await;
-            outcomes.accepted_host_keys = session.accepted_host_keys();
-            session.log.warnings.extend(session.ssh_warnings(self.project));
+            outcomes.session.accepted_host_keys = session.access.accepted_host_keys();
+            session.log.warnings.extend(session.access.warnings(self.project));
         }
         (outcomes, slot.session)
     }
@@ -66,7 +65,7 @@ impl Environment<'_> {
     pub fn report(&self, mut outcomes: Outcomes, log: Option<&Log>) -> Report {
         let mut heading = self.heading.clone();
         heading.run.seconds = self.began.elapsed().as_millis() as f64 / 1000.0;
-        outcomes.ansible = log.and_then(|log| log.ansible.clone());
+        outcomes.session.ansible = log.and_then(|log| log.ansible.clone());
         outcomes.warnings.extend(log.iter().flat_map(|log| log.warnings.clone()));
         build::report(heading, &self.rules(), outcomes, log.map(|log| &log.redactor))
     }
@@ -112,7 +111,7 @@ impl Environment<'_> {
         if outcomes.intent == Some(RunKind::Converge.in_mode(Mode::Plan))
             && ci.is_some_and(|ci| ci.request().is_some())
         {
-            outcomes.untried = trial::gate::untried(invocation, project).await;
+            outcomes.checks.untried = trial::gate::untried(invocation, project).await;
         }
         match decision {
             Decision::Skip { why, .. } => outcomes.skip = Some(Skip { why, fails: false }),
@@ -159,13 +158,13 @@ impl Environment<'_> {
         session.recall_vaults(self.baseline.commit.as_deref()).await?;
         session.locks = locks::of(schedule, &self.heading.run);
         schedule.release = release::identify(session, &self.heading.run).await?;
-        (outcomes.commit, outcomes.release) =
+        (outcomes.source.commit, outcomes.source.release) =
             (schedule.release.commit.clone(), Some(Release::from(&schedule.release)));
         if schedule.kind == RunKind::Rollback {
             let branch =
                 self.project.branch(invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref()));
             *schedule = rollback::schedule(session, schedule, self.request.to.as_deref(), branch).await?;
-            outcomes.release = Some(Release::from(&schedule.release));
+            outcomes.source.release = Some(Release::from(&schedule.release));
         }
         if let Some(trial) = trial {
             trial.begin(session, schedule, outcomes).await?;
@@ -185,7 +184,7 @@ impl Environment<'_> {
                 // While some of a try may be left on the hosts, its hold stays, so that its end puts the branch back.
                 let replaces_a_try = matches!(pipeline.schedule.kind, RunKind::Converge | RunKind::Rollback)
                     && pipeline.schedule.leaves_nothing_out();
-                let totals = outcomes.main.as_ref().map(Outcome::totals);
+                let totals = outcomes.runs.main.as_ref().map(Outcome::totals);
                 if replaces_a_try
                     && totals.is_some_and(|hosts| hosts.total > 0 && hosts.converged == hosts.total)
                 {
@@ -254,14 +253,15 @@ struct Interim<'a> {
 
 #[async_trait(?Send)]
 impl Progress for Interim<'_> {
-    async fn locked(&self, runner: &mut dyn Runner) -> Result<()> {
+    async fn locked(&self, session: &mut Session) -> Result<()> {
         // No other run has had the hosts since the last look, unless this one has let go of them.
-        let earlier = self.checked_after.replace(Some(runner.waits()));
-        if earlier == Some(runner.waits()) {
+        let waits = session.locks.as_ref().map_or(0, |locks| locks.waits);
+        let earlier = self.checked_after.replace(Some(waits));
+        if earlier == Some(waits) {
             return Ok(());
         }
         let Environment { invocation, config, .. } = self.environment;
-        let is_newest = newest::check(invocation, config, self.schedule, runner.checkout());
+        let is_newest = newest::check(invocation, config, self.schedule, session.git().ok());
         invocation.signals()?.unless_stopped(is_newest).await.map_err(|error| {
             self.has_objected.set(true);
             match earlier.is_some() && error.is_needless() {
@@ -277,7 +277,8 @@ impl Progress for Interim<'_> {
 
     async fn tell(&self, log: &Log, so_far: Outcome) {
         let Environment { invocation, publisher, project, .. } = self.environment;
-        let outcomes = Outcomes { main: Some(so_far), under_way: true, ..self.before.clone() };
+        let mut outcomes = self.before.clone();
+        (outcomes.runs.main, outcomes.runs.under_way) = (Some(so_far), true);
         let _ =
             invocation.post(publisher, &self.environment.report(outcomes, Some(log)), Some(project)).await;
     }

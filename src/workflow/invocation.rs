@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::ansible::{InspectMode, Log, Session, Trust, Typed};
+use crate::ansible::{InspectMode, Log, Passwords, Session, Trust};
 use crate::ci::Context;
 use crate::ci::remote::{self, Remote};
 use crate::cli::Common;
@@ -40,7 +40,7 @@ pub struct Invocation {
     pub console: Console,
     pub cwd: PathBuf,
     pub id: String,
-    typed: Typed,
+    passwords: Passwords,
     heartbeat: Duration,
     patience: Duration,
     /// Not before they are needed: a command that waits on stdin must die of Ctrl-C as usual.
@@ -87,10 +87,10 @@ impl Invocation {
                 "{:?}",
                 std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), jiff::Timestamp::now())
             )]),
-            typed: Typed {
-                verbosity: flags.verbose,
-                become_password: secrets::ask(flags.ask_become_pass, "BECOME password", "become_password")?,
-                vault_password: secrets::ask(flags.ask_vault_pass, "Vault password", "vault_password")?,
+            passwords: Passwords {
+                typed_become: secrets::ask(flags.ask_become_pass, "BECOME password", "become_password")?,
+                typed_vault: secrets::ask(flags.ask_vault_pass, "Vault password", "vault_password")?,
+                ..Passwords::default()
             },
             heartbeat: time("PLAYGATE_HEARTBEAT", 30)?,
             patience: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
@@ -221,7 +221,7 @@ impl Invocation {
         if let Some(ci) = &self.ci {
             session.trust = if ci.request().is_some() { Trust::Pinned } else { Trust::Nothing };
         }
-        session.typed = self.typed.clone();
+        (session.passwords, session.verbosity) = (self.passwords.clone(), self.flags.verbose);
         Ok(session)
     }
 
@@ -235,9 +235,7 @@ impl Invocation {
             )));
         }
         session.prepare(project).await?;
-        session.connect_with(project, key)?;
-        session.allow_become(project, key)?;
-        session.unlock_vault(project)
+        session.load_credentials(project, key)
     }
 
     /// Readies a session for commands that contact no host, and may lack the secrets.

@@ -2,7 +2,7 @@
 
 use super::invocation::Invocation;
 use crate::ansible::{InspectMode, Session};
-use crate::engine::{self, Runner};
+use crate::engine::{self, base::History};
 use crate::error::{Result, exit};
 use crate::model::report::Preview;
 use crate::results::preview;
@@ -36,14 +36,14 @@ pub async fn preview(
     }
 }
 
-async fn look(runner: &mut dyn Runner, schedule: &Schedule) -> Result<(Schedule, Vec<Surveyed>)> {
-    engine::look(runner, &schedule.as_plan(Purpose::Look), InspectMode::Look).await
+async fn look(session: &mut Session, schedule: &Schedule) -> Result<(Schedule, Vec<Surveyed>)> {
+    engine::look(session, &schedule.as_plan(Purpose::Look), InspectMode::Look).await
 }
 
 /// Nothing if the base cannot be read.
-async fn at_base(runner: &mut dyn Runner, schedule: &Schedule, base: &Base) -> Result<Vec<Surveyed>> {
-    let looked = match runner.at_base(schedule, base).await {
-        Ok(old) => look(runner, &old).await,
+async fn at_base(session: &mut Session, schedule: &Schedule, base: &Base) -> Result<Vec<Surveyed>> {
+    let looked = match session.at_base(schedule, base).await {
+        Ok(old) => look(session, &old).await,
         Err(error) => Err(error),
     };
     match looked {

@@ -45,5 +45,6 @@ pub async fn release(session: &mut Session, outcomes: &mut Outcomes) {
     }
     warnings.iter_mut().for_each(clean);
     session.log.warnings.extend(warnings);
-    outcomes.locks = Some(account).filter(|all| all.hosts.len() + all.unlocked.len() + all.met.len() > 0);
+    outcomes.session.locks =
+        Some(account).filter(|all| all.hosts.len() + all.unlocked.len() + all.met.len() > 0);
 }

@@ -1,6 +1,7 @@
 //! A plan: narrowed to what the request reaches, run, and labelled by its merge base.
 
 use crate::ansible::Log;
+use crate::engine::base::History;
 use crate::engine::{self, Runner};
 use crate::error::Result;
 use crate::policy::pipeline::Pipeline;
@@ -8,13 +9,17 @@ use crate::results::origin;
 use crate::results::outcome::{Outcome, Outcomes};
 use crate::select::{Base, Purpose, Schedule};
 
-pub async fn run(runner: &mut dyn Runner, pipeline: &Pipeline, outcomes: &mut Outcomes) -> Result<()> {
+pub async fn run(
+    runner: &mut (impl Runner + History),
+    pipeline: &Pipeline,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
     let mut schedule = pipeline.schedule.clone();
     if let Some(base) = &pipeline.affected_since {
         let changed = runner.changed_since(base).await;
         schedule.selection.affected = or_warn(changed, "everything was planned, because ", runner.log())?;
     }
-    let plan = outcomes.main.insert(engine::run(runner, &schedule, &()).await);
+    let plan = outcomes.runs.main.insert(engine::run(runner, &schedule, &()).await);
     if let Some(base) = pipeline.compared_with.as_ref().filter(|_| plan.stop.is_none()) {
         let labelled = label_by_base(runner, &schedule, base, plan).await;
         or_warn(labelled, "changes are not labelled as new or old: ", runner.log())?;
@@ -33,7 +38,7 @@ fn or_warn<T>(stage: Result<T>, effect: &str, log: &mut Log) -> Result<Option<T>
 
 /// Plans the merge base for the hosts that changed or failed, and never for one that this plan was kept from.
 async fn label_by_base(
-    runner: &mut dyn Runner,
+    runner: &mut (impl Runner + History),
     schedule: &Schedule,
     base: &Base,
     plan: &mut Outcome,

@@ -78,7 +78,7 @@ pub async fn check(
     session.log.warnings.extend(baseline.check(invocation, Mode::Apply)?);
     if let Some(Override { reason, freeze }) = overridden {
         session.log.warn(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
-        outcomes.freeze_override = Some(reason);
+        outcomes.checks.freeze_override = Some(reason);
     }
     if schedule.kind != RunKind::Converge {
         return Ok(Standing::Allowed(None));
@@ -93,8 +93,8 @@ pub async fn check(
         );
         refusals.push(Violation { rule: "gate.match_plan".into(), message });
     }
-    (outcomes.approved_by, outcomes.refusals) = (by, refusals);
-    Ok(if outcomes.refusals.is_empty() { Standing::Allowed(reviewed.ok()) } else { Standing::Stopped })
+    (outcomes.checks.approved_by, outcomes.checks.refusals) = (by, refusals);
+    Ok(if outcomes.checks.refusals.is_empty() { Standing::Allowed(reviewed.ok()) } else { Standing::Stopped })
 }
 
 struct Override {

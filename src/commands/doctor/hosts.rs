@@ -55,8 +55,9 @@ async fn log_in(
     let topic = key.map_or("Hosts", |key| if key.for_plans { "Plan key" } else { "Apply key" });
     let mut session = environment.session()?;
     let tried = try_hosts(environment, &mut session, key).await;
-    let (users, warnings) = (session.users(), session.ssh_warnings(environment.project));
-    let had_others = session.had_other_keys();
+    let (users, warnings) =
+        (session.access.users(&session.log.redactor), session.access.warnings(environment.project));
+    let had_others = session.access.had_other_keys();
     session.supervisor.finish().await;
     for warning in warnings {
         if warned.insert(warning.clone()) {
@@ -119,9 +120,7 @@ async fn try_hosts(environment: &Environment<'_>, session: &mut Session, key: Op
     let mut whole = Schedule { filter: environment.invocation.filter()?, ..Schedule::everything(&project) };
     whole.units.retain(|unit| engine::files::missing(&project, unit).is_empty());
     // A laptop has keys that a job has not.
-    if environment.invocation.ci.is_none() {
-        session.offer_no_other_key();
-    }
+    session.access.offers_no_other_key = environment.invocation.ci.is_none();
     environment.invocation.connect(session, &whole, key).await?;
     let (ready, surveyed) = engine::look(session, &whole, InspectMode::Look).await?;
     let units = visits(&ready, &surveyed);

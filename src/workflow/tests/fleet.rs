@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::ansible::{Attempt, InspectMode, Log, PlaybookRun};
 use crate::engine::Runner;
+use crate::engine::base::History;
 use crate::engine::vars_from::Earlier;
 use crate::error::{Error, Result};
 use crate::model::event::{self, Outline, Survey};
@@ -162,7 +163,10 @@ impl Runner for Fleet {
     }
 
     fn note_applied(&mut self, _: &Unit) {}
+}
 
+#[async_trait(?Send)]
+impl History for Fleet {
     async fn changed_since(&mut self, _: &Base) -> Result<Changed> {
         Err(Error::cannot_run("this fleet has no files."))
     }

@@ -166,9 +166,9 @@ impl<'a> Trial<'a> {
             }
             return Ok(());
         };
-        outcomes.commit = Some(commit.clone());
+        outcomes.source.commit = Some(commit.clone());
         *schedule = tree::schedule(session, schedule, *number, commit).await?;
-        outcomes.release = Some(Release::from(&schedule.release));
+        outcomes.source.release = Some(Release::from(&schedule.release));
         let (ci, expiry) = (self.forge.ci, self.project.settings.try_expiry.map_or(EXPIRY, |time| time.0));
         let until = jiff::Timestamp::now().saturating_add(expiry).unwrap_or(jiff::Timestamp::MAX);
         let wanted =
@@ -176,7 +176,7 @@ impl<'a> Trial<'a> {
         if let Some(other) = self.ask(async |api| hold::take(api, ci.forge, &wanted).await).await? {
             return Err(refused(format!("{other}. Wait for that, or ask its holder to free it.")));
         }
-        outcomes.held_until = Some(wanted.end());
+        outcomes.source.held_until = Some(wanted.end());
         Ok(())
     }
 
