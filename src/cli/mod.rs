@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use clap::{Args, Parser, Subcommand, ValueEnum};
 
 use crate::model::report::Forge;
-pub use request::Request;
+pub use request::{Request, Workflow};
 
 const EXIT_CODES: &str = "\
 Exit codes:

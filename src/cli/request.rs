@@ -14,19 +14,29 @@ pub struct Request {
     pub ids: Vec<String>,
     pub inputs: Vec<String>,
     pub payload: Option<PathBuf>,
-    pub to: Option<String>,
     pub detailed_exitcode: bool,
     pub plan: PlanOptions,
     pub apply: ApplyOptions,
     pub overrides: Overrides,
-    /// With these, the forge has to say what is asked.
-    pub trial: Option<TryOptions>,
+    pub workflow: Workflow,
+}
+
+#[derive(Default)]
+pub enum Workflow {
+    /// The checkout's own playbooks.
+    #[default]
+    Playbooks,
+    /// With the release that `--to` names.
+    Rollback(Mode, Option<String>),
+    /// The forge says what is asked.
+    Try(TryOptions),
 }
 
 impl From<RunCommand> for Request {
     fn from(command: RunCommand) -> Self {
+        let mode = |plan| if plan { Mode::Plan } else { Mode::Apply };
         let of = |kind: RunKind, plan: bool| Self {
-            asked: Asked::For(kind.in_mode(if plan { Mode::Plan } else { Mode::Apply })),
+            asked: Asked::For(kind.in_mode(mode(plan))),
             ..Self::default()
         };
         match command {
@@ -45,8 +55,10 @@ impl From<RunCommand> for Request {
             RunCommand::Trigger { event, payload, plan } => {
                 Self { payload, ..of(RunKind::Event(event), plan) }
             }
-            RunCommand::Try(options) => Self { trial: Some(options), ..Self::default() },
-            RunCommand::Rollback { ids, to, plan } => Self { ids, to, ..of(RunKind::Rollback, plan) },
+            RunCommand::Try(options) => Self { workflow: Workflow::Try(options), ..Self::default() },
+            RunCommand::Rollback { ids, to, plan } => {
+                Self { ids, workflow: Workflow::Rollback(mode(plan), to), ..of(RunKind::Rollback, plan) }
+            }
         }
     }
 }

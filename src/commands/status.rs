@@ -12,7 +12,7 @@ use crate::forge::hold::{self, Hold};
 use crate::model::intent::RunKind;
 use crate::model::release::{Entry, Marker};
 use crate::model::report::Mode;
-use crate::policy::decision::{self, Asked, Decision};
+use crate::policy::decision::{self, Asked};
 use crate::select::releases::{self, Readings};
 use crate::select::{Schedule, playbooks};
 use crate::system::colour::{BOLD, GREEN, RED};
@@ -68,17 +68,8 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
         &playbooks::marked(project, ids, true)?,
         invocation.filter()?,
     );
-    let key = match decision::decide(
-        asked,
-        ids,
-        project,
-        invocation.ci.as_ref(),
-        &invocation.env,
-        invocation.flags.local_ssh,
-    )? {
-        Decision::Run { key, .. } => key,
-        Decision::Skip { why, .. } | Decision::Keyless { why, .. } => return Err(Error::cannot_run(why)),
-    };
+    let Invocation { ci, env, flags, .. } = invocation;
+    let key = decision::decide(asked, ids, project, ci.as_ref(), env, flags.local_ssh)?.key()?;
     let mut session = invocation.session(&config, project)?;
     session.log.quiet = true;
     let read = async {

@@ -50,6 +50,14 @@ pub async fn look(
     Ok((ready, surveyed))
 }
 
+/// Like `look`, with the address of each host.
+pub async fn look_at_endpoints(
+    runner: &mut dyn Runner,
+    schedule: &Schedule,
+) -> Result<(Schedule, Vec<Surveyed>)> {
+    look(runner, &Schedule { purpose: Purpose::Look, ..schedule.clone() }, InspectMode::LookAtEndpoints).await
+}
+
 /// Fails where `run` would fail before its first playbook.
 pub async fn check(runner: &mut dyn Runner, schedule: &Schedule, progress: &dyn Progress) -> Result<()> {
     let outcome = Run::begin(runner, schedule, progress).await.map(drop);

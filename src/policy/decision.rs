@@ -49,6 +49,14 @@ impl Asked {
 }
 
 impl Decision {
+    /// For a command that cannot skip.
+    pub fn key(self) -> Result<Option<Key>> {
+        match self {
+            Self::Run { key, .. } => Ok(key),
+            Self::Skip { why, .. } | Self::Keyless { why, .. } => Err(Error::cannot_run(why)),
+        }
+    }
+
     pub fn intent(&self) -> Option<&Intent> {
         match self {
             Self::Run { intent, .. } | Self::Keyless { intent, .. } => Some(intent),

@@ -22,25 +22,31 @@ pub struct Options {
     pub verify: bool,
 }
 
+/// The hooks that have playbooks.
+pub type Hooks = Vec<(Hook, Schedule)>;
+
 pub struct Pipeline {
     pub schedule: Schedule,
     /// Plan only what differs from this.
     pub affected_since: Option<Base>,
     /// Plan this too, and label the changes by it.
     pub compared_with: Option<Base>,
-    /// Those that have playbooks.
-    pub hooks: Vec<(Hook, Schedule)>,
+    pub hooks: Hooks,
     pub verify: bool,
 }
 
 impl Pipeline {
-    pub fn build(mut schedule: Schedule, options: &Options) -> Result<Self> {
+    pub fn build(schedule: Schedule, options: &Options) -> Result<Self> {
+        Self::with_hooks(hooks(&schedule)?, schedule, options)
+    }
+
+    /// For a schedule of another commit's files, which still fires the checkout's hooks.
+    pub fn with_hooks(hooks: Hooks, mut schedule: Schedule, options: &Options) -> Result<Self> {
         if options.rehearse {
             schedule.units.iter_mut().for_each(|unit| _ = unit.playbook.rehearse.get_or_insert(true));
         }
         let settings = &schedule.project.settings;
         let plans = schedule.mode == Mode::Plan && schedule.kind != RunKind::Drift;
-        let deploys = schedule.mode == Mode::Apply && schedule.kind.deploys();
         // The config speaks of merge requests; a flag holds anywhere.
         let of_request = options.base.is_some() && schedule.kind == RunKind::Converge;
         let base = |flag: bool, by_config: bool| {
@@ -49,20 +55,14 @@ impl Pipeline {
         };
         let affected_since = base(options.affected, settings.scope == Some(Scope::Affected));
         let compared_with = base(options.against_base, settings.compare_base == Some(true));
-        let mut hooks = Vec::new();
-        for hook in Hook::ALL.into_iter().filter(|_| deploys) {
-            hooks.extend(Some((hook, schedule.hook(hook)?)).filter(|(_, own)| !own.units.is_empty()));
-        }
         (schedule.selection.shard, schedule.selection.sample) = (options.shard, plans && options.sample);
-        let verify = deploys && (options.verify || matches!(schedule.kind, RunKind::Try(_)));
+        let verify = options.verify && schedule.deploys();
         let pipeline = Self { schedule, affected_since, compared_with, hooks, verify };
 
         if let Some(why) = options.shard.and_then(|_| pipeline.indivisible()) {
             return Err(Error::usage(why));
         }
-        // A rollback has yet to find its playbooks, and says itself which others they need.
-        let own = Some(&pipeline.schedule).filter(|own| own.kind != RunKind::Rollback);
-        own.into_iter().chain(pipeline.hooks.iter().map(|(_, hook)| hook)).try_for_each(has_its_providers)?;
+        has_its_providers(&pipeline.schedule)?;
         Ok(pipeline)
     }
 
@@ -74,11 +74,7 @@ impl Pipeline {
     fn indivisible(&self) -> Option<String> {
         let (schedule, rules) = (&self.schedule, &self.schedule.project.gate);
         let judged_whole = gate::restricts_changes(rules) || rules.match_plan == Some(true) || self.verify;
-        Some(if matches!(schedule.kind, RunKind::Try(_) | RunKind::Free(_)) {
-            "a try is for a whole environment, so it cannot be sharded. Run it in one job.".into()
-        } else if schedule.kind == RunKind::Rollback {
-            "a rollback must hear from every host, so it cannot be sharded. Run it in one job.".into()
-        } else if schedule.mode == Mode::Apply && schedule.kind.deploys() && judged_whole {
+        Some(if schedule.deploys() && judged_whole {
             "`gate.max_changed`, `gate.deny`, `gate.match_plan` and `--verify` judge an apply as a whole, so it cannot be sharded. Apply in one job.".into()
         } else if !self.hooks.is_empty() {
             "every shard would run the playbooks of `before_apply`, `after_apply` and `on_failure`. Apply in one job.".into()
@@ -89,14 +85,14 @@ impl Pipeline {
     }
 }
 
-/// Each environment has a pipeline of its own, so this comes before any is built.
-pub fn check_environments(environments: usize, shard: Option<(usize, usize)>) -> Result<()> {
-    match shard.filter(|_| environments > 1) {
-        Some(_) => Err(Error::usage(
-            "shards divide one environment, and this branch has several. Name one with `--env`.",
-        )),
-        None => Ok(()),
+pub fn hooks(schedule: &Schedule) -> Result<Hooks> {
+    let mut hooks = Vec::new();
+    for hook in Hook::ALL.into_iter().filter(|_| schedule.deploys()) {
+        let own = schedule.hook(hook)?;
+        has_its_providers(&own)?;
+        hooks.extend((!own.units.is_empty()).then_some((hook, own)));
     }
+    Ok(hooks)
 }
 
 fn has_its_providers(schedule: &Schedule) -> Result<()> {

@@ -160,6 +160,11 @@ impl Schedule {
         Self { units, ..self.clone() }
     }
 
+    /// Whether it changes the hosts to a release, as a runbook or a plan does not.
+    pub fn deploys(&self) -> bool {
+        self.mode == Mode::Apply && self.kind.deploys()
+    }
+
     /// Whether the report shows this run. The warnings of any other, such as a plan of the base, would mislead.
     pub fn is_reported(&self) -> bool {
         matches!(self.purpose, Purpose::Main | Purpose::Hook)

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::invocation::{self, Invocation};
 use crate::ci::Trigger;
-use crate::cli::Request;
+use crate::cli::{Request, Workflow};
 use crate::config::{Config, Project};
 use crate::error::{Error, Result};
 use crate::git::Git;
@@ -39,7 +39,7 @@ pub fn of_request(invocation: &Invocation, asked: &Request) -> Option<Base> {
 
 impl Baseline {
     pub async fn read(invocation: &Invocation, request: &Request, config: &Config) -> Result<Self> {
-        let judges_a_change = request.trial.is_none()
+        let judges_a_change = matches!(request.workflow, Workflow::Playbooks)
             && match &request.asked {
                 Asked::Ci => invocation
                     .ci

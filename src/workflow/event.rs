@@ -6,14 +6,14 @@ use std::path::Path;
 use indexmap::IndexMap;
 use serde_json::Value;
 
-use super::inputs::Given;
 use super::invocation::Invocation;
 use crate::config::data::{self, Variables};
 use crate::config::{Project, inputs};
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Forge;
-use crate::redact::{MASK, Redactor};
+use crate::redact::{MASK, names_a_secret};
 use crate::report::artifacts;
+use crate::results::outcome::Outcomes;
 use crate::secrets;
 use crate::select::Unit;
 use crate::select::playbooks::Chosen;
@@ -23,14 +23,15 @@ const VARIABLE: &str = "PLAYGATE_PAYLOAD";
 /// What GitLab adds to the body of a trigger request.
 const GITLABS_OWN: [&str; 5] = ["id", "inputs", "ref", "token", "variables"];
 
-/// `file` is that of `--payload`.
+/// `file` is that of `--payload`. `outcomes` gets the payload, with secrets masked.
 pub fn units(
     invocation: &Invocation,
     project: &Project,
     event: &str,
     chosen: &Chosen,
     file: Option<&Path>,
-) -> Result<Given> {
+    outcomes: &mut Outcomes,
+) -> Result<Vec<Unit>> {
     let Value::Object(payload) = read(invocation, file)? else {
         return Err(Error::usage(
             "the payload is no JSON object, so its values have no names. Write it as `{\"name\": …}`.",
@@ -74,22 +75,13 @@ pub fn units(
         .filter(|input| input.secret)
         .map(|input| &input.name)
         .collect();
-    let shown = shown(&payload, &secret, &redactor);
-    Ok(Given { units, shown, warning })
-}
-
-fn shown(
-    payload: &Variables,
-    secret: &[&String],
-    redactor: &Redactor,
-) -> std::collections::BTreeMap<String, String> {
-    let one = |(name, value): (&String, &Value)| match secret.contains(&name)
-        || crate::redact::names_a_secret(name, &[])
-    {
+    let shown = |(name, value): (&String, &Value)| match secret.contains(&name) || names_a_secret(name, &[]) {
         true => (name.clone(), MASK.into()),
         false => (name.clone(), redactor.text(&data::text(value), 1000)),
     };
-    payload.iter().map(one).collect()
+    outcomes.inputs = payload.iter().map(shown).collect();
+    outcomes.warnings.extend(warning);
+    Ok(units)
 }
 
 fn read(invocation: &Invocation, file: Option<&Path>) -> Result<Value> {

@@ -1,32 +1,23 @@
 //! Gathers a runbook's inputs from variables, files and `-e`; the later wins.
 
-use std::collections::BTreeMap;
-
 use indexmap::IndexMap;
 
 use super::invocation::{Invocation, read_bounded};
 use crate::config::{Playbook, inputs, yaml};
 use crate::error::{Error, Result};
 use crate::redact::MASK;
+use crate::results::outcome::Outcomes;
 use crate::select::Unit;
 
 const ALL: &str = "PLAYGATE_INPUTS";
 
-/// A run's units, with what they were given from outside.
-#[derive(Default)]
-pub struct Given {
-    pub units: Vec<Unit>,
-    /// For the report, with secrets masked.
-    pub shown: BTreeMap<String, String>,
-    pub warning: Option<String>,
-}
-
-/// `arguments` are those of `-e`.
+/// `arguments` are those of `-e`. `outcomes` gets the inputs, with secrets masked.
 pub fn of_runbook(
     invocation: &Invocation,
     (id, playbook): (&String, &Playbook),
     arguments: &[String],
-) -> Result<Given> {
+    outcomes: &mut Outcomes,
+) -> Result<Vec<Unit>> {
     let mut supplied = mapping(ALL, invocation.env.get(ALL).unwrap_or_default().as_bytes())?;
     for name in playbook.inputs.keys() {
         supplied.extend(
@@ -53,14 +44,14 @@ pub fn of_runbook(
         }
     }
     let given = inputs::resolve(id, &playbook.inputs, &supplied, inputs::Source::Person)?;
-    let shown = given
+    outcomes.inputs = given
         .iter()
         .map(|input| (input.name.clone(), if input.secret { MASK } else { &input.text }.into()))
         .collect();
     let units = Unit::all_of(id, playbook, given)
         .into_iter()
         .map(|unit| Unit { vars_files: vaulted.clone(), ..unit });
-    Ok(Given { units: units.collect(), shown, warning: None })
+    Ok(units.collect())
 }
 
 /// Values are taken as they are spelled, so `1.10` stays that; each input's type decides the rest.

@@ -175,6 +175,11 @@ impl Invocation {
         self.flags.shard.or(self.ci.as_ref().and_then(|ci| ci.shard))
     }
 
+    /// For what must run in one job.
+    pub fn refuse_shards(&self, why: &str) -> Result<()> {
+        self.shard().map_or(Ok(()), |_| Err(Error::usage(why)))
+    }
+
     pub fn out(&self) -> PathBuf {
         self.cwd.join(&self.flags.out)
     }

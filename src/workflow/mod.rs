@@ -14,12 +14,14 @@ mod locks;
 mod newest;
 mod overrides;
 mod plan;
+mod playbooks;
 mod preconditions;
 mod release;
 mod rollback;
 mod run;
 #[cfg(test)]
 mod tests;
-pub mod trial;
+mod trial;
+mod try_gate;
 
 pub use run::run;

@@ -2,8 +2,7 @@
 
 use super::baseline::Baseline;
 use super::invocation::Invocation;
-use super::newest;
-use super::trial;
+use super::{newest, try_gate};
 use crate::ansible::Session;
 use crate::cli::Request;
 use crate::config::{Config, Project, freeze};
@@ -59,7 +58,7 @@ pub async fn check(
     let project = &schedule.project;
     if matches!(schedule.kind, RunKind::Converge | RunKind::Drift)
         && schedule.mode == Mode::Plan
-        && let Some(hold) = trial::gate::held(invocation, project).await
+        && let Some(hold) = try_gate::held(invocation, project).await
     {
         if schedule.kind == RunKind::Drift {
             outcomes.skip = Some(Skip { why: format!("{hold}."), fails: false });
@@ -85,7 +84,7 @@ pub async fn check(
     }
     let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
     let mut refusals =
-        Vec::from_iter(refusal.into_iter().chain(trial::gate::untried(invocation, project).await));
+        Vec::from_iter(refusal.into_iter().chain(try_gate::untried(invocation, project).await));
     let reviewed = reviewed(invocation, project, request.apply.reviewed.as_deref()).await?;
     if let (Err(why), Some(true)) = (&reviewed, project.gate.match_plan) {
         let message = format!(

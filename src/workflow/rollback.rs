@@ -1,9 +1,11 @@
-//! The schedule that goes back to an earlier release.
+//! `playgate rollback`: reads the release markers, and applies an earlier release.
 
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 
+use super::environment::{Environment, LazySession};
+use super::preconditions::Standing;
 use crate::ansible::{InspectMode, Session};
 use crate::bundle;
 use crate::config::bundle::Sha256;
@@ -13,21 +15,33 @@ use crate::engine::{self, markers, workspace};
 use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
 use crate::model::release::Entry;
+use crate::model::report::Mode;
+use crate::policy::pipeline::{self, Options, Pipeline};
+use crate::results::outcome::Outcomes;
 use crate::select::releases::{self, Readings};
-use crate::select::waves;
-use crate::select::{self, Surveyed};
-use crate::select::{Purpose, Schedule};
-use crate::text::ranges;
-use crate::text::{names, short_commit};
+use crate::select::{self, Schedule, Surveyed, playbooks, waves};
+use crate::text::{names, ranges, short_commit};
 
-/// `today` holds the playbooks that may go back, `wanted` is what `--to` names, and `branch` is the apply branch.
-pub async fn schedule(
-    session: &mut Session,
-    today: &Schedule,
+/// `wanted` is what `--to` names.
+pub async fn run(
+    environment: &Environment<'_>,
+    mode: Mode,
     wanted: Option<&str>,
-    branch: Option<&str>,
-) -> Result<Schedule> {
-    let (readings, surveyed) = markers::read(session, today, InspectMode::LookAtEndpoints).await?;
+    lazy: &mut LazySession,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let Environment { invocation, request, project, .. } = *environment;
+    let key = environment.decide(&request.asked, invocation.ci.as_ref())?.key()?;
+    let chosen = playbooks::choose(project, &RunKind::Rollback, &request.ids)?;
+    let mut today = Schedule::of_markers(mode, project, &chosen, invocation.filter()?);
+    let hooks = pipeline::hooks(&today)?;
+    invocation
+        .refuse_shards("a rollback must hear from every host, so it cannot be sharded. Run it in one job.")?;
+    let session = environment.open(lazy)?;
+    if let Standing::Stopped = environment.prepare(session, &mut today, key, outcomes).await? {
+        return Ok(());
+    }
+    let (readings, surveyed) = markers::read(session, &today, InspectMode::LookAtEndpoints).await?;
     for one in &readings {
         let silent =
             Vec::from_iter(one.hosts.iter().filter(|(_, marker)| marker.is_err()).map(|(host, _)| host));
@@ -36,11 +50,15 @@ pub async fn schedule(
             session.log.warn(format!("the marker of `{id}` could not be read on `{hosts}`."));
         }
     }
-    Rollback { today, readings: &readings, surveyed: &surveyed, wanted, branch }.schedule(session).await
+    let branch = project.branch(invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref()));
+    let rollback = Rollback { today: &today, readings: &readings, surveyed: &surveyed, wanted, branch };
+    let pipeline = Pipeline::with_hooks(hooks, rollback.schedule(session).await?, &Options::default())?;
+    environment.execute(session, &pipeline, None, outcomes).await
 }
 
 /// What a rollback starts from.
 struct Rollback<'a> {
+    /// The playbooks that may go back, as the checkout has them.
     today: &'a Schedule,
     readings: &'a [Readings],
     surveyed: &'a [Surveyed],
@@ -209,12 +227,7 @@ impl Rollback<'_> {
 
     /// The address of a host that has left or moved may be another machine's by now.
     async fn keep_to_todays_hosts(&self, session: &mut Session, schedule: &mut Schedule) -> Result<()> {
-        let (ready, surveyed) = engine::look(
-            session,
-            &Schedule { purpose: Purpose::Look, ..schedule.clone() },
-            InspectMode::LookAtEndpoints,
-        )
-        .await?;
+        let (ready, surveyed) = engine::look_at_endpoints(session, schedule).await?;
         let today: BTreeSet<&String> = self.surveyed.iter().flat_map(|one| &one.inventory.hosts).collect();
         for ((unit, seen), one) in schedule.units.iter_mut().zip(&ready.units).zip(&surveyed) {
             let now = self.today.units.iter().zip(self.surveyed).find(|(own, _)| own.id == unit.id);

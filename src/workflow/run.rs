@@ -1,19 +1,21 @@
 //! Whatever happens to a command that runs playbooks, a report comes of it and is published.
 
+use std::fs::File;
 use std::time::Instant;
 
 use super::baseline::Baseline;
-use super::environment::Environment;
+use super::environment::{Environment, LazySession};
 use super::invocation::Invocation;
-use super::{heading, overrides, trial};
+use super::{heading, overrides, playbooks, rollback, trial};
+use crate::ansible::Session;
 use crate::ci::Trigger;
-use crate::cli::Request;
+use crate::cli::{Request, TryOptions, Workflow};
 use crate::config::{Config, Project};
 use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Report};
+use crate::policy::decision;
 use crate::policy::verdict::Rules;
-use crate::policy::{decision, pipeline};
 use crate::publish::{self, Publisher};
 use crate::report::{build, sum};
 use crate::results::outcome::{Outcomes, Skip};
@@ -25,13 +27,17 @@ pub async fn run(invocation: &Invocation, request: &Request) -> Result<u8> {
     whole.clear()?;
     let chosen = invocation.config().and_then(|config| {
         let (named, ci) = (invocation.flags.env.as_deref(), invocation.ci.as_ref());
-        let mut projects = match &request.trial {
-            Some(options) => trial::projects(invocation, &config, options)?,
-            None => decision::projects(&config, named, &request.asked, ci)?,
+        let mut projects = match &request.workflow {
+            Workflow::Try(options) => trial::projects(invocation, &config, options)?,
+            _ => decision::projects(&config, named, &request.asked, ci)?,
         };
         let inventory = overrides::inventory(&request.overrides, &invocation.cwd)?;
         projects.iter_mut().for_each(|project| project.typed_inventory = inventory.clone());
-        pipeline::check_environments(projects.len(), invocation.shard())?;
+        if projects.len() > 1 {
+            invocation.refuse_shards(
+                "shards divide one environment, and this branch has several. Name one with `--env`.",
+            )?;
+        }
         Ok((config, projects))
     });
     let report = match chosen {
@@ -127,7 +133,7 @@ async fn each(
         let (outcomes, session) = match (stop, halted.clone(), problems.into_iter().next()) {
             (None, Some(halted), _) => (halted, None),
             (Some(error), ..) | (_, _, Some(error)) => (Outcomes { stop: Some(error), ..presumed }, None),
-            _ => environment.run(presumed, log).await,
+            _ => run_workflow(&environment, presumed, log).await,
         };
         let intent = outcomes.intent.clone().filter(|intent| intent.mode == Mode::Apply);
         let report = environment.report(outcomes, session.as_ref().map(|session| &session.log));
@@ -146,10 +152,32 @@ async fn each(
         if let Some(session) = session {
             session.supervisor.finish().await;
         }
-        // The job that this one looks ahead for has the news.
-        if !request.trial.as_ref().is_some_and(|options| options.due) {
+        // `--due` only looks ahead for another job, which posts the news.
+        if !matches!(request.workflow, Workflow::Try(TryOptions { due: true, .. })) {
             invocation.post(&publisher, &report, Some(project)).await?;
         }
     }
     Ok(if reports.len() == 1 { reports.remove(0) } else { sum::of(&reports) })
+}
+
+/// The caller ends the session, once the report is written.
+async fn run_workflow(
+    environment: &Environment<'_>,
+    mut outcomes: Outcomes,
+    log: File,
+) -> (Outcomes, Option<Session>) {
+    let mut lazy = LazySession { log: Some(log), opened: None };
+    let ran = match (environment.invocation.filter(), &environment.request.workflow) {
+        (Err(error), _) => Err(error),
+        (_, Workflow::Playbooks) => playbooks::run(environment, &mut lazy, &mut outcomes).await,
+        (_, Workflow::Rollback(mode, to)) => {
+            rollback::run(environment, *mode, to.as_deref(), &mut lazy, &mut outcomes).await
+        }
+        (_, Workflow::Try(options)) => trial::run(environment, options, &mut lazy, &mut outcomes).await,
+    };
+    outcomes.stop = ran.err().or(outcomes.stop);
+    if let Some(session) = &mut lazy.opened {
+        environment.close(session, &mut outcomes).await;
+    }
+    (outcomes, lazy.opened)
 }

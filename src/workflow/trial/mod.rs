@@ -1,14 +1,14 @@
 //! `playgate try`: applies an open request to an environment that allows it, and frees that again.
 
 mod admission;
-pub mod gate;
 mod order;
 mod tree;
 
 use std::time::Duration;
 
+use super::environment::{Environment, LazySession};
 use super::invocation::Invocation;
-use crate::ansible::Session;
+use super::preconditions::Standing;
 use crate::ci::{Context, Trigger};
 use crate::cli::TryOptions;
 use crate::config::{Config, Project};
@@ -17,10 +17,13 @@ use crate::error::{Error, Result};
 use crate::forge::hold::{self, Hold, Lapse};
 use crate::forge::{Answer, Api};
 use crate::model::intent::RunKind;
-use crate::model::report::{Mode, Release};
+use crate::model::report::{Mode, Release, Status};
+use crate::policy::decision::Asked;
+use crate::policy::pipeline::{Options, Pipeline};
+use crate::policy::verdict::verdict;
 use crate::publish::Reach;
 use crate::results::outcome::{Outcomes, Skip};
-use crate::select::Schedule;
+use crate::select::{Schedule, Unit, playbooks};
 use crate::text::names;
 use admission::refused;
 use order::{Order, Wish};
@@ -38,26 +41,90 @@ pub fn projects(invocation: &Invocation, config: &Config, options: &TryOptions) 
     })
 }
 
-/// A try, or the end of one, that has been admitted.
-pub struct Trial<'a> {
+pub async fn run(
+    environment: &Environment<'_>,
+    options: &TryOptions,
+    lazy: &mut LazySession,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let Environment { invocation, project, .. } = *environment;
+    let admitted = invocation.signals()?.unless_stopped(admit(environment, options, outcomes)).await?;
+    let Some((trial, action)) = admitted else { return Ok(()) };
+    let kind = match &action {
+        Action::Try { number, .. } => RunKind::Try(*number),
+        Action::Free(hold) => RunKind::Free(hold.request),
+    };
+    let intent = kind.clone().in_mode(Mode::Apply);
+    if options.due {
+        outcomes.intent = Some(intent);
+        return skip(outcomes, "this is due, and `--due` only looks.".into());
+    }
+    // Whoever started the job has been checked, so it counts as a push.
+    let vouched = Context { trigger: Trigger::Push, ..trial.forge.ci.clone() };
+    let key = environment.decide(&Asked::For(intent.clone()), Some(&vouched))?.key()?;
+    outcomes.intent = Some(intent);
+    let units = Unit::unattended(&playbooks::choose(project, &kind, &[])?)?;
+    let today = Schedule { kind, ..Schedule::new(Mode::Apply, project, units, invocation.filter()?) };
+    let mut pipeline = Pipeline::build(today, &Options::default())?;
+    invocation
+        .refuse_shards("a try is for a whole environment, so it cannot be sharded. Run it in one job.")?;
+    let session = environment.open(lazy)?;
+    if let Standing::Stopped = environment.prepare(session, &mut pipeline.schedule, key, outcomes).await? {
+        return Ok(());
+    }
+    let name = trial.environment;
+    match action {
+        Action::Try { number, commit } => {
+            outcomes.source.commit = Some(commit.clone());
+            let requested = tree::schedule(session, &pipeline.schedule, number, &commit).await?;
+            outcomes.source.release = Some(Release::from(&requested.release));
+            let pipeline = Pipeline::with_hooks(
+                pipeline.hooks,
+                requested,
+                &Options { verify: true, ..Options::default() },
+            )?;
+            outcomes.source.held_until = Some(trial.hold_environment(number, &commit).await?);
+            environment.execute(session, &pipeline, None, outcomes).await
+        }
+        Action::Free(held) => {
+            // With the locks taken first, a try either shows in the hold or applies after us.
+            engine::check(session, &pipeline.schedule, &()).await?;
+            if trial.ask(async |api| hold::find(api, name).await).await?.as_ref() != Some(&held) {
+                outcomes.intent = None;
+                return skip(outcomes, format!("`{name}` was tried or freed in the meantime."));
+            }
+            environment.execute(session, &pipeline, None, outcomes).await?;
+            if verdict(&environment.rules(), outcomes).status == Status::Passed {
+                trial.ask(async |api| hold::free(api, name, held.request).await).await?;
+            }
+            Ok(())
+        }
+    }
+}
+
+/// The environment of a try, and the forge that says who may use it.
+struct Trial<'a> {
     forge: Reach<'a>,
     project: &'a Project,
     environment: &'a str,
-    pub kind: RunKind,
-    /// The commit to try.
-    commit: Option<String>,
-    /// The hold to end.
-    hold: Option<Hold>,
+}
+
+enum Action {
+    Try {
+        number: u64,
+        commit: String,
+    },
+    /// Put the default branch back, and end this hold.
+    Free(Hold),
 }
 
 /// `None` if there is nothing to run. `outcomes` then says why.
-pub async fn admit<'a>(
-    invocation: &'a Invocation,
-    config: &Config,
-    project: &'a Project,
+async fn admit<'a>(
+    environment: &Environment<'a>,
     options: &TryOptions,
     outcomes: &mut Outcomes,
-) -> Result<Option<Trial<'a>>> {
+) -> Result<Option<(Trial<'a>, Action)>> {
+    let Environment { invocation, config, project, .. } = *environment;
     let forge = invocation.forge(Some(project)).ok_or_else(|| {
         Error::usage("`try` runs in a job of the default branch, where the forge says who asks. On a laptop, use `playgate apply --env NAME`.")
     })?;
@@ -66,11 +133,11 @@ pub async fn admit<'a>(
     let open = Vec::from_iter(config.open_to_tries().into_iter().filter_map(|one| one.environment));
     outcomes.intent = None;
     if order.wish == Wish::Nothing {
-        return Ok(skip(outcomes, "the comment is no command of playgate's.".into()));
+        return skip(outcomes, "the comment is no command of playgate's.".into());
     }
     if let Some(other) = order.environment.as_ref().filter(|name| *name != environment && open.contains(name))
     {
-        return Ok(skip(outcomes, format!("this is for the job of `{other}`.")));
+        return skip(outcomes, format!("this is for the job of `{other}`."));
     }
     // From here on, a refusal is posted on the request.
     outcomes.intent = order.request.map(|number| RunKind::Try(number).in_mode(Mode::Apply));
@@ -81,7 +148,7 @@ pub async fn admit<'a>(
     if open.len() > 1 && order.environment.is_none() && order.wish != Wish::Sweep && !is_typed {
         return Err(refused(format!("say which environment: {}.", names(open))));
     }
-    let mut trial = Trial { forge, project, environment, kind: RunKind::Converge, commit: None, hold: None };
+    let trial = Trial { forge, project, environment };
     if order.wish != Wish::Sweep {
         trial.ask(async |api| admission::check_person(api, ci).await).await??;
     }
@@ -93,18 +160,17 @@ pub async fn admit<'a>(
         let commit = trial
             .ask(async |api| admission::commit(api, ci, number, order.commit.as_deref()).await)
             .await??;
-        (trial.kind, trial.commit) = (RunKind::Try(number), Some(commit));
-        return Ok(Some(trial));
+        return Ok(Some((trial, Action::Try { number, commit })));
     }
-    trial.admit_the_end(&order, outcomes).await
+    Ok(trial.hold_to_end(&order, outcomes).await?.map(|hold| (trial, Action::Free(hold))))
 }
 
-fn skip<'a>(outcomes: &mut Outcomes, why: String) -> Option<Trial<'a>> {
+fn skip<T: Default>(outcomes: &mut Outcomes, why: String) -> Result<T> {
     outcomes.skip = Some(Skip { why, fails: false });
-    None
+    Ok(T::default())
 }
 
-impl<'a> Trial<'a> {
+impl Trial<'_> {
     async fn ask<T>(&self, call: impl AsyncFnOnce(&dyn Api) -> Answer<T>) -> Result<T> {
         self.forge.ask(call).await.map_err(|fault| {
             refused(format!(
@@ -114,75 +180,44 @@ impl<'a> Trial<'a> {
         })
     }
 
-    async fn admit_the_end(mut self, order: &Order, outcomes: &mut Outcomes) -> Result<Option<Self>> {
+    async fn hold_to_end(&self, order: &Order, outcomes: &mut Outcomes) -> Result<Option<Hold>> {
         let name = self.environment;
         let Some(hold) = self.ask(async |api| hold::find(api, name).await).await? else {
-            return Ok(skip(outcomes, format!("`{name}` is not held.")));
+            return skip(outcomes, format!("`{name}` is not held."));
         };
         if order.request.is_some_and(|number| number != hold.request) {
             return Err(refused(format!("{hold}. Ask on that request.")));
         }
         let lapse = self.ask(async |api| hold.lapse(api).await).await?;
         if lapse.is_none() && order.wish == Wish::Sweep {
-            return Ok(skip(outcomes, format!("{hold}.")));
+            return skip(outcomes, format!("{hold}."));
         }
         if lapse == Some(Lapse::Merged) {
             self.ask(async |api| hold::free(api, name, hold.request).await).await?;
             outcomes.intent = None;
-            return Ok(skip(
+            return skip(
                 outcomes,
                 format!("request {} was merged, so `{name}` is free, and stays as it is.", hold.request),
-            ));
+            );
         }
-        (self.kind, self.hold) = (RunKind::Free(hold.request), Some(hold));
         match self.ask(async |api| admission::outdated(api, self.forge.ci).await).await? {
             Some(why) if order.wish == Wish::Sweep => {
-                Ok(skip(outcomes, format!("{why}. A later job frees `{name}`.")))
+                skip(outcomes, format!("{why}. A later job frees `{name}`."))
             }
             Some(why) => Err(refused(format!("{why}. Ask again."))),
-            None => Ok(Some(self)),
+            None => Ok(Some(hold)),
         }
     }
 
-    /// The job as the decision is to see it, now that whoever started it has been checked.
-    pub fn vouched(&self) -> Context {
-        Context { trigger: Trigger::Push, ..self.forge.ci.clone() }
-    }
-
-    /// Puts the request's files in the place of the default branch's, and holds the environment for it.
-    /// `outcomes` gets a skip if there is nothing left to run.
-    pub async fn begin(
-        &self,
-        session: &mut Session,
-        schedule: &mut Schedule,
-        outcomes: &mut Outcomes,
-    ) -> Result<()> {
-        let (RunKind::Try(number), Some(commit)) = (&self.kind, &self.commit) else {
-            // With the locks taken first, a try either shows in the hold or applies after us.
-            engine::check(session, schedule, &()).await?;
-            if self.ask(async |api| hold::find(api, self.environment).await).await? != self.hold {
-                outcomes.intent = None;
-                skip(outcomes, format!("`{}` was tried or freed in the meantime.", self.environment));
-            }
-            return Ok(());
-        };
-        outcomes.source.commit = Some(commit.clone());
-        *schedule = tree::schedule(session, schedule, *number, commit).await?;
-        outcomes.source.release = Some(Release::from(&schedule.release));
+    /// Holds the environment for the request. Returns until when.
+    async fn hold_environment(&self, number: u64, commit: &str) -> Result<String> {
         let (ci, expiry) = (self.forge.ci, self.project.settings.try_expiry.map_or(EXPIRY, |time| time.0));
         let until = jiff::Timestamp::now().saturating_add(expiry).unwrap_or(jiff::Timestamp::MAX);
         let wanted =
-            Hold::new(self.environment, *number, commit, ci.actor.as_deref().unwrap_or("someone"), until);
-        if let Some(other) = self.ask(async |api| hold::take(api, ci.forge, &wanted).await).await? {
-            return Err(refused(format!("{other}. Wait for that, or ask its holder to free it.")));
+            Hold::new(self.environment, number, commit, ci.actor.as_deref().unwrap_or("someone"), until);
+        match self.ask(async |api| hold::take(api, ci.forge, &wanted).await).await? {
+            Some(other) => Err(refused(format!("{other}. Wait for that, or ask its holder to free it."))),
+            None => Ok(wanted.end()),
         }
-        outcomes.source.held_until = Some(wanted.end());
-        Ok(())
-    }
-
-    /// Once the default branch is back.
-    pub async fn end(&self) -> Result<()> {
-        let RunKind::Free(number) = self.kind else { return Ok(()) };
-        self.ask(async |api| hold::free(api, self.environment, number).await).await
     }
 }

@@ -1,10 +1,10 @@
 //! The schedule of a try: the request's files, under the default branch's config.
 
-use crate::ansible::{InspectMode, Session};
+use crate::ansible::Session;
 use crate::engine::{self, base};
 use crate::error::{Error, Result};
 use crate::model::release::Entry;
-use crate::select::{self, Purpose, Schedule, waves};
+use crate::select::{self, Schedule, waves};
 use crate::text::{ranges, short_commit};
 
 pub async fn schedule(
@@ -20,15 +20,8 @@ pub async fn schedule(
     let mut schedule = Schedule { project, release, ..today.clone() };
 
     // The request may edit the inventory, and must not lead the try out of its environment by that.
-    let look = async |session: &mut Session, schedule: &Schedule| {
-        engine::look(
-            session,
-            &Schedule { purpose: Purpose::Look, ..schedule.clone() },
-            InspectMode::LookAtEndpoints,
-        )
-        .await
-    };
-    let ((_, known), (ready, surveyed)) = (look(session, today).await?, look(session, &schedule).await?);
+    let (_, known) = engine::look_at_endpoints(session, today).await?;
+    let (ready, surveyed) = engine::look_at_endpoints(session, &schedule).await?;
     for (at, unit) in
         schedule.units.iter_mut().enumerate().filter(|(at, _)| ready.units[*at].awaits.is_none())
     {

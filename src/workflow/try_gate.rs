@@ -1,16 +1,18 @@
 //! What tries mean for other runs: `gate.require_try`, and an environment that is held.
 
+use super::invocation::Invocation;
 use crate::config::Project;
 use crate::forge::hold::{self, Hold};
-use crate::forge::{Answer, Api, Place, sticky};
-use crate::forge::{Merged, State};
+use crate::forge::{Answer, Api, Merged, Place, State, sticky};
+use crate::model::intent::RunKind;
 use crate::model::report::{Forge, Violation};
 use crate::policy::gate::REQUIRE_TRY;
 use crate::publish::Arrived;
 use crate::report::markdown::code;
 use crate::report::marker;
+use crate::results::outcome::Outcomes;
+use crate::select::Schedule;
 use crate::text::short_commit;
-use crate::workflow::invocation::Invocation;
 
 /// For a request's plan, and for the apply after its merge, since a failed plan need not stop a merge.
 pub async fn untried(invocation: &Invocation, project: &Project) -> Option<Violation> {
@@ -62,8 +64,20 @@ async fn lack_of_a_try(api: &dyn Api, number: u64, head: &str, environment: &str
     })
 }
 
-/// For an apply that has put the branch in the place of whatever was tried. Returns a warning.
-pub async fn end_hold(invocation: &Invocation, project: &Project) -> Option<String> {
+/// Frees the environment, if this apply has replaced whatever was tried on every host. Returns a warning.
+pub async fn end_hold(
+    invocation: &Invocation,
+    project: &Project,
+    schedule: &Schedule,
+    outcomes: &Outcomes,
+) -> Option<String> {
+    // While some of a try may be left on the hosts, its hold stays, so that its end puts the branch back.
+    let is_whole =
+        matches!(schedule.kind, RunKind::Converge | RunKind::Rollback) && schedule.leaves_nothing_out();
+    let hosts = outcomes.runs.main.as_ref()?.totals();
+    if !is_whole || hosts.total == 0 || hosts.converged < hosts.total {
+        return None;
+    }
     let (name, forge) =
         (project.environment.as_ref().filter(|_| project.allows_tries())?, invocation.forge(Some(project))?);
     let end = async |api: &dyn Api| {
