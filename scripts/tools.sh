@@ -2,7 +2,7 @@
 # Sourced by the other scripts: installs what they need, under .cache unless it is a system package.
 
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
-cache=$root/.cache
+cache=$(realpath -m "$root/.cache")
 target=${CARGO_TARGET_DIR:-$root/target}
 export root cache target
 export PATH=$PATH:/usr/sbin
