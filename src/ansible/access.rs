@@ -30,7 +30,7 @@ pub struct Access {
     applies: bool,
     /// Set before `load`: ssh is to leave its key files alone.
     pub offers_no_other_key: bool,
-    /// What the wrapper puts before the project's own.
+    /// The options that the wrapper puts before the project's own.
     options: Vec<String>,
 }
 
@@ -89,12 +89,12 @@ impl Access {
         Ok(())
     }
 
-    /// What only a job with the key that applies can know.
+    /// A secret that only a job with the apply key knows. It vouches for notes in the cache.
     pub fn seal(&self) -> Option<&str> {
         self.key.as_ref().filter(|_| self.applies).map(|key| key.pem.expose_secret())
     }
 
-    /// Once, and only for what runs in the job itself: each container has its own.
+    /// Starts the SSH agent, once. Only what runs in the job itself needs it: each container has its own.
     pub async fn start_agent(&self, supervisor: &mut Supervisor, job: &Env) -> Result<()> {
         match self.key.as_ref().filter(|_| !secrets::agent::socket(&self.private).exists()) {
             Some(key) => secrets::agent::start(supervisor, key, job).await,
@@ -102,7 +102,7 @@ impl Access {
         }
     }
 
-    /// A private copy, which ssh can neither change nor misread for its path or line ends.
+    /// Makes a private copy of `ssh.known_hosts`, which ssh can neither change nor misread for its path or line ends.
     pub fn known_hosts(&self, project: &Project, supervisor: &Supervisor) -> Result<Option<PathBuf>> {
         let Some(file) = project.ssh().and_then(|ssh| ssh.known_hosts.as_ref()) else { return Ok(None) };
         let text = std::fs::read_to_string(project.resolve(file)).map_err(|cause| {
@@ -120,7 +120,7 @@ impl Access {
         ssh_wrapper::records(&self.private).join(name)
     }
 
-    /// Keys that one step accepts go to a file of their own, which the rest of the run trusts.
+    /// The options for ssh. Host keys that one step accepts go to a file that the rest of the run trusts.
     pub(super) fn ssh_options(&self, schedule: &Schedule, accepts_new: bool) -> Vec<String> {
         let ssh = schedule.project.ssh().cloned().unwrap_or_default();
         let in_use = accepts_new || self.record(ACCEPTED).exists();
@@ -139,7 +139,7 @@ impl Access {
         Vec::from_iter(text.lines().map(Into::into).collect::<BTreeSet<_>>())
     }
 
-    /// Those that ssh was told to log in as. A vault may hold one, so they are masked.
+    /// The users that ssh logged in as. A vault may hold one, so they are masked.
     pub fn users(&self, redactor: &Redactor) -> BTreeSet<String> {
         let users = ssh_wrapper::users(&self.private).into_iter();
         users.map(|user| redactor.text(&user, 200)).collect()

@@ -7,7 +7,7 @@ use serde::Serialize;
 use super::Session;
 use crate::error::Result;
 
-/// As the plugin is given it.
+/// An earlier version of an encrypted file, as the plugin is given it.
 #[derive(Clone, Serialize)]
 pub struct Earlier {
     /// A private copy of the file as it was, still encrypted.
@@ -17,7 +17,7 @@ pub struct Earlier {
 }
 
 impl Session {
-    /// Has the survey open what `base` and the last commits had. `base` is the commit before the change.
+    /// Has the survey open the vaults of the last commits and of `base`, the commit before the change.
     pub async fn recall_vaults(&mut self, base: Option<&str>) -> Result<()> {
         match self.read_earlier_vaults(base).await {
             Err(error) if error.is_cancel() => return Err(error),

@@ -45,7 +45,7 @@ fn values(requirements: &str, wanted: impl Fn(&str) -> bool) -> Vec<String> {
 }
 
 impl Session {
-    /// Returns the folder that holds them, if there are any, and what it holds if that could change.
+    /// Returns the folder of the installed requirements, if there are any, and its digest if they could change.
     pub async fn install_requirements(
         &mut self,
         project: &Project,

@@ -9,7 +9,7 @@ use crate::process::Exit;
 use crate::select::Workspace;
 
 impl Session {
-    /// Its findings go to the log. Returns whether there were none.
+    /// Runs ansible-lint, whose findings go to the log. Returns whether there were none.
     pub async fn lint(
         &mut self,
         project: &Project,

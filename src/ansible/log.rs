@@ -13,14 +13,14 @@ use crate::redact::Redactor;
 use crate::system::colour::Style;
 use crate::system::console::{self, Console};
 
-/// The live log, its copy in `ansible.log`, and what a run has to say for itself.
+/// The live log, its copy in `ansible.log`, and the run's warnings.
 pub struct Log {
     pub console: Console,
     pub redactor: Redactor,
     pub exposure: Exposure,
     pub heartbeat: Duration,
     pub file: Option<File>,
-    /// For commands whose own output is data.
+    /// Nothing is written, for commands whose own output is data.
     pub quiet: bool,
     /// Task files are named relative to this.
     pub repository: PathBuf,
@@ -58,7 +58,7 @@ impl Log {
         self.warnings.insert(warning.into());
     }
 
-    /// For an error that repeats what a host said.
+    /// Masks the secrets in an error that repeats what a host said.
     pub fn redacted(&self, error: Error) -> Error {
         Error { message: self.redactor.text(&error.message, 2000), ..error }
     }

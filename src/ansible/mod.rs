@@ -43,11 +43,11 @@ pub struct Session {
     pub log: Log,
     /// The job's own environment, secrets included.
     job: Env,
-    /// What Ansible gets of it.
+    /// The part of `job` that Ansible gets.
     inherited: Env,
-    /// The same in an image.
+    /// The part of `job` that Ansible gets in an image.
     confined: Env,
-    /// What playgate adds to either.
+    /// The variables that playgate adds to either.
     own: Env,
     withheld: Vec<String>,
     pub access: access::Access,
@@ -58,7 +58,7 @@ pub struct Session {
     extra_vars: Vec<PathBuf>,
     /// The number of `-v`.
     pub verbosity: u8,
-    /// Only a command that runs playbooks has them.
+    /// Only a command that runs playbooks has locks.
     pub locks: Option<Locks>,
     /// Where requirements and bundles are kept, whichever tree they are for.
     pub cache: PathBuf,
@@ -73,9 +73,9 @@ pub struct Session {
 /// What a run takes from the cache on trust. In CI, a merge request may have written all of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    /// On a laptop.
+    /// Everything, on a laptop.
     Cache,
-    /// In a request's own job, whose plan must be of what an apply would install: all that cannot have moved.
+    /// All that is pinned, in a request's own job, whose plan must be of what an apply would install.
     Pinned,
     /// Only what it can verify, and requirements are installed afresh.
     Nothing,

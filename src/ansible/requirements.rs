@@ -7,7 +7,7 @@ use serde_json::Value;
 use crate::system::walk;
 use crate::text::fingerprint;
 
-/// What Galaxy writes itself, with dates or in no fixed order.
+/// The files that Galaxy writes itself, with dates or in no fixed order.
 const BOOKKEEPING: [&str; 5] = [".galaxy_install_info", "MANIFEST.json", "FILES.json", "__pycache__", ".git"];
 
 #[derive(Debug, PartialEq)]
@@ -20,7 +20,7 @@ pub enum Source {
     Open,
 }
 
-/// One for each role and collection.
+/// The source of each role and collection in a requirements file.
 pub fn sources(text: &str, root: &Path) -> Vec<Source> {
     let parsed: Value = serde_saphyr::from_str(text).unwrap_or_default();
     let entries = [&parsed, &parsed["roles"], &parsed["collections"]].into_iter().filter_map(Value::as_array);
@@ -71,7 +71,7 @@ pub fn count(installed: &Path) -> usize {
     inside(&installed.join("roles")).len() + collections.count()
 }
 
-/// Equal for equal code.
+/// A digest of the installed code.
 pub fn content(installed: &Path) -> String {
     let is_code = |path: &Path| {
         !BOOKKEEPING.iter().any(|name| path.ends_with(name))

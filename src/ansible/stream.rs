@@ -39,7 +39,7 @@ pub struct Stream<'a> {
     unmaskable: HashMap<String, Vec<String>>,
     /// Diffs whose place in the output has not come yet.
     diffs: VecDeque<Coloured>,
-    /// By host, those of its current task that the stdout callback has not asked for yet.
+    /// By host, the diffs of its current task that the stdout callback has not asked for yet.
     unplaced: HashMap<String, VecDeque<Coloured>>,
     last_output: Instant,
     tail: VecDeque<String>,
@@ -47,7 +47,7 @@ pub struct Stream<'a> {
     in_error: bool,
     /// What was not shown, up to a limit, for a run that goes on after its survey.
     pub unshown: Vec<Line>,
-    /// By their numbers.
+    /// The surveys that have arrived, by their numbers.
     pub surveys: HashMap<usize, Survey>,
     awaited: Option<usize>,
     /// An event was lost, so what the tally says cannot be trusted.
@@ -100,7 +100,7 @@ impl<'a> Stream<'a> {
         self.log.redactor.text(lines.join("\n").trim(), MAX_MESSAGE)
     }
 
-    /// The same, where the cause is in the warnings that came before the error.
+    /// Like `finish`, for an error whose cause is in the warnings before it.
     pub fn finish_with_warnings(&mut self) -> String {
         self.finish();
         self.error.clear();

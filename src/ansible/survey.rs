@@ -25,7 +25,7 @@ pub enum InspectMode {
     BeforeRunning,
     /// No secret variable is read.
     Look,
-    /// The same, with each host's SSH arguments.
+    /// Like `Look`, with each host's SSH arguments.
     LookAtEndpoints,
 }
 
@@ -48,7 +48,7 @@ impl Waiting {
 type Group<'a> = Vec<(usize, &'a Unit)>;
 
 impl Session {
-    /// In the order of `schedule.units`; empty for a unit that has no workspace.
+    /// Surveys each unit, in order. The survey of a unit that has no workspace is empty.
     pub async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>> {
         self.dismiss().await;
         let mut by_workspace: IndexMap<&Workspace, Group> = IndexMap::new();

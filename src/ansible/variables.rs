@@ -14,7 +14,7 @@ use crate::select::{Schedule, Unit};
 
 /// One `-e`.
 pub struct ExtraVars {
-    /// Where it named one.
+    /// The file, for `-e @FILE`.
     pub file: Option<PathBuf>,
     pub values: Variables,
 }
@@ -30,7 +30,7 @@ impl Session {
         Ok(())
     }
 
-    /// Their files, weakest first.
+    /// The files of the unit's extra variables, weakest first.
     pub fn variable_files(
         &mut self,
         schedule: &Schedule,

@@ -14,7 +14,7 @@ const TRIES: u32 = 3;
 const MAX_REDIRECTS: usize = 10;
 const SILENCE: Duration = Duration::from_secs(60);
 
-/// A signed URL has its secret in the query.
+/// The URL for messages, without its query, in which a signed URL has its secret.
 pub fn shown(url: &Url) -> String {
     format!("{}{}", url.origin().ascii_serialization(), url.path())
 }
@@ -56,7 +56,7 @@ pub async fn get(
     }
 }
 
-/// A failure says whether it may pass.
+/// One attempt to download. A failure says whether another may succeed.
 async fn once(
     client: &Client,
     first: &Url,

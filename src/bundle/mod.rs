@@ -18,7 +18,7 @@ use crate::select::Workspace;
 use crate::system::env::Env;
 use crate::text::{fingerprint, names};
 
-/// In a bundle that `playgate bundle` made.
+/// The file that `playgate bundle` adds to each bundle.
 const MANIFEST: &str = "playgate-bundle.json";
 const FORMAT: u64 = 1;
 const MAX_ARCHIVE: u64 = 512 << 20;
@@ -62,7 +62,7 @@ impl Cache {
             .and_then(|()| std::fs::write(&note, text.unwrap_or_default()));
     }
 
-    /// Returns the archive, and what it is.
+    /// Returns the archive, and its description for the report.
     pub async fn fetch(
         &self,
         bundle: &Source,
@@ -125,7 +125,7 @@ impl Write for Bounded<'_> {
     }
 }
 
-/// Unpacks it once, and returns the folder that `playbook` is in: the top, or the only folder there.
+/// Unpacks the archive once, and returns the folder that `playbook` is in: the top, or the only folder there.
 pub fn open(archive: File, bundle: &Bundle, into: &Path, playbook: &str) -> Result<PathBuf> {
     let refused = |why: String| Error::usage(format!("the bundle `{}` is refused: {why}", bundle.source));
     let stamp = into.with_extension("unpacked");
@@ -163,12 +163,12 @@ fn manifest(root: &Path) -> Option<serde_json::Value> {
     std::fs::read(root.join(MANIFEST)).ok().map(|bytes| serde_json::from_slice(&bytes).unwrap_or_default())
 }
 
-/// `playgate bundle` made it, so there is nothing to install.
+/// Whether `playgate bundle` made this tree, so that there is nothing to install.
 pub fn has_its_requirements(root: &Path) -> bool {
     manifest(root).is_some()
 }
 
-/// Those nearest to the top first, since a long list is cut.
+/// Names the bundle's files for a message, those nearest to the top first, since a long list is cut.
 pub fn contents(root: &Path) -> String {
     let mut files: Vec<PathBuf> = crate::system::walk::files(root, &|_| true).unwrap_or_default();
     files.sort_by_key(|file| file.components().count());

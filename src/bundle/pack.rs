@@ -20,7 +20,7 @@ struct Entry<'a> {
     content: Box<dyn Read>,
 }
 
-/// An earlier bundle, which names its manifest in its first bytes.
+/// Whether the file is an earlier bundle, which names its manifest in its first bytes.
 pub fn is_ours(file: &Path) -> bool {
     let mut start = Vec::new();
     let _ = File::open(file).and_then(|file| file.take(64).read_to_end(&mut start));
@@ -28,7 +28,7 @@ pub fn is_ours(file: &Path) -> bool {
         && String::from_utf8_lossy(&start).contains(MANIFEST)
 }
 
-/// A zip if the name says so, and otherwise a tar.gz. Returns its digest.
+/// Writes a zip if the name says so, and otherwise a tar.gz. Returns its digest.
 pub fn write(files: &Files, output: &Path) -> Result<String> {
     let too_large = |why: String| Error::usage(format!("the bundle would be refused: {why}"));
     let bytes = files.values().filter_map(|file| file.metadata().ok()).map(|file| file.len()).sum();

@@ -11,7 +11,7 @@ use tar::EntryType;
 
 const MAX_BYTES: u64 = 2 << 30;
 const MAX_ENTRIES: usize = 100_000;
-/// For one tar entry's name and attributes, which are read whole.
+/// The limit for one tar entry's name and attributes, which are read whole.
 const MAX_HEADER: u64 = 1 << 20;
 /// What macOS adds.
 const NOISE: [&str; 2] = ["__MACOSX", ".DS_Store"];
@@ -31,7 +31,7 @@ struct Folder<'a> {
     root: &'a Path,
     bytes: u64,
     entries: usize,
-    /// Outputs last, so that nothing is ever written through one.
+    /// Links are made last, so that nothing is ever written through one.
     links: Vec<(PathBuf, PathBuf)>,
 }
 
@@ -58,7 +58,7 @@ impl<R: Read> Read for Rationed<'_, R> {
     }
 }
 
-/// The error says why not, and what to do.
+/// Unpacks the whole archive. The error says why it could not, and what to do.
 pub fn all(archive: File, into: &Path) -> Result<(), String> {
     let mut folder = Folder { root: into, bytes: 0, entries: 0, links: Vec::new() };
     folder.fill(archive).map_err(|fault| match fault {
@@ -213,7 +213,7 @@ fn within_limits(entries: usize, bytes: u64) -> Result<(), Fault> {
     past_limits(entries, bytes).map_or(Ok(()), |why| Err(Fault::Refused(why)))
 }
 
-/// Without `.`; none if it has a root or a `..`.
+/// The path without any `.`, or `None` if it has a root or a `..`.
 fn inside(path: &Path) -> Option<PathBuf> {
     let parts = path.components().filter(|part| *part != Component::CurDir);
     parts.map(|part| matches!(part, Component::Normal(_)).then_some(part)).collect()

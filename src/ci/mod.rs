@@ -108,7 +108,7 @@ impl Context {
         self.branch.as_deref().zip(self.commit.as_deref())
     }
 
-    /// The nearest that a link gets to this file, once it is an artifact.
+    /// The closest link that the forge has to this file, once it is an artifact.
     pub fn address_of(&self, file: &Path) -> Option<String> {
         let inside = self.artifacts_root.as_ref().and_then(|root| file.strip_prefix(root).ok());
         let plain = inside

@@ -19,7 +19,7 @@ fn text(path: &Path) -> String {
 }
 
 impl Remote {
-    /// `origin`, or else the first.
+    /// The remote `origin`, or else the first one.
     pub fn of(repository: &Path) -> Option<Self> {
         let config = text(&repository.join(".git/config"));
         let section = config.split_once("[remote \"origin\"]").map_or(&*config, |(_, rest)| rest);
@@ -72,7 +72,7 @@ impl Remote {
     }
 }
 
-/// By the remote's name, or else by the CI files.
+/// Tells the forge by the remote's name, or else by the CI files.
 pub fn forge(repository: &Path) -> Option<Forge> {
     let host = Remote::of(repository).map(|remote| remote.host).unwrap_or_default();
     let signs = [

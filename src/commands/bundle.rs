@@ -14,7 +14,7 @@ use crate::system::walk;
 use crate::text::names;
 use crate::workflow::invocation::Invocation;
 
-/// They differ between two installs or two runs, and Ansible does not need them.
+/// Files that differ between two installs or two runs, and that Ansible does not need.
 const VOLATILE: [&str; 5] = [".git", ".playgate", "playgate-out", "__pycache__", ".galaxy_install_info"];
 
 const SECRET_SETTINGS: [&str; 5] = [
@@ -88,7 +88,7 @@ async fn gather(
     Ok(files)
 }
 
-/// Those of every environment, and the passwords and key that `ansible.cfg` names.
+/// The secret files of every environment, and the passwords and key that `ansible.cfg` names.
 fn secret_files(config: &Config) -> Vec<PathBuf> {
     let projects = config.projects();
     let own = projects.iter().flat_map(Project::secrets);
@@ -108,7 +108,7 @@ fn secret_files(config: &Config) -> Vec<PathBuf> {
     own.chain(named).map(|file| config.root.join(file)).collect()
 }
 
-/// In a git checkout, only what git tracks: the rest may be anyone's keys or state.
+/// Adds the project's files. In a checkout those are only what git tracks: the rest may be keys or state.
 async fn add_own(
     files: &mut Files,
     session: &mut Session,

@@ -164,7 +164,7 @@ fn describe(
     Ok(false)
 }
 
-/// For the first playbook of the converge set. Only Ansible knows what the project has set itself.
+/// The tuning of the first playbook of the converge set. Only Ansible knows what the project has set itself.
 async fn tuned(invocation: &Invocation, config: &Config, project: &Project) -> Result<String> {
     if project.settings.tuning == Some(Tuning::Off) {
         return Ok("off".into());

@@ -41,7 +41,7 @@ pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
     report::publish(invocation, &report).await
 }
 
-/// Nothing in a job that has no config, as one without a checkout.
+/// The merging job's own gate. `None` if it has no config, as in a job without a checkout.
 fn own_gate(invocation: &Invocation, shards: &[(String, Report)]) -> Result<Option<Gate>> {
     let config = invocation.config()?;
     // Shards that were skipped, or stopped at the config, have no environment and nothing to judge.

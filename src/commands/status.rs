@@ -95,7 +95,7 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
     Ok(if agree { 0 } else { exit::FAILED })
 }
 
-/// Or why they are not known.
+/// The holds that tries have on the environments, or why they are not known.
 async fn holds(invocation: &Invocation, config: &Config) -> std::result::Result<Vec<Hold>, String> {
     let (open, remote) = (config.open_to_tries(), invocation.remote(None));
     if open.is_empty() {

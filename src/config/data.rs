@@ -6,9 +6,9 @@ use super::values::is_identifier;
 
 pub type Variables = Map<String, Value>;
 
-/// They steer Ansible, Mitogen or playgate, and so are not for a stranger or a host to set.
+/// Prefixes of the variables that steer Ansible, Mitogen or playgate, which no stranger or host may set.
 const RESERVED: [&str; 3] = ["ansible_", "mitogen_", "playgate_"];
-/// Ansible's own, without its prefix. `inventory_hostname` would even choose where ssh goes.
+/// Ansible's own variables that lack its prefix. `inventory_hostname` would even choose where ssh goes.
 const MAGIC: &str = "group_names groups hostvars inventory_dir inventory_file inventory_hostname inventory_hostname_short \
                      lookup omit play_hosts playbook_dir q query role_name role_names role_path vars";
 
@@ -17,7 +17,7 @@ pub fn text(value: &Value) -> String {
     value.as_str().map_or_else(|| value.to_string(), Into::into)
 }
 
-/// Every string and number in it, with the keys that lead there.
+/// Every string and number in the value, with the keys that lead there.
 pub fn leaves(value: &Value) -> Vec<(Vec<&str>, String)> {
     fn under<'a>((key, item): (&'a String, &'a Value)) -> impl Iterator<Item = (Vec<&'a str>, String)> {
         leaves(item).into_iter().map(move |(keys, text)| ([vec![key.as_str()], keys].concat(), text))
@@ -30,7 +30,7 @@ pub fn leaves(value: &Value) -> Vec<(Vec<&str>, String)> {
     }
 }
 
-/// With every string marked so that Ansible never reads it as Jinja. A key cannot be marked.
+/// The value with every string marked so that Ansible never reads it as Jinja. A key cannot be marked.
 pub fn literal(value: &Value) -> Result<Value, String> {
     let field = |(key, item): (&String, &Value)| {
         if ["{{", "{%", "{#", "#jinja2", "__ansible"].iter().any(|mark| key.contains(mark)) {

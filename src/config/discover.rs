@@ -69,7 +69,7 @@ impl Folder<'_> {
         }
     }
 
-    /// What a playbook and a step have in common.
+    /// Fills in the settings that a playbook and a step have in common.
     fn common(
         &self,
         lists: [&mut Option<At<List>>; 3],

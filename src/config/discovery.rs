@@ -48,7 +48,7 @@ fn lacking<'a>(root: &Path, dir: &str, rule: &'a Discover) -> Vec<&'a String> {
     rule.markers.iter().filter(|file| !root.join(dir).join(file).is_file()).collect()
 }
 
-/// In the order of their names. As in a shell, `*` stays within one folder and leaves out hidden ones.
+/// The folders that match, by name. As in a shell, `*` stays within one folder and leaves out hidden ones.
 fn folders(root: &Path, glob: &str) -> Result<Vec<String>, String> {
     let mut found = vec![String::new()];
     for part in glob.trim_end_matches('/').split('/') {

@@ -104,7 +104,7 @@ impl Window {
         Some(Self { span, zone: TimeZone::get(zone).ok()?, reason: None })
     }
 
-    /// When it ends, if it holds `now`.
+    /// When this window ends, if `now` is inside it.
     fn end(&self, now: Timestamp) -> Option<ZonedDateTime> {
         let local = self.zone.to_datetime(now);
         let (from, until) = match self.span {
@@ -127,7 +127,7 @@ impl Window {
     }
 }
 
-/// The window that holds `now`, and in words when it and those that follow without a gap have ended.
+/// The window that `now` is in, and in words when it and those that follow without a gap have ended.
 pub fn active(windows: &[Window], now: Timestamp) -> Option<(&Window, String)> {
     let last = |now| {
         windows.iter().filter_map(|one| Some((one, one.end(now)?))).max_by_key(|(_, end)| end.timestamp())

@@ -31,7 +31,7 @@ pub use project::{Hosts, Project};
 use values::{At, Id, Secret};
 
 pub const VERSION: u32 = 1;
-/// Each is held against each of the others.
+/// A limit, because each environment is compared with each of the others.
 const MAX_ENVIRONMENTS: usize = 1000;
 
 pub struct Config {
@@ -42,7 +42,7 @@ pub struct Config {
     top: Settings,
     /// The environments, each with what it inherits.
     resolved: Vec<(Id, Settings)>,
-    /// The repository's, where that is known.
+    /// The repository's default branch, where that is known.
     pub default_branch: Option<String>,
 }
 
@@ -199,7 +199,7 @@ impl Config {
         inventory(own) == inventory(&self.top)
     }
 
-    /// Which branch applies what, for someone who expected this one to.
+    /// Lists which branch applies which environment, for a message.
     pub fn branches(&self) -> String {
         let branch = |(id, own): (&Id, &At<Settings>)| {
             format!(

@@ -51,7 +51,7 @@ impl Project {
         if line == 0 { self.config_name.clone() } else { format!("{}:{line}", self.config_name) }
     }
 
-    /// The playbook's own, or else the project's.
+    /// The playbook's own source of hosts, or else the project's.
     pub fn hosts<'a>(&'a self, playbook: &'a Playbook) -> Option<Hosts<'a>> {
         let (own, shared) = (playbook, &self.settings);
         let levels = [
@@ -81,7 +81,7 @@ impl Project {
         playbook.timeout.or(self.settings.timeout).map(|limit| limit.0)
     }
 
-    /// The project's, then the playbook's own.
+    /// The project's secret variables, then the playbook's own.
     pub fn secret_vars<'a>(&'a self, playbook: &'a Playbook) -> impl Iterator<Item = (&'a str, &'a Secret)> {
         let shared =
             self.settings.secret_vars().filter(|(name, _)| !playbook.secret_vars.contains_key(*name));
@@ -94,7 +94,7 @@ impl Project {
         keys.chain(escalation).chain(self.other_secrets())
     }
 
-    /// Those that are not part of a login.
+    /// The secrets that are not part of a login.
     pub fn other_secrets(&self) -> impl Iterator<Item = &Secret> {
         let vault = self.settings.vault_password.iter().flat_map(|list| list.iter());
         let own = self.playbooks.values().flat_map(|playbook| {
@@ -117,7 +117,7 @@ impl Project {
         names.into_iter().cloned().collect()
     }
 
-    /// The window that holds `now`, and the end of the freeze as messages show it.
+    /// The window that `now` is in, and the end of the freeze as messages show it.
     pub fn freeze(&self, now: jiff::Timestamp) -> Option<(&freeze::Window, String)> {
         freeze::active(self.settings.freeze.as_ref()?, now)
     }

@@ -11,7 +11,7 @@ use super::values::{At, Id, List};
 use super::{Hook, Playbook, Project};
 use crate::text::suggestion;
 
-/// Each a line, and what is wrong there.
+/// Line numbers, each with what is wrong there.
 type Problems = Vec<(u64, String)>;
 
 pub fn problems(project: &Project) -> Vec<String> {

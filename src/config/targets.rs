@@ -87,7 +87,7 @@ fn target(name: Option<&String>, item: &Value) -> Result<Target, String> {
     })
 }
 
-/// In the form that Ansible's `yaml` inventory plugin reads.
+/// The targets as an inventory, in the form that Ansible's `yaml` plugin reads.
 pub fn inventory(targets: &[Target]) -> Result<Value, String> {
     let plain = |text: &str, others: &str| {
         !text.is_empty()

@@ -169,7 +169,7 @@ impl Allowance {
         }
     }
 
-    /// What both allow.
+    /// The allowance that keeps within both.
     pub fn and(self, other: Self) -> Self {
         let parts = |one| match one {
             Self::Hosts(count) => (Some(count), None),
@@ -414,7 +414,7 @@ impl Secret {
         if let SecretFrom::File(file) = &self.from { Some(file) } else { None }
     }
 
-    /// The variable without which it cannot be read.
+    /// The variable without which the secret cannot be read.
     pub fn variable(&self) -> Option<&str> {
         match &self.from {
             SecretFrom::Env(name) | SecretFrom::FileIn(name) | SecretFrom::Age { identity: name, .. } => {

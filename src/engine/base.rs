@@ -21,7 +21,7 @@ pub trait History {
 
 #[async_trait(?Send)]
 impl History for Session {
-    // A renamed file counts under both names, and on a laptop so does one not yet added.
+    /// A renamed file counts under both names, and on a laptop so does one not yet added.
     async fn changed_since(&mut self, base: &Base) -> Result<Changed> {
         let mut git = self.git()?;
         let commit = git.resolve(base).await?;
@@ -118,7 +118,7 @@ async fn tree(
     Ok((tree.join(inside).components().collect(), untracked))
 }
 
-/// A path that leaves the repository means the same place from both trees.
+/// Makes inventory paths that leave the repository absolute, so that they mean the same from both trees.
 fn anchored(mut project: Project, current: &Project, repository: &Path) -> Project {
     let depth = current.root.strip_prefix(repository).map_or(0, |inside| inside.components().count());
     let own = project.playbooks.values_mut().map(|playbook| &mut playbook.inventory);
@@ -130,7 +130,7 @@ fn anchored(mut project: Project, current: &Project, repository: &Path) -> Proje
     project
 }
 
-/// That commit may be from before the config was added or repaired.
+/// Reads a checkout's own config. Its commit may be from before the config was added or repaired.
 fn project_at(current: &Project, root: &Path) -> std::result::Result<Project, StandIn> {
     let file = Path::new(&current.config_name).file_name().unwrap_or_default();
     let bytes = std::fs::read(root.join(file)).map_err(|_| StandIn::NoConfig)?;

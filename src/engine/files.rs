@@ -14,7 +14,7 @@ pub fn check<'a>(project: &Project, units: impl Iterator<Item = &'a Unit>) -> Re
     missing.iter().map(|error| error.code).max().map_or(Ok(()), |code| Err(Error { code, message }))
 }
 
-/// Nothing for a bundle that has not been unpacked.
+/// An error for each file that the unit names and lacks. A bundle that is not unpacked is not checked.
 pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
     let (playbook, workspace) = (&unit.playbook, &unit.workspace);
     if playbook.bundle.is_some() && workspace.bundle.is_none() {

@@ -73,7 +73,7 @@ pub fn unknown(lack: &str) -> Playbook {
     }
 }
 
-/// It could not be started, in a run that has begun.
+/// The result of a playbook that could not be started, in a run that has begun.
 pub fn refused(why: &str) -> Playbook {
     let (reason, error) =
         why.split_once('\n').map_or((why, None), |(first, rest)| (first, Some(rest.into())));

@@ -69,7 +69,7 @@ pub async fn write(
     Ok(())
 }
 
-/// For each playbook of the schedule that keeps markers. Also returns the survey.
+/// Reads the markers of each playbook of the schedule that keeps them. Also returns the survey.
 pub async fn read(
     runner: &mut dyn Runner,
     schedule: &Schedule,

@@ -69,7 +69,7 @@ struct Run<'a> {
     runner: &'a mut dyn Runner,
     progress: &'a dyn Progress,
     schedule: Schedule,
-    /// For each unit.
+    /// The survey of each unit.
     surveyed: Vec<Surveyed>,
     machine: machine::Size,
     outputs: Outputs,
@@ -147,7 +147,7 @@ impl<'a> Run<'a> {
         Outcome { stop: stop.or_else(|| self.check_filter(&tags).err()), ..self.so_far }
     }
 
-    /// The hosts of the whole run, in all of its shards.
+    /// How many hosts the whole run targets, in all of its shards.
     fn targeted(&self) -> usize {
         let own = || select::all_hosts(&self.schedule, &self.surveyed).len();
         self.so_far.coverage.shard.as_ref().map_or_else(own, |shard| shard.hosts)
@@ -273,7 +273,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// A limit that names other hosts, and leaves no play any of them, must not pass on the control node's work.
+    /// The problem with a limit that names other hosts, but left only the control node anything to run.
     fn only_the_control_node(&self) -> Option<String> {
         let (schedule, playbooks) = (&self.schedule, &self.so_far.playbooks);
         let mut hosts = playbooks.iter().flat_map(|playbook| &playbook.hosts).peekable();

@@ -105,7 +105,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     Ok(Ran { playbook, check_and_undo: Vec::new(), tags, outputs, stop })
 }
 
-/// Returns the last.
+/// Runs the playbook, and again for unreachable hosts as `retries` allows. Returns the last attempt.
 async fn attempts(
     runner: &mut dyn Runner,
     run: PlaybookRun<'_>,
@@ -134,7 +134,7 @@ async fn attempts(
     Ok(attempt)
 }
 
-/// `run` is how a person makes the changes, in order to commit them. Returns a warning.
+/// Fails a plan that breaks `expect: no_changes`. For an apply other than `playgate run`, returns a warning.
 fn hold_to_expectation(schedule: &Schedule, unit: &Unit, playbook: &mut Playbook) -> Option<String> {
     if unit.playbook.expect != Some(Expectation::NoChanges) || playbook.changes.is_empty() {
         return None;
@@ -197,7 +197,7 @@ fn fault(
     })
 }
 
-/// With what the schedule knows of it.
+/// Adds to a playbook's result what only the schedule knows, such as its name, image and bundle.
 pub fn labelled(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed, mut playbook: Playbook) -> Playbook {
     playbook.hosts.iter_mut().for_each(|host| host.control_node = surveyed.is_control_node(&host.name));
     Playbook {

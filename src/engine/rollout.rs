@@ -32,10 +32,10 @@ pub struct Rollout<'a> {
 #[derive(Default)]
 pub struct State {
     waves: Vec<Wave>,
-    /// One for each batch.
+    /// The result of each batch.
     runs: Vec<Playbook>,
     checks: Vec<Playbook>,
-    /// All but the playbooks.
+    /// The tags, outputs and stop of all batches.
     ran: Ran,
 }
 
@@ -106,7 +106,7 @@ impl<'a> Rollout<'a> {
         Ok(ran)
     }
 
-    /// A batch cannot tell a play that is for other batches from one that is for nobody.
+    /// Looks for plays that match no host. A batch cannot tell those from plays for other batches.
     fn unmatched(&mut self, targets: &Targets, hosts: &[String]) -> Option<Playbook> {
         let PlaybookRun { schedule, unit, surveyed, .. } = self.run;
         // Were it run all the same, whatever hosts it then found would get it at once.
@@ -189,7 +189,7 @@ impl<'a> Rollout<'a> {
         Ok(good)
     }
 
-    /// Those of `hosts` that the check lets through. One from the control node speaks of them all.
+    /// Those of `hosts` that pass the check. A failure on the control node fails them all.
     fn checked(&mut self, check: &mut Playbook, mut hosts: Vec<String>) -> Vec<String> {
         let (seen, failed) =
             (among(check, &hosts, |_| true), among(check, &hosts, |host| !host.status.converged()));
@@ -211,7 +211,7 @@ impl<'a> Rollout<'a> {
         Vec::new()
     }
 
-    /// Nothing if the unit has no play for these hosts, or for the control node.
+    /// Runs the unit on these hosts. `None` if it has no play for them, or for the control node.
     async fn on(
         &mut self,
         (unit, surveyed): (&Unit, &Surveyed),
@@ -280,12 +280,12 @@ impl<'a> Rollout<'a> {
     }
 }
 
-/// Those of `hosts` that it ran on to the end.
+/// Those of `hosts` that the playbook ran on to its end.
 fn through(playbook: &Playbook, hosts: &[String]) -> Vec<String> {
     among(playbook, hosts, |host| playbook.reason.is_none() && host.status.converged())
 }
 
-/// `hosts` are in the order of their names, as those of a wave are.
+/// Those of `hosts` whose result is `wanted`. `hosts` must be sorted, as those of a wave are.
 fn among(playbook: &Playbook, hosts: &[String], wanted: impl Fn(&Host) -> bool) -> Vec<String> {
     let own = playbook.hosts.iter().filter(|host| wanted(host) && hosts.binary_search(&host.name).is_ok());
     own.map(|host| host.name.clone()).collect()

@@ -12,18 +12,18 @@ use crate::results::outcome::Outcome;
 use crate::results::tally::Tally;
 use crate::select::{Limit, Schedule, Surveyed, Unit};
 
-/// Follows a run for whoever started it.
+/// Callbacks for whoever started a run.
 #[async_trait(?Send)]
 pub trait Progress {
-    /// The run holds its locks, so what is found now about other runs stays true. An error stops it.
+    /// Called once the hosts are locked, when what is found about other runs stays true. An error stops the run.
     async fn locked(&self, _session: &mut Session) -> Result<()> {
         Ok(())
     }
-    /// `locked` has stopped the run.
+    /// Whether `locked` has stopped the run.
     fn has_objected(&self) -> bool {
         false
     }
-    /// A rollout has finished a wave.
+    /// Called when a rollout has finished a wave.
     async fn tell(&self, _log: &Log, _so_far: Outcome) {}
 }
 
@@ -38,13 +38,13 @@ pub trait Runner {
     fn check_secrets(&mut self, schedule: &Schedule) -> Result<()>;
     /// Gives a late unit its hosts and variables, as things stand. Returns what is still lacking.
     fn catch_up(&mut self, schedule: &Schedule, unit: &mut Unit, earlier: Earlier) -> Result<Option<String>>;
-    /// For each unit. No host is contacted.
+    /// Asks Ansible what each unit would target. No host is contacted.
     async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>>;
     /// Locks the hosts until the job's run ends, or in a plan looks at their locks. Then tells `progress`.
     async fn lock(&mut self, _: &Schedule, _: &[Surveyed], _: &dyn Progress) -> Result<()> {
         Ok(())
     }
-    /// The run gave up waiting for another's locks.
+    /// Whether the run gave up waiting for another's locks.
     fn is_locked_out(&self) -> bool {
         false
     }
@@ -58,9 +58,9 @@ pub trait Runner {
     ) -> Result<Attempt>;
     /// Lets go of an Ansible that a survey left waiting.
     async fn dismiss(&mut self);
-    /// Gives way to a signal.
+    /// Waits, unless a signal comes.
     async fn pause(&mut self, time: Duration) -> Result<()>;
-    /// A rollback may go back to the unit's bundle from now on.
+    /// Notes that the unit's bundle was applied, so that a rollback may go back to it.
     fn note_applied(&mut self, unit: &Unit);
 }
 

@@ -66,7 +66,7 @@ pub fn narrow(whole: &Schedule, surveyed: &[Surveyed], log: &mut Log) -> (Schedu
     (schedule, coverage)
 }
 
-/// What it does differently in shards.
+/// A warning for each way in which the unit behaves differently in shards.
 fn in_shards(whole: &Schedule, unit: &Unit, surveyed: &Surveyed, targets: &Targets) -> Vec<String> {
     let (id, indivisible) = (&unit.id, partition::is_indivisible(surveyed));
     let facts = (!indivisible && reads_other_hosts(surveyed)).then(|| {

@@ -36,7 +36,7 @@ pub struct Earlier<'a> {
     pub outputs: &'a Outputs,
 }
 
-/// Adds them to the unit's data, under what that holds already. Returns what is not there yet.
+/// Adds the variables of `vars_from` to the unit's data, which wins over them. Returns what is not there yet.
 pub fn feed(
     session: &mut Session,
     schedule: &Schedule,
@@ -94,7 +94,7 @@ pub fn feed(
     Ok(None)
 }
 
-/// Check mode can explain it; a limit or tags that left the provider out cannot.
+/// Why a provider gave no outputs. Only check mode excuses that, and not a limit or tags that left it out.
 fn without_outputs(provider: &String, mode: Mode, earlier: &[Playbook]) -> Result<String> {
     let mut parts = earlier.iter().filter(|one| one.owner() == provider);
     let left_out = parts

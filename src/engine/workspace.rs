@@ -18,7 +18,7 @@ pub fn bundles(session: &Session) -> bundle::Cache {
     bundle::Cache(session.cache.join("bundles"))
 }
 
-/// Where a request may have written the cache, only a sealed note of it counts.
+/// Whether this bundle was applied before. Where a request may have written the cache, only a sealed note counts.
 pub fn was_applied(session: &Session, playbook: &str, sha256: &str) -> bool {
     match (session.trust, session.access.seal()) {
         (Trust::Cache | Trust::Pinned, _) => bundles(session).was_applied(playbook, sha256, None),
@@ -26,7 +26,7 @@ pub fn was_applied(session: &Session, playbook: &str, sha256: &str) -> bool {
     }
 }
 
-/// Whatever is wrong with any of it stops the run before its first playbook.
+/// Gives each unit its workspace. Any problem stops the run before its first playbook.
 pub async fn ready(session: &mut Session, schedule: &Schedule) -> Result<Schedule> {
     let (project, mut units) = (&schedule.project, schedule.units.clone());
     for family in units.chunk_by_mut(|a, b| a.owner == b.owner) {
@@ -156,7 +156,7 @@ pub fn find_hosts(session: &mut Session, project: &Project, unit: &mut Unit) -> 
     Ok(())
 }
 
-/// With no hosts, so that its playbook can still be read.
+/// Gives the unit an empty inventory until its own exists, so that its playbook can still be read.
 fn await_hosts(session: &Session, unit: &mut Unit, lack: String) -> Result<()> {
     (unit.workspace.inventory, unit.awaits) =
         (write(session, &serde_json::json!({"all": {"hosts": {}}}))?, Some(lack));

@@ -346,7 +346,7 @@ fn last_change(mut versions: Vec<Value>) -> Option<Timestamp> {
     time(&alike.last().or(versions.first())?["created_at"])
 }
 
-/// For what the gitlab crate has no endpoint.
+/// A GET of a path for which the gitlab crate has no endpoint.
 struct Reading(String);
 
 impl Endpoint for Reading {

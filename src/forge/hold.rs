@@ -10,7 +10,7 @@ use crate::report::markdown::code;
 const START: &str = "<!-- playgate:hold:v1 ";
 const END: &str = " -->";
 
-/// Forges store it: add fields, never rename or remove one.
+/// Stored in the forge's issues: add fields, never rename or remove one.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Hold {
     pub environment: String,
@@ -86,7 +86,7 @@ impl Hold {
     }
 }
 
-/// Oldest first. With an empty `me` they are anyone's, which is good enough to show, and not to act on.
+/// All holds, oldest first. With an empty `me` anyone's issues count, which will do to show them but not to act.
 pub async fn all(api: &dyn Api, me: &str) -> Answer<Vec<Hold>> {
     let mut posts = api.posts(Place::Issues { title: "" }, me).await?;
     posts.retain(|post| me.is_empty() || post.author.eq_ignore_ascii_case(me));
@@ -106,7 +106,7 @@ pub async fn find(api: &dyn Api, environment: &str) -> Answer<Option<Hold>> {
     Ok(of_environment(api, environment).await?.into_iter().next())
 }
 
-/// Returns the hold that stands in its way, if one does. Of two that are made at once, the older issue wins.
+/// Returns another request's hold, if one is in the way. Of two that are made at once, the older issue wins.
 pub async fn take(api: &dyn Api, forge: Forge, wanted: &Hold) -> Answer<Option<Hold>> {
     let title = format!("{} is held for request {}", wanted.environment, wanted.request);
     let (place, body) = (Place::Issues { title: &title }, wanted.body(forge));

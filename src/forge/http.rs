@@ -118,7 +118,7 @@ impl Transport {
         })
     }
 
-    /// A second, unless all the time that the forge has is short.
+    /// The pause before another attempt: a second, or less if the time-out is short.
     pub fn moment(&self) -> Duration {
         (self.patience / 60).min(Duration::from_secs(1))
     }
@@ -157,7 +157,7 @@ pub fn time(value: &Value) -> Option<jiff::Timestamp> {
     value.as_str()?.parse().ok()
 }
 
-/// Either forge's answer for a file.
+/// The content of a file, from either forge's answer.
 pub fn content(answer: Answer<Value>) -> Answer<Option<Vec<u8>>> {
     match answer {
         Err(fault) if fault.status == Some(StatusCode::NOT_FOUND) => Ok(None),

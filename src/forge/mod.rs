@@ -81,7 +81,7 @@ pub enum Place<'a> {
 pub trait Api {
     /// What `Post::author` is for the token's own posts.
     async fn me(&self) -> Answer<String>;
-    /// All pages. With an empty `me`, everyone's issues.
+    /// The comments or issues of all pages. With an empty `me`, everyone's issues.
     async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>>;
     async fn create(&self, place: Place<'_>, body: &str) -> Answer<()>;
     async fn edit(&self, place: Place<'_>, id: u64, body: &str) -> Answer<()>;
@@ -103,7 +103,7 @@ pub trait Api {
     async fn approvers(&self, merged: &Merged) -> Answer<Vec<String>>;
     /// One of the repository's settings, by its path from the repository's own; or with `/` first, from the API's.
     async fn read(&self, path: &str) -> Answer<Value>;
-    /// The same for a list, with all its pages. `key` names it where the answer is an object.
+    /// Like `read`, for a list with all its pages. `key` names the list where the answer is an object.
     async fn read_all(&self, path: &str, key: Option<&str>) -> Answer<Vec<Value>>;
     /// The project's deploy freezes, less those in a notation that we cannot read.
     async fn freezes(&self) -> Answer<Vec<Window>> {

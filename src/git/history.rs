@@ -6,7 +6,7 @@ use super::Git;
 use crate::error::Result;
 use crate::model::commit::Commit;
 
-/// How far back the hosts may be, as far as old secrets go.
+/// How many commits back to look for old secrets that may still be on the hosts.
 const RECENT: &str = "--max-count=20";
 /// A line of Ansible Vault's ciphertext, or a value of sops.
 const ENCRYPTED: &str = r"-G^[[:space:]]*[0-9a-f]{60,}[[:space:]]*$|ENC\[AES256_GCM,";

@@ -137,7 +137,7 @@ impl<'a> Git<'a> {
         )))
     }
 
-    /// Those of HEAD. A shallow clone hides them from all but `cat-file`.
+    /// The parents of HEAD. A shallow clone hides them from all but `cat-file`.
     pub async fn parents(&mut self) -> Result<Vec<String>> {
         let commit = self.ask(&["cat-file", "commit", "HEAD"]).await?.unwrap_or_default();
         let headers = commit.lines().take_while(|line| !line.is_empty());

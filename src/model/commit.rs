@@ -1,6 +1,6 @@
 //! A commit, as a forge or git describes it.
 
-/// Between them, what makes either forge start no pipeline for a push.
+/// The words in a commit message that make either forge start no pipeline for a push.
 const SKIPS: [&str; 7] = [
     "[skip ci]",
     "[ci skip]",
@@ -22,7 +22,7 @@ pub struct Commit {
 }
 
 impl Commit {
-    /// Only for where the forge cannot be asked which pipelines there are.
+    /// A guess, for where the forge cannot be asked which pipelines there are.
     pub fn asks_for_no_pipeline(&self) -> bool {
         let message = self.message.to_lowercase();
         self.committer == WORKFLOW || SKIPS.iter().any(|words| message.contains(words))

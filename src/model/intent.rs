@@ -14,7 +14,7 @@ pub enum RunKind {
     Rollback,
     /// The converge set of this open request, in an environment that allows it.
     Try(u64),
-    /// That of the default branch, in the place of this request's.
+    /// The default branch's converge set, applied to end the try of this request.
     Free(u64),
 }
 

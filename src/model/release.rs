@@ -13,10 +13,10 @@ pub struct Marker {
     /// The last release that succeeded here.
     #[serde(default)]
     pub current: Option<Entry>,
-    /// One that was begun since, and did not.
+    /// A release that was begun since, and did not succeed.
     #[serde(default)]
     pub unfinished: Option<Entry>,
-    /// Those before `current`, newest first.
+    /// The releases before `current`, newest first.
     #[serde(default)]
     pub history: Vec<Entry>,
 }

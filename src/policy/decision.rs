@@ -42,14 +42,14 @@ pub enum Decision {
 }
 
 impl Asked {
-    /// Someone is waiting for this very thing, so a skip would be a lie.
+    /// Whether someone is waiting for this very run, so that it must fail where another would skip.
     fn is_insistent(&self) -> bool {
         matches!(self, Self::For(Intent { kind, .. }) if !matches!(kind, RunKind::Converge | RunKind::Drift))
     }
 }
 
 impl Decision {
-    /// For a command that cannot skip.
+    /// The key to run with, for a command that fails where another would skip.
     pub fn key(self) -> Result<Option<Key>> {
         match self {
             Self::Run { key, .. } => Ok(key),

@@ -3,7 +3,7 @@
 use crate::config::file::Reporting;
 use crate::config::values::Pattern;
 
-/// docs/security.md lists the same.
+/// Paths whose diffs are never shown. docs/security.md lists the same.
 const NEVER_SHOWN: &[&str] = &[
     "*.key",
     "*.pem",

@@ -31,7 +31,7 @@ pub fn counts(playbook: &&Playbook) -> bool {
     playbook.excused_by.is_none()
 }
 
-/// An allowance is for a few hosts of many. The control node works for them all, and later steps need each step.
+/// Whether the control node or a step failed. No allowance covers that, since all hosts depend on them.
 fn failed_for_all(playbook: &Playbook) -> bool {
     let mut failed = playbook.hosts.iter().filter(|host| !host.status.converged());
     playbook.status == Status::Failed
@@ -56,7 +56,7 @@ pub fn objection(playbooks: &[Playbook], gate: &Gate, targeted: usize) -> Option
     trouble(&totals).filter(|_| !tolerated)
 }
 
-/// Its hosts are not in the totals, so it has to say itself that they failed.
+/// Labels a hook's playbook. Its hosts are not in the totals, so its reason must say that they failed.
 pub fn as_hook(playbook: Playbook, hook: &str) -> Playbook {
     let trouble = trouble(&Totals::of([&playbook])).filter(|_| playbook.status == Status::Failed);
     Playbook {
@@ -104,7 +104,7 @@ pub fn change_violations(playbooks: &[Playbook], gate: &Gate, mode: Mode, target
     found
 }
 
-/// For a plan that is to be reviewed.
+/// Checks `gate.fail_on_unknown`, for a plan that is to be reviewed.
 pub fn unknown_violation(playbooks: &[Playbook], gate: &Gate) -> Option<Violation> {
     let unknown = playbooks.iter().filter(counts).flat_map(|playbook| {
         let tasks = playbook.unknown_until_apply.tasks().iter().map(|task| &task.source.task);

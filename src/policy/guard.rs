@@ -11,7 +11,7 @@ use crate::text::count;
 pub struct Guarded {
     /// The apply may go on if there are none.
     pub refusals: Vec<Violation>,
-    /// What nobody reviewed, if that is among them.
+    /// The changes that nobody reviewed, if they are a reason for a refusal.
     pub review: Option<Review>,
 }
 

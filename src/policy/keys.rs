@@ -35,7 +35,7 @@ pub fn keys(ssh: &Ssh, mode: Mode) -> Vec<Key> {
 }
 
 impl Key {
-    /// Any one of these is enough.
+    /// The variables that may hold the key. Any one of them is enough.
     pub fn variables(&self) -> Vec<String> {
         match &self.from {
             KeyFrom::Variables(prefix) => vec![format!("{prefix}_SSH_KEY"), format!("{prefix}_SSH_KEY_B64")],

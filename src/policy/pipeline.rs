@@ -13,7 +13,7 @@ use crate::select::{Base, Schedule};
 pub struct Options {
     /// The index, from 1, and the number of shards.
     pub shard: Option<(usize, usize)>,
-    /// Only a request, or `--base`, has one.
+    /// The base of the request, or the one that `--base` names.
     pub base: Option<Base>,
     pub against_base: bool,
     pub affected: bool,
@@ -70,7 +70,7 @@ impl Pipeline {
         self.hooks.iter().find(|(own, _)| *own == hook).map(|(_, schedule)| schedule)
     }
 
-    /// Why it cannot run in shards.
+    /// Why the pipeline cannot run in shards.
     fn indivisible(&self) -> Option<String> {
         let (schedule, rules) = (&self.schedule, &self.schedule.project.gate);
         let judged_whole = gate::restricts_changes(rules) || rules.match_plan == Some(true) || self.verify;

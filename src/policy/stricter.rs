@@ -6,7 +6,7 @@ use crate::config::values::{Allowance, List, Pattern, PlanPolicy};
 use crate::config::{Config, Project};
 use crate::text::names;
 
-/// Holds the project to the rules of `base` too. Returns those that it had loosened, each as the start of a sentence.
+/// Adds the rules of `base` to the project's. Returns those that it had loosened, each as the start of a sentence.
 pub fn hold(project: &mut Project, own: &Config, base: &Config, default_branch: Option<&str>) -> Vec<String> {
     let mut loosened = Loosened::default();
     for earlier in counterparts(project, own, base, default_branch) {

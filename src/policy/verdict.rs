@@ -153,7 +153,7 @@ impl Verdict {
         }
     }
 
-    /// The second plan of a try only informs.
+    /// Judges the second plan of `--verify`. That of a try only informs.
     fn verified(&mut self, again: &Outcome, gate: &Gate, is_a_try: bool) {
         let tasks = digest::findings(digest::instances(&again.playbooks).map(|one| one.found()));
         let message = match gate::objection(&again.playbooks, gate, again.totals().total) {

@@ -19,7 +19,7 @@ pub use reach::{Arrived, Push, Reach};
 
 pub const LOG: &str = "ansible.log";
 pub const PAGE: &str = "report.html";
-/// GitHub drops a step's summary whole above this.
+/// GitHub drops a step's summary that is larger than this.
 const MAX_SUMMARY: usize = 1 << 20;
 
 type Render = fn(&Publisher, &Report) -> String;

@@ -75,7 +75,7 @@ impl Publisher {
         self.say_how(forge.ask(tell).await, destination, forge);
     }
 
-    /// For a report that has been posted, and has since got a better link.
+    /// Edits the comment of a report that has been posted, and has since got a better link.
     pub async fn amend(&self, report: &Report, forge: &Reach<'_>) {
         let Some(destination) = Destination::of(report, forge) else { return };
         let (title, body) = (drift_title(report), self.body(report, forge));
@@ -165,7 +165,7 @@ impl Publisher {
     }
 }
 
-/// Only two whole plans of different commits say anything of each other.
+/// Compares the plan with the one whose comment it replaces, if both are whole and of different commits.
 fn compare(report: &Report, mine: &Marker, theirs: &Marker, body: &str) -> Option<PreviousPlan> {
     let is_whole = marker::is_reviewable(report) && report.playbooks.iter().all(|one| one.fault().is_none());
     let earlier = marker::digest(body).filter(|_| is_whole && theirs.commit != mine.commit)?;

@@ -14,7 +14,7 @@ pub struct Reach<'a> {
     pub ci: &'a Context,
     pub env: &'a Env,
     pub author: Option<String>,
-    /// For one call, with all of its requests.
+    /// The time for one call, with all of its requests.
     pub patience: Duration,
     pub push: &'a Push,
 }
@@ -80,7 +80,7 @@ impl Reach<'_> {
         Ok(self.push.arrived.get_or_init(|| arrived).clone())
     }
 
-    /// A forge or a proxy may repeat the token in its answer.
+    /// The fault as text, masked, since a forge or a proxy may repeat the token in its answer.
     pub fn explain(&self, fault: &Fault) -> String {
         secrets::redactor(self.env, &[]).text(&fault.to_string(), 1000)
     }

@@ -102,7 +102,7 @@ pub fn of(secret: &str) -> Vec<String> {
     forms.iter().filter(|form| form.len() >= SHORTEST).flat_map(|form| pieces(form)).collect()
 }
 
-/// As JSON, JSON inside JSON, Python, Compose, XML, YAML and a shell print it.
+/// The text as JSON, JSON inside JSON, Python, Compose, XML, YAML and a shell print it.
 fn quoted(text: &str) -> Vec<String> {
     let json = |text: &str| {
         let literal = serde_json::Value::from(text).to_string();

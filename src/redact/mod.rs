@@ -20,7 +20,7 @@ pub use shape::{is_secret_name, names_a_secret};
 pub const MASK: &str = "***";
 /// How far to look inside a secret: a vault may hold JSON, which holds a URL, which holds a password.
 const MAX_DEPTH: usize = 4;
-/// As the plugin's `MAX_READ`.
+/// The same length as the plugin's `MAX_READ`.
 const MAX_SHORT: usize = 64;
 
 #[derive(Default)]
@@ -146,7 +146,7 @@ impl Redactor {
         mask(line, [shape::spans(line, in_key), self.known_spans(line)].concat(), limit)
     }
 
-    /// Whether `text` would mask any of it.
+    /// Whether masking would hide any of the text.
     pub fn finds_secret(&self, text: &str) -> bool {
         let mut in_key = false;
         text.lines().any(|line| {

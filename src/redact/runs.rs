@@ -14,12 +14,12 @@ use super::shape::regex;
 const UNLIKE_A_WORD: usize = 8;
 /// Words are in everybody's text, so a run of them must be longer.
 const OF_WORDS: usize = 12;
-/// The least for all of a secret, if that is unlike a word.
+/// The shortest secret that is looked for as a whole, if it is unlike a word.
 const WHOLE: usize = 6;
 /// Of a longer value only every twelfth run is kept, to bound the memory.
 const MAX_SLIDING: usize = 256;
 
-/// Too short to tell by itself, but not beside a run.
+/// The length of a piece that is too short to give a secret away by itself, but not beside a run.
 pub const PIECE: usize = 4;
 
 static BLANK: LazyLock<Regex> = LazyLock::new(|| regex(r"[ \t\n]|\\+[nt]"));
@@ -41,7 +41,7 @@ fn skeleton(text: &str, skipped: &[Range<usize>]) -> (String, Vec<usize>) {
     kept.map(|(at, byte)| (char::from(byte), at)).unzip()
 }
 
-/// As it stands and, where it may have been escaped, without the escapes.
+/// The skeleton of the text as it stands and, where it may have been escaped, without the escapes.
 fn skeletons(text: &str) -> impl Iterator<Item = (String, Vec<usize>)> {
     let escapes: Vec<_> = ESCAPE.find_iter(text).map(|found| found.range()).collect();
     [Some(skeleton(text, &[])), (!escapes.is_empty()).then(|| skeleton(text, &escapes))].into_iter().flatten()
@@ -52,7 +52,7 @@ fn is_unlike_a_word(run: &str) -> bool {
         || run.as_bytes().windows(2).any(|pair| pair[0].is_ascii_lowercase() && pair[1].is_ascii_uppercase())
 }
 
-/// For one value: any run of it that is long enough, forwards and backwards.
+/// The runs to look for in a value: any that is long enough, forwards and backwards.
 pub fn of_value(value: &str) -> Vec<String> {
     let mut runs = Vec::new();
     for (all, _) in skeletons(value).filter(|(all, _)| !is_common(all)) {
@@ -69,7 +69,7 @@ pub fn of_value(value: &str) -> Vec<String> {
     runs.iter().flat_map(|run| [run.to_lowercase(), run.to_lowercase().chars().rev().collect()]).collect()
 }
 
-/// For a line of a file, which also holds keys and other common words: only all of it.
+/// The runs to look for in a line of a file: only all of it, since it also has keys and other common words.
 pub fn of_line(line: &str) -> Vec<String> {
     skeletons(line).filter(|(all, _)| all.len() >= OF_WORDS).map(|(all, _)| all.to_lowercase()).collect()
 }

@@ -12,10 +12,10 @@ pub const MAX_JSON: u64 = 16 << 20;
 const MAX_REPORT: u64 = 256 << 20;
 pub const REPORT: &str = "report.json";
 pub const UNFINISHED: &str = "unfinished-hosts.txt";
-/// What a run renames the report to that it finds in its `--out`.
+/// The name that a run gives to a report that it finds in its `--out`.
 pub const EARLIER_REPORT: &str = "earlier-report.json";
 
-/// CI puts an earlier job's report just where this run, which writes to `out`, has moved it from.
+/// Where a path leads now, if it named the report that this run has moved aside in `out`.
 pub fn as_before_the_run(path: &Path, out: &Path) -> PathBuf {
     let folders = path.parent().and_then(|folder| folder.canonicalize().ok()).zip(out.canonicalize().ok());
     let earlier = path.with_file_name(EARLIER_REPORT);
@@ -78,7 +78,7 @@ pub fn report(path: &Path) -> Result<Report> {
     }
 }
 
-/// A file itself; of a folder, its report or those one level down, where artifacts land.
+/// The path itself if it is a file. For a folder, its report or those one level down, where artifacts land.
 pub fn reports_in(path: &Path) -> Vec<PathBuf> {
     let Ok(entries) = std::fs::read_dir(path) else { return vec![path.into()] };
     let folders = entries.flatten().map(|entry| entry.path()).chain([path.into()]);

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use crate::model::report::{Change, Playbook, Report, UnknownTask};
 use crate::text::{count, ranges};
 
-/// For the headline.
+/// What the headline says of all that is unknown until apply.
 pub fn unknown(report: &Report) -> Option<String> {
     let all = || report.playbooks.iter().map(|playbook| &playbook.unknown_until_apply);
     let tasks = all().map(|one| BTreeSet::from_iter(one.tasks().iter().map(|task| &task.source)).len());
@@ -45,7 +45,7 @@ pub fn rehearsal(playbook: &Playbook) -> Vec<String> {
     done.into_iter().chain(fallbacks).collect()
 }
 
-/// Less those that only say that a task changes something, where a rehearsal shows what.
+/// The changes, less those that only say that a task changes something where a rehearsal shows what.
 pub fn telling_changes(playbook: &Playbook) -> impl Iterator<Item = &Change> {
     let observed = playbook.changes.iter().filter(|change| change.observed);
     let shown =

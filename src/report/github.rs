@@ -4,7 +4,7 @@ use super::summary;
 use crate::model::report::{Mode, Report, Status};
 use crate::text::ranges;
 
-/// GitHub shows no more of each level for one step.
+/// GitHub shows no more annotations of each level for one step.
 const PER_LEVEL: usize = 10;
 
 pub struct Annotation {

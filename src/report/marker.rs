@@ -104,7 +104,7 @@ pub fn is_reviewable(report: &Report) -> bool {
     report.is_plan() && planned && complete && !report.run.queued && report.run.kind() == RunKind::Converge
 }
 
-/// A failure that the gate allows for is still one.
+/// Whether a try covered its whole environment with no failure, not even one that the gate allows.
 pub fn is_a_passed_try(report: &Report) -> bool {
     let whole = report.run.scope.is_none() && report.run.shard.is_none() && !report.under_way;
     let faultless =
@@ -112,7 +112,7 @@ pub fn is_a_passed_try(report: &Report) -> bool {
     matches!(report.run.kind(), RunKind::Try(_)) && whole && faultless
 }
 
-/// A task that failed or was cut short may have done part of its work.
+/// Whether an apply may have changed a host. A task that failed or was cut short may have done part of its work.
 fn has_acted(report: &Report) -> bool {
     let mut hosts = report.playbooks.iter().flat_map(|playbook| &playbook.hosts);
     report.mode == Some(Mode::Apply)

@@ -6,7 +6,7 @@ use crate::config::data;
 use crate::model::report::{Forge, Playbook, Report, Status};
 use crate::text::{fingerprint, names};
 
-/// GitLab's defaults. Past either, it refuses the whole file and fails the job.
+/// GitLab's default limits. Past either, it refuses the whole file and fails the job.
 const DOTENV_VARIABLES: usize = 20;
 const DOTENV_BYTES: usize = 5000;
 
@@ -33,7 +33,7 @@ pub fn dotenv(report: &Report) -> String {
     fitted(report).0
 }
 
-/// The file, and the outputs that it has no room or no form for.
+/// The text of `outputs.env`, and the outputs that it has no room or no form for.
 fn fitted(report: &Report) -> (String, Vec<&String>) {
     let line = |(name, value): &(&str, String)| format!("PLAYGATE_{}={value}\n", name.to_uppercase());
     let (mut file, mut left_out): (String, Vec<&String>) =
@@ -115,7 +115,7 @@ fn feeds(playbook: &Playbook, others: &[&Playbook]) -> bool {
     others.iter().any(|other| other.vars_from.contains(playbook.owner()))
 }
 
-/// A file for `--limit @…`.
+/// The unfinished hosts, as a file for `--limit @…`.
 pub fn unfinished(report: &Report) -> String {
     let (playbooks, mut hosts) = (to_run_again(report), BTreeSet::new());
     for playbook in &playbooks {

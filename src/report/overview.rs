@@ -21,7 +21,7 @@ pub struct Line {
     pub text: String,
 }
 
-/// Reboots, removals and restarts come first.
+/// The lines of the overview. Reboots, removals and restarts come first.
 pub fn lines(report: &Report) -> Vec<Line> {
     let own = || report.playbooks.iter().filter(|playbook| playbook.hook.is_none());
     let mut kinds: BTreeMap<(bool, Action, Thing), Vec<&Gist>> = BTreeMap::new();
@@ -126,7 +126,7 @@ fn few<T: AsRef<str>>(names: IndexSet<T>) -> String {
     if names.len() > NAMES_SHOWN { format!("{shown} and {} more", names.len() - NAMES_SHOWN) } else { shown }
 }
 
-/// A sentence, and the lines that follow it.
+/// How the plan differs from the previous one: a sentence, and the lines that follow it.
 pub fn since_the_previous_plan(report: &Report) -> Option<(String, Vec<String>)> {
     let previous = report.previous_plan.as_ref()?;
     let named = |finding: &Finding| match finding.task.as_str() {

@@ -348,7 +348,7 @@ pub struct Row<'a> {
     pub attempts: u32,
 }
 
-/// Worst first.
+/// The rows of the playbook's table of hosts, worst first.
 pub fn rows(playbook: &Playbook) -> Vec<Row<'_>> {
     let mut rows: IndexMap<_, Row> = IndexMap::new();
     for host in &playbook.hosts {

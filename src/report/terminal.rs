@@ -6,7 +6,7 @@ use crate::model::report::{HostStatus, Playbook, Report, Status};
 use crate::system::colour::{BOLD, GREEN, RED, Style, YELLOW};
 use crate::text::ranges;
 
-/// Of each list; the files have the rest.
+/// The most items shown of each list; the files have the rest.
 const SHOWN: usize = 40;
 
 /// Texts, each with its colour.

@@ -17,7 +17,7 @@ impl Deny {
         self.paths.iter().find(|pattern| pattern.matches_path(path))
     }
 
-    /// For a stored report whose run had no such rule. Only its text is left, so what is masked may be anything.
+    /// Checks a stored report whose run had no such rule. Only its text is left, so what is masked may be anything.
     pub fn in_stored(&self, playbook: &Playbook) -> Vec<Denial> {
         let changes =
             playbook.changes.iter().map(|one| (&one.source, &one.path, &one.hosts, one.note.is_some()));
@@ -46,7 +46,7 @@ impl Deny {
         changes.chain(unseen).filter_map(denial).collect()
     }
 
-    /// The worst that can be said of the effect.
+    /// The most certain clash between the effect and `deny.paths`.
     pub fn hit(&self, effect: &Effect) -> Option<Hit> {
         let touched = &effect.touched;
         let hit = |certainty, pattern: &Pattern, path: Option<&String>| Hit {

@@ -12,7 +12,7 @@ use crate::text::fingerprint;
 /// Bounds memory when thousands of hosts each have a large diff of their own.
 const MAX_KEPT_BYTES: usize = 32 << 20;
 
-/// What a change is to.
+/// The thing that a change is made to.
 #[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
 pub struct Subject {
     pub path: Option<String>,
@@ -88,7 +88,7 @@ pub fn identity(path: Option<&str>, essence: &str, host: &Host) -> String {
 }
 
 impl Change {
-    /// What tells it from another change to the same path: its diff or, lacking one, its item.
+    /// What tells this change from another to the same path: its diff or, lacking one, its item.
     pub fn essence(&self) -> String {
         match (&self.diff, &self.item) {
             (Some(diff), _) => changed_lines(diff),
@@ -96,14 +96,14 @@ impl Change {
         }
     }
 
-    /// Part of it is hidden, so it may differ from a change that reads the same.
+    /// Whether part of the change is hidden, so that it may differ from one that reads the same.
     pub fn is_opaque(&self) -> bool {
         self.note.is_some()
             || self.essence().contains(MASK)
             || self.path.iter().any(|path| path.contains(MASK))
     }
 
-    /// Only lines that the host already has are masked.
+    /// Whether only lines that the host already has are masked.
     pub fn shows_its_new_side(&self) -> bool {
         let is_whole = !self.note.as_ref().is_some_and(|note| note.starts_with("cut"));
         let is_masked = |line: &str| line.starts_with('+') && line.contains(MASK);

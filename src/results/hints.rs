@@ -1,6 +1,6 @@
 //! Names a failure for what it is, with its remedy.
 
-/// The first whose words are in ssh's message applies.
+/// Hints for ssh's errors. The first whose words are in the message applies.
 const SSH: &[(&[&str], &str)] = &[
     (
         &["REMOTE HOST IDENTIFICATION HAS CHANGED", "has changed and you have requested strict"],

@@ -11,7 +11,7 @@ use crate::model::report::{
     Unknown, UnknownTask, milliseconds,
 };
 
-/// For runs that came one after the other.
+/// Joins runs of one playbook that came one after the other.
 pub fn in_turn(parts: &[Playbook]) -> Playbook {
     let mut seconds = 0.0;
     let later = |part: &Playbook| {
@@ -24,7 +24,7 @@ pub fn in_turn(parts: &[Playbook]) -> Playbook {
     Playbook { seconds: milliseconds(seconds), ..playbook(&Vec::from_iter(&parts)) }
 }
 
-/// The control node is in every batch.
+/// Joins the hosts of the parts. The control node is in every batch, and is listed once.
 fn hosts(parts: &[&Playbook]) -> Vec<Host> {
     let mut all: BTreeMap<&String, Host> = BTreeMap::new();
     for host in parts.iter().flat_map(|part| &part.hosts) {
@@ -123,7 +123,7 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
     }
 }
 
-/// Nothing if a part did something that no rule was held against.
+/// The denials of all parts, or `None` if a part did something that no rule was checked against.
 fn denials(parts: &[&Playbook]) -> Option<Vec<Denial>> {
     let idle = |part: &&&Playbook| {
         part.denied.is_none() && part.changes.is_empty() && part.unseen().next().is_none()

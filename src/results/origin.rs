@@ -80,7 +80,7 @@ pub fn label(plan: &mut [Playbook], base: &[Playbook]) {
     }
 }
 
-/// What a change is to: its path or, where it has none, its task and item.
+/// The thing that a change is made to: its path or, where it has none, its task and item.
 fn subject(change: &Change, host: &Host) -> String {
     let by_task = || format!("{} {}", change.source.task, change.item.as_deref().unwrap_or_default());
     anonymise(&change.path.clone().unwrap_or_else(by_task), host)

@@ -36,7 +36,7 @@ pub struct Coverage {
 #[derive(Clone)]
 pub struct Skip {
     pub why: String,
-    /// By `gate.fail_on_skip`.
+    /// `gate.fail_on_skip` makes the skip a failure.
     pub fails: bool,
 }
 
@@ -53,7 +53,7 @@ pub struct Outcomes {
     pub source: Source,
     pub runs: Runs,
     pub session: SessionFacts,
-    /// Those of the run's log, and any from before that was opened.
+    /// The warnings of the run's log, and any from before that was opened.
     pub warnings: IndexSet<String>,
     /// The error that ended the workflow between its runs.
     pub stop: Option<Error>,
@@ -75,7 +75,7 @@ pub struct Checks {
 /// What was planned or applied.
 #[derive(Clone, Default)]
 pub struct Source {
-    /// The checkout's, also where a rollback applies another release.
+    /// The checkout's commit, also where a rollback applies another release.
     pub commit: Option<String>,
     pub release: Option<Release>,
     /// For a try: until when the environment is held for it.
@@ -120,7 +120,7 @@ impl Outcome {
         Self { stop: Some(error), ..Self::default() }
     }
 
-    /// For a run that is of no use unless it got to its end.
+    /// Fails unless the run got to its end.
     pub fn whole(mut self) -> Result<Self> {
         self.stop.take().map_or(Ok(self), Err)
     }

@@ -15,7 +15,7 @@ pub fn socket(private: &Path) -> PathBuf {
     private.join("agent")
 }
 
-/// A key that the agent accepts is one that ssh can use.
+/// Starts an agent and adds the key, which also proves that ssh can use it.
 pub async fn start(supervisor: &mut Supervisor, key: &PrivateKey, job: &Env) -> Result<()> {
     let socket = socket(supervisor.dir());
     let mut env = job.clone();

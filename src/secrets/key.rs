@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::policy::keys::{Key, KeyFrom};
 use crate::system::env::Env;
 
-/// Far above a 16,384-bit RSA key, and below what a pipe takes without a reader.
+/// The largest key: far above a 16,384-bit RSA key, and below what a pipe takes without a reader.
 const MAX_BYTES: usize = 32 * 1024;
 
 /// Serialised only onto the stdin of a container.

@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::redact::{Redactor, is_secret_name, names_a_secret};
 use crate::system::env::Env;
 
-/// Withheld from Ansible whatever the config says, like the variables that it names.
+/// playgate's own secret variables, which are withheld from Ansible like those that the config names.
 pub const OWN_VARIABLES: &[&str] = &[
     AGE_KEY,
     "PLAYGATE_TOKEN",
@@ -41,7 +41,7 @@ pub fn redactor(env: &Env, named: &[String]) -> Redactor {
     redactor
 }
 
-/// Those of its strings and numbers that `secret` picks, by the keys that lead to them.
+/// Learns the strings and numbers in a value that `secret` picks, by the keys that lead to them.
 fn learn_leaves(redactor: &mut Redactor, value: &serde_json::Value, secret: impl Fn(&[&str]) -> bool) {
     data::leaves(value).iter().filter(|(keys, _)| secret(keys)).for_each(|(_, text)| redactor.learn(text));
 }
@@ -50,12 +50,12 @@ pub fn learn_whole(redactor: &mut Redactor, value: &serde_json::Value) {
     learn_leaves(redactor, value, |_| true);
 }
 
-/// Only the values whose own key says so: not the `region` among `credentials`, which other outputs share.
+/// Learns only values whose own key is a secret's: not the `region` among `credentials`, which others share.
 pub fn learn_by_own_name(redactor: &mut Redactor, name: &str, value: &serde_json::Value) {
     learn_leaves(redactor, value, |keys| names_a_secret(keys.last().unwrap_or(&name), &[]));
 }
 
-/// The values, at any depth, whose names say that they are secret.
+/// Learns the values, at any depth, whose names say that they are secret.
 pub fn learn_by_name(redactor: &mut Redactor, variables: &Variables) {
     for (name, value) in variables {
         learn_leaves(redactor, value, |keys| names_a_secret(name, keys));
@@ -92,7 +92,7 @@ pub fn read(secret: &Secret, what: &str, root: &Path, env: &Env) -> Result<Secre
     Ok(if line.contains('\n') { text } else { line }.into())
 }
 
-/// From the person at the terminal, if `wanted`. `key` is the config's way to give it.
+/// Asks the person at the terminal for a password, if `wanted`. `key` is the config's way to give it.
 pub fn ask(wanted: bool, prompt: &str, key: &str) -> Result<Option<SecretString>> {
     let typed = wanted.then(|| rpassword::prompt_password(format!("{prompt}: "))).transpose();
     typed.map(|text| text.map(Into::into)).map_err(|cause| {

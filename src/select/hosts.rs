@@ -10,7 +10,7 @@ use crate::model::event::Survey;
 pub struct HostSet {
     /// `None` for whatever the plays target, hosts that they add included.
     hosts: Option<Rc<BTreeSet<String>>>,
-    /// Its plays often prepare what the others use, so some narrowings spare it.
+    /// Whether the set has the control node. Its plays often prepare what others use, so some narrowings spare it.
     control_node: bool,
 }
 
@@ -21,13 +21,13 @@ impl Default for HostSet {
 }
 
 impl HostSet {
-    /// Those of its hosts that are named, and the control node if it has that.
+    /// The set's hosts that are named, and the control node if the set has it.
     pub fn keep<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Self {
         let had = |name: &&String| self.hosts.as_ref().is_none_or(|hosts| hosts.contains(*name));
         Self { hosts: Some(Rc::new(names.into_iter().filter(had).cloned().collect())), ..*self }
     }
 
-    /// As Ansible's `--limit` does it: the control node stays only if it is named too.
+    /// Like `keep`, but as with Ansible's `--limit`, the control node stays only if it is named too.
     pub fn only<'a>(&self, names: impl IntoIterator<Item = &'a String>, inventory: &Survey) -> Self {
         let names = Vec::from_iter(names);
         let control_node = self.control_node && names.iter().any(|name| inventory.is_control_node(name));
@@ -45,7 +45,7 @@ impl HostSet {
         }
     }
 
-    /// Nothing has narrowed it.
+    /// Whether nothing has narrowed the set.
     pub fn is_all(&self) -> bool {
         self.hosts.is_none()
     }

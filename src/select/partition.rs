@@ -16,12 +16,12 @@ pub fn sample(surveyed: &Surveyed, targets: &Targets) -> Option<Vec<String>> {
     (!surveyed.finds_hosts_late()).then(|| classes.into_values().cloned().collect())
 }
 
-/// Dealt out in turn over all playbooks, so that a host has one shard and groups are spread evenly.
+/// One shard's hosts. They are dealt out in turn, so that a host has one shard and groups are spread evenly.
 pub fn shard(all: &BTreeSet<&String>, index: usize, total: usize) -> Vec<String> {
     all.iter().skip(index - 1).step_by(total).map(|host| host.to_string()).collect()
 }
 
-/// Its plays depend on what another play did on the control node, which must not happen once a shard.
+/// Whether its plays depend on what another did on the control node, which must not happen once for each shard.
 pub fn is_indivisible(surveyed: &Surveyed) -> bool {
     surveyed.finds_hosts_late() || surveyed.uses_control_node()
 }

@@ -5,10 +5,10 @@ use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
 use crate::text::{names, suggestion};
 
-/// Each with its name, in declared order.
+/// Playbooks with their names, in declared order.
 pub type Chosen<'a> = Vec<(&'a String, &'a Playbook)>;
 
-/// At least one. `ids` are those on the command line, which narrow the converge set or a rollback.
+/// The playbooks to run; at least one. `ids`, from the command line, narrow the converge set or a rollback.
 pub fn choose<'a>(project: &'a Project, kind: &RunKind, ids: &[String]) -> Result<Chosen<'a>> {
     match kind {
         RunKind::Converge | RunKind::Drift | RunKind::Try(_) | RunKind::Free(_) => converging(project, ids),

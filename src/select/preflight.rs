@@ -50,7 +50,7 @@ pub fn misspelt<'a>(unit: &Unit, slips: impl IntoIterator<Item = &'a Slip>) -> O
     ))
 }
 
-/// Where no earlier task can make the name. The others are found when their play starts.
+/// A misspelt name in `hosts:` that no earlier task can make. The others are found when their play starts.
 pub fn certainly_misspelt(unit: &Unit, surveyed: &Surveyed) -> Option<String> {
     let plays = &surveyed.outline.plays;
     let settled = plays.iter().position(|play| play.adds_hosts || play.makes_groups || play.dynamic);
@@ -60,7 +60,7 @@ pub fn certainly_misspelt(unit: &Unit, surveyed: &Surveyed) -> Option<String> {
     )
 }
 
-/// Any other `pause` that asks is refused when it is reached.
+/// A `pause` that is certain to wait for an answer. Any other that asks is refused when it is reached.
 fn unanswered_pause(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed) -> Option<String> {
     let chosen = unit.tags(&schedule.filter);
     let runs_whole =
@@ -75,7 +75,7 @@ fn unanswered_pause(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed) -> Op
     ))
 }
 
-/// Nothing while a unit's hosts have yet to be made.
+/// Problems with the terms of `--limit` that match no host. None while a unit's hosts have yet to be made.
 pub fn unmatched_in_limit(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<String> {
     let knows_all_hosts =
         schedule.purpose != Purpose::Hook && schedule.units.iter().all(|unit| unit.awaits.is_none());

@@ -17,7 +17,7 @@ pub struct Readings {
     pub hosts: IndexMap<String, Result<Marker, String>>,
 }
 
-/// A host wrote `text`. What is shown is redacted and cut, and what is acted on must be a digest.
+/// Parses a host's release marker. What is shown is redacted and cut, and what is acted on must be a digest.
 pub fn parse(text: Option<&str>, redactor: &Redactor) -> Result<Marker, String> {
     let Some(text) = text else { return Ok(Marker { format: FORMAT, ..Marker::default() }) };
     let damaged = || "its marker is damaged. The next apply replaces it.".to_owned();
@@ -40,7 +40,7 @@ pub fn parse(text: Option<&str>, redactor: &Redactor) -> Result<Marker, String> 
     Ok(marker)
 }
 
-/// "v1.2 (3f9c2ab)".
+/// A release's name for messages, such as "v1.2 (3f9c2ab)".
 pub fn name(entry: &Entry) -> String {
     let digest = entry.bundle.as_ref().map(|digest| format!("bundle {}", short_commit(digest)));
     let commit = entry.commit.as_deref().map(short_commit).filter(|commit| !entry.version.contains(commit));
@@ -54,7 +54,7 @@ impl Readings {
         self.hosts.iter().filter_map(|(host, marker)| Some((host, marker.as_ref().ok()?)))
     }
 
-    /// Every host finished the same release, and has begun none since.
+    /// Whether every host finished the same release, and has begun none since.
     pub fn agree(&self) -> bool {
         let settled = |marker: &Result<Marker, String>| {
             let marker = marker.as_ref().ok().filter(|marker| marker.unfinished.is_none())?;
@@ -185,7 +185,7 @@ pub fn previous(all: &[Readings]) -> Result<Vec<(&String, &Entry)>, String> {
     }
 }
 
-/// Its version, if that is a plain word on which the hosts agree. It becomes a variable on all of them.
+/// The release's version, if that is a plain word on which the hosts agree. It becomes a variable on all of them.
 pub fn version<'a>(all: &[Readings], entry: &'a Entry) -> Option<&'a String> {
     let same = all.iter().flat_map(Readings::entries).filter(|other| other.identity() == entry.identity());
     let plain = entry.version.starts_with(char::is_alphanumeric)

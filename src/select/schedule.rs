@@ -106,7 +106,7 @@ impl Schedule {
             && converge.all(|(Id(id), _)| self.units.iter().any(|unit| unit.owner == *id))
     }
 
-    /// For reading the release markers of these playbooks.
+    /// A schedule for reading the release markers of these playbooks.
     pub fn of_markers(mode: Mode, project: &Project, chosen: &Chosen, filter: CliFilter) -> Self {
         let mut schedule = Self { kind: RunKind::Rollback, mode, filter, ..Self::everything(project) };
         schedule
@@ -160,7 +160,7 @@ impl Schedule {
         Self { units, ..self.clone() }
     }
 
-    /// Whether it changes the hosts to a release, as a runbook or a plan does not.
+    /// Whether this is an apply of a release, and not a plan, a runbook or an event.
     pub fn deploys(&self) -> bool {
         self.mode == Mode::Apply && self.kind.deploys()
     }
@@ -174,7 +174,7 @@ impl Schedule {
         self.mode == Mode::Plan && unit.playbook.plan == Some(PlanPolicy::Skip)
     }
 
-    /// Every command changes something in a rehearsal, so a drift check and `--verify` are never one.
+    /// Whether the unit's plan is a rehearsal. A drift check and `--verify` never are, since every command changes there.
     pub fn rehearses(&self, unit: &Unit) -> bool {
         let foresees =
             self.mode == Mode::Plan && self.kind != RunKind::Drift && self.purpose != Purpose::Verify;
@@ -183,7 +183,7 @@ impl Schedule {
             && unit.playbook.rehearse.or(self.project.settings.rehearse) == Some(true)
     }
 
-    /// It takes from what ran before it, or gives to what runs after, so it must run whole.
+    /// Whether the unit takes from what ran before it, or gives to what runs after, and so must run whole.
     pub fn is_chained(&self, unit: &Unit) -> bool {
         let feeds = |other: &Unit| other.playbook.providers().contains(&unit.owner);
         unit.late || unit.is_step() || self.units.iter().any(feeds)

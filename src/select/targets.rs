@@ -14,7 +14,7 @@ pub struct Surveyed {
     pub outline: Outline,
 }
 
-/// As Ansible is given it.
+/// A limit on hosts, as Ansible is given it.
 #[derive(Debug, Clone)]
 pub enum Limit {
     None,
@@ -59,18 +59,18 @@ impl Surveyed {
         self.outline.plays.iter().flat_map(|play| &play.tags).collect()
     }
 
-    /// Some of its hosts only come to be during the run, so that any limit would drop them.
+    /// Whether some of the playbook's hosts only come to be during the run, so that any limit would drop them.
     pub fn finds_hosts_late(&self) -> bool {
         let late = |play: &PlayOutline| play.hosts.is_none() || self.names_nothing(play);
         self.outline.error.is_some() || self.outline.plays.iter().any(|play| play.adds_hosts || late(play))
     }
 
-    /// The play matches no host, and its pattern is not even an empty group.
+    /// Whether the play matches no host, and its pattern is not even an empty group.
     pub fn names_nothing(&self, play: &PlayOutline) -> bool {
         play.hosts.as_ref().is_some_and(Vec::is_empty) && !self.inventory.groups.contains_key(&play.pattern)
     }
 
-    /// A play runs on the control node, which is not in the inventory.
+    /// Whether a play runs on the control node, which is not in the inventory.
     pub fn uses_control_node(&self) -> bool {
         let outside = |host: &String| self.is_control_node(host) && !self.inventory.hosts.contains(host);
         self.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten()).any(outside)
@@ -80,7 +80,7 @@ impl Surveyed {
         self.inventory.is_control_node(host)
     }
 
-    /// No play has a host but the control node, whatever the limit.
+    /// Whether no play has a host but the control node, whatever the limit.
     pub fn has_no_fleet(&self) -> bool {
         self.outline
             .plays
@@ -89,7 +89,7 @@ impl Surveyed {
             .all(|host| self.is_control_node(host))
     }
 
-    /// The limit names it and nothing else, so that is what was asked for.
+    /// Whether the limit names the control node and nothing else.
     pub fn is_limited_to_the_control_node(&self, schedule: &Schedule) -> bool {
         let is_just_it = |term: &str| {
             let members = self.inventory.groups.get(term).filter(|_| term != "all");
@@ -116,7 +116,7 @@ impl Surveyed {
             .collect()
     }
 
-    /// Its tags cannot all be known without running it.
+    /// Whether some of the playbook's tags can only be known by running it.
     pub fn has_hidden_tags(&self) -> bool {
         self.outline.error.is_some() || self.outline.plays.iter().any(|play| play.dynamic)
     }
@@ -174,7 +174,7 @@ pub fn targets(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed) -> Targets
     }
 }
 
-/// Those of every unit, in order.
+/// The targets of every unit, in order.
 pub fn all_targets(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Targets> {
     schedule.units.iter().zip(surveyed).map(|(unit, one)| targets(schedule, unit, one)).collect()
 }

@@ -27,7 +27,7 @@ pub struct Unit {
     pub vars_files: Vec<String>,
     /// Further variables, never evaluated: from `vars_from`, a payload or playgate itself.
     pub data: Variables,
-    /// It runs on no others. Its `groups` and the limit narrow these further.
+    /// The only hosts that the unit may run on. Its `groups` and the limit narrow these further.
     pub hosts: HostSet,
     /// No limit leaves out its plays on the control node.
     pub keeps_control_node: bool,
@@ -46,7 +46,7 @@ pub struct Unit {
 pub enum Part {
     #[default]
     Whole,
-    /// From 0.
+    /// One of the playbook's steps, counted from 0.
     Step(usize),
     /// A rollout's `check`.
     Check,
@@ -71,9 +71,9 @@ pub struct Workspace {
     pub image: Option<Image>,
     /// Folders with further `roles` and `collections`.
     pub libraries: Vec<PathBuf>,
-    /// Where those could be other code another day.
+    /// A digest of the installed requirements, where they could be other code another day.
     pub requirements: Option<Requirements>,
-    /// As Ansible is given it.
+    /// The inventory's sources, as Ansible is given them.
     pub inventory: Vec<String>,
 }
 
@@ -115,7 +115,7 @@ impl Unit {
         units.collect()
     }
 
-    /// Those of these playbooks, with the defaults of their inputs.
+    /// The units of these playbooks, with the defaults of their inputs.
     pub fn unattended(chosen: &Chosen) -> Result<Vec<Self>> {
         let mut units = Vec::new();
         for (id, playbook) in chosen {
@@ -126,7 +126,7 @@ impl Unit {
         Ok(units)
     }
 
-    /// It has the playbook's hosts, variables and runtime, and is never narrowed by tags.
+    /// A unit for the playbook's check or undo. It has the same hosts, variables and runtime, and ignores tags.
     fn beside(&self, part: Part, name: &str, path: &At<String>) -> Self {
         let playbook = Playbook {
             path: path.clone(),
@@ -140,7 +140,7 @@ impl Unit {
         Self { id: format!("{}/{name}", self.id), part, playbook, keeps_control_node: true, ..self.clone() }
     }
 
-    /// Only its playbook's rollout runs it.
+    /// Whether only its playbook's rollout runs this unit.
     pub fn is_check_or_undo(&self) -> bool {
         matches!(self.part, Part::Check | Part::Undo)
     }

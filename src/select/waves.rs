@@ -8,7 +8,7 @@ use crate::config::rollout::{Rollout, Share};
 use crate::model::report::Wave;
 use crate::text::suggestion;
 
-/// By name, which no inventory plugin can reorder. The control node is in every batch, and so in no wave.
+/// The hosts of all waves, sorted by name. The control node is in every batch, and so in no wave.
 pub fn members(surveyed: &Surveyed, targets: &Targets) -> Vec<String> {
     let (control, fleet): (Vec<_>, Vec<_>) =
         targets.hosts().into_iter().cloned().partition(|host| surveyed.is_control_node(host));
@@ -38,7 +38,7 @@ pub fn divide(rollout: &Rollout, hosts: &[String], group: impl Fn(&str) -> BTree
     waves
 }
 
-/// Rounded down, since it is a limit.
+/// The most hosts in one batch. A percentage is rounded down, since it is a limit.
 pub fn batch_size(rollout: &Rollout, hosts: usize) -> usize {
     rollout.max_unavailable.as_ref().map_or(hosts, |share| amount(share, hosts, f64::floor)).max(1)
 }
@@ -51,7 +51,7 @@ fn amount(share: &Share, hosts: usize, round: fn(f64) -> f64) -> usize {
     }
 }
 
-/// None for a playbook that does not roll out.
+/// The playbook's waves; none if it does not roll out.
 pub fn of(unit: &Unit, surveyed: &Surveyed, targets: &Targets) -> Vec<Wave> {
     let rollout = unit.playbook.rollout.as_deref().cloned().unwrap_or_default();
     let group = |name: &str| surveyed.inventory.groups.get(name).into_iter().flatten().cloned().collect();

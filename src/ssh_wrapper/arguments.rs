@@ -37,7 +37,7 @@ impl Arguments {
         parsed
     }
 
-    /// It is git's way to a repository.
+    /// Whether git started this ssh, to reach a repository.
     pub fn is_of_git(&self) -> bool {
         self.command.first().is_some_and(|command| command.to_string_lossy().starts_with("git-"))
     }

@@ -29,9 +29,9 @@ pub const RELAY: &str = "playgate-container";
 pub const NO_KEY_FILES: &str = "IdentityFile=none";
 const FOLDER: &str = "bin";
 const OPTIONS: &str = "PLAYGATE_SSH_OPTIONS";
-/// The plan's own login.
+/// The variable that names the user whom a plan logs in as.
 pub const USER: &str = "PLAYGATE_SSH_USER";
-/// The plugin sets it where a task or a lookup may start ssh by itself.
+/// The plugin sets this variable where a task or a lookup may start ssh by itself.
 const OF_A_TASK: &str = "PLAYGATE_SSH_OF_A_TASK";
 const PRIVATE: &str = "PLAYGATE_SSH_DIR";
 const SHELL: &str = "playgate-shell";
@@ -43,7 +43,7 @@ pub fn folder(private: &Path) -> PathBuf {
     private.join(FOLDER)
 }
 
-/// What ssh and the wrapper read and write, wherever they run.
+/// The folder of the files that ssh and the wrapper read and write, wherever they run.
 pub fn records(private: &Path) -> PathBuf {
     private.join("ssh")
 }
@@ -147,7 +147,7 @@ fn ssh(program: &str, args: &[OsString], env: &Env) -> u8 {
     )
 }
 
-/// A host that has gone silent ends as unreachable, before its lock lapses, unless the project has its own rule.
+/// Adds a keep-alive unless the project has its own, so that a silent host is unreachable before its lock lapses.
 fn with_keep_alive(arguments: Arguments, ssh: Option<&Path>) -> Arguments {
     // Under `BatchMode`, Debian's ssh reports a default of 300, which would pass for the project's own.
     let query = arguments.after(&["BatchMode=no".into()]);
@@ -159,7 +159,7 @@ fn with_keep_alive(arguments: Arguments, ssh: Option<&Path>) -> Arguments {
     }
 }
 
-/// playgate's options.
+/// The options that playgate puts before the project's.
 fn imposed(arguments: &Arguments, env: &Env) -> Vec<String> {
     // Ansible's `private_key` is in an agent of Ansible's own, and named by its public half.
     let in_own_agent = arguments.options("IdentityFile").next().is_some_and(|file| file.ends_with(".pub"));

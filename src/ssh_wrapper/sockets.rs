@@ -10,10 +10,10 @@ use crate::text::fingerprint;
 
 /// The plugin's name for Ansible's whole `ssh` command, which it also gives to sftp and scp.
 const IDENTITY: &str = "PLAYGATE_CONNECTION_";
-/// They choose what a connection is used for, and not where it leads.
+/// The flags that choose what a connection is used for, and not where it leads.
 const OF_A_SESSION: &str = "NOTWfnqstv";
 
-/// That of one of Ansible's commands.
+/// The plugin's name for the connection, taken from one of Ansible's `ssh` commands.
 pub fn identity(command: &[String]) -> String {
     command.iter().find_map(|word| word.split_once(IDENTITY)).unwrap_or_default().1.into()
 }

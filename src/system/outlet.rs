@@ -44,7 +44,7 @@ pub fn write(stream: Stream, text: &str) {
     let _ = queue.send((stream, text.into()));
 }
 
-/// Whoever can wait should, so that memory stays bounded.
+/// Whether much output is waiting. A writer that can wait should then, so that memory stays bounded.
 pub fn is_backed_up() -> bool {
     UNWRITTEN.load(Ordering::SeqCst) > BACKED_UP_AT
 }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use walkdir::WalkDir;
 
-/// In the order of their names, each folder before its content. `keep` can leave out a whole folder.
+/// All that is below a folder, by name, each folder before its content. `keep` can leave out a whole folder.
 pub fn entries(folder: &Path, keep: &dyn Fn(&Path) -> bool) -> io::Result<Vec<(PathBuf, Metadata)>> {
     let all = WalkDir::new(folder).min_depth(1).sort_by_file_name().into_iter();
     let mut found = Vec::new();

@@ -71,7 +71,7 @@ mod tests {
 
     use super::*;
 
-    /// As Ansible's inventory reads a range.
+    /// The names in a range, as Ansible's inventory reads it.
     fn expand(range: &str) -> Vec<String> {
         let Some((before, rest)) = range.split_once('[') else { return vec![range.into()] };
         let (bounds, after) = rest.split_once(']').unwrap();

@@ -57,7 +57,7 @@ pub async fn run(
     Ok(())
 }
 
-/// A branch or a range of versions may lead to other code now than when the plan was made.
+/// Says so if a branch or a range of versions leads to other code now than when the plan was made.
 async fn moved_requirements(
     runner: &mut dyn Runner,
     schedule: &Schedule,

@@ -21,13 +21,13 @@ use crate::text::short_commit;
 pub struct Baseline {
     /// The request's base, or the branch's head before the push.
     pub commit: Option<String>,
-    /// That of the commit, if it has one that can be understood.
+    /// The commit's config, if it has one that can be understood.
     config: Option<Config>,
     /// Why its config could not be read.
     unread: Option<String>,
 }
 
-/// Only a request, or `--base`, has one.
+/// The base of the request, or the one that `--base` names.
 pub fn of_request(invocation: &Invocation, asked: &Request) -> Option<Base> {
     let request = invocation.ci.as_ref().and_then(|ci| ci.request());
     let named = request.and_then(|request| match (request.base.clone()?, request.merged_head.clone()) {
@@ -92,7 +92,7 @@ impl Baseline {
         );
     }
 
-    /// An apply that nobody started must know the rules. Any other run gets a warning.
+    /// If the base's rules could not be read, refuses an automatic apply, and gives any other run a warning.
     pub fn check(&self, invocation: &Invocation, mode: Mode) -> Result<Option<String>> {
         let (Some(commit), Some(why)) = (&self.commit, &self.unread) else { return Ok(None) };
         let lack = format!(
@@ -108,7 +108,7 @@ impl Baseline {
     }
 }
 
-/// As the forge tells the job.
+/// The commit before the change, as the forge names it to the job.
 fn named(invocation: &Invocation) -> Option<String> {
     let ci = invocation.ci.as_ref()?;
     ci.request().map_or(ci.before.clone(), |request| request.base.clone())

@@ -29,7 +29,7 @@ pub async fn check(runner: &mut dyn Runner, pipeline: &Pipeline) -> Result<()> {
     Ok(())
 }
 
-/// Nothing if the hook has no playbook. `reason` is that of the verdict so far.
+/// Runs a hook's playbooks, if it has any. `reason` is that of the verdict so far.
 pub async fn fire(
     runner: &mut dyn Runner,
     pipeline: &Pipeline,

@@ -25,14 +25,14 @@ use crate::system::env::Env;
 use crate::text::fingerprint;
 
 pub const CONFIG: &str = "playgate.yml";
-/// A cancelled job has seconds left to live.
+/// The time-out for the forge after a cancel, when the job has seconds left to live.
 const CANCELLED_PATIENCE: Duration = Duration::from_secs(4);
 
-/// For the report, the comment and the runner's upload of the artifacts.
+/// The time kept before the job's deadline for the report, the comment and the upload of the artifacts.
 const LAST_ERRANDS: Duration = Duration::from_secs(90);
 
 pub struct Invocation {
-    /// As it was typed, such as `ci`.
+    /// The command as it was typed, such as `ci`.
     pub command: String,
     pub flags: Common,
     pub env: Env,
@@ -43,14 +43,14 @@ pub struct Invocation {
     passwords: Passwords,
     heartbeat: Duration,
     patience: Duration,
-    /// Not before they are needed: a command that waits on stdin must die of Ctrl-C as usual.
+    /// Caught only once they are needed: a command that waits on stdin must die of Ctrl-C as usual.
     signals: OnceCell<Signals>,
     pub push: Push,
-    /// Where the job itself is not told, the forge's answer.
+    /// Whether the forge says that the repository is public, where the job itself is not told.
     public: OnceCell<bool>,
 }
 
-/// At most one byte past the limit for YAML, which is enough to refuse it.
+/// Reads a file up to one byte past the limit for YAML, which is enough to refuse it.
 pub fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(config::yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
@@ -175,7 +175,7 @@ impl Invocation {
         self.flags.shard.or(self.ci.as_ref().and_then(|ci| ci.shard))
     }
 
-    /// For what must run in one job.
+    /// Fails with `why` if this job is a shard.
     pub fn refuse_shards(&self, why: &str) -> Result<()> {
         self.shard().map_or(Ok(()), |_| Err(Error::usage(why)))
     }
@@ -184,7 +184,7 @@ impl Invocation {
         self.cwd.join(&self.flags.out)
     }
 
-    /// A schedule on GitHub may have no payload.
+    /// Asks the forge whether the repository is public, where the job is not told, as in a schedule on GitHub.
     pub async fn ask_who_can_read(&self) {
         if let Some(forge) = self.forge(None).filter(|forge| forge.ci.public.is_none()) {
             let repository = forge.ask(async |api| api.read("").await).await.unwrap_or_default();
@@ -210,7 +210,7 @@ impl Invocation {
         });
     }
 
-    /// The caller must end it with `supervisor.finish()`.
+    /// Starts a session, which the caller must end with `supervisor.finish()`.
     pub fn session(&self, config: &Config, project: &Project) -> Result<Session> {
         let withheld = config.secret_variables();
         let exposure = Exposure::new(&project.report, self.may_be_public());
@@ -285,7 +285,7 @@ impl Invocation {
         Reach { ci, env, author: None, patience, push: &self.push }
     }
 
-    /// Gives way to a further signal.
+    /// Posts the report on the forge, unless a further signal comes.
     pub async fn post(
         &self,
         publisher: &Publisher,

@@ -8,7 +8,7 @@ use crate::model::report::Preview;
 use crate::results::preview;
 use crate::select::{Base, Purpose, Schedule, Surveyed};
 
-/// Whatever is missing, be it Ansible or a secret, the skip stands and says less.
+/// Checks syntax and targets. If Ansible or a secret is missing, the job still skips, with no preview.
 pub async fn preview(
     invocation: &Invocation,
     session: Result<&mut Session>,
@@ -40,7 +40,7 @@ async fn look(session: &mut Session, schedule: &Schedule) -> Result<(Schedule, V
     engine::look(session, &schedule.as_plan(Purpose::Look), InspectMode::Look).await
 }
 
-/// Nothing if the base cannot be read.
+/// The survey of the base; empty if that cannot be read.
 async fn at_base(session: &mut Session, schedule: &Schedule, base: &Base) -> Result<Vec<Surveyed>> {
     let looked = match session.at_base(schedule, base).await {
         Ok(old) => look(session, &old).await,

@@ -12,7 +12,7 @@ use crate::select::Schedule;
 
 const WAIT: Duration = Duration::from_secs(600);
 
-/// A sample is for speed, and says too little of the fleet for an overlap to matter.
+/// The run's locks. A sample takes none: it is for speed, and says too little for an overlap to matter.
 pub fn of(schedule: &Schedule, run: &Run) -> Option<Locks> {
     let settings = &schedule.project.settings;
     let what = match &schedule.kind {

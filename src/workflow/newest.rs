@@ -12,7 +12,7 @@ use crate::publish::Reach;
 use crate::select::Schedule;
 use crate::text::short_commit;
 
-/// Each costs a request or two. A job that is further behind is refused.
+/// The most newer commits to ask the forge about. A job that is further behind is refused.
 const MAX_NEWER: usize = 20;
 const WAY_BACK: &str = "To go back on purpose, use `playgate rollback`.";
 
@@ -62,9 +62,9 @@ struct Job<'a> {
 
 /// What becomes of the commits that came after the job's.
 enum Newer {
-    /// This one's pipeline has applied it, or will.
+    /// This commit's pipeline has applied the branch, or will.
     Applied(String),
-    /// This one's may have changed hosts, and will not finish by itself.
+    /// This commit's pipeline may have changed hosts, and will not finish by itself.
     Stalled(String),
     /// None of them has a pipeline, so nobody else applies the job's commit.
     Unattended,
@@ -94,7 +94,7 @@ impl Job<'_> {
         }
     }
 
-    /// For a job of a tag, or of another branch than the one that applies.
+    /// Refuses a job of a tag or of another branch, unless its commit has all of the branch that applies.
     async fn has_all_of(&mut self, branch: &str) -> Result<()> {
         let head = self.head(branch).await?;
         let commits = if head.id == self.commit { Some(Vec::new()) } else { self.newer(&head).await? };
@@ -116,7 +116,7 @@ impl Job<'_> {
         }
     }
 
-    /// With each token that the job has, since the one for comments may have expired.
+    /// Asks the forge with each token that the job has, since the one for comments may have expired.
     async fn ask<T>(&self, call: impl AsyncFn(&dyn Api) -> Answer<T>) -> Answer<T> {
         let (mut env, mut answer) = (self.forge.env.clone(), self.forge.ask(&call).await);
         for variable in forge::token_variables(self.forge.ci.forge) {
@@ -146,7 +146,7 @@ impl Job<'_> {
         })
     }
 
-    /// What `head` has and the job's commit lacks, oldest first.
+    /// The commits that `head` has and the job's commit lacks, oldest first.
     async fn newer(&mut self, head: &Commit) -> Result<Option<Vec<Commit>>> {
         if head.parents == [self.commit] {
             return Ok(Some(vec![head.clone()]));

@@ -12,7 +12,7 @@ use crate::config::values::{At, List, Variable};
 use crate::error::{Error, Result};
 use crate::text::command_line;
 
-/// For the report. A variable's value may be a secret, so only its name is there.
+/// The overrides as the report shows them. A variable's value may be a secret, so only its name is there.
 pub fn described(overrides: &Overrides) -> Vec<String> {
     let variables = overrides.extra_vars.iter().map(|typed| match inline(typed) {
         _ if typed.starts_with('@') => typed.clone(),
@@ -26,7 +26,7 @@ pub fn described(overrides: &Overrides) -> Vec<String> {
         .collect()
 }
 
-/// Ansible runs in the config's folder, which need not be `cwd`.
+/// The sources of `-i`, made absolute, since Ansible runs in the config's folder and not in `cwd`.
 pub fn inventory(overrides: &Overrides, cwd: &Path) -> Result<Option<At<List>>> {
     let source = |typed: &String| match cwd.join(typed) {
         path if path.exists() && !typed.is_empty() => Ok(path.to_string_lossy().into()),
@@ -53,7 +53,7 @@ pub fn extra_vars(overrides: &Overrides, cwd: &Path) -> Result<Vec<ExtraVars>> {
     overrides.extra_vars.iter().map(one).collect()
 }
 
-/// No error repeats the text, which may be a secret.
+/// Parses one `-e`. No error repeats the text, which may be a secret.
 fn inline(typed: &str) -> Result<Variables> {
     let unreadable = || {
         Error::usage(
@@ -78,7 +78,7 @@ fn inline(typed: &str) -> Result<Variables> {
     reserved.map_or(Ok(variables), |why| Err(Error::usage(format!("`-e`: {why}."))))
 }
 
-/// Split at the blanks outside quotes and Jinja's braces. Nothing if one of those is left open.
+/// Splits at the blanks outside quotes and Jinja's braces. `None` if a quote is left open.
 fn words(text: &str) -> Option<Vec<&str>> {
     let (mut quote, mut depth) = (None, 0usize);
     let divides = |c: char| {

@@ -27,7 +27,7 @@ pub async fn run(
     Ok(())
 }
 
-/// For a stage without which the plan is still true.
+/// Turns the error of an optional stage into a warning, since the plan is still true without it.
 fn or_warn<T>(stage: Result<T>, effect: &str, log: &mut Log) -> Result<Option<T>> {
     match stage {
         Err(error) if !error.is_cancel() => log.warn(format!("{effect}{error}")),

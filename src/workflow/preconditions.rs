@@ -141,7 +141,7 @@ struct Approvals {
     refusal: Option<Violation>,
 }
 
-/// Only for an apply that no person started. What cannot be verified is refused.
+/// Checks `gate.approvals`, for an apply that no person started. What cannot be verified is refused.
 async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approvals> {
     let needed = project.gate.approvals.filter(|needed| *needed > 0)?;
     let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
@@ -172,7 +172,7 @@ async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approva
     })
 }
 
-/// `file` is that of `--reviewed`.
+/// Finds the reviewed plan: in the `file` of `--reviewed`, or else in the merged request's comments.
 async fn reviewed(
     invocation: &Invocation,
     project: &Project,

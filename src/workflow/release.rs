@@ -8,7 +8,7 @@ use crate::text::short_commit;
 
 const VERSION: &str = "PLAYGATE_RELEASE";
 
-/// Without git, or outside a checkout, there is no commit.
+/// Names the release of this checkout. Without git, or outside a checkout, it has no commit.
 pub async fn identify(session: &mut Session, run: &Run) -> Result<Entry> {
     let (named, mut commit, mut described) = (session.job().owned(VERSION), run.commit.clone(), None);
     if let Ok(mut git) = session.git() {

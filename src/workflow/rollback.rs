@@ -225,7 +225,7 @@ impl Rollback<'_> {
         }
     }
 
-    /// The address of a host that has left or moved may be another machine's by now.
+    /// Spares the hosts that have left or moved since that release. Their address may be another machine's by now.
     async fn keep_to_todays_hosts(&self, session: &mut Session, schedule: &mut Schedule) -> Result<()> {
         let (ready, surveyed) = engine::look_at_endpoints(session, schedule).await?;
         let today: BTreeSet<&String> = self.surveyed.iter().flat_map(|one| &one.inventory.hosts).collect();
@@ -264,7 +264,7 @@ impl Rollback<'_> {
     }
 }
 
-/// Whatever of it is today's could bring the bad release along, so that is refused or said.
+/// Checks out the project at that commit. Anything of today's in it could bring the bad release along, so it warns.
 async fn project_at(session: &mut Session, today: &Project, commit: &str) -> Result<Project> {
     let Checkout { project, stand_in, untracked } =
         base::check_out(session, today, commit, "rollback", false).await?;
@@ -302,7 +302,7 @@ fn keep_todays_rules(old: &mut Project, today: &Project) {
     (old.gate, old.report) = (today.gate.clone(), today.report.clone());
 }
 
-/// A marker's digest chooses among the bundles that the config, or an earlier apply, vouches for.
+/// Pins the bundle that a marker names, if the config or an earlier apply vouches for it.
 fn pin(session: &Session, old: &Project, id: &str, playbook: &mut Playbook, target: &Entry) -> Result<()> {
     let refuse = |why: &str| {
         Err(Error::cannot_run(format!("cannot roll `{id}` back to `{}`: {why}", releases::name(target))))

@@ -14,7 +14,7 @@ use crate::results::outcome::Outcomes;
 use crate::select::Schedule;
 use crate::text::short_commit;
 
-/// For a request's plan, and for the apply after its merge, since a failed plan need not stop a merge.
+/// Checks `gate.require_try`: in a request's plan, and again after the merge, which a failed plan need not stop.
 pub async fn untried(invocation: &Invocation, project: &Project) -> Option<Violation> {
     let (environment, forge) = (&project.gate.require_try.as_ref()?.0, invocation.forge(Some(project))?);
     let (ci, request) = (forge.ci, forge.ci.request());

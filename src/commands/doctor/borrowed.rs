@@ -10,7 +10,7 @@ use crate::select::Workspace;
 use crate::text::names;
 use crate::workflow::invocation;
 
-/// `used` has each one's name and folder. Only for jobs that pip sets up: an image may hold anything.
+/// `used` has the folder of each role and collection. Only jobs that pip sets up are checked, and no image.
 pub fn check(environment: &Environment, used: &BTreeMap<String, PathBuf>, checks: &mut Checklist) {
     let Environment { invocation, project, cache, .. } = environment;
     let read = |name: &str| std::fs::read_to_string(project.root.join(name)).unwrap_or_default();

@@ -15,7 +15,7 @@ pub struct Environment<'a> {
 }
 
 impl Environment<'_> {
-    /// The caller must end it with `supervisor.finish()`.
+    /// Starts a quiet session, which the caller must end with `supervisor.finish()`.
     pub fn session(&self) -> Result<Session> {
         let mut session = self.invocation.session(self.config, self.project)?;
         (session.cache, session.trust, session.log.quiet) = (self.cache.into(), Trust::Cache, true);

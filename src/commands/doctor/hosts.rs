@@ -144,10 +144,10 @@ async fn try_hosts(environment: &Environment<'_>, session: &mut Session, key: Op
     Ok(tried)
 }
 
-/// The name of that task in `doctor.yml`.
+/// The name of the task in `doctor.yml` that tries `become`.
 const BECOME: &str = "become";
 
-/// One for each inventory and each user that a play names.
+/// A unit that runs `doctor.yml`, for each inventory and each user that a play names.
 fn visits(ready: &Schedule, surveyed: &[Surveyed]) -> Vec<Unit> {
     type Visit<'a> = (&'a Unit, BTreeMap<String, bool>);
     let mut all: IndexMap<(&Workspace, Option<&String>), Visit> = IndexMap::new();

@@ -7,11 +7,11 @@ use super::wiring::{ANSIBLE_VERSION, REQUIREMENTS, VENDORED, Wiring};
 use crate::config::file::Tuning;
 use crate::error::{Doing, Error, Result};
 
-/// As pyproject.toml has it.
+/// The wheel's version, as pyproject.toml has it.
 const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+static");
 const MITOGEN: &str = "mitogen==0.3.54";
 
-/// Before anything is written.
+/// Checks `--wheel`, before anything is written.
 pub fn check(wheel: Option<&str>) -> Result<()> {
     let Some(wheel) = wheel else { return Ok(()) };
     match wheel.contains(".whl") && (is_address(wheel) || Path::new(wheel).is_file()) {

@@ -11,12 +11,12 @@ pub enum Holder {
     Applies,
     Plans,
     Both,
-    /// It is for comments.
+    /// The forge's token, for comments.
     Token,
 }
 
 pub struct Need {
-    /// Any one is enough.
+    /// The names that the variable may have. Any one is enough.
     pub names: Vec<String>,
     pub holder: Holder,
     is_key: bool,
@@ -81,12 +81,12 @@ fn of_project(project: &Project) -> Vec<(Vec<String>, Holder, bool)> {
 }
 
 impl Need {
-    /// GitLab masks a key only in base64.
+    /// The variable to recommend. GitLab masks a key only in base64.
     pub fn name(&self, forge: Forge) -> &str {
         &self.names[usize::from(self.is_key && forge == Forge::Gitlab)]
     }
 
-    /// A workflow passes these on.
+    /// The variables that a GitHub workflow passes on to playgate.
     pub fn passed(&self) -> Vec<String> {
         let passphrase = self.is_key.then(|| format!("{}_PASSPHRASE", self.names[0]));
         self.names[..1].iter().cloned().chain(passphrase).collect()

@@ -46,7 +46,7 @@ impl Node {
         Self { lead, ..open.pop().unwrap_or_default() }
     }
 
-    /// A list may stand at the indentation of its key.
+    /// How far the node is indented. A list may stand at the indentation of its key.
     fn depth(&self) -> usize {
         2 * self.indent + usize::from(self.line == "-")
     }
@@ -55,7 +55,7 @@ impl Node {
         self.line.split_once(':').map_or(&*self.line, |(key, _)| key).trim_matches(['"', '\''])
     }
 
-    /// What stands on its own line, without a comment.
+    /// The value on the node's own line, without a comment.
     pub fn value(&self) -> &str {
         let rest = self.line.split_once(':').map_or("", |(_, rest)| rest);
         rest.split(" #").next().unwrap_or_default().trim()

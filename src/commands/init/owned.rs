@@ -56,7 +56,7 @@ impl<'a> Site<'a> {
         self.repository.join(main).exists()
     }
 
-    /// Those with which `init` was run, as far as its files show them.
+    /// The options with which `init` was run, as far as its files show them.
     pub fn earlier_options(&self) -> InitOptions {
         let workflow = Node::parse(&self.read(MAIN_WORKFLOW).unwrap_or_default());
         let jobs = workflow.child("jobs").map_or(&[][..], |jobs| &jobs.children);
@@ -86,7 +86,7 @@ impl<'a> Site<'a> {
         }
     }
 
-    /// Those that are missing or out of date, each with what it should hold.
+    /// The CI files that are missing or out of date, each with the text that it should have.
     pub fn outdated(&self, forge: Forge) -> Files {
         let options = self.earlier_options();
         let wiring = self.wiring(&options);

@@ -10,7 +10,7 @@ use crate::select::affected::lexical;
 
 const MAIN_PLAYBOOKS: [&str; 4] = ["site", "main", "playbook", "all"];
 const PLAYBOOK_FOLDERS: [&str; 3] = ["playbooks", "runbooks", "plays"];
-/// They hold no playbook of the project's own.
+/// Folders that have no playbook of the project's own.
 const OTHER_FOLDERS: &str = "roles collections ansible_collections galaxy_roles vendor molecule group_vars host_vars \
     files templates node_modules venv target playgate-out";
 /// GitLab takes 150 includes, and each runbook is one for each environment.
@@ -58,7 +58,7 @@ fn text(path: &Path) -> String {
     String::from_utf8_lossy(&crate::workflow::invocation::read_bounded(path).unwrap_or_default()).into()
 }
 
-/// One that does not parse is still offered, for `validate` to explain.
+/// A file that does not parse may still count as a playbook, for `validate` to explain.
 fn is_playbook(text: &str) -> bool {
     let starts_play = |key: &str| key == "hosts" || key.ends_with("import_playbook");
     match serde_saphyr::from_str::<Value>(text.trim_start_matches('\u{feff}')) {
@@ -76,7 +76,7 @@ fn is_playbook(text: &str) -> bool {
     }
 }
 
-/// A collection's own `galaxy.yml` is none.
+/// A collection's own `galaxy.yml` is no requirements file.
 fn is_requirements(text: &str) -> bool {
     let data: Value = serde_saphyr::from_str(text.trim_start_matches('\u{feff}')).unwrap_or_default();
     let is_entry = |entry: &Value| {

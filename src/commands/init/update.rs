@@ -2,7 +2,7 @@
 
 use super::outline::Node;
 
-/// What an earlier release wrote, and so is nobody's choice. `None` stands for any value.
+/// Values that an earlier release wrote, and so are not the user's choice. `None` stands for any value.
 const SUPERSEDED: [(&str, Option<&str>); 7] = [
     ("default", Some("python:3.12")),
     ("pull_request_target", None),
@@ -18,9 +18,9 @@ const SUPERSEDED: [(&str, Option<&str>); 7] = [
     ("uses", Some("actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9")),
     ("uses", Some("actions/upload-artifact@c6a366c94c3e0affe28c06c8df20a878f24da3cf")),
 ];
-/// They repeat what the config says.
+/// Keys whose values repeat what the config says.
 const OF_THE_CONFIG: [&str; 2] = ["options", "branches"];
-/// Where these are missing, the user has taken them out.
+/// Keys that are not added back, because the user has taken them out if they are missing.
 const OPTIONAL: [&str; 10] = [
     "deployment",
     "plan",
@@ -150,7 +150,7 @@ fn is_one_of(job: &Node, whole: &Node) -> bool {
     job.key().strip_prefix(whole.key()).is_some_and(|rest| rest.starts_with('-'))
 }
 
-/// Of the jobs that `whole` is divided into, that for the same environment or branch.
+/// Of the jobs that `whole` is divided into, the one for the same environment or branch.
 fn heir<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a Node> {
     let on_push = before.child("on").and_then(|on| on.child("push")).map(Node::text).unwrap_or_default();
     let had_branch = |job: &&Node| {

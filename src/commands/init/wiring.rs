@@ -17,14 +17,14 @@ macro_rules! shipped {
 }
 pub(super) use shipped;
 
-/// Each a path from the top of the repository, and its content.
+/// Files, each as its path from the top of the repository and its content.
 pub type Files = Vec<(String, String)>;
 
 pub struct Wiring<'a> {
     pub options: &'a InitOptions,
-    /// Those that a branch applies.
+    /// The projects that a branch applies.
     pub projects: &'a [Project],
-    /// Those that have `allow_try`.
+    /// The projects that have `allow_try`.
     pub tried: &'a [Project],
     /// The project's folder within the repository; empty at its top.
     pub directory: &'a str,
@@ -33,7 +33,7 @@ pub struct Wiring<'a> {
     pub on_own_server: bool,
 }
 
-/// JSON's strings are YAML's too.
+/// Quotes a text for YAML where it must be, as JSON does.
 pub fn quote(text: &str) -> String {
     let plain = text.starts_with(char::is_alphabetic)
         && text.chars().all(|c| c.is_alphanumeric() || "-_./@".contains(c));
@@ -88,7 +88,7 @@ impl<'a> Wiring<'a> {
         earlier.filter(|other| self.branch(other) == self.branch(project)).last()
     }
 
-    /// A file of the project's, as the repository has it.
+    /// The path of one of the project's files, from the top of the repository.
     pub fn path(&self, name: &str) -> String {
         std::path::Path::new(self.directory).join(name).to_string_lossy().into()
     }

@@ -49,7 +49,7 @@ pub fn too_strong(token: &Token) -> String {
     )
 }
 
-/// Their values are never kept.
+/// The CI variables that the token may list. Their values are never kept.
 pub async fn variables(api: &dyn Api, forge: Forge) -> Answer<Vec<Variable>> {
     match forge {
         Forge::Gitlab => gitlab::variables(api).await,

@@ -30,10 +30,10 @@ const PARTS: &[(&str, &str)] = parts![
     "warnings",
     "footer"
 ];
-/// Between them they use every part and field, so that a template is tried before it is needed.
+/// Reports that between them use every part and field, so that a template is tried before it is needed.
 const SAMPLE: &str = include_str!("sample.json");
 
-/// In bytes, which are never fewer than the characters that the forges count.
+/// The longest comment, in bytes, which are never fewer than the characters that the forges count.
 pub fn limit(forge: Option<Forge>) -> usize {
     if forge == Some(Forge::Gitlab) { 1_000_000 } else { 65_536 }
 }

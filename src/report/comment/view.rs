@@ -10,11 +10,11 @@ use crate::report::{foresight, markdown, overview};
 use crate::text::ranges;
 use crate::text::{self, count};
 
-/// Of one list. Nobody reads more in a comment, and each costs kilobytes here.
+/// The most items in one list. Nobody reads more in a comment, and each costs kilobytes here.
 const MAX_ITEMS: usize = 1000;
 const MAX_DIFF_LINES: usize = 200;
 const MAX_DIFF_BYTES: usize = 12_000;
-/// Past these, a diff starts folded, so that the list of changes can still be taken in.
+/// A longer diff starts folded, so that the list of changes can still be taken in.
 const OPEN_DIFF_LINES: usize = 30;
 const OPEN_DIFFS: usize = 8;
 

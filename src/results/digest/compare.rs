@@ -56,7 +56,7 @@ impl Digest {
         }
     }
 
-    /// The tasks that `plan` cannot preview, and that this one did not have as such.
+    /// The tasks that `plan` cannot preview, less those that this earlier plan could not preview either.
     fn newly_unseen<'a>(&'a self, plan: &'a [Playbook]) -> impl Iterator<Item = Found<'a>> {
         let unseen = plan.iter().flat_map(|playbook| playbook.unseen().map(move |one| (playbook, one)));
         unseen.flat_map(move |(playbook, (source, hosts))| {

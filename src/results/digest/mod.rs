@@ -18,10 +18,10 @@ use crate::model::report::Requirements;
 use crate::model::report::{Change, Finding, Host, Playbook};
 use crate::text::fingerprint;
 
-/// Leaves most of a GitHub comment to its readers.
+/// The longest encoded digest. It leaves most of a GitHub comment to its readers.
 const MAX_ENCODED: usize = 30_000;
 const MAX_DECODED: u64 = 16 << 20;
-/// Changes times hosts. A few bytes can claim any number of them.
+/// The limit on changes times hosts when decoding, since a few bytes can claim any number.
 const MAX_INSTANCES: usize = 5_000_000;
 /// In place of a change's hash: the plan could not preview the task.
 const NOT_PREVIEWED: &str = "";
@@ -34,7 +34,7 @@ const REHEARSED: &str = "*rehearsed";
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Digest(BTreeMap<(String, String), BTreeSet<String>>);
 
-/// Version 1: this as JSON, deflated, in base64.
+/// Version 1 of the stored form: this struct as JSON, deflated, in base64.
 #[derive(Serialize, Deserialize)]
 struct Stored {
     hosts: Vec<String>,
@@ -57,7 +57,7 @@ fn task_hash(playbook: &str, task: &str) -> String {
     fingerprint([playbook, task])
 }
 
-/// In place of hosts, its entry has the hash of what was installed.
+/// The key of the entry that has the hash of a playbook's installed requirements in place of hosts.
 fn requirements_key(playbook: &str, asked: &str) -> (String, String) {
     (task_hash(playbook, &format!("*requirements {asked}")), NOT_PREVIEWED.into())
 }
@@ -79,7 +79,7 @@ pub fn instances(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
     })
 }
 
-/// Those that Ansible reports, and so an apply too.
+/// The changes that Ansible itself reports, and that an apply therefore has too.
 fn reported(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
     instances(playbooks).filter(|one| !one.change.observed)
 }
@@ -87,7 +87,7 @@ fn reported(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
 /// A playbook, a task, a path and an item; and a host that has them.
 type Found<'a> = ((&'a str, &'a str, Option<&'a str>, Option<&'a str>), &'a str);
 
-/// Gathers the hosts of each.
+/// Groups equal changes into findings, each with its hosts.
 pub fn findings<'a>(found: impl Iterator<Item = Found<'a>>) -> Vec<Finding> {
     let mut grouped: IndexMap<_, BTreeSet<&str>> = IndexMap::new();
     found.for_each(|(what, host)| _ = grouped.entry(what).or_default().insert(host));
@@ -151,7 +151,7 @@ impl Digest {
         other.0.into_iter().for_each(|(key, hosts)| self.0.entry(key).or_default().extend(hosts));
     }
 
-    /// `None` if it would take too much of a comment.
+    /// The digest as text, or `None` if that would take too much of a comment.
     pub fn encode(&self) -> Option<String> {
         let hosts: IndexSet<&String> =
             self.0.values().flatten().collect::<BTreeSet<_>>().into_iter().collect();

@@ -19,7 +19,7 @@ use crate::results::overview::Overview;
 use crate::text::ranges;
 use foresight::Foresight;
 
-/// A runner may signal ssh this long before it signals us.
+/// On a cancel, the CI runner may signal ssh this many seconds before it signals playgate.
 const CANCEL_SHADOW: f64 = 10.0;
 
 pub struct Tally {
@@ -55,7 +55,7 @@ pub struct Tally {
     passed_over: Vec<String>,
     pub added_hosts: bool,
     pub outputs: Vec<Output>,
-    /// By host, for a reading of release markers.
+    /// Each host's release marker, in a run that reads them.
     pub markers: BTreeMap<String, Option<String>>,
     /// What the last attempt handed over, for the next.
     pub held: String,
@@ -87,20 +87,20 @@ struct HostState {
     started_play: Option<usize>,
     task: Option<usize>,
     running_since: Option<f64>,
-    /// Those of the task that is running.
+    /// The effects of the task that is running.
     effects: Vec<Effect>,
     changed: bool,
     /// Its retry skipped a task that an unbroken run may have run.
     missed: bool,
     /// Handlers that it has notified and not run.
     owed: BTreeSet<String>,
-    /// The same, for an end that no retry follows.
+    /// Like `owed`, at an end that no retry follows.
     unhandled: BTreeSet<String>,
-    /// It keeps those for the next run.
+    /// The host keeps its `unhandled` handlers for the next run.
     keeps_handlers: bool,
-    /// Those that an earlier run had left.
+    /// The handlers that an earlier run had left.
     overdue: BTreeSet<String>,
-    /// Those of them that their own condition has skipped.
+    /// The overdue handlers that their own condition has skipped.
     forgone: BTreeSet<String>,
     simulated: bool,
     /// The task that is running fails by a fault of its own.

@@ -12,13 +12,13 @@ use crate::model::event::PlayOutline;
 use crate::select::Surveyed;
 use usage::{Usage, Usages};
 
-/// Ansible loads these from any role for all that follow.
+/// Ansible loads these folders from any role, for all roles that follow.
 const PLUGIN_FOLDERS: &[&str] = &["library", "module_utils"];
 
 /// The parts of a role that Ansible reads. Its own tests are full of plays that are no part of it.
 const EVALUATED: &[&str] = &["tasks", "handlers", "defaults", "vars", "meta", "templates"];
 
-/// On one path. Links may lead in a circle.
+/// The most links followed on one path, since they may lead in a circle.
 const MAX_LINKS: usize = 3;
 
 /// The project's files, and those of its inventory and of the roles that it uses.
@@ -176,7 +176,7 @@ impl Tree<'_> {
         })
     }
 
-    /// CI files and the like.
+    /// Whether the path is a hidden one, as those of CI files are.
     fn is_hidden(&self, path: &Path) -> bool {
         path.strip_prefix(self.root).is_ok_and(|inside| inside.to_string_lossy().starts_with('.'))
     }
@@ -195,7 +195,7 @@ impl Tree<'_> {
             || self.plays().any(|play| play.files.iter().any(|own| own == file))
     }
 
-    /// What a play may evaluate without naming it.
+    /// Whether a play may evaluate the file without naming it.
     fn is_evaluated(&self, file: &PathBuf, playbook: &Path, play: &PlayOutline) -> bool {
         let mut sources = self.playbooks.iter().flat_map(|(.., one)| &one.inventory.sources);
         let inside = file.strip_prefix(self.root).unwrap_or(file);

@@ -24,11 +24,11 @@ const PURE: &str = "config dict env flattened indexed_items inventory_hostnames 
                     random_choice sequence subelements together varnames vars";
 /// Lookups whose terms are the files that they read.
 const BY_PATH: &str = "file template fileglob filetree unvault first_found";
-/// Their first word, or their `file` or `dir`, is a file on the controller.
+/// Actions whose first word, or whose `file` or `dir`, is a file on the controller.
 const LOADING: &str = "include include_tasks import_tasks include_vars script vars_files import_playbook";
-/// On the controller, they can read any file of the project.
+/// Actions that can read any file of the project when they run on the controller.
 const READING: &str = "command shell raw script expect slurp stat find archive make terraform";
-/// Their `src` is on the host.
+/// Actions whose `src` is on the host.
 const REMOTE_SOURCE: &str = "file mount slurp fetch";
 
 fn regex(pattern: &str) -> Option<Regex> {
@@ -239,7 +239,7 @@ fn for_each_item(task: &Map<String, Value>, path: &str) -> Vec<String> {
     items.iter().map(with).collect()
 }
 
-/// Split at the blanks that are outside of Jinja's braces.
+/// Splits a line at the blanks that are outside of Jinja's braces.
 fn words(line: &str) -> Vec<String> {
     let mut depth = 0;
     let parts = line.split(|letter: char| {

@@ -35,7 +35,7 @@ pub struct Fleet {
     log: Log,
     fates: BTreeMap<&'static str, Fate>,
     prepares: bool,
-    /// By any run, the base's included.
+    /// The hosts that any run has contacted, the base's included.
     pub contacted: BTreeSet<&'static str>,
     /// Each playbook and host that the run itself took to the end.
     pub finished: BTreeSet<(String, String)>,

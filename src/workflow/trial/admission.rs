@@ -56,7 +56,7 @@ pub fn check_order(order: &Order, ci: &Context, config: &Config, project: &Proje
     Ok(())
 }
 
-/// The request's playbooks can read whatever the job can.
+/// Refuses a job that can read another environment's key, since the request's playbooks could too.
 pub fn check_keys(config: &Config, project: &Project, env: &Env) -> Result<()> {
     let closed = config
         .projects()
