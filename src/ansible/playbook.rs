@@ -55,7 +55,7 @@ impl Session {
         let builtin = |name| self.supervisor.dir().join("plugin/builtin").join(name).to_string_lossy().into();
         match unit.builtin {
             Some(Builtin::Wait) => builtin("wait.yml"),
-            Some(Builtin::Marker) => builtin("marker.yml"),
+            Some(Builtin::ReleaseMarker) => builtin("marker.yml"),
             Some(Builtin::Doctor) => builtin("doctor.yml"),
             None => unit.playbook.path.value.clone(),
         }
@@ -190,7 +190,7 @@ impl Session {
             desk.iter().map(|desk| json!({"answers": answers.to_string_lossy(), "owed": desk.owed()}));
         let locks = locks.map(|setting| ("locks".into(), setting.to_string().into()));
         let settings: Map<_, _> = tuned.chain(further_patches(schedule, unit)).chain(locks).collect();
-        let held = std::mem::take(&mut tally.held);
+        let held = std::mem::take(&mut tally.retry_state);
         let start_at =
             schedule.filter.start_at.as_ref().filter(|_| unit.starts_late && unit.builtin.is_none());
         self.give_orders(

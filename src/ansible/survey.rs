@@ -15,8 +15,7 @@ use crate::error::{Error, Result};
 use crate::model::event::Survey;
 use crate::process::{Child, Exit, Spec, machine};
 use crate::redact::lines::Line;
-use crate::select::Surveyed;
-use crate::select::{Builtin, Schedule, Unit, Workspace};
+use crate::select::{Builtin, Schedule, Surveyed, Unit, Workspace};
 use crate::text::names;
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -47,9 +47,9 @@ impl<E: Into<io::Error>> From<E> for Fault {
 }
 
 /// Reads only as much as its owner has made room for.
-struct Rationed<'a, R>(R, &'a Cell<u64>);
+struct LimitedReader<'a, R>(R, &'a Cell<u64>);
 
-impl<R: Read> Read for Rationed<'_, R> {
+impl<R: Read> Read for LimitedReader<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let read = self.0.read(buffer)?;
         let left = self.1.get().checked_sub(read as u64);
@@ -120,7 +120,7 @@ impl Folder<'_> {
         // Headers take room too.
         let stream = flate2::read::MultiGzDecoder::new(BufReader::new(archive)).take(MAX_BYTES + (256 << 20));
         let room = Cell::new(MAX_HEADER);
-        let mut tar = tar::Archive::new(Rationed(stream, &room));
+        let mut tar = tar::Archive::new(LimitedReader(stream, &room));
         for entry in tar.entries()? {
             let entry = entry?;
             room.set(entry.size().saturating_add(MAX_HEADER));

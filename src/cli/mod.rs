@@ -1,6 +1,6 @@
 //! The command line. Scripts are written against it: add, never rename or remove.
 
-pub mod habits;
+pub mod ansible_flags;
 mod request;
 
 use std::path::PathBuf;
@@ -86,11 +86,11 @@ pub struct Overrides {
     #[arg(short = 'e', long, value_name = "VARS")]
     pub extra_vars: Vec<String>,
     #[command(flatten)]
-    pub course: Course,
+    pub selection: Selection,
 }
 
 #[derive(Args, Default)]
-pub struct Course {
+pub struct Selection {
     /// This inventory, in place of all that the config names
     #[arg(short, long, value_name = "SOURCE")]
     pub inventory: Vec<String>,
@@ -143,7 +143,7 @@ pub enum RunCommand {
         #[arg(long)]
         plan: bool,
         #[command(flatten)]
-        course: Course,
+        selection: Selection,
     },
     /// Plan, exit 4 if anything would change, and keep an issue about it
     Drift {

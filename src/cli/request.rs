@@ -48,8 +48,8 @@ impl From<RunCommand> for Request {
                 Self { ids, apply: options, overrides, ..of(RunKind::Converge, false) }
             }
             RunCommand::Drift { ids } => Self { ids, ..of(RunKind::Drift, true) },
-            RunCommand::Run { id, inputs, plan, course } => {
-                let overrides = Overrides { course, ..Overrides::default() };
+            RunCommand::Run { id, inputs, plan, selection } => {
+                let overrides = Overrides { selection, ..Overrides::default() };
                 Self { inputs, overrides, ..of(RunKind::Runbook(id), plan) }
             }
             RunCommand::Trigger { event, payload, plan } => {

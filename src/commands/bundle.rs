@@ -9,8 +9,7 @@ use crate::config::values::SecretFrom;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
 use crate::select::Workspace;
-use crate::system::console;
-use crate::system::walk;
+use crate::system::{console, walk};
 use crate::text::names;
 use crate::workflow::invocation::Invocation;
 

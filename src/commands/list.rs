@@ -9,12 +9,10 @@ use crate::config::inputs::Input;
 use crate::config::{Hosts, Project};
 use crate::error::Result;
 use crate::redact::{MASK, Redactor};
-use crate::select::{self, Surveyed};
-use crate::select::{Schedule, Unit, playbooks};
+use crate::select::{self, Schedule, Surveyed, Unit, playbooks};
 use crate::system::colour::BOLD;
 use crate::system::console;
-use crate::text::count;
-use crate::text::ranges;
+use crate::text::{count, ranges};
 use crate::workflow::invocation::{Invocation, read_bounded};
 
 /// `--json`. Scripts read it: add fields, never rename or remove one.
@@ -43,7 +41,7 @@ struct Entry {
     /// Where there are any, `path` is empty.
     steps: Vec<Step>,
     /// For a discovered runbook.
-    marker: Option<Marker>,
+    marker: Option<MarkerFile>,
 }
 
 #[derive(Serialize)]
@@ -57,7 +55,7 @@ struct Step {
 }
 
 #[derive(Serialize)]
-struct Marker {
+struct MarkerFile {
     path: String,
     content: String,
 }
@@ -166,7 +164,7 @@ fn entry(schedule: &Schedule, units: &[(&Unit, Option<&Surveyed>)], redactor: &R
     let marker = |path: &String| {
         let content = read_bounded(&project.resolve(path))
             .map_or_else(|cause| cause.to_string(), |bytes| String::from_utf8_lossy(&bytes).into());
-        Marker { path: path.clone(), content: redactor.text(&content, MAX_MARKER) }
+        MarkerFile { path: path.clone(), content: redactor.text(&content, MAX_MARKER) }
     };
     let shown = |input: Input| Input {
         default: input.default.map(|text| if input.secret { MASK.into() } else { text }),
@@ -188,7 +186,7 @@ fn entry(schedule: &Schedule, units: &[(&Unit, Option<&Surveyed>)], redactor: &R
         tags: union(units.iter().filter_map(tags).collect()),
         on: playbook.events(),
         steps: units.iter().filter(|(unit, _)| unit.is_step()).map(step).collect(),
-        marker: project.settings.discovered.markers.get(id).map(marker),
+        marker: project.settings.discovered.marker_files.get(id).map(marker),
     }
 }
 
@@ -256,7 +254,7 @@ fn details(entry: &Entry) -> Vec<String> {
         let trust = if step.accept_new_host_keys { ", accepting new host keys" } else { "" };
         format!("      step   {}. {} on {hosts}{inventory}{trust}", at + 1, step.path)
     };
-    let marker = entry.marker.iter().map(|Marker { path, content }| {
+    let marker = entry.marker.iter().map(|MarkerFile { path, content }| {
         format!("      {path}:\n        {}", content.replace('\n', "\n        "))
     });
     entry.steps.iter().enumerate().map(step).chain(marker).collect()

@@ -14,7 +14,7 @@ mod validate;
 
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::cli::{Cli, Command, SchemaOf, habits};
+use crate::cli::{Cli, Command, SchemaOf, ansible_flags};
 use crate::config::file::Settings;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Report;
@@ -26,7 +26,7 @@ use crate::workflow::invocation::Invocation;
 pub async fn dispatch(argv: Vec<std::ffi::OsString>, env: Env) -> Result<u8> {
     let matches = Cli::command()
         .try_get_matches_from(argv)
-        .map_err(|error| Error::usage(habits::advice(&error).unwrap_or_else(|| error.exit())))?;
+        .map_err(|error| Error::usage(ansible_flags::advice(&error).unwrap_or_else(|| error.exit())))?;
     let cli = Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     let invocation = Invocation::new(matches.subcommand_name().unwrap_or_default(), cli.common, env)?;
     match cli.command {

@@ -5,15 +5,15 @@ use serde::Serialize;
 
 use crate::ansible::InspectMode;
 use crate::config::Config;
-use crate::engine::markers;
+use crate::engine::release_markers;
 use crate::error::{Error, Result, exit};
 use crate::forge::Api;
-use crate::forge::hold::{self, Hold};
+use crate::forge::try_hold::{self, TryHold};
 use crate::model::intent::RunKind;
-use crate::model::release::{Entry, Marker};
+use crate::model::release::{Entry, ReleaseMarker};
 use crate::model::report::Mode;
 use crate::policy::decision::{self, Asked};
-use crate::select::releases::{self, Readings};
+use crate::select::releases::{self, MarkerReadings};
 use crate::select::{Schedule, playbooks};
 use crate::system::colour::{BOLD, GREEN, RED};
 use crate::text::{ranges, short_commit};
@@ -27,7 +27,7 @@ struct Status<'a> {
     agree: bool,
     playbooks: Vec<Fleet<'a>>,
     /// Null if the forge could not be asked.
-    holds: Option<Vec<Hold>>,
+    holds: Option<Vec<TryHold>>,
 }
 
 #[derive(Serialize)]
@@ -52,9 +52,11 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
     if !json {
         show_holds(invocation, &config, &holds);
     }
-    let has_markers =
-        config.projects().iter().any(|project| project.playbooks.values().any(|one| one.is_marked()));
-    if !has_markers && ids.is_empty() && !config.open_to_tries().is_empty() {
+    let has_release_markers = config
+        .projects()
+        .iter()
+        .any(|project| project.playbooks.values().any(|one| one.has_release_marker()));
+    if !has_release_markers && ids.is_empty() && !config.open_to_tries().is_empty() {
         let holds = Some(holds.map_err(Error::cannot_run)?);
         let status = Status { schema: 1, environment: None, agree: true, playbooks: Vec::new(), holds };
         return if json { super::print_json(&status) } else { Ok(0) };
@@ -62,10 +64,10 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
     let projects =
         decision::projects(&config, invocation.flags.env.as_deref(), asked, invocation.ci.as_ref())?;
     let project = projects.first().ok_or_else(|| Error::usage(decision::no_environment(&config)))?;
-    let schedule = Schedule::of_markers(
+    let schedule = Schedule::of_release_markers(
         Mode::Plan,
         project,
-        &playbooks::marked(project, ids, true)?,
+        &playbooks::with_release_markers(project, ids, true)?,
         invocation.filter()?,
     );
     let Invocation { ci, env, flags, .. } = invocation;
@@ -74,12 +76,12 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
     session.log.quiet = true;
     let read = async {
         invocation.connect(&mut session, &schedule, key.as_ref()).await?;
-        markers::read(&mut session, &schedule, InspectMode::Look).await
+        release_markers::read(&mut session, &schedule, InspectMode::Look).await
     };
     let read = read.await;
     session.supervisor.finish().await;
     let (all, _) = read?;
-    let agree = all.iter().all(Readings::agree);
+    let agree = all.iter().all(MarkerReadings::agree);
     if json {
         let playbooks = all.iter().map(fleet).collect();
         super::print_json(&Status {
@@ -96,18 +98,19 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
 }
 
 /// The holds that tries have on the environments, or why they are not known.
-async fn holds(invocation: &Invocation, config: &Config) -> std::result::Result<Vec<Hold>, String> {
+async fn holds(invocation: &Invocation, config: &Config) -> std::result::Result<Vec<TryHold>, String> {
     let (open, remote) = (config.open_to_tries(), invocation.remote(None));
     if open.is_empty() {
         return Ok(Vec::new());
     }
-    let forge =
-        invocation.forge(open.first()).or_else(|| remote.as_ref().map(|(ci, env)| invocation.reach(ci, env)));
+    let forge = invocation
+        .forge(open.first())
+        .or_else(|| remote.as_ref().map(|(ci, env)| invocation.forge_client(ci, env)));
     let forge =
         forge.ok_or("the holds are on the forge, and no remote of this repository says which that is.")?;
     // On a laptop the token is a person's, and the issues are the jobs'.
     let all = async |api: &dyn Api| {
-        hold::all(api, &if invocation.ci.is_some() { api.me().await? } else { String::new() }).await
+        try_hold::all(api, &if invocation.ci.is_some() { api.me().await? } else { String::new() }).await
     };
     let all = forge.ask(all).await.map_err(|fault| {
         format!("the forge could not be asked for the holds: {}. Set `PLAYGATE_TOKEN` to a token that may read issues.", forge.explain(&fault))
@@ -119,7 +122,7 @@ async fn holds(invocation: &Invocation, config: &Config) -> std::result::Result<
         .collect())
 }
 
-fn show_holds(invocation: &Invocation, config: &Config, holds: &std::result::Result<Vec<Hold>, String>) {
+fn show_holds(invocation: &Invocation, config: &Config, holds: &std::result::Result<Vec<TryHold>, String>) {
     for name in config.open_to_tries().into_iter().filter_map(|project| project.environment) {
         let text = match holds.as_ref().map(|all| all.iter().find(|hold| hold.environment == name)) {
             Ok(Some(hold)) => format!("{hold}, at `{}`.", short_commit(&hold.commit)),
@@ -130,8 +133,8 @@ fn show_holds(invocation: &Invocation, config: &Config, holds: &std::result::Res
     }
 }
 
-fn fleet<'a>(readings: &'a Readings) -> Fleet<'a> {
-    let host = |(name, marker): (&'a String, &'a std::result::Result<Marker, String>)| {
+fn fleet<'a>(readings: &'a MarkerReadings) -> Fleet<'a> {
+    let host = |(name, marker): (&'a String, &'a std::result::Result<ReleaseMarker, String>)| {
         let known = marker.as_ref().ok();
         Host {
             name,
@@ -148,7 +151,7 @@ fn fleet<'a>(readings: &'a Readings) -> Fleet<'a> {
     }
 }
 
-fn show(invocation: &Invocation, readings: &Readings) {
+fn show(invocation: &Invocation, readings: &MarkerReadings) {
     let applied = |entry: &Entry| {
         let (actor, link) =
             (entry.actor.as_deref().unwrap_or("someone"), entry.job_url.as_deref().unwrap_or_default());
@@ -160,7 +163,7 @@ fn show(invocation: &Invocation, readings: &Readings) {
     for (host, marker) in &readings.hosts {
         let text = match marker {
             Err(why) => format!("unknown: {why}"),
-            Ok(Marker { unfinished: Some(begun), current, .. }) => {
+            Ok(ReleaseMarker { unfinished: Some(begun), current, .. }) => {
                 let before = current.as_ref().map_or("no release".into(), releases::name);
                 format!("{} was begun and NOT FINISHED, on top of {before}", releases::name(begun))
             }

@@ -13,12 +13,9 @@ use crate::engine::files;
 use crate::error::{Result, exit};
 use crate::model::report::Mode;
 use crate::publish;
-use crate::select::waves;
-use crate::select::{self, Surveyed, preflight};
-use crate::select::{CliFilter, Schedule, Unit, Workspace};
+use crate::select::{self, CliFilter, Schedule, Surveyed, Unit, Workspace, preflight, waves};
 use crate::system::colour::{GREEN, RED, YELLOW};
-use crate::text::ranges;
-use crate::text::{count, names};
+use crate::text::{count, names, ranges};
 use crate::workflow::invocation::Invocation;
 
 #[derive(Default)]

@@ -26,7 +26,7 @@ pub struct Discover {
 #[derive(Debug, Clone, Default)]
 pub struct Discovered {
     /// For each runbook, its folder's first marker file.
-    pub markers: IndexMap<String, String>,
+    pub marker_files: IndexMap<String, String>,
     /// Why a folder that the glob matches has no runbooks.
     pub passed_over: Vec<String>,
 }

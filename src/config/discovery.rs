@@ -34,7 +34,7 @@ pub fn expand(root: &Path, settings: &mut Settings) -> Vec<(u64, String)> {
                     None => {}
                 }
                 discovered
-                    .markers
+                    .marker_files
                     .extend(rule.markers.first().map(|file| (id.0.clone(), format!("{dir}/{file}"))));
                 playbooks.insert(id, playbook);
             }

@@ -114,7 +114,7 @@ impl Playbook {
         self.rollout.is_some() || self.rollback_playbook.is_some()
     }
 
-    pub fn is_marked(&self) -> bool {
+    pub fn has_release_marker(&self) -> bool {
         self.release_marker == Some(true)
     }
 

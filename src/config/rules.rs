@@ -62,7 +62,7 @@ fn shape(id: &str, playbook: &Playbook, found: &mut Problems) {
         (None, true) => refuse(playbook.line, "has no `path`. Add it, or `steps`."),
         (Some(steps), false) => refuse(steps.line, "has both `path` and `steps`. Make the path a step."),
         (Some(steps), _) if steps.is_empty() => refuse(steps.line, "has no steps. Add one."),
-        (Some(steps), _) if playbook.rolls_out() || playbook.is_marked() => refuse(
+        (Some(steps), _) if playbook.rolls_out() || playbook.has_release_marker() => refuse(
             steps.line,
             "has `steps`, and `rollout`, `rollback_playbook` and `release_marker` are for one playbook. Declare that step by itself.",
         ),

@@ -3,8 +3,8 @@
 pub mod base;
 pub mod files;
 pub mod idle;
-pub mod markers;
 mod playbook;
+pub mod release_markers;
 mod rollout;
 mod runner;
 mod selection;
@@ -121,7 +121,9 @@ impl<'a> Run<'a> {
         for at in Vec::from_iter(self.turns()) {
             let ran = match self.turn(at, halt.as_deref()).await {
                 Ok(ran) => ran,
-                Err(error) => Ran { stop: Some(error), ..self.held_back(at, "playgate could not start it") },
+                Err(error) => {
+                    Ran { stop: Some(error), ..self.not_started(at, "playgate could not start it") }
+                }
             };
             let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
             if schedule.is_reported() {
@@ -153,7 +155,7 @@ impl<'a> Run<'a> {
         self.so_far.coverage.shard.as_ref().map_or_else(own, |shard| shard.hosts)
     }
 
-    fn held_back(&self, at: usize, why: &str) -> Ran {
+    fn not_started(&self, at: usize, why: &str) -> Ran {
         let targets = select::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         match targets.emptied {
             Some(Emptied::ByLimit) => {
@@ -189,7 +191,7 @@ impl<'a> Run<'a> {
             .into());
         }
         if let Some(why) = halt.map(Into::into).or_else(|| self.failed_step(unit)) {
-            return Ok(self.held_back(at, &why));
+            return Ok(self.not_started(at, &why));
         }
         // Waves are made from the hosts as the earlier playbooks have left them.
         let stale = unit.late || (!planning && at > 0 && unit.playbook.rolls_out());
@@ -211,7 +213,7 @@ impl<'a> Run<'a> {
         let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         let targets = select::targets(schedule, unit, surveyed);
         match targets.emptied {
-            Some(Emptied::ByLimit) => return Ok(self.held_back(at, "")),
+            Some(Emptied::ByLimit) => return Ok(self.not_started(at, "")),
             Some(Emptied::ByGroups) => return Ok(idle::empty(unit, "no host is in its `groups`").into()),
             None if planning && unit.builtin == Some(Builtin::Wait) => {
                 let keys = if unit.accepts_new_host_keys { ", so it accepts no host key either" } else { "" };

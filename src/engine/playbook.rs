@@ -14,8 +14,7 @@ use crate::model::intent::RunKind;
 use crate::model::report::{HostStatus, Mode, Playbook, Status};
 use crate::process::Exit;
 use crate::results::tally::{Close, Tally};
-use crate::select::preflight;
-use crate::select::{Limit, Purpose, Schedule, Surveyed, Targets, Unit};
+use crate::select::{Limit, Purpose, Schedule, Surveyed, Targets, Unit, preflight};
 use crate::system::colour::YELLOW;
 use crate::text::{self, names, ranges};
 
@@ -86,7 +85,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
         warnings
             .push(format!("a retry started `{}` afresh, so any `run_once` task in it ran again.", unit.id));
     }
-    warnings.extend(hold_to_expectation(schedule, unit, &mut playbook));
+    warnings.extend(check_expectation(schedule, unit, &mut playbook));
     // Where playgate chose the hosts, it took care that no play is dropped which has work to do.
     if unit.hosts.is_all()
         && !playbook.hosts.is_empty()
@@ -135,7 +134,7 @@ async fn attempts(
 }
 
 /// Fails a plan that breaks `expect: no_changes`. For an apply other than `playgate run`, returns a warning.
-fn hold_to_expectation(schedule: &Schedule, unit: &Unit, playbook: &mut Playbook) -> Option<String> {
+fn check_expectation(schedule: &Schedule, unit: &Unit, playbook: &mut Playbook) -> Option<String> {
     if unit.playbook.expect != Some(Expectation::NoChanges) || playbook.changes.is_empty() {
         return None;
     }

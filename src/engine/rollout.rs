@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::markers::{self, Verb};
 use super::playbook::{self, Ran};
+use super::release_markers::{self, Verb};
 use super::{Progress, Runner, idle};
 use crate::ansible::PlaybookRun;
 use crate::error::Result;
@@ -93,7 +93,7 @@ impl<'a> Rollout<'a> {
         let mut ran = playbook::run(self.runner, self.run, targets).await?;
         let surveyed = targets.hosts();
         let added = ran.playbook.hosts.iter().map(|host| &host.name).filter(|host| !surveyed.contains(host));
-        if let added @ [_, ..] = &Vec::from_iter(added.filter(|_| unit.playbook.is_marked()))[..] {
+        if let added @ [_, ..] = &Vec::from_iter(added.filter(|_| unit.playbook.has_release_marker()))[..] {
             self.runner.log().warn(format!(
                 "`{}` got no release marker, because only the run of `{}` finds them. `status` and `rollback` need them in the inventory.",
                 ranges::summary(added),
@@ -276,7 +276,7 @@ impl<'a> Rollout<'a> {
     }
 
     async fn mark(&mut self, verb: Verb, hosts: &[String]) -> Result<()> {
-        markers::write(self.runner, self.run, verb, hosts).await
+        release_markers::write(self.runner, self.run, verb, hosts).await
     }
 }
 

@@ -7,11 +7,8 @@ use super::texts;
 use crate::ansible::Log;
 use crate::model::report::{Sample, Shard};
 use crate::results::outcome::Coverage;
-use crate::select::Targets;
 use crate::select::affected::{Content, Tree};
-use crate::select::partition;
-use crate::select::{self, Surveyed};
-use crate::select::{Changed, HostSelection, Schedule, Unit};
+use crate::select::{self, Changed, HostSelection, Schedule, Surveyed, Targets, Unit, partition};
 use crate::text::{count, fingerprint};
 
 pub fn why_empty(selection: &HostSelection) -> &'static str {

@@ -2,8 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::select::affected::lexical;
-use crate::select::affected::{Content, Texts};
+use crate::select::affected::{Content, Texts, lexical};
 use crate::system::walk;
 
 const MAX_SCANNED: u64 = 4 << 20;

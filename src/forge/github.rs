@@ -9,10 +9,8 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::Pipeline;
-use super::http::content;
-use super::http::{MAX_PAGES, Reply, Transport, text, time};
-use super::{Answer, Api, Fault, Merged, Place, Post, Request, State};
+use super::http::{MAX_PAGES, Reply, Transport, content, text, time};
+use super::{Answer, Api, Fault, Merged, Pipeline, Place, Post, Request, State};
 use crate::model::commit::Commit;
 use crate::system::env::Env;
 

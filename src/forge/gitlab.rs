@@ -17,11 +17,9 @@ use jiff::Timestamp;
 use reqwest::Url;
 use serde_json::Value;
 
-use super::Pipeline;
-use super::http::content;
-use super::http::{MAX_PAGES, Reply, Transport, text, time};
+use super::http::{MAX_PAGES, Reply, Transport, content, text, time};
 use super::setup::segment;
-use super::{Answer, Api, Fault, Merged, Place, Post, Request, State};
+use super::{Answer, Api, Fault, Merged, Pipeline, Place, Post, Request, State};
 use crate::config::freeze::Window;
 use crate::model::commit::Commit;
 

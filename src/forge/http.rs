@@ -104,23 +104,23 @@ impl Reply {
 
 pub struct Transport {
     pub client: reqwest::Client,
-    patience: Duration,
+    timeout: Duration,
     deadline: Instant,
 }
 
 impl Transport {
-    pub fn new(env: &Env, patience: Duration) -> Answer<Self> {
-        let client = web::client(env).timeout(patience / 4).build();
+    pub fn new(env: &Env, timeout: Duration) -> Answer<Self> {
+        let client = web::client(env).timeout(timeout / 4).build();
         Ok(Self {
             client: client.map_err(|cause| Fault::transport(&cause))?,
-            patience,
-            deadline: Instant::now() + patience,
+            timeout,
+            deadline: Instant::now() + timeout,
         })
     }
 
     /// The pause before another attempt: a second, or less if the time-out is short.
     pub fn moment(&self) -> Duration {
-        (self.patience / 60).min(Duration::from_secs(1))
+        (self.timeout / 60).min(Duration::from_secs(1))
     }
 
     /// Repeats a request while that is safe and there is time. A POST is only repeated after a
@@ -129,7 +129,7 @@ impl Transport {
         let mut tries = 0;
         loop {
             tries += 1;
-            let back_off = self.patience / 120 * 2u32.pow(tries - 1);
+            let back_off = self.timeout / 120 * 2u32.pow(tries - 1);
             let (fault, asked) = match send().await {
                 Ok(reply) if reply.status.is_success() => return Ok(reply),
                 Ok(reply) => (reply.fault(), reply.wait(back_off)),

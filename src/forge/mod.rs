@@ -2,10 +2,10 @@
 
 mod github;
 mod gitlab;
-pub mod hold;
 mod http;
 pub mod setup;
 pub mod sticky;
+pub mod try_hold;
 
 use std::time::Duration;
 
@@ -136,8 +136,8 @@ pub fn token_advice(forge: Forge, env: &Env, place: Place<'_>) -> String {
     }
 }
 
-/// `patience` is all the time that the caller will give the forge; `author` is `report.author`.
-pub fn connect(ci: &Context, env: &Env, author: Option<&str>, patience: Duration) -> Answer<Box<dyn Api>> {
+/// `timeout` is all the time that the caller will give the forge; `author` is `report.author`.
+pub fn connect(ci: &Context, env: &Env, author: Option<&str>, timeout: Duration) -> Answer<Box<dyn Api>> {
     let variables = if ci.forge == Forge::Gitlab {
         "`CI_API_V4_URL` or `CI_PROJECT_ID`"
     } else {
@@ -154,7 +154,7 @@ pub fn connect(ci: &Context, env: &Env, author: Option<&str>, patience: Duration
     if token.as_ref().is_some_and(|token| !token.chars().all(|c| c.is_ascii_graphic())) {
         return Err(Fault::unauthorised("the token holds a blank or another character that no token has"));
     }
-    let transport = http::Transport::new(env, patience)?;
+    let transport = http::Transport::new(env, timeout)?;
     Ok(match ci.forge {
         Forge::Gitlab => {
             Box::new(gitlab::Gitlab::new(transport, base, project, token, env.owned("CI_JOB_TOKEN"))?)

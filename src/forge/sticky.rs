@@ -4,7 +4,7 @@
 use std::time::Duration;
 
 use super::{Answer, Api, Place, Post};
-use crate::report::marker::{self, Marker};
+use crate::report::comment_marker::{self, CommentMarker};
 use crate::results::digest::Digest;
 
 pub enum Posted {
@@ -15,14 +15,19 @@ pub enum Posted {
     Superseded,
 }
 
-pub async fn ours(api: &dyn Api, place: Place<'_>, me: &str) -> Answer<Vec<(Post, Marker)>> {
+pub async fn ours(api: &dyn Api, place: Place<'_>, me: &str) -> Answer<Vec<(Post, CommentMarker)>> {
     let posts = api.posts(place, me).await?.into_iter().filter(|post| post.author.eq_ignore_ascii_case(me));
-    Ok(posts.filter_map(|post| Marker::parse(&post.body).map(|marker| (post, marker))).collect())
+    Ok(posts.filter_map(|post| CommentMarker::parse(&post.body).map(|marker| (post, marker))).collect())
 }
 
 /// The newest, since an older one may be one that we could not edit. A record that must stay hides
 /// those before it, so that the last word stays last.
-async fn find(api: &dyn Api, place: Place<'_>, me: &str, mine: &Marker) -> Answer<Option<(Post, Marker)>> {
+async fn find(
+    api: &dyn Api,
+    place: Place<'_>,
+    me: &str,
+    mine: &CommentMarker,
+) -> Answer<Option<(Post, CommentMarker)>> {
     let posts = ours(api, place, me).await?;
     let records = posts.iter().filter(|(_, theirs)| theirs.attempt.is_some() && theirs.key == mine.key);
     let last_record = records.map(|(post, _)| post.id).max();
@@ -36,8 +41,8 @@ async fn find(api: &dyn Api, place: Place<'_>, me: &str, mine: &Marker) -> Answe
 pub async fn upsert(
     api: &dyn Api,
     place: Place<'_>,
-    mine: &Marker,
-    mut render: impl FnMut(Option<(&Marker, &str)>) -> String,
+    mine: &CommentMarker,
+    mut render: impl FnMut(Option<(&CommentMarker, &str)>) -> String,
 ) -> Answer<Posted> {
     let me = api.me().await?;
     let mut creates = 0;
@@ -69,13 +74,13 @@ pub async fn upsert(
     }
 }
 
-async fn is_newer(api: &dyn Api, place: Place<'_>, theirs: &Marker, mine: &Marker) -> bool {
+async fn is_newer(api: &dyn Api, place: Place<'_>, theirs: &CommentMarker, mine: &CommentMarker) -> bool {
     if theirs.commit == mine.commit {
         return false;
     }
     // The request's head settles it, even after a force push back to an older commit.
     let head = match place {
-        Place::Request(number) if [marker::PLAN, marker::TRY].contains(&&*mine.kind) => {
+        Place::Request(number) if [comment_marker::PLAN, comment_marker::TRY].contains(&&*mine.kind) => {
             api.request(number).await.ok().map(|request| request.head)
         }
         _ => None,
@@ -85,7 +90,7 @@ async fn is_newer(api: &dyn Api, place: Place<'_>, theirs: &Marker, mine: &Marke
 }
 
 /// Edits the post that this very run has made. Returns whether there is one.
-pub async fn amend(api: &dyn Api, place: Place<'_>, mine: &Marker, body: &str) -> Answer<bool> {
+pub async fn amend(api: &dyn Api, place: Place<'_>, mine: &CommentMarker, body: &str) -> Answer<bool> {
     match find(api, place, &api.me().await?, mine).await? {
         Some((post, theirs)) if theirs == *mine => api.edit(place, post.id, body).await.map(|()| true),
         _ => Ok(false),
@@ -96,7 +101,7 @@ pub async fn amend(api: &dyn Api, place: Place<'_>, mine: &Marker, body: &str) -
 pub async fn update_issue(
     api: &dyn Api,
     title: &str,
-    mine: &Marker,
+    mine: &CommentMarker,
     body: &str,
     close: bool,
 ) -> Answer<bool> {
@@ -130,10 +135,13 @@ pub async fn digests(
         let wanted = posts.iter().filter(|(_, marker)| {
             marker.kind == kind && marker.commit == commit && marker.environment == environment
         });
-        wanted.filter_map(|(post, _)| marker::digest(&post.body)).reduce(|mut all, digest| {
+        wanted.filter_map(|(post, _)| comment_marker::digest(&post.body)).reduce(|mut all, digest| {
             all.merge(digest);
             all
         })
     };
-    Ok(Digests { planned: sum(marker::PLAN, head), applied: sum(marker::APPLY, merged).unwrap_or_default() })
+    Ok(Digests {
+        planned: sum(comment_marker::PLAN, head),
+        applied: sum(comment_marker::APPLY, merged).unwrap_or_default(),
+    })
 }

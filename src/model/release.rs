@@ -8,7 +8,7 @@ use super::report::Release;
 pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Marker {
+pub struct ReleaseMarker {
     pub format: u32,
     /// The last release that succeeded here.
     #[serde(default)]

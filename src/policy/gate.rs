@@ -5,8 +5,7 @@ use std::collections::BTreeSet;
 use crate::config::file::{Deny, Gate};
 use crate::config::values::Allowance;
 use crate::model::report::{Allowances, Certainty, Denial, Mode, Playbook, Status, Totals, Violation};
-use crate::text::ranges;
-use crate::text::{count, names};
+use crate::text::{count, names, ranges};
 
 pub const REQUIRE_TRY: &str = "gate.require_try";
 

@@ -7,7 +7,12 @@ use crate::config::{Config, Project};
 use crate::text::names;
 
 /// Adds the rules of `base` to the project's. Returns those that it had loosened, each as the start of a sentence.
-pub fn hold(project: &mut Project, own: &Config, base: &Config, default_branch: Option<&str>) -> Vec<String> {
+pub fn tighten(
+    project: &mut Project,
+    own: &Config,
+    base: &Config,
+    default_branch: Option<&str>,
+) -> Vec<String> {
     let mut loosened = Loosened::default();
     for earlier in counterparts(project, own, base, default_branch) {
         loosened.gate(&mut project.gate, &earlier.gate);

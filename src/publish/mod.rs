@@ -1,7 +1,7 @@
 //! Sends a report out: to files, to the log, and last to the forge, whose faults never change the verdict.
 
+mod client;
 mod posts;
-mod reach;
 
 use std::io::Write;
 use std::os::unix::fs::PermissionsExt;
@@ -15,7 +15,7 @@ use crate::report::comment::{self, Templates};
 use crate::report::{github, html, junit, outputs, terminal};
 use crate::system::console::Console;
 use crate::system::env::Env;
-pub use reach::{Arrived, Push, Reach};
+pub use client::{ForgeClient, Push, PushedRequests};
 
 pub const LOG: &str = "ansible.log";
 pub const PAGE: &str = "report.html";

@@ -1,11 +1,11 @@
 //! Puts a report on the forge: as a request's comment, or as the issue about drift.
 
-use super::{Publisher, Reach};
+use super::{ForgeClient, Publisher};
 use crate::forge::sticky::{self, Posted};
 use crate::forge::{self, Answer, Api, Place, setup};
 use crate::model::report::{Forge, Mode, PreviousPlan, Report, Status};
 use crate::report::comment;
-use crate::report::marker::{self, Marker};
+use crate::report::comment_marker::{self, CommentMarker};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Destination {
@@ -16,7 +16,7 @@ enum Destination {
 }
 
 impl Destination {
-    fn of(report: &Report, forge: &Reach) -> Option<Self> {
+    fn of(report: &Report, forge: &ForgeClient) -> Option<Self> {
         let run = &report.run;
         match (report.mode, forge.ci.request()) {
             _ if run.trial.is_some() => run.trial.as_ref().map(|trial| Self::Request(trial.request)),
@@ -33,11 +33,16 @@ impl Destination {
         }
     }
 
-    async fn places<'a>(self, api: &dyn Api, forge: &Reach<'_>, title: &'a str) -> Answer<Vec<Place<'a>>> {
+    async fn places<'a>(
+        self,
+        api: &dyn Api,
+        forge: &ForgeClient<'_>,
+        title: &'a str,
+    ) -> Answer<Vec<Place<'a>>> {
         Ok(match self {
             Self::Request(number) => vec![Place::Request(number)],
             Self::MergedRequests => forge
-                .arrived(api)
+                .pushed_requests(api)
                 .await?
                 .requests
                 .iter()
@@ -56,7 +61,7 @@ fn drift_title(report: &Report) -> String {
 }
 
 impl Publisher {
-    pub async fn tell_the_forge(&self, report: &Report, forge: &Reach<'_>) {
+    pub async fn tell_the_forge(&self, report: &Report, forge: &ForgeClient<'_>) {
         let Some(destination) = Destination::of(report, forge) else { return };
         let title = drift_title(report);
         let tell = async |api: &dyn Api| {
@@ -76,24 +81,24 @@ impl Publisher {
     }
 
     /// Edits the comment of a report that has been posted, and has since got a better link.
-    pub async fn amend(&self, report: &Report, forge: &Reach<'_>) {
+    pub async fn amend(&self, report: &Report, forge: &ForgeClient<'_>) {
         let Some(destination) = Destination::of(report, forge) else { return };
         let (title, body) = (drift_title(report), self.body(report, forge));
         let amend = async |api: &dyn Api| {
             let mut linked = false;
             for place in destination.places(api, forge, &title).await? {
-                linked |= sticky::amend(api, place, &Marker::of(report), &body).await?;
+                linked |= sticky::amend(api, place, &CommentMarker::of(report), &body).await?;
             }
             Ok(if linked { "linked" } else { "this run has none" })
         };
         self.say_how(forge.ask(amend).await, destination, forge);
     }
 
-    fn body(&self, report: &Report, forge: &Reach) -> String {
+    fn body(&self, report: &Report, forge: &ForgeClient) -> String {
         self.templates.render(report, comment::limit(Some(forge.ci.forge)))
     }
 
-    fn say_how(&self, done: Answer<&str>, destination: Destination, forge: &Reach) {
+    fn say_how(&self, done: Answer<&str>, destination: Destination, forge: &ForgeClient) {
         let (what, place) = match destination {
             Destination::DriftIssue => ("drift issue", Place::Issues { title: "" }),
             _ => ("comment", Place::Request(0)),
@@ -115,10 +120,10 @@ impl Publisher {
         api: &dyn Api,
         place: Place<'_>,
         report: &Report,
-        forge: &Reach<'_>,
+        forge: &ForgeClient<'_>,
     ) -> Answer<&'static str> {
-        let (mine, mut compared) = (Marker::of(report), None);
-        let render = |earlier: Option<(&Marker, &str)>| {
+        let (mine, mut compared) = (CommentMarker::of(report), None);
+        let render = |earlier: Option<(&CommentMarker, &str)>| {
             let previous_plan = earlier.and_then(|(theirs, body)| compare(report, &mine, theirs, body));
             if previous_plan.is_some() {
                 compared = Some(Report { previous_plan, ..report.clone() });
@@ -140,7 +145,7 @@ impl Publisher {
         })
     }
 
-    async fn warn_of_a_strong_token(&self, api: &dyn Api, forge: &Reach<'_>) {
+    async fn warn_of_a_strong_token(&self, api: &dyn Api, forge: &ForgeClient<'_>) {
         if forge.ci.forge == Forge::Gitlab
             && forge.ci.request().is_some()
             && let Ok(token) = setup::token(api, Forge::Gitlab).await
@@ -150,24 +155,39 @@ impl Publisher {
         }
     }
 
-    async fn settle_drift(&self, api: &dyn Api, report: &Report, forge: &Reach<'_>) -> Answer<&'static str> {
+    async fn settle_drift(
+        &self,
+        api: &dyn Api,
+        report: &Report,
+        forge: &ForgeClient<'_>,
+    ) -> Answer<&'static str> {
         // A host that could not be checked is unknown, not clean.
         let all_checked = report.totals.converged == report.totals.total
             && report.playbooks.iter().all(|playbook| {
                 playbook.status != Status::Failed && !playbook.unknown_until_apply.is_whole()
             });
         let (clean, body) = (report.status == Status::Passed && all_checked, self.body(report, forge));
-        Ok(match sticky::update_issue(api, &drift_title(report), &Marker::of(report), &body, clean).await? {
-            true if clean => "closed",
-            true => "kept open, because not every host could be checked",
-            false => "none is open",
-        })
+        Ok(
+            match sticky::update_issue(api, &drift_title(report), &CommentMarker::of(report), &body, clean)
+                .await?
+            {
+                true if clean => "closed",
+                true => "kept open, because not every host could be checked",
+                false => "none is open",
+            },
+        )
     }
 }
 
 /// Compares the plan with the one whose comment it replaces, if both are whole and of different commits.
-fn compare(report: &Report, mine: &Marker, theirs: &Marker, body: &str) -> Option<PreviousPlan> {
-    let is_whole = marker::is_reviewable(report) && report.playbooks.iter().all(|one| one.fault().is_none());
-    let earlier = marker::digest(body).filter(|_| is_whole && theirs.commit != mine.commit)?;
+fn compare(
+    report: &Report,
+    mine: &CommentMarker,
+    theirs: &CommentMarker,
+    body: &str,
+) -> Option<PreviousPlan> {
+    let is_whole =
+        comment_marker::is_reviewable(report) && report.playbooks.iter().all(|one| one.fault().is_none());
+    let earlier = comment_marker::digest(body).filter(|_| is_whole && theirs.commit != mine.commit)?;
     Some(earlier.compare(&theirs.commit, &report.playbooks))
 }

@@ -3,12 +3,12 @@
 pub mod artifacts;
 pub mod build;
 pub mod comment;
+pub mod comment_marker;
 mod foresight;
 pub mod github;
 pub mod html;
 pub mod junit;
 pub mod markdown;
-pub mod marker;
 pub mod merge;
 pub mod outputs;
 mod overview;

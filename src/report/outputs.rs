@@ -96,11 +96,11 @@ pub fn for_step(report: &Report, path: &str) -> String {
 pub fn to_run_again(report: &Report) -> Vec<&Playbook> {
     let mut again: Vec<&Playbook> = Vec::new();
     for playbook in report.playbooks.iter().rev() {
-        let held_back = playbook.makes_hosts && playbook.status != Status::Passed && !report.is_plan();
+        let not_started = playbook.makes_hosts && playbook.status != Status::Passed && !report.is_plan();
         let due = match playbook.hook.as_deref() {
             Some(hook) => hook == "rollback_playbook",
             None => {
-                held_back
+                not_started
                     || playbook.hosts.iter().any(|host| !host.status.converged())
                     || feeds(playbook, &again)
             }

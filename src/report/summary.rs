@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{foresight, marker};
+use super::{comment_marker, foresight};
 use crate::error::exit;
 use crate::model::intent::RunKind;
 use crate::model::report::{
@@ -219,7 +219,7 @@ fn trial(report: &Report) -> Option<String> {
     } else {
         "a try of `free`"
     };
-    let next = if trial.required && marker::is_a_passed_try(report) {
+    let next = if trial.required && comment_marker::is_a_passed_try(report) {
         " Run the request's plan job again, and it will pass `gate.require_try`."
     } else {
         ""

@@ -3,8 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use crate::model::report::{Membership, Target};
-use crate::select::Schedule;
-use crate::select::{Surveyed, targets};
+use crate::select::{Schedule, Surveyed, targets};
 
 pub fn playbooks(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Target> {
     let target = |(unit, one): (&crate::select::Unit, &Surveyed)| {

@@ -15,8 +15,9 @@ pub fn choose<'a>(project: &'a Project, kind: &RunKind, ids: &[String]) -> Resul
         RunKind::Runbook(id) => find(project, id).map(|_| such_that(project, |name, _| name == id)),
         RunKind::Event(event) => answering(project, event),
         RunKind::Rollback => {
-            let any_converges = project.playbooks.values().any(|one| one.converge && one.is_marked());
-            marked(project, ids, !any_converges)
+            let any_converges =
+                project.playbooks.values().any(|one| one.converge && one.has_release_marker());
+            with_release_markers(project, ids, !any_converges)
         }
     }
 }
@@ -64,17 +65,21 @@ fn answering<'a>(project: &'a Project, event: &str) -> Result<Chosen<'a>> {
 }
 
 /// The named playbooks, or those that keep release markers.
-pub fn marked<'a>(project: &'a Project, ids: &[String], with_runbooks: bool) -> Result<Chosen<'a>> {
+pub fn with_release_markers<'a>(
+    project: &'a Project,
+    ids: &[String],
+    with_runbooks: bool,
+) -> Result<Chosen<'a>> {
     ids.iter().try_for_each(|id| find(project, id).map(drop))?;
     let chosen = such_that(project, |id, playbook| match ids {
-        [] => playbook.is_marked() && (playbook.converge || with_runbooks),
+        [] => playbook.has_release_marker() && (playbook.converge || with_runbooks),
         ids => ids.contains(id),
     });
-    if !chosen.iter().any(|(_, playbook)| playbook.is_marked()) {
+    if !chosen.iter().any(|(_, playbook)| playbook.has_release_marker()) {
         return Err(Error::usage(format!(
             "only a playbook with `release_marker: true` records its releases, and those in {} are: {}. Set it, and apply once.",
             project.config_name,
-            names(such_that(project, |_, playbook| playbook.is_marked()).iter().map(|(id, _)| id))
+            names(such_that(project, |_, playbook| playbook.has_release_marker()).iter().map(|(id, _)| id))
         )));
     }
     Ok(chosen)

@@ -4,24 +4,23 @@ use std::collections::BTreeSet;
 
 use indexmap::{IndexMap, IndexSet};
 
-use crate::model::release::{Entry, FORMAT, Marker};
+use crate::model::release::{Entry, FORMAT, ReleaseMarker};
 use crate::redact::Redactor;
-use crate::text::ranges;
-use crate::text::{names, short_commit};
+use crate::text::{names, ranges, short_commit};
 
 /// One playbook's markers, by host; or why a host's could not be had.
-pub struct Readings {
+pub struct MarkerReadings {
     pub playbook: String,
     /// The identity of the release that this checkout would apply.
     pub here: Option<String>,
-    pub hosts: IndexMap<String, Result<Marker, String>>,
+    pub hosts: IndexMap<String, Result<ReleaseMarker, String>>,
 }
 
 /// Parses a host's release marker. What is shown is redacted and cut, and what is acted on must be a digest.
-pub fn parse(text: Option<&str>, redactor: &Redactor) -> Result<Marker, String> {
-    let Some(text) = text else { return Ok(Marker { format: FORMAT, ..Marker::default() }) };
+pub fn parse(text: Option<&str>, redactor: &Redactor) -> Result<ReleaseMarker, String> {
+    let Some(text) = text else { return Ok(ReleaseMarker { format: FORMAT, ..ReleaseMarker::default() }) };
     let damaged = || "its marker is damaged. The next apply replaces it.".to_owned();
-    let mut marker: Marker = serde_json::from_str(text).map_err(|_| damaged())?;
+    let mut marker: ReleaseMarker = serde_json::from_str(text).map_err(|_| damaged())?;
     if marker.format != FORMAT {
         return Err(format!("its marker has format {}. Upgrade playgate.", marker.format));
     }
@@ -49,14 +48,14 @@ pub fn name(entry: &Entry) -> String {
         .map_or_else(|| entry.version.clone(), |id| format!("{} ({id})", entry.version))
 }
 
-impl Readings {
-    fn markers(&self) -> impl Iterator<Item = (&String, &Marker)> {
+impl MarkerReadings {
+    fn markers(&self) -> impl Iterator<Item = (&String, &ReleaseMarker)> {
         self.hosts.iter().filter_map(|(host, marker)| Some((host, marker.as_ref().ok()?)))
     }
 
     /// Whether every host finished the same release, and has begun none since.
     pub fn agree(&self) -> bool {
-        let settled = |marker: &Result<Marker, String>| {
+        let settled = |marker: &Result<ReleaseMarker, String>| {
             let marker = marker.as_ref().ok().filter(|marker| marker.unfinished.is_none())?;
             Some(marker.current.as_ref()?.identity().to_owned())
         };
@@ -91,11 +90,11 @@ impl Readings {
 
     /// A host that does not answer may be the one that the rollback missed.
     fn is_going_back(&self, latest: &Entry) -> bool {
-        let arrived = |marker: &Marker| {
+        let pushed_requests = |marker: &ReleaseMarker| {
             marker.unfinished.is_none()
                 && marker.current.iter().all(|entry| entry.identity() == latest.identity())
         };
-        latest.rollback && !self.hosts.values().all(|marker| marker.as_ref().is_ok_and(arrived))
+        latest.rollback && !self.hosts.values().all(|marker| marker.as_ref().is_ok_and(pushed_requests))
     }
 
     /// The release before `latest` or, if that is not everywhere, the one that the other hosts still run.
@@ -134,34 +133,34 @@ impl Readings {
     }
 }
 
-fn latest(all: &[Readings]) -> impl Iterator<Item = (&Readings, &Entry)> {
+fn latest(all: &[MarkerReadings]) -> impl Iterator<Item = (&MarkerReadings, &Entry)> {
     all.iter().filter_map(|one| Some((one, one.latest()?)))
 }
 
-fn newest(all: &[Readings]) -> Option<&Entry> {
+fn newest(all: &[MarkerReadings]) -> Option<&Entry> {
     latest(all).map(|(_, entry)| entry).max_by_key(|entry| &entry.time)
 }
 
 /// The playbooks that a rollback has yet to finish, or to begin.
-fn left_behind(all: &[Readings]) -> Vec<(&Readings, &Entry)> {
+fn left_behind(all: &[MarkerReadings]) -> Vec<(&MarkerReadings, &Entry)> {
     let Some(newest) = newest(all).filter(|entry| entry.rollback) else { return Vec::new() };
     let undone = newest.undoes.as_ref().filter(|origin| *origin != newest.origin());
     latest(all).filter(|(one, entry)| one.is_going_back(entry) || Some(entry.origin()) == undone).collect()
 }
 
 /// Whether a rollback has been begun and not finished.
-pub fn is_under_way(all: &[Readings]) -> bool {
+pub fn is_under_way(all: &[MarkerReadings]) -> bool {
     !left_behind(all).is_empty()
 }
 
 /// The origin of the release that a rollback would leave.
-pub fn leaving(all: &[Readings]) -> Option<String> {
+pub fn leaving(all: &[MarkerReadings]) -> Option<String> {
     let newest = newest(all)?;
     if is_under_way(all) { newest.undoes.clone() } else { Some(newest.origin().clone()) }
 }
 
 /// Where each playbook goes back to. One that the latest release did not change is left out.
-pub fn previous(all: &[Readings]) -> Result<Vec<(&String, &Entry)>, String> {
+pub fn previous(all: &[MarkerReadings]) -> Result<Vec<(&String, &Entry)>, String> {
     let newest = newest(all).ok_or("no host has a release marker. Name a commit with `--to`.")?;
     let mut due = left_behind(all);
     if due.is_empty() {
@@ -172,7 +171,7 @@ pub fn previous(all: &[Readings]) -> Result<Vec<(&String, &Entry)>, String> {
         .map(|(one, entry)| Ok((&one.playbook, one.before(entry)?)))
         .collect::<Result<_, String>>()?;
     // The bad release may have been undone already, or have failed before any host.
-    let landed = |one: &Readings| {
+    let landed = |one: &MarkerReadings| {
         one.here.as_ref().is_none_or(|here| one.entries().any(|entry| entry.identity() == here))
     };
     match found.first().filter(|_| !newest.rollback && !all.iter().any(landed)) {
@@ -186,15 +185,16 @@ pub fn previous(all: &[Readings]) -> Result<Vec<(&String, &Entry)>, String> {
 }
 
 /// The release's version, if that is a plain word on which the hosts agree. It becomes a variable on all of them.
-pub fn version<'a>(all: &[Readings], entry: &'a Entry) -> Option<&'a String> {
-    let same = all.iter().flat_map(Readings::entries).filter(|other| other.identity() == entry.identity());
+pub fn version<'a>(all: &[MarkerReadings], entry: &'a Entry) -> Option<&'a String> {
+    let same =
+        all.iter().flat_map(MarkerReadings::entries).filter(|other| other.identity() == entry.identity());
     let plain = entry.version.starts_with(char::is_alphanumeric)
         && entry.version.chars().all(|c| c.is_alphanumeric() || "._+-/".contains(c));
     (plain && same.into_iter().all(|other| other.version == entry.version)).then_some(&entry.version)
 }
 
 /// The playbooks that have had a release of this version or bundle digest, each with that release.
-pub fn called<'a>(all: &'a [Readings], wanted: &str) -> Result<Vec<(&'a String, &'a Entry)>, String> {
+pub fn called<'a>(all: &'a [MarkerReadings], wanted: &str) -> Result<Vec<(&'a String, &'a Entry)>, String> {
     let digits = wanted.trim_start_matches("sha256:");
     let fits = |entry: &&Entry| {
         entry.version == wanted
@@ -215,8 +215,8 @@ pub fn called<'a>(all: &'a [Readings], wanted: &str) -> Result<Vec<(&'a String, 
     Ok(found)
 }
 
-pub fn known(all: &[Readings]) -> String {
-    names(all.iter().flat_map(Readings::entries).map(|entry| &entry.version).collect::<IndexSet<_>>())
+pub fn known(all: &[MarkerReadings]) -> String {
+    names(all.iter().flat_map(MarkerReadings::entries).map(|entry| &entry.version).collect::<IndexSet<_>>())
 }
 
 #[cfg(test)]
@@ -225,7 +225,7 @@ mod tests {
 
     /// Each host as its releases, newest first: `3?` was begun, `3!` came by rollback, and `-` is none.
     /// A host that is `down` gives no answer.
-    fn readings(hosts: &[&str]) -> Readings {
+    fn readings(hosts: &[&str]) -> MarkerReadings {
         let entry = |word: &str| {
             let (version, rollback) = (word[..1].to_owned(), word.contains('!'));
             let time = if rollback { "9".into() } else { version.clone() };
@@ -239,14 +239,14 @@ mod tests {
             let (begun, mut done): (Vec<&str>, Vec<&str>) =
                 text.split(' ').filter(|word| *word != "-").partition(|word| word.contains('?'));
             let current = (!done.is_empty()).then(|| entry(done.remove(0)));
-            Ok(Marker {
+            Ok(ReleaseMarker {
                 format: 1,
                 current,
                 unfinished: begun.first().map(|word| entry(word)),
                 history: done.into_iter().map(entry).collect(),
             })
         };
-        Readings {
+        MarkerReadings {
             playbook: "site".into(),
             here: None,
             hosts: hosts.iter().enumerate().map(|(at, text)| (format!("h{at}"), marker(text))).collect(),
@@ -254,7 +254,7 @@ mod tests {
     }
 
     fn back(playbooks: &[&[&str]]) -> String {
-        let all: Vec<Readings> = playbooks.iter().map(|hosts| readings(hosts)).collect();
+        let all: Vec<MarkerReadings> = playbooks.iter().map(|hosts| readings(hosts)).collect();
         previous(&all)
             .map_or_else(|why| why, |found| found.iter().map(|(_, entry)| &*entry.version).collect())
     }

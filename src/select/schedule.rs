@@ -107,7 +107,7 @@ impl Schedule {
     }
 
     /// A schedule for reading the release markers of these playbooks.
-    pub fn of_markers(mode: Mode, project: &Project, chosen: &Chosen, filter: CliFilter) -> Self {
+    pub fn of_release_markers(mode: Mode, project: &Project, chosen: &Chosen, filter: CliFilter) -> Self {
         let mut schedule = Self { kind: RunKind::Rollback, mode, filter, ..Self::everything(project) };
         schedule
             .units
@@ -130,7 +130,7 @@ impl Schedule {
                 inputs::resolve(id, &optional.inputs, &Default::default(), inputs::Source::Person)
                     .unwrap_or_default(),
             );
-            let discovered = project.settings.discovered.markers.contains_key(id);
+            let discovered = project.settings.discovered.marker_files.contains_key(id);
             for unit in &mut units {
                 unit.late = discovered || unit.is_step() || unit.takes_from_elsewhere(project);
             }

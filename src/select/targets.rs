@@ -4,8 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use super::{HostSet, Schedule, Unit};
-use crate::model::event;
-use crate::model::event::{Outline, PlayOutline, Survey};
+use crate::model::event::{self, Outline, PlayOutline, Survey};
 
 /// What the survey found for one playbook.
 #[derive(Clone, Default)]

@@ -9,8 +9,7 @@ use crate::config::inputs::{self, Given};
 use crate::config::values::{At, List};
 use crate::config::{Hosts, Playbook, Project};
 use crate::error::Result;
-use crate::model::report::Requirements;
-use crate::model::report::{Bundle, Image};
+use crate::model::report::{Bundle, Image, Requirements};
 
 const WAIT_SECONDS: u64 = 300;
 
@@ -58,7 +57,7 @@ pub enum Part {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Builtin {
     Wait,
-    Marker,
+    ReleaseMarker,
     Doctor,
 }
 

@@ -2,8 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use super::{Part, Schedule, Unit};
-use super::{Surveyed, Targets};
+use super::{Part, Schedule, Surveyed, Targets, Unit};
 use crate::config::rollout::{Rollout, Share};
 use crate::model::report::Wave;
 use crate::text::suggestion;

@@ -55,7 +55,7 @@ impl Console {
         let title = inert(title);
         match self.forge {
             Some(Forge::Gitlab) => {
-                print(&format!("{}[collapsed=true]\r\x1b[0K{title}\n", marker("start", name)))
+                print(&format!("{}[collapsed=true]\r\x1b[0K{title}\n", section_marker("start", name)))
             }
             Some(Forge::Github) => print(&format!("::group::{}\n", escape(&title))),
             None => self.say(&format!("── {title}"), Some(BOLD)),
@@ -64,7 +64,7 @@ impl Console {
 
     pub fn close_section(&self, name: &str) {
         match self.forge {
-            Some(Forge::Gitlab) => print(&format!("{}\r\x1b[0K\n", marker("end", name))),
+            Some(Forge::Gitlab) => print(&format!("{}\r\x1b[0K\n", section_marker("end", name))),
             Some(Forge::Github) => print("::endgroup::\n"),
             None => {}
         }
@@ -83,7 +83,7 @@ impl Console {
     }
 }
 
-fn marker(edge: &str, name: &str) -> String {
+fn section_marker(edge: &str, name: &str) -> String {
     let name = name.replace(|c: char| !c.is_ascii_alphanumeric() && !"_.-".contains(c), "_");
     format!("\x1b[0Ksection_{edge}:{}:playgate_{name}", jiff::Timestamp::now().as_second())
 }

@@ -79,7 +79,7 @@ impl Baseline {
     }
 
     /// Makes the project's rules as strict as the base's, and notes in `outcomes` where they were not.
-    pub fn hold(
+    pub fn tighten(
         &self,
         invocation: &Invocation,
         config: &Config,
@@ -88,7 +88,7 @@ impl Baseline {
     ) {
         let default_branch = invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref());
         outcomes.checks.loosened.extend(
-            self.config.iter().flat_map(|base| stricter::hold(project, config, base, default_branch)),
+            self.config.iter().flat_map(|base| stricter::tighten(project, config, base, default_branch)),
         );
     }
 

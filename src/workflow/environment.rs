@@ -8,7 +8,7 @@ use async_trait::async_trait;
 
 use super::baseline::Baseline;
 use super::invocation::Invocation;
-use super::preconditions::{self, Job, ReviewedPlan, Standing};
+use super::preconditions::{self, Clearance, Job, ReviewedPlan};
 use super::{apply, locks, newest, overrides, plan, release, try_gate};
 use crate::ansible::{Log, Session};
 use crate::ci::Context;
@@ -65,14 +65,14 @@ impl Environment<'_> {
         schedule: &mut Schedule,
         key: Option<Key>,
         outcomes: &mut Outcomes,
-    ) -> Result<Standing> {
+    ) -> Result<Clearance> {
         let Self { invocation, request, config, baseline, .. } = *self;
         let job = Job { invocation, request, config, baseline };
-        let standing = invocation
+        let clearance = invocation
             .signals()?
             .unless_stopped(preconditions::check(&job, schedule, session, outcomes))
             .await?;
-        if let Standing::Allowed(_) = standing {
+        if let Clearance::Allowed(_) = clearance {
             schedule
                 .units
                 .iter()
@@ -84,7 +84,7 @@ impl Environment<'_> {
             outcomes.source.commit = schedule.release.commit.clone();
             outcomes.source.release = Some(Release::from(&schedule.release));
         }
-        Ok(standing)
+        Ok(clearance)
     }
 
     /// Plans or applies.
@@ -111,7 +111,7 @@ impl Environment<'_> {
         session
             .log
             .warnings
-            .extend(try_gate::end_hold(self.invocation, self.project, schedule, outcomes).await);
+            .extend(try_gate::end_try_hold(self.invocation, self.project, schedule, outcomes).await);
         Ok(())
     }
 

@@ -16,20 +16,19 @@ use crate::model::report::{Forge, Report};
 use crate::policy::exposure::Exposure;
 use crate::policy::keys::Key;
 use crate::process::{Signals, Supervisor};
-use crate::publish::{Publisher, Push, Reach};
+use crate::publish::{ForgeClient, Publisher, Push};
 use crate::secrets;
-use crate::select::Surveyed;
-use crate::select::{CliFilter, Schedule};
+use crate::select::{CliFilter, Schedule, Surveyed};
 use crate::system::console::Console;
 use crate::system::env::Env;
 use crate::text::fingerprint;
 
 pub const CONFIG: &str = "playgate.yml";
 /// The time-out for the forge after a cancel, when the job has seconds left to live.
-const CANCELLED_PATIENCE: Duration = Duration::from_secs(4);
+const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_secs(4);
 
 /// The time kept before the job's deadline for the report, the comment and the upload of the artifacts.
-const LAST_ERRANDS: Duration = Duration::from_secs(90);
+const TIME_TO_REPORT: Duration = Duration::from_secs(90);
 
 pub struct Invocation {
     /// The command as it was typed, such as `ci`.
@@ -42,7 +41,7 @@ pub struct Invocation {
     pub id: String,
     passwords: Passwords,
     heartbeat: Duration,
-    patience: Duration,
+    timeout: Duration,
     /// Caught only once they are needed: a command that waits on stdin must die of Ctrl-C as usual.
     signals: OnceCell<Signals>,
     pub push: Push,
@@ -93,7 +92,7 @@ impl Invocation {
                 ..Passwords::default()
             },
             heartbeat: time("PLAYGATE_HEARTBEAT", 30)?,
-            patience: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
+            timeout: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
             signals: OnceCell::new(),
             push: Push::default(),
             public: OnceCell::new(),
@@ -204,7 +203,7 @@ impl Invocation {
             return;
         };
         tokio::spawn(async move {
-            tokio::time::sleep(left - LAST_ERRANDS.min(left / 4)).await;
+            tokio::time::sleep(left - TIME_TO_REPORT.min(left / 4)).await;
             console.warn("the job is about to reach its time limit, so playgate stops and writes its report. Raise the job's `timeout`.");
             let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
         });
@@ -267,9 +266,9 @@ impl Invocation {
         .await
     }
 
-    pub fn forge(&self, project: Option<&Project>) -> Option<Reach<'_>> {
+    pub fn forge(&self, project: Option<&Project>) -> Option<ForgeClient<'_>> {
         let author = project.and_then(|project| project.report.author.clone());
-        Some(Reach { author, ..self.reach(self.ci.as_ref()?, &self.env) })
+        Some(ForgeClient { author, ..self.forge_client(self.ci.as_ref()?, &self.env) })
     }
 
     /// What stands for a job's context and variables on a laptop. `forge` is for a remote that does not tell.
@@ -279,10 +278,10 @@ impl Invocation {
         Some(Remote::of(repository)?.context(forge, &remote::default_branch(repository), &self.env))
     }
 
-    pub fn reach<'a>(&'a self, ci: &'a Context, env: &'a Env) -> Reach<'a> {
+    pub fn forge_client<'a>(&'a self, ci: &'a Context, env: &'a Env) -> ForgeClient<'a> {
         let cancelled = self.signals.get().is_some_and(|signals| signals.first().is_some());
-        let patience = if cancelled { self.patience.min(CANCELLED_PATIENCE) } else { self.patience };
-        Reach { ci, env, author: None, patience, push: &self.push }
+        let timeout = if cancelled { self.timeout.min(TIMEOUT_AFTER_CANCEL) } else { self.timeout };
+        ForgeClient { ci, env, author: None, timeout, push: &self.push }
     }
 
     /// Posts the report on the forge, unless a further signal comes.

@@ -8,7 +8,7 @@ use crate::git::Git;
 use crate::model::commit::Commit;
 use crate::model::intent::RunKind;
 use crate::model::report::Mode;
-use crate::publish::Reach;
+use crate::publish::ForgeClient;
 use crate::select::Schedule;
 use crate::text::short_commit;
 
@@ -55,7 +55,7 @@ fn refused(why: String) -> Error {
 }
 
 struct Job<'a> {
-    forge: Reach<'a>,
+    forge: ForgeClient<'a>,
     git: Option<Git<'a>>,
     commit: &'a str,
 }
@@ -122,7 +122,7 @@ impl Job<'_> {
         for variable in forge::token_variables(self.forge.ci.forge) {
             if env.has(variable) && answer.as_ref().is_err_and(Fault::is_refusal) {
                 env.retain(|name| name != variable);
-                let next = Reach { env: &env, author: None, ..self.forge }.ask(&call).await;
+                let next = ForgeClient { env: &env, author: None, ..self.forge }.ask(&call).await;
                 answer = next.or(answer);
             }
         }

@@ -21,8 +21,8 @@ pub fn described(overrides: &Overrides) -> Vec<String> {
     });
     let flag = |name: &str, value: &String| command_line(&[name.into(), value.clone()]);
     (variables.map(|names| format!("-e {names}")))
-        .chain(overrides.course.inventory.iter().map(|source| flag("-i", source)))
-        .chain(overrides.course.start_at_task.iter().map(|task| flag("--start-at-task", task)))
+        .chain(overrides.selection.inventory.iter().map(|source| flag("-i", source)))
+        .chain(overrides.selection.start_at_task.iter().map(|task| flag("--start-at-task", task)))
         .collect()
 }
 
@@ -35,7 +35,7 @@ pub fn inventory(overrides: &Overrides, cwd: &Path) -> Result<Option<At<List>>> 
             "`-i {typed}`: there is no such file or folder. For a list of hosts, end it with a comma."
         ))),
     };
-    let sources = overrides.course.inventory.iter().map(source).collect::<Result<Vec<_>>>()?;
+    let sources = overrides.selection.inventory.iter().map(source).collect::<Result<Vec<_>>>()?;
     Ok((!sources.is_empty()).then_some(At { value: List(sources.into()), line: 0 }))
 }
 

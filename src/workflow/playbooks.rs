@@ -1,7 +1,7 @@
 //! The usual workflow: plans or applies the checkout's converge set, a runbook, or an event's playbooks.
 
 use super::environment::{Environment, LazySession};
-use super::preconditions::Standing;
+use super::preconditions::Clearance;
 use super::{baseline, event, inputs, keyless, try_gate};
 use crate::cli::PlanOptions;
 use crate::error::Result;
@@ -41,7 +41,7 @@ pub async fn run(
             let options = Options { shard, base, against_base, affected, sample, rehearse, verify };
             let mut pipeline = Pipeline::build(schedule(environment, intent, outcomes)?, &options)?;
             let session = environment.open(lazy)?;
-            if let Standing::Allowed(reviewed) =
+            if let Clearance::Allowed(reviewed) =
                 environment.prepare(session, &mut pipeline.schedule, key, outcomes).await?
             {
                 environment.execute(session, &pipeline, reviewed, outcomes).await?;
@@ -59,7 +59,7 @@ fn schedule(
     let Environment { invocation, request, project, .. } = *environment;
     let chosen = playbooks::choose(project, &kind, &request.ids)?;
     let filter =
-        CliFilter { start_at: request.overrides.course.start_at_task.clone(), ..invocation.filter()? };
+        CliFilter { start_at: request.overrides.selection.start_at_task.clone(), ..invocation.filter()? };
     let units = match &kind {
         RunKind::Runbook(_) => inputs::of_runbook(invocation, chosen[0], &request.inputs, outcomes)?,
         RunKind::Event(name) => {

@@ -11,9 +11,8 @@ use crate::forge::Api;
 use crate::forge::sticky::{self, Digests};
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Violation};
-use crate::publish::Arrived;
-use crate::report::artifacts;
-use crate::report::marker;
+use crate::publish::PushedRequests;
+use crate::report::{artifacts, comment_marker};
 use crate::results::digest::Digest;
 use crate::results::outcome::{Outcomes, Skip};
 use crate::select::Schedule;
@@ -42,7 +41,7 @@ pub struct Job<'a> {
     pub baseline: &'a Baseline,
 }
 
-pub enum Standing {
+pub enum Clearance {
     Allowed(Option<ReviewedPlan>),
     /// `outcomes` has the refusals, or the reason for a skip.
     Stopped,
@@ -53,7 +52,7 @@ pub async fn check(
     schedule: &Schedule,
     session: &mut Session,
     outcomes: &mut Outcomes,
-) -> Result<Standing> {
+) -> Result<Clearance> {
     let Job { invocation, request, config, baseline } = *job;
     let project = &schedule.project;
     if matches!(schedule.kind, RunKind::Converge | RunKind::Drift)
@@ -62,7 +61,7 @@ pub async fn check(
     {
         if schedule.kind == RunKind::Drift {
             outcomes.skip = Some(Skip { why: format!("{hold}."), fails: false });
-            return Ok(Standing::Stopped);
+            return Ok(Clearance::Stopped);
         }
         session
             .log
@@ -70,7 +69,7 @@ pub async fn check(
     }
     if schedule.mode == Mode::Plan {
         session.log.warnings.extend(baseline.check(invocation, Mode::Plan)?);
-        return Ok(Standing::Allowed(None));
+        return Ok(Clearance::Allowed(None));
     }
     let overridden = check_freeze(invocation, schedule).await?;
     newest::check(invocation, config, schedule, session.git().ok()).await?;
@@ -80,7 +79,7 @@ pub async fn check(
         outcomes.checks.freeze_override = Some(reason);
     }
     if schedule.kind != RunKind::Converge {
-        return Ok(Standing::Allowed(None));
+        return Ok(Clearance::Allowed(None));
     }
     let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
     let mut refusals =
@@ -93,7 +92,11 @@ pub async fn check(
         refusals.push(Violation { rule: "gate.match_plan".into(), message });
     }
     (outcomes.checks.approved_by, outcomes.checks.refusals) = (by, refusals);
-    Ok(if outcomes.checks.refusals.is_empty() { Standing::Allowed(reviewed.ok()) } else { Standing::Stopped })
+    Ok(if outcomes.checks.refusals.is_empty() {
+        Clearance::Allowed(reviewed.ok())
+    } else {
+        Clearance::Stopped
+    })
 }
 
 struct Override {
@@ -124,10 +127,9 @@ async fn frozen(invocation: &Invocation, schedule: &Schedule) -> Option<String> 
     }
     // GitLab's freeze is about deployments, which a plain runbook is not.
     let deploys = !matches!(schedule.kind, RunKind::Runbook(_))
-        || schedule
-            .units
-            .iter()
-            .any(|unit| unit.playbook.converge || unit.playbook.rolls_out() || unit.playbook.is_marked());
+        || schedule.units.iter().any(|unit| {
+            unit.playbook.converge || unit.playbook.rolls_out() || unit.playbook.has_release_marker()
+        });
     let forge = invocation.forge(Some(project)).filter(|forge| forge.ci.frozen && deploys)?;
     let windows = forge.ask(async |api| api.freezes().await).await.unwrap_or_default();
     let end = freeze::active(&windows, now)
@@ -147,7 +149,7 @@ async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approva
     let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
     let mut by = IndexSet::new();
     let lack = async |api: &dyn Api| {
-        let Arrived { requests, gap } = forge.arrived(api).await?;
+        let PushedRequests { requests, gap } = forge.pushed_requests(api).await?;
         for merged in &requests {
             let people = api.approvers(merged).await?;
             let had = people.len();
@@ -191,7 +193,7 @@ async fn reviewed(
         ));
     };
     let plan = artifacts::report(&artifacts::as_before_the_run(path, &invocation.out()))?;
-    if !marker::is_reviewable(&plan) || plan.environment != project.environment {
+    if !comment_marker::is_reviewable(&plan) || plan.environment != project.environment {
         let path = path.display();
         return Err(Error::usage(format!(
             "{path} is not a finished, whole plan of this environment as the config has it. Give the report.json of `playgate plan`."
@@ -220,7 +222,7 @@ async fn on_the_forge(
     let (_, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
     let environment = project.environment.as_deref().unwrap_or_default();
     let call = async |api: &dyn Api| {
-        let Arrived { requests, gap } = forge.arrived(api).await?;
+        let PushedRequests { requests, gap } = forge.pushed_requests(api).await?;
         let mut all: Option<(String, Digests)> = None;
         for merged in requests {
             let head = merged.last_commit(api).await?;

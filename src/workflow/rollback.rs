@@ -5,20 +5,20 @@ use std::collections::BTreeSet;
 use indexmap::IndexSet;
 
 use super::environment::{Environment, LazySession};
-use super::preconditions::Standing;
+use super::preconditions::Clearance;
 use crate::ansible::{InspectMode, Session};
 use crate::bundle;
 use crate::config::bundle::Sha256;
 use crate::config::{Playbook, Project, file};
 use crate::engine::base::{self, Checkout, StandIn};
-use crate::engine::{self, markers, workspace};
+use crate::engine::{self, release_markers, workspace};
 use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
 use crate::model::release::Entry;
 use crate::model::report::Mode;
 use crate::policy::pipeline::{self, Options, Pipeline};
 use crate::results::outcome::Outcomes;
-use crate::select::releases::{self, Readings};
+use crate::select::releases::{self, MarkerReadings};
 use crate::select::{self, Schedule, Surveyed, playbooks, waves};
 use crate::text::{names, ranges, short_commit};
 
@@ -33,15 +33,15 @@ pub async fn run(
     let Environment { invocation, request, project, .. } = *environment;
     let key = environment.decide(&request.asked, invocation.ci.as_ref())?.key()?;
     let chosen = playbooks::choose(project, &RunKind::Rollback, &request.ids)?;
-    let mut today = Schedule::of_markers(mode, project, &chosen, invocation.filter()?);
+    let mut today = Schedule::of_release_markers(mode, project, &chosen, invocation.filter()?);
     let hooks = pipeline::hooks(&today)?;
     invocation
         .refuse_shards("a rollback must hear from every host, so it cannot be sharded. Run it in one job.")?;
     let session = environment.open(lazy)?;
-    if let Standing::Stopped = environment.prepare(session, &mut today, key, outcomes).await? {
+    if let Clearance::Stopped = environment.prepare(session, &mut today, key, outcomes).await? {
         return Ok(());
     }
-    let (readings, surveyed) = markers::read(session, &today, InspectMode::LookAtEndpoints).await?;
+    let (readings, surveyed) = release_markers::read(session, &today, InspectMode::LookAtEndpoints).await?;
     for one in &readings {
         let silent =
             Vec::from_iter(one.hosts.iter().filter(|(_, marker)| marker.is_err()).map(|(host, _)| host));
@@ -60,7 +60,7 @@ pub async fn run(
 struct Rollback<'a> {
     /// The playbooks that may go back, as the checkout has them.
     today: &'a Schedule,
-    readings: &'a [Readings],
+    readings: &'a [MarkerReadings],
     surveyed: &'a [Surveyed],
     wanted: Option<&'a str>,
     branch: Option<&'a str>,
@@ -95,7 +95,7 @@ impl Rollback<'_> {
         for unit in self.today.units.iter().filter(|unit| !unit.is_check_or_undo()) {
             let target = targets.iter().find(|(id, _)| *id == unit.owner).map(|(_, entry)| entry);
             if units.iter().any(|known: &select::Unit| known.owner == unit.owner)
-                || (target.is_none() && unit.playbook.is_marked())
+                || (target.is_none() && unit.playbook.has_release_marker())
             {
                 continue;
             }

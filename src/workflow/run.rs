@@ -103,7 +103,7 @@ async fn each(
             project.clone(),
             Outcomes { intent: heading::presumed_intent(invocation, &request.asked), ..Outcomes::default() },
         );
-        baseline.hold(invocation, config, &mut project, &mut presumed);
+        baseline.tighten(invocation, config, &mut project, &mut presumed);
         let (project, baseline) = (&project, &baseline);
         let folder = project.environment.as_deref().filter(|_| projects.len() > 1);
         let mut heading = heading::of(invocation, request);

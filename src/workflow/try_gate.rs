@@ -2,14 +2,14 @@
 
 use super::invocation::Invocation;
 use crate::config::Project;
-use crate::forge::hold::{self, Hold};
+use crate::forge::try_hold::{self, TryHold};
 use crate::forge::{Answer, Api, Merged, Place, State, sticky};
 use crate::model::intent::RunKind;
 use crate::model::report::{Forge, Violation};
 use crate::policy::gate::REQUIRE_TRY;
-use crate::publish::Arrived;
+use crate::publish::PushedRequests;
+use crate::report::comment_marker;
 use crate::report::markdown::code;
-use crate::report::marker;
 use crate::results::outcome::Outcomes;
 use crate::select::Schedule;
 use crate::text::short_commit;
@@ -22,13 +22,13 @@ pub async fn untried(invocation: &Invocation, project: &Project) -> Option<Viola
         return None;
     }
     let lack = async |api: &dyn Api| -> Answer<Option<String>> {
-        let Arrived { requests, gap } = match request.map(|request| (request.number, request.queued)) {
-            Some((Some(number), queued)) => Arrived {
+        let PushedRequests { requests, gap } = match request.map(|request| (request.number, request.queued)) {
+            Some((Some(number), queued)) => PushedRequests {
                 requests: vec![Merged { number, head: ci.commit.clone().filter(|_| !queued) }],
                 gap: None,
             },
             Some((None, _)) => return Ok(Some("this commit came from no request".into())),
-            None => forge.arrived(api).await?,
+            None => forge.pushed_requests(api).await?,
         };
         for one in requests {
             if let Some(lack) =
@@ -54,9 +54,9 @@ pub async fn untried(invocation: &Invocation, project: &Project) -> Option<Viola
 
 async fn lack_of_a_try(api: &dyn Api, number: u64, head: &str, environment: &str) -> Answer<Option<String>> {
     let posts = sticky::ours(api, Place::Request(number), &api.me().await?).await?;
-    let tries = posts
-        .iter()
-        .filter(|(_, one)| one.kind == marker::TRY && one.environment == environment && one.commit == head);
+    let tries = posts.iter().filter(|(_, one)| {
+        one.kind == comment_marker::TRY && one.environment == environment && one.commit == head
+    });
     Ok(match tries.max_by_key(|(_, one)| one.order) {
         Some((_, last)) if last.passed => None,
         Some(_) => Some(format!("the try of `{}` in `{environment}` did not pass whole", short_commit(head))),
@@ -65,7 +65,7 @@ async fn lack_of_a_try(api: &dyn Api, number: u64, head: &str, environment: &str
 }
 
 /// Frees the environment, if this apply has replaced whatever was tried on every host. Returns a warning.
-pub async fn end_hold(
+pub async fn end_try_hold(
     invocation: &Invocation,
     project: &Project,
     schedule: &Schedule,
@@ -81,9 +81,9 @@ pub async fn end_hold(
     let (name, forge) =
         (project.environment.as_ref().filter(|_| project.allows_tries())?, invocation.forge(Some(project))?);
     let end = async |api: &dyn Api| {
-        let Some(hold) = hold::find(api, name).await? else { return Ok(None) };
+        let Some(hold) = try_hold::find(api, name).await? else { return Ok(None) };
         let is_open = api.request(hold.request).await.is_ok_and(|request| request.state == State::Open);
-        hold::free(api, name, hold.request).await?;
+        try_hold::free(api, name, hold.request).await?;
         if !is_open {
             return Ok(None);
         }
@@ -107,11 +107,11 @@ pub async fn end_hold(
 }
 
 /// Nothing if the forge cannot be asked. The request that this job is about holds nothing against it.
-pub async fn held(invocation: &Invocation, project: &Project) -> Option<Hold> {
+pub async fn held(invocation: &Invocation, project: &Project) -> Option<TryHold> {
     let (name, forge) =
         (project.environment.as_ref().filter(|_| project.allows_tries())?, invocation.forge(Some(project))?);
-    let find = async |api: &dyn Api| match hold::find(api, name).await? {
-        Some(hold) if hold.lapse(api).await? != Some(hold::Lapse::Merged) => Ok(Some(hold)),
+    let find = async |api: &dyn Api| match try_hold::find(api, name).await? {
+        Some(hold) if hold.lapse(api).await? != Some(try_hold::Lapse::Merged) => Ok(Some(hold)),
         _ => Ok(None),
     };
     let own = forge.ci.request().and_then(|request| request.number);

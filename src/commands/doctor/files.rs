@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::checklist::Checklist;
-use crate::commands::init::needs::{self, Holder};
+use crate::commands::init::needs::{self, UsedBy};
 use crate::commands::init::owned::Site;
 use crate::config::{Config, Project};
 use crate::model::report::Forge;
@@ -48,7 +48,7 @@ pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Proje
     let needs = needs::of(projects);
     let unpassed = needs.iter().filter(|need| {
         forge == Forge::Github
-            && need.holder != Holder::Token
+            && need.used_by != UsedBy::Token
             && !need.names.iter().any(|name| pipeline.contains(name))
     });
     if let unpassed @ [_, ..] = &Vec::from_iter(unpassed.map(|need| &need.names[0]))[..] {

@@ -1,19 +1,19 @@
 //! The token, the variables and the required check, as far as the token may see them.
 
 use super::checklist::Checklist;
-use crate::commands::init::needs::{self, Holder, Need};
+use crate::commands::init::needs::{self, Need, UsedBy};
 use crate::config::Project;
 use crate::forge::setup::{self, Requirement, Token, Variable};
 use crate::forge::{self, Place};
 use crate::model::report::Forge;
-use crate::publish::Reach;
+use crate::publish::ForgeClient;
 use crate::text::names;
 use crate::workflow::invocation::Invocation;
 
 pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], checks: &mut Checklist) {
     let own = invocation.remote(Some(kind));
     let Some(forge) =
-        invocation.forge(None).or_else(|| own.as_ref().map(|(ci, env)| invocation.reach(ci, env)))
+        invocation.forge(None).or_else(|| own.as_ref().map(|(ci, env)| invocation.forge_client(ci, env)))
     else {
         return checks.unknown(
             "Token",
@@ -49,7 +49,7 @@ pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], c
         Ok(variables) => {
             let needs = needs::of(projects)
                 .into_iter()
-                .filter(|need| kind == Forge::Gitlab || need.holder != Holder::Token);
+                .filter(|need| kind == Forge::Gitlab || need.used_by != UsedBy::Token);
             let tried = Vec::from_iter(
                 projects.iter().filter(|one| one.allows_tries()).filter_map(|one| one.environment.as_ref()),
             );
@@ -99,7 +99,7 @@ fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge
     let Some(name) = found.first().map(|one| &one.name) else {
         let text =
             format!("`{}` is not set, as far as the token can see. {}", need.name(forge), need.advice(forge));
-        return if need.holder == Holder::Plans {
+        return if need.used_by == UsedBy::Plans {
             checks.warn(TOPIC, &text)
         } else {
             checks.fail(TOPIC, &text)
@@ -115,24 +115,24 @@ fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge
     };
     let unserved = need.deployments.iter().filter(|name| !serves(name));
     let (unserved, advice) = (Vec::from_iter(unserved), need.advice(forge));
-    match need.holder {
-        Holder::Applies if found.iter().any(|one| one.open_to_branches) => {
+    match need.used_by {
+        UsedBy::Applies if found.iter().any(|one| one.open_to_branches) => {
             checks.fail(TOPIC, &format!("Whoever can push a branch can read `{name}`. {advice}"))
         }
-        Holder::Applies
+        UsedBy::Applies
             if !tried.iter().any(|name| need.deployments.contains(*name))
                 && tried.iter().any(|name| serves(name)) =>
         {
             checks.fail(TOPIC, &format!("The job of a try gets `{name}`, and so refuses to run. {advice}"))
         }
-        Holder::Applies if !unserved.is_empty() => checks.fail(
+        UsedBy::Applies if !unserved.is_empty() => checks.fail(
             TOPIC,
             &format!("The jobs of the environment {} do not get `{name}`. {advice}", names(unserved)),
         ),
-        Holder::Plans | Holder::Token if !reaches_requests => {
+        UsedBy::Plans | UsedBy::Token if !reaches_requests => {
             checks.fail(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
         }
-        Holder::Both if !reaches_requests => {
+        UsedBy::Both if !reaches_requests => {
             checks.warn(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
         }
         _ if found.iter().any(|one| !one.masked) => {
@@ -142,7 +142,7 @@ fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge
     }
 }
 
-async fn check_branch(forge: &Reach<'_>, branch: &str, checks: &mut Checklist) {
+async fn check_branch(forge: &ForgeClient<'_>, branch: &str, checks: &mut Checklist) {
     let kind = forge.ci.forge;
     let unseen = |fault| {
         format!(

@@ -1,12 +1,12 @@
 //! `playgate doctor`: why a pipeline will not work, before it is pushed. It changes nothing.
 
-mod borrowed;
 mod checklist;
 mod environment;
 mod files;
 mod forge;
 mod hosts;
 mod project;
+mod requirements;
 
 use crate::ci::remote;
 use crate::config::{Config, Project};

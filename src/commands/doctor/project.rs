@@ -33,7 +33,7 @@ pub async fn check(environment: &Environment<'_>, checks: &mut Checklist) -> Res
         }
         Ok(()) => {}
     }
-    super::borrowed::check(environment, &found.used, checks);
+    super::requirements::check(environment, &found.used, checks);
     found
         .unaddressed
         .iter()

@@ -2,9 +2,9 @@
 
 use indexmap::IndexSet;
 
-use super::needs::{self, Holder};
+use super::needs::{self, UsedBy};
 use super::wiring::{
-    ANSIBLE_VERSION, Files, VENDORED, Wiring, has_markers, job_name, list, quote, runbooks, shipped,
+    ANSIBLE_VERSION, Files, VENDORED, Wiring, has_release_markers, job_name, list, quote, runbooks, shipped,
 };
 use crate::config::Project;
 
@@ -24,7 +24,7 @@ pub fn workflows(wiring: &Wiring) -> Files {
         ("playgate-events", shipped!("ci-templates/github/playgate-events.yml"), |one| {
             !one.events().is_empty()
         }),
-        ("playgate-rollback", shipped!("ci-templates/github/playgate-rollback.yml"), has_markers),
+        ("playgate-rollback", shipped!("ci-templates/github/playgate-rollback.yml"), has_release_markers),
     ];
     let workflows = templates.into_iter().filter_map(|(name, template, wanted)| {
         let projects = Vec::from_iter(wiring.projects.iter().filter(|project| wanted(project)));
@@ -191,12 +191,12 @@ fn installation(wiring: &Wiring, usual: &str) -> Vec<String> {
 fn secrets(wiring: &Wiring, deployed: Option<&Project>) -> Vec<String> {
     let of_project = |project: &Project| {
         let needs = needs::of(std::slice::from_ref(project));
-        let plans_apart = deployed.is_none() && needs.iter().any(|need| need.holder == Holder::Plans);
-        let withheld = if plans_apart { Holder::Applies } else { Holder::Plans };
+        let plans_apart = deployed.is_none() && needs.iter().any(|need| need.used_by == UsedBy::Plans);
+        let withheld = if plans_apart { UsedBy::Applies } else { UsedBy::Plans };
         Vec::from_iter(
             needs
                 .iter()
-                .filter(|need| ![withheld, Holder::Token].contains(&need.holder))
+                .filter(|need| ![withheld, UsedBy::Token].contains(&need.used_by))
                 .flat_map(|need| need.passed()),
         )
     };

@@ -1,6 +1,8 @@
 //! GitLab's templates, and the pipeline that includes them.
 
-use super::wiring::{Files, REQUIREMENTS, VENDORED, Wiring, has_markers, list, quote, runbooks, shipped};
+use super::wiring::{
+    Files, REQUIREMENTS, VENDORED, Wiring, has_release_markers, list, quote, runbooks, shipped,
+};
 use crate::config::Project;
 
 pub struct Pipeline {
@@ -38,7 +40,11 @@ pub fn pipeline(wiring: &Wiring) -> Pipeline {
         ("playgate", shipped!("ci-templates/gitlab/playgate.yml"), true),
         ("playgate-runbook", shipped!("ci-templates/gitlab/playgate-runbook.yml"), true),
         ("playgate-events", shipped!("ci-templates/gitlab/playgate-events.yml"), has_events),
-        ("playgate-rollback", shipped!("ci-templates/gitlab/playgate-rollback.yml"), any(has_markers)),
+        (
+            "playgate-rollback",
+            shipped!("ci-templates/gitlab/playgate-rollback.yml"),
+            any(has_release_markers),
+        ),
         ("playgate-try", shipped!("ci-templates/gitlab/playgate-try.yml"), !wiring.tried.is_empty()),
     ];
     let files = templates
@@ -48,7 +54,7 @@ pub fn pipeline(wiring: &Wiring) -> Pipeline {
     let has_inputs = any(|project| runbooks(project).any(|id| !project.playbooks[id].inputs.is_empty()));
     let fields = [
         (RUNBOOK_INPUTS, has_inputs),
-        (ROLLBACK_TO, any(has_markers)),
+        (ROLLBACK_TO, any(has_release_markers)),
         (TRY, !wiring.tried.is_empty()),
         (EVENT, has_events),
         (PAYLOAD, has_events),
@@ -109,7 +115,7 @@ fn includes(wiring: &Wiring, project: &Project) -> String {
     let runbooks =
         runbooks(project).map(|id| entry("playgate-runbook", vec![format!("runbook: {}", quote(id))]));
     let events = (!project.events().is_empty()).then(|| entry("playgate-events", Vec::new()));
-    let rollback = has_markers(project).then(|| entry("playgate-rollback", Vec::new()));
+    let rollback = has_release_markers(project).then(|| entry("playgate-rollback", Vec::new()));
     [entry("playgate", inputs(wiring, project))]
         .into_iter()
         .chain(runbooks)

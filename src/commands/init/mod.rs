@@ -27,7 +27,7 @@ use crate::system::console::Console;
 use crate::text::{count, names};
 use crate::workflow::invocation::{self, Invocation};
 use indexmap::IndexMap;
-use needs::Holder;
+use needs::UsedBy;
 use wiring::Wiring;
 
 const REPLACED: &str = ".playgate/replaced";
@@ -247,7 +247,9 @@ fn what_the_config_lacks(config: &Config) -> impl Iterator<Item = String> {
 
 fn variables(forge: Forge, projects: &[Project]) -> String {
     let needs = Vec::from_iter(
-        needs::of(projects).into_iter().filter(|need| forge == Forge::Gitlab || need.holder != Holder::Token),
+        needs::of(projects)
+            .into_iter()
+            .filter(|need| forge == Forge::Gitlab || need.used_by != UsedBy::Token),
     );
     let rows: String = needs
         .iter()
@@ -265,7 +267,7 @@ fn variables(forge: Forge, projects: &[Project]) -> String {
         _ if needs.is_empty() => "No variable is needed.".into(),
         Forge::Gitlab => format!("Set these under Settings > CI/CD > Variables:{rows}"),
         Forge::Github => {
-            let note = needs.iter().any(|need| need.holder == Holder::Applies).then_some(free_plan);
+            let note = needs.iter().any(|need| need.used_by == UsedBy::Applies).then_some(free_plan);
             format!(
                 "Set these under Settings > Secrets and variables > Actions:{rows}{}",
                 note.unwrap_or_default()

@@ -7,7 +7,7 @@ use crate::model::report::{Forge, Mode};
 use crate::policy::keys::{KeyFrom, keys};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Holder {
+pub enum UsedBy {
     Applies,
     Plans,
     Both,
@@ -18,7 +18,7 @@ pub enum Holder {
 pub struct Need {
     /// The names that the variable may have. Any one is enough.
     pub names: Vec<String>,
-    pub holder: Holder,
+    pub used_by: UsedBy,
     is_key: bool,
     /// The forge's environments whose jobs use it.
     pub deployments: IndexSet<String>,
@@ -34,48 +34,48 @@ pub fn deployment(project: &Project, all: &[Project]) -> String {
 pub fn of(projects: &[Project]) -> Vec<Need> {
     let mut all: IndexMap<String, Need> = IndexMap::new();
     for project in projects {
-        for (names, holder, is_key) in of_project(project) {
+        for (names, used_by, is_key) in of_project(project) {
             let need = all.entry(names[0].clone()).or_insert(Need {
                 names,
-                holder,
+                used_by,
                 is_key,
                 deployments: IndexSet::new(),
             });
-            need.holder = if need.holder == holder { holder } else { Holder::Both };
+            need.used_by = if need.used_by == used_by { used_by } else { UsedBy::Both };
             need.deployments.insert(deployment(project, projects));
         }
     }
     let names = crate::forge::token_variables(Forge::Gitlab).map(Into::into).into();
     all.into_values()
-        .chain([Need { names, holder: Holder::Token, is_key: false, deployments: IndexSet::new() }])
+        .chain([Need { names, used_by: UsedBy::Token, is_key: false, deployments: IndexSet::new() }])
         .collect()
 }
 
-fn of_project(project: &Project) -> Vec<(Vec<String>, Holder, bool)> {
+fn of_project(project: &Project) -> Vec<(Vec<String>, UsedBy, bool)> {
     let keys = project.ssh().map(|ssh| keys(ssh, Mode::Plan)).unwrap_or_default();
-    let holder = |for_plans| if for_plans { Holder::Plans } else { Holder::Applies };
+    let used_by = |for_plans| if for_plans { UsedBy::Plans } else { UsedBy::Applies };
     let mut own = Vec::from_iter(
         keys.iter()
             .rev()
-            .map(|key| (key.variables(), holder(key.for_plans), matches!(key.from, KeyFrom::Variables(_)))),
+            .map(|key| (key.variables(), used_by(key.for_plans), matches!(key.from, KeyFrom::Variables(_)))),
     );
     let settings = &project.settings;
     let has_plan_password = settings.plan_become_password.is_some();
     let passwords = [
-        (&settings.become_password, if has_plan_password { Holder::Applies } else { Holder::Both }),
-        (&settings.plan_become_password, Holder::Plans),
+        (&settings.become_password, if has_plan_password { UsedBy::Applies } else { UsedBy::Both }),
+        (&settings.plan_become_password, UsedBy::Plans),
     ];
     own.extend(
-        passwords
-            .into_iter()
-            .filter_map(|(secret, holder)| Some((vec![secret.as_ref()?.variable()?.into()], holder, false))),
+        passwords.into_iter().filter_map(|(secret, used_by)| {
+            Some((vec![secret.as_ref()?.variable()?.into()], used_by, false))
+        }),
     );
     let others = project
         .other_secrets()
         .filter_map(|secret| secret.variable())
         .map(String::from)
         .chain(project.credentials());
-    own.extend(others.map(|name| (vec![name], Holder::Both, false)));
+    own.extend(others.map(|name| (vec![name], UsedBy::Both, false)));
     own.retain(|(names, ..)| !names.is_empty());
     own
 }
@@ -94,22 +94,22 @@ impl Need {
 
     pub fn value(&self, forge: Forge) -> String {
         let form = if forge == Forge::Gitlab { ", as `base64 -w0` prints it" } else { "" };
-        match self.holder {
-            Holder::Applies if self.is_key => format!("A new private key that applies{form}. Authorise its public half on the hosts.\n"),
-            Holder::Plans if self.is_key => format!("Another, which plans{form}. Whoever can push a branch can use it, so give it little.\n"),
-            Holder::Token => "For comments: a token with the `api` scope, of an account that has the Reporter role in this project and no other.\n".into(),
+        match self.used_by {
+            UsedBy::Applies if self.is_key => format!("A new private key that applies{form}. Authorise its public half on the hosts.\n"),
+            UsedBy::Plans if self.is_key => format!("Another, which plans{form}. Whoever can push a branch can use it, so give it little.\n"),
+            UsedBy::Token => "For comments: a token with the `api` scope, of an account that has the Reporter role in this project and no other.\n".into(),
             _ => "The secret that playgate.yml reads from it.\n".into(),
         }
     }
 
     pub fn advice(&self, forge: Forge) -> String {
         let environments = crate::text::names(&self.deployments);
-        match (forge, self.holder) {
-            (Forge::Gitlab, Holder::Applies) if self.deployments.len() > 1 => "Make it masked and protected.".into(),
-            (Forge::Gitlab, Holder::Applies) => format!("Make it masked and protected, with the environment scope {environments}."),
-            (Forge::Gitlab, Holder::Both) => "Make it masked. If plans need it, untick \"Protect variable\", which GitLab ticks by default.".into(),
+        match (forge, self.used_by) {
+            (Forge::Gitlab, UsedBy::Applies) if self.deployments.len() > 1 => "Make it masked and protected.".into(),
+            (Forge::Gitlab, UsedBy::Applies) => format!("Make it masked and protected, with the environment scope {environments}."),
+            (Forge::Gitlab, UsedBy::Both) => "Make it masked. If plans need it, untick \"Protect variable\", which GitLab ticks by default.".into(),
             (Forge::Gitlab, _) => "Make it masked, and untick \"Protect variable\", which GitLab ticks by default.".into(),
-            (Forge::Github, Holder::Applies) => format!("Make it a secret of the environment {environments}, and limit that to the branch that applies, by its exact name under \"Selected branches and tags\"."),
+            (Forge::Github, UsedBy::Applies) => format!("Make it a secret of the environment {environments}, and limit that to the branch that applies, by its exact name under \"Selected branches and tags\"."),
             (Forge::Github, _) => "Make it a repository secret.".into(),
         }
     }

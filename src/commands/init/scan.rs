@@ -183,10 +183,10 @@ fn inventories(root: &Path) -> Vec<(String, String)> {
 }
 
 pub fn has_vault(root: &Path) -> bool {
-    holds_vault(root, "", 6)
+    contains_vault(root, "", 6)
 }
 
-fn holds_vault(root: &Path, folder: &str, depth: u8) -> bool {
+fn contains_vault(root: &Path, folder: &str, depth: u8) -> bool {
     let foreign =
         |path: &String| ["ansible_collections", "node_modules", "venv", "target"].contains(&stem(path));
     entries(root, folder).iter().filter(|path| !foreign(path)).any(|path| match root.join(path) {
@@ -196,6 +196,6 @@ fn holds_vault(root: &Path, folder: &str, depth: u8) -> bool {
                 || (text.contains("!vault")
                     && text.lines().any(|line| line.trim_start().starts_with("$ANSIBLE_VAULT;")))
         }
-        dir => depth > 0 && !dir.is_symlink() && holds_vault(root, path, depth - 1),
+        dir => depth > 0 && !dir.is_symlink() && contains_vault(root, path, depth - 1),
     })
 }

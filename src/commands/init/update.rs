@@ -66,8 +66,10 @@ pub fn workflow(own: &str, fresh: &str) -> String {
     let before = file.clone();
     merge(&mut file, &fresh, &before);
     let fresh_jobs = fresh.child("jobs").map_or(&[][..], |jobs| &jobs.children);
-    for (old, heir) in jobs.children.iter().filter_map(|old| Some((old, heir(old, fresh_jobs, &before)?))) {
-        rename_needs(&mut file, old.key(), heir.key(), false);
+    for (old, successor) in
+        jobs.children.iter().filter_map(|old| Some((old, successor(old, fresh_jobs, &before)?)))
+    {
+        rename_needs(&mut file, old.key(), successor.key(), false);
     }
     file.text()
 }
@@ -151,7 +153,7 @@ fn is_one_of(job: &Node, whole: &Node) -> bool {
 }
 
 /// Of the jobs that `whole` is divided into, the one for the same environment or branch.
-fn heir<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a Node> {
+fn successor<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a Node> {
     let on_push = before.child("on").and_then(|on| on.child("push")).map(Node::text).unwrap_or_default();
     let had_branch = |job: &&Node| {
         let branch = job.at(&["if"]).split_once("refs/heads/").and_then(|(_, rest)| rest.split('\'').next());
@@ -172,19 +174,19 @@ fn rename_needs(node: &mut Node, old: &str, new: &str, is_within: bool) {
 }
 
 /// A new job gets what the user has given to its like: the runners, the inputs, and a step that joins a VPN.
-/// The heir of a divided job keeps its environment and its key too.
+/// The successor of a divided job keeps its environment and its key too.
 fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
     let (mut new, kind) = (new.clone(), new.key().split('-').next());
     let mut jobs = before.child("jobs").into_iter().flat_map(|jobs| &jobs.children);
     let Some(like) = jobs.find(|job| job.key().split('-').next() == kind) else { return new };
-    let is_heir = heir(like, fresh, before).is_some_and(|heir| heir.key() == new.key());
+    let is_successor = successor(like, fresh, before).is_some_and(|successor| successor.key() == new.key());
     take_over(&mut new, like, |key| {
         !["if", "environment", "concurrency", "permissions", "steps"].contains(&key)
     });
     if let Some((own, chosen)) =
         new.children.iter_mut().find(|own| own.key() == "environment").zip(like.child("environment"))
     {
-        match (is_heir, chosen.children.is_empty(), own.children.first_mut()) {
+        match (is_successor, chosen.children.is_empty(), own.children.first_mut()) {
             (true, true, Some(name)) => name.line = format!("name: {}", chosen.value()),
             (true, ..) => own.become_like(chosen),
             (false, false, _) => own.children.retain(|field| chosen.child(field.key()).is_some()),
@@ -210,7 +212,7 @@ fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
         for part in &mut steps.children[at].children {
             if let Some(chosen) = step.child(part.key()) {
                 take_over(part, chosen, |key| {
-                    !["environment", "name"].contains(&key) && (is_heir || !key.contains("_SSH_KEY"))
+                    !["environment", "name"].contains(&key) && (is_successor || !key.contains("_SSH_KEY"))
                 });
             }
         }

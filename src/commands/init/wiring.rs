@@ -56,8 +56,8 @@ pub fn runbooks(project: &Project) -> impl Iterator<Item = &str> {
     by_hand.map(|(id, _)| id.as_ref())
 }
 
-pub fn has_markers(project: &Project) -> bool {
-    project.playbooks.values().any(|playbook| playbook.is_marked())
+pub fn has_release_markers(project: &Project) -> bool {
+    project.playbooks.values().any(|playbook| playbook.has_release_marker())
 }
 
 impl<'a> Wiring<'a> {

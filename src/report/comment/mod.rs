@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use handlebars::{Context, Handlebars, Helper, HelperResult, Output, RenderContext, RenderErrorReason};
 
-use super::{markdown, marker};
+use super::{comment_marker, markdown};
 use crate::model::report::{Forge, Report};
 use crate::text::suggestion;
 use view::View;
@@ -147,7 +147,8 @@ impl Templates {
         // Outside the templates, which the same change could edit.
         let loosened =
             super::summary::loosened(report).map(|text| format!("🔓 {}\n\n", markdown::prose(&text)));
-        let (marker, view) = (marker::lines(report) + &loosened.unwrap_or_default(), View::of(report));
+        let (marker, view) =
+            (comment_marker::lines(report) + &loosened.unwrap_or_default(), View::of(report));
         let (note, room) = (
             "\n\nThe project's template failed or was too long, so this is the built-in one.",
             limit.saturating_sub(marker.len() + 1),

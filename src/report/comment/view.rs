@@ -7,8 +7,7 @@ use serde_json::{Value, json};
 use crate::model::report::{Change, HostStatus, Note, Origin, Playbook, Report, Source, Status};
 use crate::report::summary::{self, Tone};
 use crate::report::{foresight, markdown, overview};
-use crate::text::ranges;
-use crate::text::{self, count};
+use crate::text::{self, count, ranges};
 
 /// The most items in one list. Nobody reads more in a comment, and each costs kilobytes here.
 const MAX_ITEMS: usize = 1000;

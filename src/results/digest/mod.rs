@@ -14,8 +14,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::fold::identity;
-use crate::model::report::Requirements;
-use crate::model::report::{Change, Finding, Host, Playbook};
+use crate::model::report::{Change, Finding, Host, Playbook, Requirements};
 use crate::text::fingerprint;
 
 /// The longest encoded digest. It leaves most of a GitHub comment to its readers.

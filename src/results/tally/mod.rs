@@ -11,8 +11,7 @@ use std::time::Instant;
 use indexmap::IndexMap;
 
 use crate::config::file::Deny;
-use crate::model::event::Slip;
-use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play};
+use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play, Slip};
 use crate::model::report::{Counters, HostStatus, Mode, Source};
 use crate::results::fold::{Folder, changed_lines};
 use crate::results::overview::Overview;
@@ -20,7 +19,7 @@ use crate::text::ranges;
 use foresight::Foresight;
 
 /// On a cancel, the CI runner may signal ssh this many seconds before it signals playgate.
-const CANCEL_SHADOW: f64 = 10.0;
+const SIGNAL_LAG: f64 = 10.0;
 
 pub struct Tally {
     /// For the caller's clock; times are passed in as seconds since then.
@@ -56,9 +55,9 @@ pub struct Tally {
     pub added_hosts: bool,
     pub outputs: Vec<Output>,
     /// Each host's release marker, in a run that reads them.
-    pub markers: BTreeMap<String, Option<String>>,
+    pub release_markers: BTreeMap<String, Option<String>>,
     /// What the last attempt handed over, for the next.
-    pub held: String,
+    pub retry_state: String,
 }
 
 /// The most that any task amounted to.
@@ -170,8 +169,8 @@ impl Tally {
             passed_over: Vec::new(),
             added_hosts: false,
             outputs: Vec::new(),
-            markers: BTreeMap::new(),
-            held: String::new(),
+            release_markers: BTreeMap::new(),
+            retry_state: String::new(),
         }
     }
 
@@ -233,8 +232,8 @@ impl Tally {
                 self.finished = true;
             }
             Event::Output(output) => self.outputs.push(output),
-            Event::Marker { host, text } => _ = self.markers.insert(host, text),
-            Event::Held { part } => self.held += &part,
+            Event::Marker { host, text } => _ = self.release_markers.insert(host, text),
+            Event::Held { part } => self.retry_state += &part,
             Event::Unhandled { host, handlers, kept } => {
                 let host = self.hosts.entry(host).or_default();
                 (host.unhandled, host.keeps_handlers) = (BTreeSet::from_iter(handlers), kept);
@@ -361,7 +360,7 @@ impl Tally {
         let mid_play = host.started_play == Some(self.play) && host.unfinished.contains(&self.play);
         let ssh_was_signalled = close == Close::Cancelled
             && host.counters.ok > 0
-            && host.fault.as_ref().is_some_and(|fault| now - fault.at < CANCEL_SHADOW);
+            && host.fault.as_ref().is_some_and(|fault| now - fault.at < SIGNAL_LAG);
         match host.counters {
             Counters { failed: 1.., .. } => HostStatus::Failed,
             Counters { unreachable: 1.., .. } if ssh_was_signalled => HostStatus::Interrupted,

@@ -190,7 +190,7 @@ impl Tree<'_> {
         Some(file.strip_prefix(self.role_of(file)?).ok()?.iter().next()?.to_string_lossy().into())
     }
 
-    fn holds_tasks(&self, file: &Path) -> bool {
+    fn has_tasks(&self, file: &Path) -> bool {
         self.part_of_role(file).is_some_and(|part| part == "tasks" || part == "handlers")
             || self.plays().any(|play| play.files.iter().any(|own| own == file))
     }

@@ -86,8 +86,8 @@ fn captures<'t>(regex: &'static Option<Regex>, text: &'t str) -> impl Iterator<I
 }
 
 impl Scan {
-    /// `holds_tasks`: Ansible reads it as plays or tasks.
-    pub fn of(path: &Path, text: &str, holds_tasks: bool) -> Self {
+    /// `has_tasks`: Ansible reads it as plays or tasks.
+    pub fn of(path: &Path, text: &str, has_tasks: bool) -> Self {
         let mut scan = Self {
             crosses_hosts: CROSS_HOST.iter().copied().find(|word| text.contains(word)),
             imports_role: text.contains("import_role"),
@@ -115,9 +115,9 @@ impl Scan {
             scan.doubt("a plugin that may read any file".into());
         }
         let is_yaml = path.extension().is_none_or(|end| end == "yml" || end == "yaml" || end == "json");
-        match (holds_tasks || is_yaml).then(|| serde_saphyr::from_str::<Value>(text)) {
+        match (has_tasks || is_yaml).then(|| serde_saphyr::from_str::<Value>(text)) {
             Some(Ok(Value::Array(tasks))) => tasks.iter().for_each(|task| scan.task(task, false)),
-            Some(Err(_)) if holds_tasks && is_yaml => scan.doubt("YAML that playgate cannot follow".into()),
+            Some(Err(_)) if has_tasks && is_yaml => scan.doubt("YAML that playgate cannot follow".into()),
             _ => {}
         }
         scan

@@ -64,7 +64,7 @@ impl<'a> Usages<'a> {
                     continue;
                 }
             };
-            let scan = self.scans.entry(path).or_insert_with(|| Scan::of(path, text, tree.holds_tasks(path)));
+            let scan = self.scans.entry(path).or_insert_with(|| Scan::of(path, text, tree.has_tasks(path)));
             // The survey has followed the imports of a play that includes nothing at run time.
             let late_role = (scan.imports_role && play.dynamic).then(|| "`import_role`".to_owned());
             let doubt = scan.unresolved.clone().or(late_role);

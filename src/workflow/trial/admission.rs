@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 
-use super::order::{Order, VARIABLE, Wish, is_commit};
+use super::command::{TryCommand, VARIABLE, Verb, is_commit};
 use crate::ci::Context;
 use crate::config::values::Secret;
 use crate::config::{Config, Project};
@@ -11,7 +11,7 @@ use crate::error::{Error, Result};
 use crate::forge::{Answer, Api, Place, Post, State, sticky};
 use crate::model::report::{Forge, Mode};
 use crate::policy::keys::{Key, keys};
-use crate::report::marker::{self, Marker};
+use crate::report::comment_marker::{self, CommentMarker};
 use crate::system::env::Env;
 use crate::text::{names, short_commit};
 
@@ -37,10 +37,10 @@ pub async fn outdated(api: &dyn Api, ci: &Context) -> Answer<Option<String>> {
     }))
 }
 
-pub fn check_order(order: &Order, ci: &Context, config: &Config, project: &Project) -> Result<()> {
+pub fn check_command(command: &TryCommand, ci: &Context, config: &Config, project: &Project) -> Result<()> {
     let open = Vec::from_iter(config.open_to_tries().into_iter().filter_map(|one| one.environment));
-    let named = order.environment.as_ref().or(project.environment.as_ref());
-    if order.wish == Wish::Unreadable {
+    let named = command.environment.as_ref().or(project.environment.as_ref());
+    if command.verb == Verb::Unreadable {
         return Err(Error::usage(match ci.forge {
             Forge::Github => "this is no command. Comment `/playgate try [ENVIRONMENT] [COMMIT]` or `/playgate free [ENVIRONMENT]`.".into(),
             Forge::Gitlab => format!("say what to try. Set `{VARIABLE}` to `NUMBER [ENVIRONMENT] [COMMIT]` or to `free [ENVIRONMENT]`."),
@@ -98,11 +98,13 @@ pub async fn commit(api: &dyn Api, ci: &Context, number: u64, named: Option<&str
     let request = api.request(number).await?;
     let (head, short) = (&request.head, short_commit(&request.head));
     let posts = sticky::ours(api, Place::Request(number), &api.me().await?).await?;
-    let is_its_plan = |(post, marker): &&(Post, Marker)| {
-        marker.kind == marker::PLAN && marker.commit == *head && marker::digest(&post.body).is_some()
+    let is_its_plan = |(post, marker): &&(Post, CommentMarker)| {
+        marker.kind == comment_marker::PLAN
+            && marker.commit == *head
+            && comment_marker::digest(&post.body).is_some()
     };
     let plans = Vec::from_iter(posts.iter().filter(is_its_plan));
-    let was_there = |(post, _): &&(Post, Marker)| {
+    let was_there = |(post, _): &&(Post, CommentMarker)| {
         post.updated.zip(ci.asked_at).is_some_and(|(updated, asked)| updated <= asked)
     };
     let why = if request.is_from_fork {

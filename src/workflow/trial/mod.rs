@@ -1,42 +1,42 @@
 //! `playgate try`: applies an open request to an environment that allows it, and frees that again.
 
 mod admission;
-mod order;
+mod command;
 mod tree;
 
 use std::time::Duration;
 
 use super::environment::{Environment, LazySession};
 use super::invocation::Invocation;
-use super::preconditions::Standing;
+use super::preconditions::Clearance;
 use crate::ci::{Context, Trigger};
 use crate::cli::TryOptions;
 use crate::config::{Config, Project};
 use crate::engine;
 use crate::error::{Error, Result};
-use crate::forge::hold::{self, Hold, Lapse};
+use crate::forge::try_hold::{self, Lapse, TryHold};
 use crate::forge::{Answer, Api};
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Release, Status};
 use crate::policy::decision::Asked;
 use crate::policy::pipeline::{Options, Pipeline};
 use crate::policy::verdict::verdict;
-use crate::publish::Reach;
+use crate::publish::ForgeClient;
 use crate::results::outcome::{Outcomes, Skip};
 use crate::select::{Schedule, Unit, playbooks};
 use crate::text::names;
 use admission::refused;
-use order::{Order, Wish};
+use command::{TryCommand, Verb};
 
 const EXPIRY: Duration = Duration::from_secs(24 * 3600);
 
 /// The environments that the job is about. One that allows no try is refused later, where the request hears of it.
 pub fn projects(invocation: &Invocation, config: &Config, options: &TryOptions) -> Result<Vec<Project>> {
-    let (order, open) =
-        (Order::of(options, invocation.ci.as_ref(), &invocation.env, config), config.open_to_tries());
-    Ok(match invocation.flags.env.as_ref().or(order.environment.as_ref()) {
+    let (command, open) =
+        (TryCommand::of(options, invocation.ci.as_ref(), &invocation.env, config), config.open_to_tries());
+    Ok(match invocation.flags.env.as_ref().or(command.environment.as_ref()) {
         Some(name) => vec![config.select(Some(name))?],
-        None if order.wish == Wish::Sweep && !open.is_empty() => open,
+        None if command.verb == Verb::Sweep && !open.is_empty() => open,
         None => open.into_iter().chain(config.projects()).take(1).collect(),
     })
 }
@@ -69,7 +69,7 @@ pub async fn run(
     invocation
         .refuse_shards("a try is for a whole environment, so it cannot be sharded. Run it in one job.")?;
     let session = environment.open(lazy)?;
-    if let Standing::Stopped = environment.prepare(session, &mut pipeline.schedule, key, outcomes).await? {
+    if let Clearance::Stopped = environment.prepare(session, &mut pipeline.schedule, key, outcomes).await? {
         return Ok(());
     }
     let name = trial.environment;
@@ -89,13 +89,13 @@ pub async fn run(
         Action::Free(held) => {
             // With the locks taken first, a try either shows in the hold or applies after us.
             engine::check(session, &pipeline.schedule, &()).await?;
-            if trial.ask(async |api| hold::find(api, name).await).await?.as_ref() != Some(&held) {
+            if trial.ask(async |api| try_hold::find(api, name).await).await?.as_ref() != Some(&held) {
                 outcomes.intent = None;
                 return skip(outcomes, format!("`{name}` was tried or freed in the meantime."));
             }
             environment.execute(session, &pipeline, None, outcomes).await?;
             if verdict(&environment.rules(), outcomes).status == Status::Passed {
-                trial.ask(async |api| hold::free(api, name, held.request).await).await?;
+                trial.ask(async |api| try_hold::free(api, name, held.request).await).await?;
             }
             Ok(())
         }
@@ -104,7 +104,7 @@ pub async fn run(
 
 /// The environment of a try, and the forge that says who may use it.
 struct Trial<'a> {
-    forge: Reach<'a>,
+    forge: ForgeClient<'a>,
     project: &'a Project,
     environment: &'a str,
 }
@@ -115,7 +115,7 @@ enum Action {
         commit: String,
     },
     /// Put the default branch back, and end this hold.
-    Free(Hold),
+    Free(TryHold),
 }
 
 /// `None` if there is nothing to run. `outcomes` then says why.
@@ -129,40 +129,41 @@ async fn admit<'a>(
         Error::usage("`try` runs in a job of the default branch, where the forge says who asks. On a laptop, use `playgate apply --env NAME`.")
     })?;
     let (ci, environment) = (forge.ci, project.environment.as_deref().unwrap_or_default());
-    let order = Order::of(options, Some(ci), &invocation.env, config);
+    let command = TryCommand::of(options, Some(ci), &invocation.env, config);
     let open = Vec::from_iter(config.open_to_tries().into_iter().filter_map(|one| one.environment));
     outcomes.intent = None;
-    if order.wish == Wish::Nothing {
+    if command.verb == Verb::Nothing {
         return skip(outcomes, "the comment is no command of playgate's.".into());
     }
-    if let Some(other) = order.environment.as_ref().filter(|name| *name != environment && open.contains(name))
+    if let Some(other) =
+        command.environment.as_ref().filter(|name| *name != environment && open.contains(name))
     {
         return skip(outcomes, format!("this is for the job of `{other}`."));
     }
     // From here on, a refusal is posted on the request.
-    outcomes.intent = order.request.map(|number| RunKind::Try(number).in_mode(Mode::Apply));
+    outcomes.intent = command.request.map(|number| RunKind::Try(number).in_mode(Mode::Apply));
     admission::check_job(ci)?;
-    admission::check_order(&order, ci, config, project)?;
+    admission::check_command(&command, ci, config, project)?;
     // A comment or a variable reaches the job of each environment, so that job's `--env` does not choose.
     let is_typed = (options.free || options.request.is_some()) && invocation.flags.env.is_some();
-    if open.len() > 1 && order.environment.is_none() && order.wish != Wish::Sweep && !is_typed {
+    if open.len() > 1 && command.environment.is_none() && command.verb != Verb::Sweep && !is_typed {
         return Err(refused(format!("say which environment: {}.", names(open))));
     }
     let trial = Trial { forge, project, environment };
-    if order.wish != Wish::Sweep {
+    if command.verb != Verb::Sweep {
         trial.ask(async |api| admission::check_person(api, ci).await).await??;
     }
-    if let (Wish::Try, Some(number)) = (order.wish, order.request) {
+    if let (Verb::Try, Some(number)) = (command.verb, command.request) {
         if let Some(why) = trial.ask(async |api| admission::outdated(api, ci).await).await? {
             return Err(refused(format!("{why}. Ask again.")));
         }
         admission::check_keys(config, project, &invocation.env)?;
         let commit = trial
-            .ask(async |api| admission::commit(api, ci, number, order.commit.as_deref()).await)
+            .ask(async |api| admission::commit(api, ci, number, command.commit.as_deref()).await)
             .await??;
         return Ok(Some((trial, Action::Try { number, commit })));
     }
-    Ok(trial.hold_to_end(&order, outcomes).await?.map(|hold| (trial, Action::Free(hold))))
+    Ok(trial.hold_to_end(&command, outcomes).await?.map(|hold| (trial, Action::Free(hold))))
 }
 
 fn skip<T: Default>(outcomes: &mut Outcomes, why: String) -> Result<T> {
@@ -180,20 +181,20 @@ impl Trial<'_> {
         })
     }
 
-    async fn hold_to_end(&self, order: &Order, outcomes: &mut Outcomes) -> Result<Option<Hold>> {
+    async fn hold_to_end(&self, command: &TryCommand, outcomes: &mut Outcomes) -> Result<Option<TryHold>> {
         let name = self.environment;
-        let Some(hold) = self.ask(async |api| hold::find(api, name).await).await? else {
+        let Some(hold) = self.ask(async |api| try_hold::find(api, name).await).await? else {
             return skip(outcomes, format!("`{name}` is not held."));
         };
-        if order.request.is_some_and(|number| number != hold.request) {
+        if command.request.is_some_and(|number| number != hold.request) {
             return Err(refused(format!("{hold}. Ask on that request.")));
         }
         let lapse = self.ask(async |api| hold.lapse(api).await).await?;
-        if lapse.is_none() && order.wish == Wish::Sweep {
+        if lapse.is_none() && command.verb == Verb::Sweep {
             return skip(outcomes, format!("{hold}."));
         }
         if lapse == Some(Lapse::Merged) {
-            self.ask(async |api| hold::free(api, name, hold.request).await).await?;
+            self.ask(async |api| try_hold::free(api, name, hold.request).await).await?;
             outcomes.intent = None;
             return skip(
                 outcomes,
@@ -201,7 +202,7 @@ impl Trial<'_> {
             );
         }
         match self.ask(async |api| admission::outdated(api, self.forge.ci).await).await? {
-            Some(why) if order.wish == Wish::Sweep => {
+            Some(why) if command.verb == Verb::Sweep => {
                 skip(outcomes, format!("{why}. A later job frees `{name}`."))
             }
             Some(why) => Err(refused(format!("{why}. Ask again."))),
@@ -214,8 +215,8 @@ impl Trial<'_> {
         let (ci, expiry) = (self.forge.ci, self.project.settings.try_expiry.map_or(EXPIRY, |time| time.0));
         let until = jiff::Timestamp::now().saturating_add(expiry).unwrap_or(jiff::Timestamp::MAX);
         let wanted =
-            Hold::new(self.environment, number, commit, ci.actor.as_deref().unwrap_or("someone"), until);
-        match self.ask(async |api| hold::take(api, ci.forge, &wanted).await).await? {
+            TryHold::new(self.environment, number, commit, ci.actor.as_deref().unwrap_or("someone"), until);
+        match self.ask(async |api| try_hold::take(api, ci.forge, &wanted).await).await? {
             Some(other) => Err(refused(format!("{other}. Wait for that, or ask its holder to free it."))),
             None => Ok(wanted.end()),
         }

@@ -12,7 +12,7 @@ const END: &str = " -->";
 
 /// Stored in the forge's issues: add fields, never rename or remove one.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
+pub struct TryHold {
     pub environment: String,
     pub request: u64,
     pub commit: String,
@@ -31,7 +31,7 @@ pub enum Lapse {
     Expired,
 }
 
-impl std::fmt::Display for Hold {
+impl std::fmt::Display for TryHold {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(
             f,
@@ -44,7 +44,7 @@ impl std::fmt::Display for Hold {
     }
 }
 
-impl Hold {
+impl TryHold {
     pub fn new(environment: &str, request: u64, commit: &str, by: &str, until: Timestamp) -> Self {
         Self {
             environment: environment.into(),
@@ -87,27 +87,27 @@ impl Hold {
 }
 
 /// All holds, oldest first. With an empty `me` anyone's issues count, which will do to show them but not to act.
-pub async fn all(api: &dyn Api, me: &str) -> Answer<Vec<Hold>> {
+pub async fn all(api: &dyn Api, me: &str) -> Answer<Vec<TryHold>> {
     let mut posts = api.posts(Place::Issues { title: "" }, me).await?;
     posts.retain(|post| me.is_empty() || post.author.eq_ignore_ascii_case(me));
     posts.sort_by_key(|post| post.id);
     let holds = posts.iter().filter_map(|post| {
         let stored = post.body.lines().next()?.trim_end().strip_prefix(START)?.strip_suffix(END)?;
-        Some(Hold { issue: post.id, ..serde_json::from_str(stored).ok()? })
+        Some(TryHold { issue: post.id, ..serde_json::from_str(stored).ok()? })
     });
     Ok(holds.collect())
 }
 
-async fn of_environment(api: &dyn Api, environment: &str) -> Answer<Vec<Hold>> {
+async fn of_environment(api: &dyn Api, environment: &str) -> Answer<Vec<TryHold>> {
     Ok(all(api, &api.me().await?).await?.into_iter().filter(|hold| hold.environment == environment).collect())
 }
 
-pub async fn find(api: &dyn Api, environment: &str) -> Answer<Option<Hold>> {
+pub async fn find(api: &dyn Api, environment: &str) -> Answer<Option<TryHold>> {
     Ok(of_environment(api, environment).await?.into_iter().next())
 }
 
 /// Returns another request's hold, if one is in the way. Of two that are made at once, the older issue wins.
-pub async fn take(api: &dyn Api, forge: Forge, wanted: &Hold) -> Answer<Option<Hold>> {
+pub async fn take(api: &dyn Api, forge: Forge, wanted: &TryHold) -> Answer<Option<TryHold>> {
     let title = format!("{} is held for request {}", wanted.environment, wanted.request);
     let (place, body) = (Place::Issues { title: &title }, wanted.body(forge));
     for known in of_environment(api, &wanted.environment).await? {

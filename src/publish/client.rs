@@ -10,12 +10,12 @@ use crate::secrets;
 use crate::system::env::Env;
 use crate::text::short_commit;
 
-pub struct Reach<'a> {
+pub struct ForgeClient<'a> {
     pub ci: &'a Context,
     pub env: &'a Env,
     pub author: Option<String>,
     /// The time for one call, with all of its requests.
-    pub patience: Duration,
+    pub timeout: Duration,
     pub push: &'a Push,
 }
 
@@ -24,40 +24,44 @@ pub struct Reach<'a> {
 pub struct Push {
     /// Oldest first, where git could list them.
     pub commits: OnceCell<Vec<Commit>>,
-    arrived: OnceCell<Arrived>,
+    pushed_requests: OnceCell<PushedRequests>,
 }
 
 /// Where the commits of one push came from. A merge queue brings several requests at once.
 #[derive(Clone, Default)]
-pub struct Arrived {
+pub struct PushedRequests {
     /// Newest first.
     pub requests: Vec<Merged>,
     /// Why those may not be all that came, as the end of a sentence.
     pub gap: Option<String>,
 }
 
-impl Reach<'_> {
+impl ForgeClient<'_> {
     pub async fn ask<T>(&self, call: impl AsyncFnOnce(&dyn Api) -> Answer<T>) -> Answer<T> {
-        let api = forge::connect(self.ci, self.env, self.author.as_deref(), self.patience)?;
+        let api = forge::connect(self.ci, self.env, self.author.as_deref(), self.timeout)?;
         let late = |_| {
             Fault::local(format!(
                 "{} did not answer within {} s",
                 self.ci.forge.name(),
-                self.patience.as_secs()
+                self.timeout.as_secs()
             ))
         };
-        tokio::time::timeout(self.patience, call(&*api)).await.map_err(late)?
+        tokio::time::timeout(self.timeout, call(&*api)).await.map_err(late)?
     }
 
-    pub async fn arrived(&self, api: &dyn Api) -> Answer<Arrived> {
-        let (None, Some((branch, tip))) = (self.push.arrived.get(), self.ci.branch_and_commit()) else {
-            let none = || Arrived { gap: Some("this job is not on a branch".into()), ..Arrived::default() };
-            return Ok(self.push.arrived.get().cloned().unwrap_or_else(none));
+    pub async fn pushed_requests(&self, api: &dyn Api) -> Answer<PushedRequests> {
+        let (None, Some((branch, tip))) = (self.push.pushed_requests.get(), self.ci.branch_and_commit())
+        else {
+            let none = || PushedRequests {
+                gap: Some("this job is not on a branch".into()),
+                ..PushedRequests::default()
+            };
+            return Ok(self.push.pushed_requests.get().cloned().unwrap_or_else(none));
         };
-        let mut arrived = Arrived::default();
+        let mut pushed_requests = PushedRequests::default();
         let commits = match (self.push.commits.get(), &self.ci.before) {
             (None, Some(before)) => api.commits_between(before, tip).await.unwrap_or_else(|fault| {
-                arrived.gap =
+                pushed_requests.gap =
                     Some(format!("the commits of this push could not be listed ({})", self.explain(&fault)));
                 Vec::new()
             }),
@@ -67,17 +71,20 @@ impl Reach<'_> {
             commit::first_parents(&commits, tip).into_iter().map(|one| &*one.id).filter(|id| *id != tip);
         for id in [tip].into_iter().chain(earlier) {
             match api.merged_request(id, branch, id == tip).await? {
-                Some(merged) if arrived.requests.iter().any(|known| known.number == merged.number) => {}
-                Some(merged) => arrived.requests.push(merged),
-                None if id == tip => arrived.gap = Some("this commit came from no merged request".into()),
+                Some(merged)
+                    if pushed_requests.requests.iter().any(|known| known.number == merged.number) => {}
+                Some(merged) => pushed_requests.requests.push(merged),
+                None if id == tip => {
+                    pushed_requests.gap = Some("this commit came from no merged request".into())
+                }
                 None => {
-                    _ = arrived
+                    _ = pushed_requests
                         .gap
                         .get_or_insert(format!("`{}` came from no merged request", short_commit(id)))
                 }
             }
         }
-        Ok(self.push.arrived.get_or_init(|| arrived).clone())
+        Ok(self.push.pushed_requests.get_or_init(|| pushed_requests).clone())
     }
 
     /// The fault as text, masked, since a forge or a proxy may repeat the token in its answer.

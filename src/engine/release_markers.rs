@@ -6,18 +6,15 @@ use std::time::Instant;
 use serde_json::json;
 
 use super::Runner;
-use crate::ansible::tuning;
-use crate::ansible::{InspectMode, PlaybookRun};
+use crate::ansible::{InspectMode, PlaybookRun, tuning};
 use crate::config::values::Variable;
 use crate::error::{Error, Result};
 use crate::model::release::Entry;
 use crate::model::report::Tuned;
 use crate::process::{Exit, machine};
 use crate::results::tally::{Close, Tally};
-use crate::select::releases::{self, Readings};
-use crate::select::waves;
-use crate::select::{self, Limit, Surveyed};
-use crate::select::{Builtin, Schedule};
+use crate::select::releases::{self, MarkerReadings};
+use crate::select::{self, Builtin, Limit, Schedule, Surveyed, waves};
 use crate::text::ranges;
 
 const DIR: &str = "/var/lib/playgate";
@@ -44,7 +41,7 @@ pub async fn write(
     hosts: &[String],
 ) -> Result<()> {
     let (id, typed) = (&run.unit.id, &run.schedule.filter);
-    if !run.unit.playbook.is_marked() || hosts.is_empty() {
+    if !run.unit.playbook.has_release_marker() || hosts.is_empty() {
         return Ok(());
     }
     if typed.leaves_out_tasks() {
@@ -74,12 +71,14 @@ pub async fn read(
     runner: &mut dyn Runner,
     schedule: &Schedule,
     inspect: InspectMode,
-) -> Result<(Vec<Readings>, Vec<Surveyed>)> {
+) -> Result<(Vec<MarkerReadings>, Vec<Surveyed>)> {
     let (schedule, surveyed) = super::look(runner, schedule, inspect).await?;
     // A rollback must not choose its release while an apply is still writing the markers.
     runner.lock(&schedule, &surveyed, &()).await?;
     let mut all = Vec::new();
-    for (unit, one) in schedule.units.iter().zip(&surveyed).filter(|(unit, _)| unit.playbook.is_marked()) {
+    for (unit, one) in
+        schedule.units.iter().zip(&surveyed).filter(|(unit, _)| unit.playbook.has_release_marker())
+    {
         let targets = select::targets(&schedule, unit, one);
         // A playbook that no longer loads is a reason to roll back, and must not prevent it.
         let hosts = match (&one.outline.error, &targets.limit) {
@@ -113,7 +112,7 @@ pub async fn read(
             .map(|bundle| &bundle.sha256)
             .or(schedule.release.commit.as_ref())
             .cloned();
-        all.push(Readings { playbook: unit.id.clone(), here, hosts });
+        all.push(MarkerReadings { playbook: unit.id.clone(), here, hosts });
     }
     if all.is_empty() {
         return Err(Error::failed(
@@ -139,7 +138,7 @@ async fn ask(runner: &mut dyn Runner, run: PlaybookRun<'_>, verb: Verb, hosts: &
         unit.playbook.escalate = Some(true);
     }
     unit.playbook.vars.insert(Variable("playgate_marker_dir".into()), dir.into());
-    unit.builtin = Some(Builtin::Marker);
+    unit.builtin = Some(Builtin::ReleaseMarker);
 
     // For one task, a Python that stays costs more than it saves.
     let stays = |one: &&Tuned| ["strategy", "resident_python"].contains(&&*one.setting);
@@ -151,7 +150,7 @@ async fn ask(runner: &mut dyn Runner, run: PlaybookRun<'_>, verb: Verb, hosts: &
     if let Exit::Cancelled(signal) = attempt.exit {
         return Err(Error::cancelled(signal));
     }
-    let mut texts = std::mem::take(&mut tally.markers);
+    let mut texts = std::mem::take(&mut tally.release_markers);
     let (outcome, _) = tally.close(Close::Failed, 0.0);
     let through: HashSet<&String> =
         outcome.hosts.iter().filter(|host| host.status.converged()).map(|host| &host.name).collect();

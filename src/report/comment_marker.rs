@@ -16,7 +16,7 @@ const END: &str = " -->";
 const ANY: &str = "*";
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Marker {
+pub struct CommentMarker {
     /// `plan`, `apply`, `drift` or `try`. A try that never began is a `refusal`, and the end of one `free`.
     pub kind: String,
     pub environment: String,
@@ -29,7 +29,7 @@ pub struct Marker {
     pub passed: bool,
 }
 
-impl Marker {
+impl CommentMarker {
     pub fn of(report: &Report) -> Self {
         // A stored report may have been edited, and nothing in it may end the HTML comment.
         let word = |text: &str| {
@@ -122,7 +122,7 @@ fn has_acted(report: &Report) -> bool {
 }
 
 pub fn lines(report: &Report) -> String {
-    let Marker { kind, environment, key, commit, order, attempt, passed } = Marker::of(report);
+    let CommentMarker { kind, environment, key, commit, order, attempt, passed } = CommentMarker::of(report);
     let start = if attempt.is_some() { Some(APPLIED) } else { is_reviewable(report).then_some(DIGEST) };
     let digest =
         start.and_then(|start| Some(format!("{start}{}{END}\n", Digest::of(&report.playbooks).encode()?)));
