@@ -1,5 +1,7 @@
 //! Brings a CI file that `init` once wrote up to date, and keeps what its user has put into it.
 
+use regex::Regex;
+
 use super::outline::Node;
 
 /// Values that an earlier release wrote, and so are not the user's choice. `None` stands for any value.
@@ -69,7 +71,7 @@ pub fn workflow(own: &str, fresh: &str) -> String {
     for (old, successor) in
         jobs.children.iter().filter_map(|old| Some((old, successor(old, fresh_jobs, &before)?)))
     {
-        rename_needs(&mut file, old.key(), successor.key(), false);
+        rename_needs(&mut file, old.key(), successor.key());
     }
     file.text()
 }
@@ -164,13 +166,17 @@ fn successor<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a N
     by_name.or(parts().find(had_branch))
 }
 
-fn rename_needs(node: &mut Node, old: &str, new: &str, is_within: bool) {
-    let is_within = is_within || node.key() == "needs";
-    let before = if is_within { r"^|[\s\[,'\x22]" } else { r"needs\." };
-    if let Ok(name) = regex::Regex::new(&format!(r"({before}){}([^\w-]|$)", regex::escape(old))) {
-        node.line = name.replace_all(&node.line, format!("${{1}}{new}$2")).into();
+/// Renames a job in each `needs:`, and in expressions such as `needs.plan.outputs`.
+fn rename_needs(file: &mut Node, old: &str, new: &str) {
+    fn rename(node: &mut Node, is_within: bool, patterns: &[Regex; 2], replacement: &str) {
+        let is_within = is_within || node.key() == "needs";
+        node.line = patterns[usize::from(is_within)].replace_all(&node.line, replacement).into();
+        node.children.iter_mut().for_each(|child| rename(child, is_within, patterns, replacement));
     }
-    node.children.iter_mut().for_each(|child| rename_needs(child, old, new, is_within));
+    let after = |before| Regex::new(&format!(r"({before}){}([^\w-]|$)", regex::escape(old)));
+    if let (Ok(in_expression), Ok(in_list)) = (after(r"needs\."), after(r"^|[\s\[,'\x22]")) {
+        rename(file, false, &[in_expression, in_list], &format!("${{1}}{new}$2"));
+    }
 }
 
 /// A new job gets what the user has given to its like: the runners, the inputs, and a step that joins a VPN.
