@@ -330,7 +330,7 @@ pub enum SecretCommand {
         #[arg(short, long = "recipient", value_name = "KEY")]
         recipients: Vec<String>,
         /// Write text, not binary
-        #[arg(short, long, alias = "armour")]
+        #[arg(short, long)]
         armor: bool,
         /// [default: standard output]
         #[arg(short, long, value_name = "FILE")]
