@@ -9,7 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::http::{MAX_PAGES, Reply, Transport, content, text, time};
+use super::http::{MAX_PAGES, Reply, Transport, array, content, text, time};
 use super::{Answer, Api, Fault, Merged, Pipeline, Place, Post, Request, State};
 use crate::model::commit::Commit;
 use crate::system::env::Env;
@@ -59,11 +59,9 @@ impl Github {
             };
             let response = response.map_err(|cause| Fault::transport(&cause))?;
             let (status, headers) = (response.status(), response.headers().clone());
-            Ok(Reply {
-                status,
-                headers,
-                body: self.client.body_to_string(response).await.map_err(|cause| Fault::transport(&cause))?,
-            })
+            let body =
+                self.client.body_to_string(response).await.map_err(|cause| Fault::transport(&cause))?;
+            Ok(Reply { status, headers, body })
         };
         self.transport.persist(&method, once).await
     }
@@ -159,7 +157,7 @@ impl Api for Github {
     }
 
     async fn request(&self, number: u64) -> Answer<Request> {
-        let pull = self.call(Method::GET, &format!("pulls/{number}"), None).await?;
+        let pull = self.read(&format!("pulls/{number}")).await?;
         let state = match pull["state"].as_str() {
             Some("open") => State::Open,
             _ if pull["merged"] == true => State::Merged,
@@ -171,15 +169,8 @@ impl Api for Github {
     }
 
     async fn may_write(&self, login: &str) -> Answer<bool> {
-        match self
-            .call(
-                Method::GET,
-                &format!("collaborators/{}/permission", utf8_percent_encode(login, IN_URL)),
-                None,
-            )
-            .await
-        {
-            Err(fault) if fault.status.is_some_and(|status| status == 404) => Ok(false),
+        match self.read(&format!("collaborators/{}/permission", utf8_percent_encode(login, IN_URL))).await {
+            Err(fault) if fault.is_not_found() => Ok(false),
             // Gitea has `owner` too.
             access => access
                 .map(|access| ["admin", "write", "owner"].iter().any(|level| access["permission"] == *level)),
@@ -202,8 +193,7 @@ impl Api for Github {
     async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>> {
         let [sha, name] = [commit, branch].map(|word| utf8_percent_encode(word, IN_URL));
         let answer = self.read(&format!("actions/runs?head_sha={sha}&branch={name}&per_page=100")).await?;
-        let runs =
-            answer["workflow_runs"].as_array().ok_or_else(|| Fault::local("the answer lacked a field"))?;
+        let runs = array(&answer["workflow_runs"])?;
         let standing = |run: &Value| {
             let is_ours =
                 job.is_empty() || run["path"].as_str().is_none_or(|path| path.split('@').next() == Some(job));
@@ -253,7 +243,7 @@ impl Api for Github {
         let mut items = Vec::new();
         for page in 1..MAX_PAGES {
             let answer = self.read(&format!("{path}?per_page=100&page={page}")).await?;
-            let some = answer[key].as_array().ok_or_else(|| Fault::local("the answer lacked a field"))?;
+            let some = array(&answer[key])?;
             items.extend(some.iter().cloned());
             if some.is_empty() || Some(items.len() as u64) >= answer["total_count"].as_u64() {
                 break;

@@ -17,7 +17,7 @@ use jiff::Timestamp;
 use reqwest::Url;
 use serde_json::Value;
 
-use super::http::{MAX_PAGES, Reply, Transport, content, text, time};
+use super::http::{MAX_PAGES, Reply, Transport, array, content, text, time};
 use super::setup::segment;
 use super::{Answer, Api, Fault, Merged, Pipeline, Place, Post, Request, State};
 use crate::config::freeze::Window;
@@ -43,12 +43,8 @@ impl Gitlab {
         job_token: Option<String>,
     ) -> Answer<Self> {
         let token = token.map(|token| ("PRIVATE-TOKEN", token)).or(job_token.map(|token| (JOB_TOKEN, token)));
-        Ok(Self {
-            transport,
-            base,
-            project,
-            token: token.ok_or_else(|| Fault::unauthorised("there is no token"))?,
-        })
+        let token = token.ok_or_else(|| Fault::unauthorised("there is no token"))?;
+        Ok(Self { transport, base, project, token })
     }
 
     async fn send(&self, endpoint: &impl Endpoint, page: Option<&str>) -> Answer<Reply> {
@@ -59,21 +55,15 @@ impl Gitlab {
         url.set_query(url.clone().query().filter(|query| !query.is_empty()));
         let body = endpoint.body().map_err(Fault::local)?;
         let once = async || {
-            let mut request = self
-                .transport
-                .client
-                .request(endpoint.method(), url.clone())
-                .header(self.token.0, &self.token.1);
+            let request = self.transport.client.request(endpoint.method(), url.clone());
+            let mut request = request.header(self.token.0, &self.token.1);
             if let Some((kind, bytes)) = &body {
                 request = request.header("Content-Type", *kind).body(bytes.clone());
             }
             let response = request.send().await.map_err(|cause| Fault::transport(&cause))?;
             let (status, headers) = (response.status(), response.headers().clone());
-            Ok(Reply {
-                status,
-                headers,
-                body: response.text().await.map_err(|cause| Fault::transport(&cause))?,
-            })
+            let body = response.text().await.map_err(|cause| Fault::transport(&cause))?;
+            Ok(Reply { status, headers, body })
         };
         self.transport.persist(&endpoint.method(), once).await
     }
@@ -85,6 +75,10 @@ impl Gitlab {
 
     async fn call<E: std::fmt::Display>(&self, endpoint: Result<impl Endpoint, E>) -> Answer<Value> {
         self.send(&endpoint.map_err(Fault::local)?, None).await?.json()
+    }
+
+    async fn merge_request(&self, number: u64) -> Answer<Value> {
+        self.call(MergeRequest::builder().project(&*self.project).merge_request(number).build()).await
     }
 
     async fn all<E: std::fmt::Display>(&self, endpoint: Result<impl Endpoint, E>) -> Answer<Vec<Value>> {
@@ -115,21 +109,17 @@ impl Api for Gitlab {
     async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>> {
         let project = self.project.as_str();
         let (items, id, body) = match place {
-            Place::Request(number) => (
-                self.all(MergeRequestNotes::builder().project(project).merge_request(number).build()).await?,
-                "id",
-                "body",
-            ),
+            Place::Request(number) => {
+                let notes = MergeRequestNotes::builder().project(project).merge_request(number).build();
+                (self.all(notes).await?, "id", "body")
+            }
             Place::Issues { .. } => {
                 let mut issues = Issues::builder();
                 if !me.is_empty() {
                     issues.author(me.parse::<u64>().map_err(Fault::local)?);
                 }
-                (
-                    self.all(issues.project(project).state(IssueState::Opened).build()).await?,
-                    "iid",
-                    "description",
-                )
+                let issues = issues.project(project).state(IssueState::Opened).build();
+                (self.all(issues).await?, "iid", "description")
             }
         };
         let post = |item: &Value| {
@@ -144,66 +134,37 @@ impl Api for Gitlab {
     }
 
     async fn create(&self, place: Place<'_>, body: &str) -> Answer<()> {
-        let project = self.project.as_str();
+        let (project, mut note, mut issue) =
+            (&*self.project, CreateMergeRequestNote::builder(), CreateIssue::builder());
         match place {
             Place::Request(number) => {
-                self.call(
-                    CreateMergeRequestNote::builder()
-                        .project(project)
-                        .merge_request(number)
-                        .body(body)
-                        .build(),
-                )
-                .await
+                self.call(note.project(project).merge_request(number).body(body).build()).await
             }
             Place::Issues { title } => {
-                self.call(CreateIssue::builder().project(project).title(title).description(body).build())
-                    .await
+                self.call(issue.project(project).title(title).description(body).build()).await
             }
         }
         .map(drop)
     }
 
     async fn edit(&self, place: Place<'_>, id: u64, body: &str) -> Answer<()> {
-        let project = self.project.as_str();
+        let (mut note, mut issue) = (EditMergeRequestNote::builder(), EditIssue::builder());
+        let (note, issue) = (note.project(&*self.project).note(id), issue.project(&*self.project).issue(id));
         match place {
-            Place::Request(number) => {
-                self.call(
-                    EditMergeRequestNote::builder()
-                        .project(project)
-                        .merge_request(number)
-                        .note(id)
-                        .body(body)
-                        .build(),
-                )
-                .await
-            }
-            Place::Issues { title } => {
-                self.call(
-                    EditIssue::builder().project(project).issue(id).title(title).description(body).build(),
-                )
-                .await
-            }
+            Place::Request(number) => self.call(note.merge_request(number).body(body).build()).await,
+            Place::Issues { title } => self.call(issue.title(title).description(body).build()).await,
         }
         .map(drop)
     }
 
     async fn close_issue(&self, id: u64) -> Answer<()> {
-        self.call(
-            EditIssue::builder()
-                .project(self.project.as_str())
-                .issue(id)
-                .state_event(IssueStateEvent::Close)
-                .build(),
-        )
-        .await
-        .map(drop)
+        let mut issue = EditIssue::builder();
+        issue.project(&*self.project).issue(id).state_event(IssueStateEvent::Close);
+        self.call(issue.build()).await.map(drop)
     }
 
     async fn request(&self, number: u64) -> Answer<Request> {
-        let request = self
-            .call(MergeRequest::builder().project(self.project.as_str()).merge_request(number).build())
-            .await?;
+        let request = self.merge_request(number).await?;
         let state = match request["state"].as_str() {
             // A request is locked while it is being merged.
             Some("opened" | "locked") => State::Open,
@@ -211,17 +172,14 @@ impl Api for Gitlab {
             _ => State::Closed,
         };
         let [source, target] = ["source_project_id", "target_project_id"].map(|side| request[side].as_u64());
-        Ok(Request {
-            head: text(&request["sha"])?,
-            state,
-            is_from_fork: source.is_none() || source != target,
-        })
+        let is_from_fork = source.is_none() || source != target;
+        Ok(Request { head: text(&request["sha"])?, state, is_from_fork })
     }
 
     async fn may_write(&self, user: &str) -> Answer<bool> {
         const DEVELOPER: u64 = 30;
         match self.read(&format!("members/all/{}", user.parse::<u64>().map_err(Fault::local)?)).await {
-            Err(fault) if fault.status.is_some_and(|status| status == 404) => Ok(false),
+            Err(fault) if fault.is_not_found() => Ok(false),
             member => Ok(member?["access_level"].as_u64() >= Some(DEVELOPER)),
         }
     }
@@ -242,12 +200,7 @@ impl Api for Gitlab {
     async fn commits_between(&self, from: &str, to: &str) -> Answer<Vec<Commit>> {
         let answer =
             self.read(&format!("repository/compare?from={}&to={}", segment(from), segment(to))).await?;
-        answer["commits"]
-            .as_array()
-            .ok_or_else(|| Fault::local("the answer lacked a field"))?
-            .iter()
-            .map(commit)
-            .collect()
+        array(&answer["commits"])?.iter().map(commit).collect()
     }
 
     async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>> {
@@ -296,13 +249,9 @@ impl Api for Gitlab {
 
     async fn approvers(&self, merged: &Merged) -> Answer<Vec<String>> {
         let (project, number) = (self.project.as_str(), merged.number);
-        let request =
-            self.call(MergeRequest::builder().project(project).merge_request(number).build()).await?;
-        let approvals = self
-            .call(MergeRequestApprovals::builder().project(project).merge_request(number).build())
-            .await?;
-        let given =
-            approvals["approved_by"].as_array().ok_or_else(|| Fault::local("the answer lacked a field"))?;
+        let approvals = MergeRequestApprovals::builder().project(project).merge_request(number).build();
+        let (request, approvals) = (self.merge_request(number).await?, self.call(approvals).await?);
+        let given = array(&approvals["approved_by"])?;
         // An approval has no commit, and on older servers no time either.
         let last_push = match given.iter().any(|one| time(&one["approved_at"]).is_some()) {
             true => last_change(self.read_all(&format!("merge_requests/{number}/versions"), None).await?),

@@ -38,6 +38,10 @@ impl Fault {
         Self { uncertain: true, ..Self::local(web::no_answer(error)) }
     }
 
+    pub fn is_not_found(&self) -> bool {
+        self.status == Some(StatusCode::NOT_FOUND)
+    }
+
     /// The token may not do this, or the thing is gone; forges do not tell the two apart.
     pub fn is_refusal(&self) -> bool {
         self.status.is_some_and(|status| [401, 403, 404, 410].contains(&status.as_u16()))
@@ -149,6 +153,10 @@ impl Transport {
     }
 }
 
+pub fn array(value: &Value) -> Answer<&Vec<Value>> {
+    value.as_array().ok_or_else(|| Fault::local("the answer lacked a field"))
+}
+
 pub fn text(value: &Value) -> Answer<String> {
     value.as_str().map(Into::into).ok_or_else(|| Fault::local("the answer lacked a field"))
 }
@@ -160,7 +168,7 @@ pub fn time(value: &Value) -> Option<jiff::Timestamp> {
 /// The content of a file, from either forge's answer.
 pub fn content(answer: Answer<Value>) -> Answer<Option<Vec<u8>>> {
     match answer {
-        Err(fault) if fault.status == Some(StatusCode::NOT_FOUND) => Ok(None),
+        Err(fault) if fault.is_not_found() => Ok(None),
         file => STANDARD.decode(text(&file?["content"])?.replace('\n', "")).map(Some).map_err(Fault::local),
     }
 }

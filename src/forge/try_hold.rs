@@ -33,27 +33,15 @@ pub enum Lapse {
 
 impl std::fmt::Display for TryHold {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "`{}` is held for request {} by `{}`, until {}",
-            self.environment,
-            self.request,
-            self.by,
-            self.end()
-        )
+        let Self { environment, request, by, .. } = self;
+        write!(f, "`{environment}` is held for request {request} by `{by}`, until {}", self.end())
     }
 }
 
 impl TryHold {
     pub fn new(environment: &str, request: u64, commit: &str, by: &str, until: Timestamp) -> Self {
-        Self {
-            environment: environment.into(),
-            request,
-            commit: commit.into(),
-            by: by.into(),
-            until,
-            issue: 0,
-        }
+        let (environment, commit, by) = (environment.into(), commit.into(), by.into());
+        Self { environment, request, commit, by, until, issue: 0 }
     }
 
     pub fn end(&self) -> String {
@@ -63,7 +51,7 @@ impl TryHold {
     pub async fn lapse(&self, api: &dyn Api) -> Answer<Option<Lapse>> {
         let state = match api.request(self.request).await {
             // GitLab lets a request be deleted.
-            Err(fault) if fault.status.is_some_and(|status| status == 404) => State::Closed,
+            Err(fault) if fault.is_not_found() => State::Closed,
             request => request?.state,
         };
         Ok(match state {
