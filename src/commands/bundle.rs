@@ -154,10 +154,8 @@ fn leave_out(files: &mut Files, mut named: Vec<String>, why: &str, unwanted: imp
         kept
     });
     if !named.is_empty() {
-        console::eprint(
-            &(console::inert(&format!("warning: left out, because {why}: {}", names(named))).to_string()
-                + "\n"),
-        );
+        let warning = format!("warning: left out, because {why}: {}", names(named));
+        console::eprint(&format!("{}\n", console::inert(&warning)));
     }
 }
 

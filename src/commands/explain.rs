@@ -17,7 +17,7 @@ use crate::workflow::invocation::Invocation;
 
 pub async fn run(invocation: &Invocation) -> Result<u8> {
     let config = invocation.config()?;
-    let line = |label: &str, text: &str| invocation.console.say(&format!("{label:13}{text}"), None);
+    let line = |label: &str, text: &str| line(invocation, label, text);
     let Some(ci) = &invocation.ci else {
         line("Context", "not GitLab CI or GitHub Actions, so `ci` would exit 2");
         let projects = invocation.projects(&config)?;
@@ -26,52 +26,47 @@ pub async fn run(invocation: &Invocation) -> Result<u8> {
             heading(invocation, project);
             let is_deployed = deployed.iter().any(|one| one.environment == project.environment);
             let branch = project.branch(None).map_or("the default branch".into(), |name| format!("`{name}`"));
-            line(
-                "In CI",
-                &match is_deployed {
-                    true => format!(
-                        "a merge request plans, a push to {branch} applies, a schedule checks for drift"
-                    ),
-                    false if project.environment.is_some() => {
-                        "no branch applies it, so it runs only with `--env`".into()
-                    }
-                    false => "no branch applies it".into(),
-                },
-            );
+            let in_ci = match (is_deployed, &project.environment) {
+                (true, _) => {
+                    &format!("a merge request plans, a push to {branch} applies, a schedule checks for drift")
+                }
+                (false, Some(_)) => "no branch applies it, so it runs only with `--env`",
+                (false, None) => "no branch applies it",
+            };
+            line("In CI", in_ci);
             for mode in [Mode::Plan, Mode::Apply] {
-                describe(invocation, project, &Asked::For(RunKind::Converge.in_mode(mode)), &line)?;
+                describe(invocation, project, &Asked::For(RunKind::Converge.in_mode(mode)))?;
             }
             line("Tuning", &tuned(invocation, &config, project).await?);
         }
         return Ok(0);
     };
     line("Context", &context(ci));
-    let token = forge::token_variables(ci.forge).into_iter().find(|name| invocation.env.has(name));
-    line(
-        "Comments",
-        &token.map_or_else(
-            || format!("none: {} is not set", forge::token_variables(ci.forge).join(" or ")),
-            |name| format!("with the token in {name}"),
-        ),
-    );
+    let variables = forge::token_variables(ci.forge);
+    match variables.into_iter().find(|name| invocation.env.has(name)) {
+        Some(name) => line("Comments", &format!("with the token in {name}")),
+        None => line("Comments", &format!("none: {} is not set", variables.join(" or "))),
+    }
     let projects = decision::projects(&config, invocation.flags.env.as_deref(), &Asked::Ci, Some(ci))?;
     if projects.is_empty() {
         line("Decision", &format!("skip: {}", decision::no_environment(&config)));
     }
     for project in &projects {
         heading(invocation, project);
-        if describe(invocation, project, &Asked::Ci, &line)? {
+        if describe(invocation, project, &Asked::Ci)? {
             line("  Tuning", &tuned(invocation, &config, project).await?);
         }
     }
     Ok(0)
 }
 
+fn line(invocation: &Invocation, label: &str, text: &str) {
+    invocation.console.say(&format!("{label:13}{text}"), None);
+}
+
 fn heading(invocation: &Invocation, project: &Project) {
-    invocation.console.say(
-        &project.environment.as_ref().map_or(String::new(), |name| format!("\nEnvironment  {name}")),
-        Some(BOLD),
-    );
+    let text = project.environment.as_ref().map_or(String::new(), |name| format!("\nEnvironment  {name}"));
+    invocation.console.say(&text, Some(BOLD));
 }
 
 fn context(ci: &Context) -> String {
@@ -86,81 +81,43 @@ fn context(ci: &Context) -> String {
 }
 
 /// Returns whether anything would run.
-fn describe(
-    invocation: &Invocation,
-    project: &Project,
-    asked: &Asked,
-    line: &impl Fn(&str, &str),
-) -> Result<bool> {
-    match decision::decide(
-        asked,
-        &[],
-        project,
-        invocation.ci.as_ref(),
-        &invocation.env,
-        invocation.flags.local_ssh,
-    ) {
-        Err(error) => line("Decision", &format!("exit {}: {error}", error.code)),
-        Ok(Decision::Skip { why, .. }) => line("Decision", &format!("skip: {why}")),
+fn describe(invocation: &Invocation, project: &Project, asked: &Asked) -> Result<bool> {
+    let line = |label: &str, text: &str| line(invocation, label, text);
+    let decision = invocation.decide(asked, &[], project);
+    let text = match &decision {
+        Err(error) => format!("exit {}: {error}", error.code),
+        Ok(Decision::Skip { why, .. }) => format!("skip: {why}"),
         Ok(Decision::Keyless { intent, why, fails }) => {
-            line(
-                "Decision",
-                &format!(
-                    "{} the {}: {why}",
-                    if fails { "fail (gate.fail_on_skip)" } else { "skip" },
-                    intent.name()
-                ),
-            );
+            let verb = if *fails { "fail (gate.fail_on_skip)" } else { "skip" };
+            format!("{verb} the {}: {why}", intent.name())
         }
-        Ok(Decision::Run { intent, key, why }) => {
-            line(
-                "Decision",
-                &if *asked == Asked::Ci {
-                    format!("{}, because {why}", intent.name())
-                } else {
-                    intent.name().into()
-                },
-            );
-            let variables = key.as_ref().map(|key| {
-                key.variables().into_iter().filter(|name| invocation.env.has(name)).collect::<Vec<_>>()
-            });
-            line(
-                "  Key",
-                &match variables {
-                    None if invocation.flags.local_ssh => "your own".into(),
-                    None => "none needed".into(),
-                    Some(variables) if variables.is_empty() => "from its file".into(),
-                    Some(variables) => format!("from {}", variables.join(" and ")),
-                },
-            );
-            if let RunKind::Event(event) = &intent.kind {
-                line("  Event", event);
-                line(
-                    "  Playbooks",
-                    &names(project.playbooks.iter().filter(|(_, one)| one.answers(event)).map(|(id, _)| id)),
-                );
-                return Ok(false);
-            }
-            if let Some((_, end)) =
-                project.freeze(jiff::Timestamp::now()).filter(|_| intent.mode == Mode::Apply)
-            {
-                line("  Freeze", &format!("exit 3 until {end}"));
-            }
-            let schedule = Schedule::converge(intent.mode, project, invocation.filter()?)?;
-            line(
-                "  Playbooks",
-                &names(
-                    schedule
-                        .units
-                        .iter()
-                        .filter(|unit| !schedule.leaves_out(unit) && !unit.is_check_or_undo())
-                        .map(|unit| &unit.id),
-                ),
-            );
-            return Ok(true);
+        Ok(Decision::Run { intent, why, .. }) if *asked == Asked::Ci => {
+            format!("{}, because {why}", intent.name())
         }
+        Ok(Decision::Run { intent, .. }) => intent.name().into(),
+    };
+    line("Decision", &text);
+    let Ok(Decision::Run { intent, key, .. }) = decision else { return Ok(false) };
+    let is_set = |name: &String| invocation.env.has(name);
+    match key.map(|key| Vec::from_iter(key.variables().into_iter().filter(is_set))) {
+        None if invocation.flags.local_ssh => line("  Key", "your own"),
+        None => line("  Key", "none needed"),
+        Some(variables) if variables.is_empty() => line("  Key", "from its file"),
+        Some(variables) => line("  Key", &format!("from {}", variables.join(" and "))),
     }
-    Ok(false)
+    if let RunKind::Event(event) = &intent.kind {
+        line("  Event", event);
+        let answering = project.playbooks.iter().filter(|(_, one)| one.answers(event));
+        line("  Playbooks", &names(answering.map(|(id, _)| id)));
+        return Ok(false);
+    }
+    if let Some((_, end)) = project.freeze(jiff::Timestamp::now()).filter(|_| intent.mode == Mode::Apply) {
+        line("  Freeze", &format!("exit 3 until {end}"));
+    }
+    let schedule = Schedule::converge(intent.mode, project, invocation.filter()?)?;
+    let running = schedule.units.iter().filter(|unit| !schedule.leaves_out(unit) && !unit.is_check_or_undo());
+    line("  Playbooks", &names(running.map(|unit| &unit.id)));
+    Ok(true)
 }
 
 /// The tuning of the first playbook of the converge set. Only Ansible knows what the project has set itself.
@@ -181,11 +138,7 @@ async fn tuned(invocation: &Invocation, config: &Config, project: &Project) -> R
     let line =
         |one: Tuned| format!("{} = {}", one.setting, one.value.as_deref().unwrap_or("the project's own"));
     match chosen {
-        Ok(all) => Ok(all.into_iter().map(line).collect::<Vec<_>>().join(&format!(
-            "
-{:13}",
-            ""
-        ))),
+        Ok(all) => Ok(Vec::from_iter(all.into_iter().map(line)).join(&format!("\n{:13}", ""))),
         Err(error) if error.is_cancel() => Err(error),
         Err(error) => Ok(format!("not known: {error}")),
     }

@@ -67,12 +67,8 @@ pub async fn run(invocation: &Invocation, id: Option<&str>, json: bool) -> Resul
     let environments: Vec<String> =
         config.environments().into_iter().filter_map(|project| project.environment).collect();
     // Any environment will do to show the library, and the listing says which it is.
-    let named = invocation
-        .flags
-        .env
-        .as_deref()
-        .or(environments.first().filter(|_| config.top_level().is_none()).map(String::as_str));
-    let project: Project = config.select(named)?;
+    let first = environments.first().filter(|_| config.top_level().is_none());
+    let project: Project = config.select(invocation.flags.env.as_ref().or(first).map(String::as_str))?;
     let mut schedule = Schedule { filter: invocation.filter()?, ..Schedule::everything(&project) };
     if let Some(id) = id {
         playbooks::find(&project, id)?;
@@ -121,12 +117,9 @@ pub async fn run(invocation: &Invocation, id: Option<&str>, json: bool) -> Resul
         .chunk_by(|a, b| a.0.owner == b.0.owner)
         .map(|family| entry(&schedule, family, &session.log.redactor))
         .collect();
-    project
-        .settings
-        .discovered
-        .passed_over
-        .iter()
-        .for_each(|why| console::eprint(&format!("note: {}\n", console::inert(why))));
+    for why in &project.settings.discovered.passed_over {
+        console::eprint(&format!("note: {}\n", console::inert(why)));
+    }
     let listing =
         Listing { schema: 1, environment: project.environment.clone(), environments, playbooks, groups };
     if json {
@@ -208,24 +201,16 @@ fn show(invocation: &Invocation, listing: &Listing, all: bool) {
                 invocation.console.say(title, Some(BOLD));
             }
             let optional = if entry.required { "" } else { ", not required" };
-            say(format!(
-                "  {} ({}{optional})  {}",
-                entry.id,
-                if entry.steps.is_empty() { entry.path.clone() } else { count(entry.steps.len(), "step") },
-                entry.description.as_deref().unwrap_or_default()
-            )
-            .trim_end()
-            .into());
+            let path = if entry.steps.is_empty() { &entry.path } else { &count(entry.steps.len(), "step") };
+            let description = entry.description.as_deref().unwrap_or_default();
+            say(format!("  {} ({path}{optional})  {description}", entry.id).trim_end().into());
             entry.hosts.iter().for_each(|own| say(format!("      hosts  {}", hosts(&Vec::from_iter(own)))));
-            entry
-                .tags
-                .iter()
-                .filter(|tags| !tags.is_empty())
-                .for_each(|tags| say(format!("      tags   {}", tags.join(", "))));
-            entry
-                .inputs
-                .iter()
-                .for_each(|(name, input)| say(format!("      input  {name}: {}", describe(input))));
+            if let Some(tags) = entry.tags.as_ref().filter(|tags| !tags.is_empty()) {
+                say(format!("      tags   {}", tags.join(", ")));
+            }
+            for (name, input) in &entry.inputs {
+                say(format!("      input  {name}: {}", describe(input)));
+            }
             if !entry.on.is_empty() {
                 say(format!("      on     {}", entry.on.join(", ")));
             }

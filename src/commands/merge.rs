@@ -31,12 +31,8 @@ pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
     // An error replaces the last comment too, which may be green.
     let report = merged.unwrap_or_else(|error| {
         let intent = heading::presumed_intent(invocation, &request.asked);
-        build::report(
-            own,
-            &Rules::default(),
-            Outcomes { intent, stop: Some(error), ..Outcomes::default() },
-            None,
-        )
+        let outcomes = Outcomes { intent, stop: Some(error), ..Outcomes::default() };
+        build::report(own, &Rules::default(), outcomes, None)
     });
     report::publish(invocation, &report).await
 }

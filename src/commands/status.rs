@@ -64,14 +64,9 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
     let projects =
         decision::projects(&config, invocation.flags.env.as_deref(), asked, invocation.ci.as_ref())?;
     let project = projects.first().ok_or_else(|| Error::usage(decision::no_environment(&config)))?;
-    let schedule = Schedule::of_release_markers(
-        Mode::Plan,
-        project,
-        &playbooks::with_release_markers(project, ids, true)?,
-        invocation.filter()?,
-    );
-    let Invocation { ci, env, flags, .. } = invocation;
-    let key = decision::decide(asked, ids, project, ci.as_ref(), env, flags.local_ssh)?.key()?;
+    let chosen = playbooks::with_release_markers(project, ids, true)?;
+    let schedule = Schedule::of_release_markers(Mode::Plan, project, &chosen, invocation.filter()?);
+    let key = invocation.decide(asked, ids, project)?.key()?;
     let mut session = invocation.session(&config, project)?;
     session.log.quiet = true;
     let read = async {
@@ -84,13 +79,8 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
     let agree = all.iter().all(MarkerReadings::agree);
     if json {
         let playbooks = all.iter().map(fleet).collect();
-        super::print_json(&Status {
-            schema: 1,
-            environment: project.environment.as_ref(),
-            agree,
-            playbooks,
-            holds: holds.ok(),
-        })?;
+        let (environment, holds) = (project.environment.as_ref(), holds.ok());
+        super::print_json(&Status { schema: 1, environment, agree, playbooks, holds })?;
     } else {
         all.iter().for_each(|one| show(invocation, one));
     }

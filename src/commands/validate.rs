@@ -56,10 +56,9 @@ pub async fn run(invocation: &Invocation, lint: bool) -> Result<u8> {
     found.notes.iter().for_each(|note| invocation.console.say(&format!("note: {note}"), Some(YELLOW)));
     found.problems.iter().for_each(|problem| invocation.console.say(&format!("error: {problem}"), Some(RED)));
     if found.problems.is_empty() {
-        return blocked
-            .map_or(Ok(()), Err)
-            .map(|()| invocation.console.say(&format!("{name} is valid."), Some(GREEN)))
-            .map(|()| 0);
+        blocked.map_or(Ok(()), Err)?;
+        invocation.console.say(&format!("{name} is valid."), Some(GREEN));
+        return Ok(0);
     }
     blocked.iter().for_each(|error| {
         invocation.console.say(&format!("note: not everything was checked: {error}"), Some(YELLOW))
@@ -136,11 +135,8 @@ pub async fn check(
     let Some(trusted) = trusted else { return Ok(()) };
     found.unaddressed = known_hosts::left_out(&surveyed);
     for (address, hosts) in known_hosts::addresses(session, &surveyed, &project.root).await? {
-        let spec = session.spec(
-            "ssh-keygen",
-            ["-F", &address.entry, "-f", &trusted.to_string_lossy()],
-            &project.root,
-        );
+        let arguments = ["-F", &address.entry, "-f", &trusted.to_string_lossy()];
+        let spec = session.spec("ssh-keygen", arguments, &project.root);
         if !session.supervisor.capture(spec).await?.0 {
             let file = project.ssh().and_then(|ssh| ssh.known_hosts.as_deref()).map_or("", String::as_str);
             let (hosts, scan) = (ranges::summary(&hosts), address.scan_arguments().join(" "));

@@ -59,12 +59,8 @@ pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
     for (what, files) in
         [("variables file", &playbook.vars_files), ("requirements file", &project.settings.requirements)]
     {
-        errors.extend(
-            files
-                .iter()
-                .flat_map(|files| files.iter().filter_map(|file| named(files.line, what, file)))
-                .map(Error::usage),
-        );
+        let absent = files.iter().flat_map(|all| all.iter().filter_map(|file| named(all.line, what, file)));
+        errors.extend(absent.map(Error::usage));
     }
     match project.hosts(playbook).filter(|_| !unit.late) {
         Some(Hosts::Inventory(sources)) => {

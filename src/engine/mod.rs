@@ -90,15 +90,8 @@ impl<'a> Run<'a> {
         let start = preflight::start(&schedule, &surveyed)?;
         start.iter().for_each(|at| schedule.units[*at].starts_late = true);
         let so_far = Outcome { coverage, ..Outcome::default() };
-        let run = Self {
-            runner,
-            progress,
-            schedule,
-            surveyed,
-            machine: machine::size(),
-            outputs: Outputs::default(),
-            so_far,
-        };
+        let (machine, outputs) = (machine::size(), Outputs::default());
+        let run = Self { runner, progress, schedule, surveyed, machine, outputs, so_far };
         // A missing Mitogen stops the run before its first playbook.
         run.turns()
             .filter(|at| run.schedule.units[*at].workspace.is_ready())
@@ -178,17 +171,12 @@ impl<'a> Run<'a> {
 
     async fn turn(&mut self, at: usize, halt: Option<&str>) -> Result<Ran> {
         let (unit, planning) = (&self.schedule.units[at], self.schedule.mode == Mode::Plan);
+        let skipped = |why: &str| Ok(idle::because(Status::Skipped, why).into());
         if self.schedule.units[at + 1..].iter().any(|later| later.starts_late) {
-            return Ok(
-                idle::because(Status::Skipped, "it comes before the task of `--start-at-task`.").into()
-            );
+            return skipped("it comes before the task of `--start-at-task`.");
         }
         if self.schedule.leaves_out(unit) {
-            return Ok(idle::because(
-                Status::Skipped,
-                "not planned, because it has `plan: skip`. It runs on apply.",
-            )
-            .into());
+            return skipped("not planned, because it has `plan: skip`. It runs on apply.");
         }
         if let Some(why) = halt.map(Into::into).or_else(|| self.failed_step(unit)) {
             return Ok(self.not_started(at, &why));
@@ -217,7 +205,7 @@ impl<'a> Run<'a> {
             Some(Emptied::ByGroups) => return Ok(idle::empty(unit, "no host is in its `groups`").into()),
             None if planning && unit.builtin == Some(Builtin::Wait) => {
                 let keys = if unit.accepts_new_host_keys { ", so it accepts no host key either" } else { "" };
-                return Ok(idle::because(Status::Skipped, &format!("a plan waits for no host{keys}.")).into());
+                return skipped(&format!("a plan waits for no host{keys}."));
             }
             None => {}
         }

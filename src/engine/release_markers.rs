@@ -95,23 +95,13 @@ pub async fn read(
             continue;
         }
         let tuning = tuning::choose(&schedule, unit, &one.inventory.settings, hosts.len(), machine::size())?;
-        let answers = ask(
-            runner,
-            PlaybookRun { schedule: &schedule, unit, surveyed: one, tuning: &tuning },
-            Verb::Read,
-            &hosts,
-        )
-        .await?;
+        let run = PlaybookRun { schedule: &schedule, unit, surveyed: one, tuning: &tuning };
+        let answers = ask(runner, run, Verb::Read, &hosts).await?;
         let redactor = &runner.log().redactor;
         let parse = |text: Option<String>| releases::parse(text.as_deref(), redactor);
         let hosts = answers.into_iter().map(|(host, answer)| (host, answer.and_then(parse))).collect();
-        let here = unit
-            .workspace
-            .bundle
-            .as_ref()
-            .map(|bundle| &bundle.sha256)
-            .or(schedule.release.commit.as_ref())
-            .cloned();
+        let bundle = unit.workspace.bundle.as_ref().map(|bundle| &bundle.sha256);
+        let here = bundle.or(schedule.release.commit.as_ref()).cloned();
         all.push(MarkerReadings { playbook: unit.id.clone(), here, hosts });
     }
     if all.is_empty() {

@@ -63,10 +63,8 @@ pub async fn ready(session: &mut Session, schedule: &Schedule) -> Result<Schedul
             None => session.start_agent().await?,
         }
         if !installed.contains_key(&unit.workspace) {
-            installed.insert(
-                unit.workspace.clone(),
-                session.install_requirements(project, &unit.workspace).await?,
-            );
+            let requirements = session.install_requirements(project, &unit.workspace).await?;
+            installed.insert(unit.workspace.clone(), requirements);
         }
         let (requirements, content) = installed[&unit.workspace].clone().unzip();
         unit.workspace.requirements = content.flatten();
@@ -94,11 +92,8 @@ async fn tree(session: &mut Session, project: &Project, unit: &Unit) -> Result<W
     let Some(source) = &unit.playbook.bundle else {
         return Ok(Workspace { root: project.root.clone(), ..Workspace::default() });
     };
-    let token = source
-        .token
-        .as_ref()
-        .map(|token| secrets::read(token, "the bundle's token", &project.root, session.job()));
-    let token = token.transpose()?;
+    let read = |token| secrets::read(token, "the bundle's token", &project.root, session.job());
+    let token = source.token.as_ref().map(read).transpose()?;
     let token = token.as_ref().map(ExposeSecret::expose_secret);
     token.iter().for_each(|token| session.log.redactor.learn(token));
     let (archive, bundle) = session
@@ -144,12 +139,9 @@ pub fn find_hosts(session: &mut Session, project: &Project, unit: &mut Unit) -> 
             }
             let inventory = targets::from_json(&document, from.key.as_deref())
                 .and_then(|found| targets::inventory(&found));
-            write(
-                session,
-                &inventory.map_err(|why| {
-                    Error::usage(format!("{}: in `{}`, {why}", project.place(from.line), from.file))
-                })?,
-            )?
+            let placed =
+                |why| Error::usage(format!("{}: in `{}`, {why}", project.place(from.line), from.file));
+            write(session, &inventory.map_err(placed)?)?
         }
     };
     (unit.workspace.inventory, unit.awaits) = (inventory, None);

@@ -136,10 +136,7 @@ impl Verdict {
             self.fail(format!("`{rule}`: {message}"));
         } else if let Some(objection) = objection {
             self.fail(objection);
-        } else if playbooks
-            .iter()
-            .all(|playbook| playbook.status == Status::Skipped || playbook.hook.is_some())
-        {
+        } else if playbooks.iter().all(|one| one.status == Status::Skipped || one.hook.is_some()) {
             let reasons = playbooks
                 .iter()
                 .map(|one| format!("`{}`: {}", one.id, one.reason.as_deref().unwrap_or_default()));

@@ -8,7 +8,7 @@ use super::{comment_marker, foresight};
 use crate::error::exit;
 use crate::model::intent::RunKind;
 use crate::model::report::{
-    Counters, Finding, Forge, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Wave,
+    Counters, Finding, Forge, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Target, Wave,
 };
 use crate::text::{count, names, ranges};
 
@@ -28,29 +28,23 @@ pub enum Tone {
 pub fn tone(report: &Report) -> Tone {
     let surprising = report.review.as_ref().is_some_and(|review| !review.unplanned.is_empty())
         || report.not_idempotent.as_ref().is_some_and(|tasks| !tasks.is_empty());
-    let syntax_error = report
-        .preview
-        .iter()
-        .flat_map(|preview| &preview.playbooks)
-        .any(|target| target.syntax_error.is_some());
+    let has_failures = |one: &Playbook| one.status == Status::Failed || !one.ignored_unreachable.is_empty();
     match report.status {
         Status::Failed | Status::Error | Status::Cancelled => Tone::Bad,
         _ if report.under_way => Tone::UnderWay,
-        Status::Skipped if syntax_error => Tone::Doubtful,
+        Status::Skipped if syntax_errors(report).next().is_some() => Tone::Doubtful,
         Status::Skipped => Tone::Skipped,
-        _ if surprising
-            || report.playbooks.iter().any(|playbook| {
-                playbook.status == Status::Failed || !playbook.ignored_unreachable.is_empty()
-            }) =>
-        {
-            Tone::Doubtful
-        }
+        _ if surprising || report.playbooks.iter().any(has_failures) => Tone::Doubtful,
         _ if foresight::unknown(report).is_some() => Tone::Changes,
         _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
             Tone::Changes
         }
         _ => Tone::Good,
     }
+}
+
+fn syntax_errors(report: &Report) -> impl Iterator<Item = &Target> {
+    report.preview.iter().flat_map(|preview| &preview.playbooks).filter(|one| one.syntax_error.is_some())
 }
 
 pub fn loosened(report: &Report) -> Option<String> {
@@ -90,11 +84,8 @@ pub fn headline(report: &Report) -> String {
         (Some(subject), _) => subject[..1].to_uppercase() + &subject[1..],
         (None, None) => if report.status == Status::Skipped { "Nothing to do" } else { "Error" }.into(),
     };
-    let place = report
-        .run
-        .shard
-        .iter()
-        .fold(place, |place, shard| format!("{place}, shard {}/{}", shard.index, shard.total));
+    let place =
+        run.shard.iter().fold(place, |place, one| format!("{place}, shard {}/{}", one.index, one.total));
     let parts = findings(report, never_ran);
     if parts.is_empty() { format!("{title}{place}") } else { format!("{title}{place}: {}", parts.join(", ")) }
 }
@@ -122,12 +113,7 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
     let unknown = foresight::unknown(report);
     if never_ran {
         parts.extend(unknown);
-        let errors = report
-            .preview
-            .iter()
-            .flat_map(|preview| &preview.playbooks)
-            .filter(|target| target.syntax_error.is_some());
-        parts.extend(errors.map(|target| format!("syntax error in `{}`", target.id)));
+        parts.extend(syntax_errors(report).map(|target| format!("syntax error in `{}`", target.id)));
         return parts;
     }
     let counts = [
@@ -181,14 +167,8 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         .filter(|one| one.hook.as_deref() == Some("rollback_playbook") && one.status == Status::Passed);
     parts.extend(undone.map(|one| format!("undone by `{}`", one.path)));
     if let Some(review) = report.review.as_ref().filter(|_| report.status == Status::Passed) {
-        parts.push(
-            if review.unplanned.is_empty() && review.not_applied.is_empty() {
-                "as planned"
-            } else {
-                "not as planned"
-            }
-            .into(),
-        );
+        let is_same = review.unplanned.is_empty() && review.not_applied.is_empty();
+        parts.push(if is_same { "as planned" } else { "not as planned" }.into());
     }
     parts
 }
@@ -258,16 +238,10 @@ pub fn particulars(report: &Report) -> Vec<(String, Vec<String>)> {
             playbook.waves.iter().enumerate().map(wave).collect(),
         ));
     }
-    let images = report
-        .playbooks
-        .iter()
-        .flat_map(|one| &one.image)
-        .map(|image| format!("{} ({})", image.reference, image.id));
-    let bundles = report
-        .playbooks
-        .iter()
-        .flat_map(|one| &one.bundle)
-        .map(|bundle| format!("{} (sha256:{})", bundle.source, bundle.sha256));
+    let all = || report.playbooks.iter();
+    let images = all().flat_map(|one| &one.image).map(|image| format!("{} ({})", image.reference, image.id));
+    let bundles =
+        all().flat_map(|one| &one.bundle).map(|one| format!("{} (sha256:{})", one.source, one.sha256));
     lists.push(("Ran from".into(), Vec::from_iter(images.chain(bundles).collect::<BTreeSet<_>>())));
     let output = |(name, value)| {
         format!(
@@ -287,11 +261,8 @@ pub fn particulars(report: &Report) -> Vec<(String, Vec<String>)> {
 
 /// The reason, where the headline and the lists below it do not already say it.
 pub fn explanation(report: &Report) -> Option<&str> {
-    let by_gate = !report.violations.is_empty()
-        || report
-            .playbooks
-            .iter()
-            .any(|playbook| playbook.status == Status::Failed && playbook.excused_by.is_none());
+    let is_unexcused = |one: &Playbook| one.status == Status::Failed && one.excused_by.is_none();
+    let by_gate = !report.violations.is_empty() || report.playbooks.iter().any(is_unexcused);
     match report.status {
         Status::Passed | Status::Cancelled => None,
         Status::Failed if by_gate => None,
@@ -354,13 +325,8 @@ pub fn rows(playbook: &Playbook) -> Vec<Row<'_>> {
     for host in &playbook.hosts {
         let own = (playbook.hosts.len() <= SMALL_FLEET).then_some(&host.name);
         let (status, counters, attempts) = (host.status, host.counters, host.attempts);
-        let row = rows.entry((status, counters, attempts, own)).or_insert(Row {
-            hosts: Vec::new(),
-            status,
-            counters,
-            attempts,
-        });
-        row.hosts.push(&host.name);
+        let empty = Row { hosts: Vec::new(), status, counters, attempts };
+        rows.entry((status, counters, attempts, own)).or_insert(empty).hosts.push(&host.name);
     }
     let mut rows: Vec<Row> = rows.into_values().collect();
     rows.sort_by_key(|row| row.status);

@@ -39,21 +39,17 @@ pub fn render(report: &Report) -> Lines {
     out.extend(summary::coverage(report).into_iter().map(|text| (text, None)));
     out.extend(summary::loosened(report).map(|text| (text, Some(YELLOW))));
     out.extend(report.warnings.iter().map(|warning| (format!("warning: {warning}"), Some(YELLOW))));
-    out.extend(
-        report.violations.iter().map(|broken| (format!("{}: {}", broken.rule, broken.message), Some(RED))),
-    );
+    out.extend(report.violations.iter().map(|one| (format!("{}: {}", one.rule, one.message), Some(RED))));
     let colour = match summary::tone(report) {
         Tone::Good => GREEN.bold(),
         Tone::Changes | Tone::Doubtful | Tone::Skipped | Tone::UnderWay => YELLOW.bold(),
         Tone::Bad => RED,
     };
-    out.push((
-        format!("{}  {}", report.status.name().to_uppercase(), summary::headline(report)),
-        Some(colour),
-    ));
+    let status = report.status.name().to_uppercase();
+    out.push((format!("{status}  {}", summary::headline(report)), Some(colour)));
     out.extend(summary::explanation(report).map(|reason| (reason.into(), None)));
     out.extend(
-        report.rerun.iter().map(|command| (format!("To run the unfinished hosts again:\n  {command}"), None)),
+        report.rerun.iter().map(|line| (format!("To run the unfinished hosts again:\n  {line}"), None)),
     );
     out
 }
@@ -64,15 +60,8 @@ fn table(playbook: &Playbook, planning: bool, out: &mut Lines) {
         ranges::summary(hosts) + &if hosts.len() > 1 { format!(" ({})", hosts.len()) } else { String::new() }
     };
     let width = rows.iter().take(SHOWN).map(|row| name(&row.hosts).chars().count()).max().unwrap_or(0).max(5);
-    if !rows.is_empty() {
-        out.push((
-            format!(
-                "  {:width$}  result          ok  changed  failed  unreachable  skipped  rescued  ignored",
-                "hosts"
-            ),
-            None,
-        ));
-    }
+    let columns = "result          ok  changed  failed  unreachable  skipped  rescued  ignored";
+    out.extend((!rows.is_empty()).then(|| (format!("  {:width$}  {columns}", "hosts"), None)));
     for row in rows.iter().take(SHOWN) {
         let (n, result) = (row.counters, summary::result(row.status, planning));
         let attempts = if row.attempts > 1 { format!("  (attempt {})", row.attempts) } else { String::new() };
@@ -87,10 +76,9 @@ fn table(playbook: &Playbook, planning: bool, out: &mut Lines) {
         };
         out.push((format!("  {:width$}  {result:12}{figures}{attempts}", name(&row.hosts)), Some(colour)));
     }
-    out.extend(
-        (rows.len() > SHOWN)
-            .then(|| (format!("  … and {} more rows in report.html", rows.len() - SHOWN), None)),
-    );
+    if rows.len() > SHOWN {
+        out.push((format!("  … and {} more rows in report.html", rows.len() - SHOWN), None));
+    }
 }
 
 fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
@@ -109,12 +97,8 @@ fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
         let named = change.path.as_ref().or(change.item.as_ref());
         let wanted = change.wanted.as_ref().map_or(String::new(), |wanted| format!("; {wanted}"));
         let path = named.map_or(String::new(), |name| format!(" ({name}{wanted})"));
-        format!(
-            "`{}`{path} on {}{}",
-            change.source.task,
-            ranges::summary(&change.hosts),
-            origin(change.origin)
-        )
+        let (task, hosts) = (&change.source.task, ranges::summary(&change.hosts));
+        format!("`{task}`{path} on {hosts}{}", origin(change.origin))
     });
     // A file's content and its attributes are two changes that read the same here.
     let changes = Vec::from_iter(changes.collect::<indexmap::IndexSet<_>>());
@@ -130,15 +114,9 @@ fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
         ("Ran for real", &playbook.ran_for_real),
     ];
     for (title, notes) in notes.into_iter().filter(|_| planning) {
-        list(
-            title,
-            notes
-                .iter()
-                .map(|note| format!("`{}` on {}", note.source.task, ranges::summary(&note.hosts)))
-                .collect(),
-            Some(YELLOW),
-            out,
-        );
+        let lines =
+            notes.iter().map(|one| format!("`{}` on {}", one.source.task, ranges::summary(&one.hosts)));
+        list(title, lines.collect(), Some(YELLOW), out);
     }
 }
 

@@ -118,18 +118,11 @@ impl Schedule {
     /// Every playbook, for commands that only look. What other runs make need not be there.
     pub fn everything(project: &Project) -> Self {
         let units = |(Id(id), playbook): (&Id, &Playbook)| {
-            let mut optional = playbook.clone();
-            optional
-                .inputs
-                .values_mut()
-                .filter_map(|input| input.value.as_mut())
-                .for_each(|input| input.required = false);
-            let mut units = Unit::all_of(
-                id,
-                playbook,
-                inputs::resolve(id, &optional.inputs, &Default::default(), inputs::Source::Person)
-                    .unwrap_or_default(),
-            );
+            let mut optional = playbook.inputs.clone();
+            let declared = optional.values_mut().filter_map(|input| input.value.as_mut());
+            declared.for_each(|input| input.required = false);
+            let defaults = inputs::resolve(id, &optional, &Default::default(), inputs::Source::Person);
+            let mut units = Unit::all_of(id, playbook, defaults.unwrap_or_default());
             let discovered = project.settings.discovered.marker_files.contains_key(id);
             for unit in &mut units {
                 unit.late = discovered || unit.is_step() || unit.takes_from_elsewhere(project);

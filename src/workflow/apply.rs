@@ -22,15 +22,12 @@ pub async fn run(
     let schedule = &pipeline.schedule;
     let rules = Rules { gate: schedule.project.gate.clone(), ..Rules::default() };
     if let Some(moved) = moved_requirements(runner, schedule, reviewed.as_ref()).await? {
-        match reviewed.as_ref().is_some_and(|plan| plan.binds) {
-            true => {
-                let message =
-                    format!("{moved} Pin their versions in a new request, or start the apply by hand.");
-                outcomes.checks.refusals.push(Violation { rule: "requirements".into(), message });
-                return Ok(());
-            }
-            false => runner.log().warn(moved),
+        if reviewed.as_ref().is_some_and(|plan| plan.binds) {
+            let message = format!("{moved} Pin their versions in a new request, or start the apply by hand.");
+            outcomes.checks.refusals.push(Violation { rule: "requirements".into(), message });
+            return Ok(());
         }
+        runner.log().warn(moved);
     }
     let Guarded { refusals, review } = guard(runner, schedule, reviewed.as_ref()).await?;
     (outcomes.checks.refusals, outcomes.runs.review) = (refusals, review);
@@ -89,10 +86,9 @@ async fn guard(
     // Only two plans that were made alike can be equal.
     let mut schedule = schedule.clone();
     if let Some(reviewed) = reviewed.filter(|_| rules.match_plan == Some(true)) {
-        schedule
-            .units
-            .iter_mut()
-            .for_each(|unit| unit.playbook.rehearse = Some(reviewed.was_rehearsed(&unit.id)));
+        for unit in &mut schedule.units {
+            unit.playbook.rehearse = Some(reviewed.was_rehearsed(&unit.id));
+        }
     }
     let fresh = engine::plan(runner, &schedule, Purpose::Guard).await?;
     runner.log().warnings.extend(guard::unseen(&fresh));

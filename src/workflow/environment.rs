@@ -11,13 +11,11 @@ use super::invocation::Invocation;
 use super::preconditions::{self, Clearance, Job, ReviewedPlan};
 use super::{apply, locks, newest, overrides, plan, release, try_gate};
 use crate::ansible::{Log, Session};
-use crate::ci::Context;
 use crate::cli::Request;
 use crate::config::{Config, Project};
 use crate::engine::Progress;
 use crate::error::{Error, Result};
 use crate::model::report::{Mode, Release, Report};
-use crate::policy::decision::{self, Asked, Decision};
 use crate::policy::keys::Key;
 use crate::policy::pipeline::Pipeline;
 use crate::policy::verdict::Rules;
@@ -45,11 +43,6 @@ pub struct LazySession {
 }
 
 impl Environment<'_> {
-    pub fn decide(&self, asked: &Asked, ci: Option<&Context>) -> Result<Decision> {
-        let Invocation { env, flags, .. } = self.invocation;
-        decision::decide(asked, &self.request.ids, self.project, ci, env, flags.local_ssh)
-    }
-
     pub fn open<'s>(&self, lazy: &'s mut LazySession) -> Result<&'s mut Session> {
         let extra_vars = overrides::extra_vars(&self.request.overrides, &self.invocation.cwd)?;
         let session = lazy.opened.insert(self.invocation.session(self.config, self.project)?);

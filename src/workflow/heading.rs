@@ -32,14 +32,11 @@ pub fn of(invocation: &Invocation, request: &Request) -> Heading {
         Some(RunKind::Rollback) => Some("a rollback".into()),
         _ => None,
     };
+    let inside = invocation.cwd.strip_prefix(repository(&invocation.cwd)).ok();
     // Stored in comments, so never change what goes into it.
     let key = [
         ci.map(|ci| ci.job.clone()),
-        invocation
-            .cwd
-            .strip_prefix(repository(&invocation.cwd))
-            .ok()
-            .map(|inside| inside.to_string_lossy().into()),
+        inside.map(|path| path.to_string_lossy().into()),
         flags.config.as_ref().map(|path| path.to_string_lossy().into()),
         subject,
         scope.clone(),

@@ -56,12 +56,8 @@ pub async fn fire(
     let limited =
         |one: &&Playbook| own.filter.limit.is_some() && one.status == Status::Skipped && one.hosts.is_empty();
     runner.log().warnings.extend(outcome.playbooks.iter().filter(limited).map(|idle| {
-        format!(
-            "`{}` did not run on `{}`: {}",
-            idle.id,
-            hook.name(),
-            idle.reason.as_deref().unwrap_or_default()
-        )
+        let why = idle.reason.as_deref().unwrap_or_default();
+        format!("`{}` did not run on `{}`: {why}", idle.id, hook.name())
     }));
     Some(outcome)
 }

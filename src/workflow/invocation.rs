@@ -13,6 +13,7 @@ use crate::config::{self, Config, Project, values};
 use crate::engine;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::{Forge, Report};
+use crate::policy::decision::{self, Asked, Decision};
 use crate::policy::exposure::Exposure;
 use crate::policy::keys::Key;
 use crate::process::{Signals, Supervisor};
@@ -128,14 +129,8 @@ impl Invocation {
             }
             read => read.unwrap_or_default(),
         };
-        let root = self
-            .cwd
-            .join(path)
-            .parent()
-            .unwrap_or(&self.cwd)
-            .canonicalize()
-            .doing("find the config's folder")?;
-        Ok((name, root, bytes))
+        let root = self.cwd.join(path).parent().unwrap_or(&self.cwd).canonicalize();
+        Ok((name, root.doing("find the config's folder")?, bytes))
     }
 
     pub fn has_config(&self) -> bool {
@@ -159,6 +154,11 @@ impl Invocation {
             Some(name) => Ok(vec![config.select(Some(name))?]),
             None => Ok(config.projects()),
         }
+    }
+
+    /// `ids` are the playbooks on the command line.
+    pub fn decide(&self, asked: &Asked, ids: &[String], project: &Project) -> Result<Decision> {
+        decision::decide(asked, ids, project, self.ci.as_ref(), &self.env, self.flags.local_ssh)
     }
 
     pub fn filter(&self) -> Result<CliFilter> {
@@ -213,12 +213,8 @@ impl Invocation {
     pub fn session(&self, config: &Config, project: &Project) -> Result<Session> {
         let withheld = config.secret_variables();
         let exposure = Exposure::new(&project.report, self.may_be_public());
-        let mut log = Log::new(
-            self.console,
-            secrets::redactor(&self.env, &[withheld.clone(), project.credentials()].concat()),
-            exposure,
-            &self.id,
-        );
+        let redactor = secrets::redactor(&self.env, &[withheld.clone(), project.credentials()].concat());
+        let mut log = Log::new(self.console, redactor, exposure, &self.id);
         (log.heartbeat, log.repository) = (self.heartbeat, repository(&project.root).into());
         let supervisor = Supervisor::start(&self.env, self.signals()?)?;
         let mut session = Session::new(supervisor, log, &self.env, withheld, self.out());
@@ -258,12 +254,8 @@ impl Invocation {
     ) -> Result<(Schedule, Vec<Surveyed>)> {
         session.log.quiet = true;
         self.prepare_keyless(session, &schedule.project).await?;
-        engine::look(
-            session,
-            schedule,
-            if endpoints { InspectMode::LookAtEndpoints } else { InspectMode::Look },
-        )
-        .await
+        let inspect = if endpoints { InspectMode::LookAtEndpoints } else { InspectMode::Look };
+        engine::look(session, schedule, inspect).await
     }
 
     pub fn forge(&self, project: Option<&Project>) -> Option<ForgeClient<'_>> {

@@ -64,11 +64,8 @@ async fn label_by_base(
     } else {
         engine::plan(runner, &old, Purpose::Base).await?.playbooks
     };
-    origin::relocate(
-        &mut before,
-        &old.project.root.to_string_lossy(),
-        &schedule.project.root.to_string_lossy(),
-    );
+    let [from, to] = [&old, schedule].map(|one| one.project.root.to_string_lossy());
+    origin::relocate(&mut before, &from, &to);
     runner.log().warnings.extend(before.iter().find(|playbook| playbook.error.is_some()).map(|broken| {
         format!("`{}` could not be planned at the merge base, so some changes have no label.", broken.id)
     }));

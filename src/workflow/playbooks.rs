@@ -18,9 +18,9 @@ pub async fn run(
     outcomes: &mut Outcomes,
 ) -> Result<()> {
     let Environment { invocation, request, project, .. } = *environment;
-    let (ci, base) = (invocation.ci.as_ref(), baseline::of_request(invocation, request));
-    let is_request = ci.is_some_and(|ci| ci.request().is_some());
-    let decision = environment.decide(&request.asked, ci)?;
+    let base = baseline::of_request(invocation, request);
+    let is_request = invocation.ci.as_ref().is_some_and(|ci| ci.request().is_some());
+    let decision = invocation.decide(&request.asked, &request.ids, project)?;
     outcomes.intent = decision.intent().cloned();
     if is_request && outcomes.intent == Some(RunKind::Converge.in_mode(Mode::Plan)) {
         outcomes.checks.untried = try_gate::untried(invocation, project).await;

@@ -14,7 +14,7 @@ use crate::model::report::{Mode, Violation};
 use crate::publish::PushedRequests;
 use crate::report::{artifacts, comment_marker};
 use crate::results::digest::Digest;
-use crate::results::outcome::{Outcomes, Skip};
+use crate::results::outcome::{Checks, Outcomes, Skip};
 use crate::select::Schedule;
 use crate::text::{count, short_commit};
 use indexmap::IndexSet;
@@ -74,16 +74,15 @@ pub async fn check(
     let overridden = check_freeze(invocation, schedule).await?;
     newest::check(invocation, config, schedule, session.git().ok()).await?;
     session.log.warnings.extend(baseline.check(invocation, Mode::Apply)?);
-    if let Some(Override { reason, freeze }) = overridden {
+    if let Some((reason, freeze)) = overridden {
         session.log.warn(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
         outcomes.checks.freeze_override = Some(reason);
     }
     if schedule.kind != RunKind::Converge {
         return Ok(Clearance::Allowed(None));
     }
-    let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
-    let mut refusals =
-        Vec::from_iter(refusal.into_iter().chain(try_gate::untried(invocation, project).await));
+    let mut refusals = Vec::from_iter(approvals(invocation, project, &mut outcomes.checks).await);
+    refusals.extend(try_gate::untried(invocation, project).await);
     let reviewed = reviewed(invocation, project, request.apply.reviewed.as_deref()).await?;
     if let (Err(why), Some(true)) = (&reviewed, project.gate.match_plan) {
         let message = format!(
@@ -91,7 +90,7 @@ pub async fn check(
         );
         refusals.push(Violation { rule: "gate.match_plan".into(), message });
     }
-    (outcomes.checks.approved_by, outcomes.checks.refusals) = (by, refusals);
+    outcomes.checks.refusals = refusals;
     Ok(if outcomes.checks.refusals.is_empty() {
         Clearance::Allowed(reviewed.ok())
     } else {
@@ -99,12 +98,8 @@ pub async fn check(
     })
 }
 
-struct Override {
-    reason: String,
-    freeze: String,
-}
-
-async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Option<Override>> {
+/// Refuses an apply during a freeze. If that is overridden, returns the reason given and the freeze.
+async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Option<(String, String)>> {
     let reason = invocation.flags.override_freeze.clone().or(invocation.env.owned(OVERRIDE));
     if reason.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
         return Err(Error::usage("`--override-freeze` is empty. Give the reason, for the record."));
@@ -116,7 +111,7 @@ async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Op
         )));
     };
     let reason = crate::secrets::redactor(&invocation.env, &[]).text(reason.trim(), 500).replace('\n', " ");
-    Ok(Some(Override { reason, freeze }))
+    Ok(Some((reason, freeze)))
 }
 
 async fn frozen(invocation: &Invocation, schedule: &Schedule) -> Option<String> {
@@ -137,14 +132,8 @@ async fn frozen(invocation: &Invocation, schedule: &Schedule) -> Option<String> 
     Some(format!("GitLab has a deploy freeze (`CI_DEPLOY_FREEZE`) until {end}"))
 }
 
-#[derive(Default)]
-struct Approvals {
-    by: Vec<String>,
-    refusal: Option<Violation>,
-}
-
 /// Checks `gate.approvals`, for an apply that no person started. What cannot be verified is refused.
-async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approvals> {
+async fn approvals(invocation: &Invocation, project: &Project, checks: &mut Checks) -> Option<Violation> {
     let needed = project.gate.approvals.filter(|needed| *needed > 0)?;
     let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
     let mut by = IndexSet::new();
@@ -166,12 +155,9 @@ async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approva
     let problem = forge.ask(lack).await.unwrap_or_else(|fault| {
         Some(format!("the forge could not be asked for the approvals: {}", forge.explain(&fault)))
     });
-    let message =
-        problem.map(|problem| format!("{problem}. Merge an approved request, or start the apply by hand."));
-    Some(Approvals {
-        by: by.into_iter().collect(),
-        refusal: message.map(|message| Violation { rule: "gate.approvals".into(), message }),
-    })
+    checks.approved_by = by.into_iter().collect();
+    let message = format!("{}. Merge an approved request, or start the apply by hand.", problem?);
+    Some(Violation { rule: "gate.approvals".into(), message })
 }
 
 /// Finds the reviewed plan: in the `file` of `--reviewed`, or else in the merged request's comments.
@@ -202,12 +188,8 @@ async fn reviewed(
     let posted =
         if invocation.flags.no_comment { None } else { on_the_forge(invocation, project).await.ok() };
     let applied = posted.map(|(_, digests)| digests.applied).unwrap_or_default();
-    Ok(Ok(ReviewedPlan {
-        digest: Digest::of(&plan.playbooks),
-        commit: plan.run.commit,
-        applied,
-        binds: true,
-    }))
+    let (digest, commit) = (Digest::of(&plan.playbooks), plan.run.commit);
+    Ok(Ok(ReviewedPlan { digest, commit, applied, binds: true }))
 }
 
 /// The newest merged request's last commit, and what our comments on all of the push's requests hold; or why there is nothing.

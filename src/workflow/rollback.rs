@@ -31,7 +31,7 @@ pub async fn run(
     outcomes: &mut Outcomes,
 ) -> Result<()> {
     let Environment { invocation, request, project, .. } = *environment;
-    let key = environment.decide(&request.asked, invocation.ci.as_ref())?.key()?;
+    let key = invocation.decide(&request.asked, &request.ids, project)?.key()?;
     let chosen = playbooks::choose(project, &RunKind::Rollback, &request.ids)?;
     let mut today = Schedule::of_release_markers(mode, project, &chosen, invocation.filter()?);
     let hooks = pipeline::hooks(&today)?;

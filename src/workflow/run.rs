@@ -99,10 +99,8 @@ async fn each(
         baseline => baseline?,
     };
     for project in projects {
-        let (mut project, mut presumed) = (
-            project.clone(),
-            Outcomes { intent: heading::presumed_intent(invocation, &request.asked), ..Outcomes::default() },
-        );
+        let intent = heading::presumed_intent(invocation, &request.asked);
+        let (mut project, mut presumed) = (project.clone(), Outcomes { intent, ..Outcomes::default() });
         baseline.tighten(invocation, config, &mut project, &mut presumed);
         let (project, baseline) = (&project, &baseline);
         let folder = project.environment.as_deref().filter(|_| projects.len() > 1);
@@ -112,21 +110,11 @@ async fn each(
         let page = invocation.cwd.join(&heading.typed.out).join(publish::PAGE);
         heading.run.report_url = invocation.ci.as_ref().and_then(|ci| ci.address_of(&page));
         let (templates, problems) = publish::templates(project);
-        let publisher = Publisher {
-            templates,
-            ..Publisher::new(invocation.cwd.join(&heading.typed.out), invocation.console)
-        };
+        let out = invocation.cwd.join(&heading.typed.out);
+        let publisher = &Publisher { templates, ..Publisher::new(out, invocation.console) };
         let (began, log) = (Instant::now(), publisher.clear()?);
-        let environment = Environment {
-            invocation,
-            request,
-            config,
-            project,
-            baseline,
-            publisher: &publisher,
-            heading,
-            began,
-        };
+        let environment =
+            Environment { invocation, request, config, project, baseline, publisher, heading, began };
 
         let stop = invocation.signals()?.first().map(Error::cancelled);
 
@@ -154,7 +142,7 @@ async fn each(
         }
         // `--due` only looks ahead for another job, which posts the news.
         if !matches!(request.workflow, Workflow::Try(TryOptions { due: true, .. })) {
-            invocation.post(&publisher, &report, Some(project)).await?;
+            invocation.post(publisher, &report, Some(project)).await?;
         }
     }
     Ok(if reports.len() == 1 { reports.remove(0) } else { sum::of(&reports) })

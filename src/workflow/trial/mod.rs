@@ -18,7 +18,7 @@ use crate::forge::try_hold::{self, Lapse, TryHold};
 use crate::forge::{Answer, Api};
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Release, Status};
-use crate::policy::decision::Asked;
+use crate::policy::decision::{self, Asked};
 use crate::policy::pipeline::{Options, Pipeline};
 use crate::policy::verdict::verdict;
 use crate::publish::ForgeClient;
@@ -61,7 +61,8 @@ pub async fn run(
     }
     // Whoever started the job has been checked, so it counts as a push.
     let vouched = Context { trigger: Trigger::Push, ..trial.forge.ci.clone() };
-    let key = environment.decide(&Asked::For(intent.clone()), Some(&vouched))?.key()?;
+    let (asked, local_ssh) = (Asked::For(intent.clone()), invocation.flags.local_ssh);
+    let key = decision::decide(&asked, &[], project, Some(&vouched), &invocation.env, local_ssh)?.key()?;
     outcomes.intent = Some(intent);
     let units = Unit::unattended(&playbooks::choose(project, &kind, &[])?)?;
     let today = Schedule { kind, ..Schedule::new(Mode::Apply, project, units, invocation.filter()?) };
