@@ -12,8 +12,7 @@ use crate::config::{Project, data};
 use crate::container::FileSync;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Requirements;
-use crate::process::Exit;
-use crate::process::Spec;
+use crate::process::{Exit, Spec};
 use crate::select::Workspace;
 use crate::ssh_wrapper;
 use crate::system::walk;
@@ -45,7 +44,7 @@ fn values(requirements: &str, wanted: impl Fn(&str) -> bool) -> Vec<String> {
 }
 
 impl Session {
-    /// Returns the folder that holds them, if there are any, and what it holds if that could change.
+    /// Returns the folder of the installed requirements, if there are any, and its digest if they could change.
     pub async fn install_requirements(
         &mut self,
         project: &Project,

@@ -18,10 +18,7 @@ impl Session {
         let Some(mut locks) = self.locks.take() else { return Ok(()) };
         let secured = self.secure(&mut locks, schedule, surveyed).await;
         self.locks = Some(locks);
-        secured.map_err(|error| crate::error::Error {
-            message: self.log.redactor.text(&error.message, 2000),
-            ..error
-        })
+        secured.map_err(|error| self.log.redacted(error))
     }
 
     async fn secure(&mut self, locks: &mut Locks, schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
@@ -70,7 +67,11 @@ impl Session {
 
     fn ssh_env(&self, schedule: &Schedule, accepts_new_keys: bool) -> Env {
         let mut env = self.spec("ssh", [""; 0], self.supervisor.dir()).env;
-        ssh_wrapper::impose(&mut env, self.supervisor.dir(), &self.ssh_options(schedule, accepts_new_keys));
+        ssh_wrapper::impose(
+            &mut env,
+            self.supervisor.dir(),
+            &self.access.ssh_options(schedule, accepts_new_keys),
+        );
         env
     }
 

@@ -5,23 +5,27 @@ use std::io::Write;
 use std::path::PathBuf;
 use std::time::Duration;
 
+use indexmap::IndexSet;
+
+use crate::error::Error;
 use crate::policy::exposure::Exposure;
 use crate::redact::Redactor;
 use crate::system::colour::Style;
 use crate::system::console::{self, Console};
 
-/// The live log, its copy in `ansible.log`, and what a run has to say for itself.
+/// The live log, its copy in `ansible.log`, and the run's warnings.
 pub struct Log {
     pub console: Console,
     pub redactor: Redactor,
     pub exposure: Exposure,
     pub heartbeat: Duration,
     pub file: Option<File>,
-    /// For commands whose own output is data.
+    /// Nothing is written, for commands whose own output is data.
     pub quiet: bool,
     /// Task files are named relative to this.
     pub repository: PathBuf,
-    pub warnings: Vec<String>,
+    /// Every stage of a run puts its warnings here, and the report takes them from here.
+    pub warnings: IndexSet<String>,
     pub ansible: Option<String>,
     mark: String,
 }
@@ -36,7 +40,7 @@ impl Log {
             file: None,
             quiet: false,
             repository: PathBuf::new(),
-            warnings: Vec::new(),
+            warnings: IndexSet::new(),
             ansible: None,
             mark: format!("playgate-diff-{run_id}"),
         }
@@ -51,10 +55,12 @@ impl Log {
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {
-        let warning = warning.into();
-        if !self.warnings.contains(&warning) {
-            self.warnings.push(warning);
-        }
+        self.warnings.insert(warning.into());
+    }
+
+    /// Masks the secrets in an error that repeats what a host said.
+    pub fn redacted(&self, error: Error) -> Error {
+        Error { message: self.redactor.text(&error.message, 2000), ..error }
     }
 
     pub fn open_section(&self, name: &str, title: &str) {

@@ -20,19 +20,18 @@ mod versions;
 
 use std::path::PathBuf;
 
-use secrecy::SecretString;
-
 use crate::config::Project;
 use crate::container::Images;
 use crate::error::Result;
 use crate::git::Git;
 use crate::lock::Locks;
+use crate::policy::keys::Key;
 use crate::process::Supervisor;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
-use crate::text::count;
 pub use galaxy::{requirement_files, usual_requirement_files};
 pub use log::Log;
+pub use passwords::Passwords;
 pub use playbook::{Attempt, PlaybookRun};
 pub use survey::InspectMode;
 pub use variables::ExtraVars;
@@ -43,23 +42,22 @@ pub struct Session {
     pub log: Log,
     /// The job's own environment, secrets included.
     job: Env,
-    /// What Ansible gets of it.
+    /// The part of `job` that Ansible gets.
     inherited: Env,
-    /// The same in an image.
+    /// The part of `job` that Ansible gets in an image.
     confined: Env,
-    /// What playgate adds to either.
+    /// The variables that playgate adds to either.
     own: Env,
     withheld: Vec<String>,
-    access: access::Access,
-    /// Each vault ID, and the file of its password.
-    vaults: Vec<(String, PathBuf)>,
+    pub access: access::Access,
+    pub passwords: Passwords,
     /// The encrypted files of earlier commits, whose secrets may still be on the hosts.
     earlier_vaults: Vec<earlier_vaults::Earlier>,
-    become_password: Option<PathBuf>,
     /// The files of `-e`, which win over all other variables.
     extra_vars: Vec<PathBuf>,
-    pub typed: Typed,
-    /// Only a command that runs playbooks has them.
+    /// The number of `-v`.
+    pub verbosity: u8,
+    /// Only a command that runs playbooks has locks.
     pub locks: Option<Locks>,
     /// Where requirements and bundles are kept, whichever tree they are for.
     pub cache: PathBuf,
@@ -74,26 +72,19 @@ pub struct Session {
 /// What a run takes from the cache on trust. In CI, a merge request may have written all of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Trust {
-    /// On a laptop.
+    /// Everything, on a laptop.
     Cache,
-    /// In a request's own job, whose plan must be of what an apply would install: all that cannot have moved.
+    /// All that is pinned, in a request's own job, whose plan must be of what an apply would install.
     Pinned,
     /// Only what it can verify, and requirements are installed afresh.
     Nothing,
-}
-
-/// What a person gave, for every start of Ansible.
-#[derive(Clone, Default)]
-pub struct Typed {
-    pub verbosity: u8,
-    pub become_password: Option<SecretString>,
-    pub vault_password: Option<SecretString>,
 }
 
 impl Session {
     /// `withheld` names the config's own secret variables, and `out` is where the report goes.
     pub fn new(supervisor: Supervisor, log: Log, job: &Env, withheld: Vec<String>, out: PathBuf) -> Self {
         Self {
+            access: access::Access::new(supervisor.dir().into()),
             supervisor,
             log,
             job: job.clone(),
@@ -101,12 +92,10 @@ impl Session {
             confined: Env::default(),
             own: Env::default(),
             withheld,
-            access: access::Access::default(),
-            vaults: Vec::new(),
+            passwords: Passwords::default(),
             earlier_vaults: Vec::new(),
-            become_password: None,
             extra_vars: Vec::new(),
-            typed: Typed::default(),
+            verbosity: 0,
             locks: None,
             cache: PathBuf::new(),
             trust: Trust::Cache,
@@ -160,21 +149,22 @@ impl Session {
         Ok(())
     }
 
-    /// What only the session knows, and what the report must warn of for it.
-    pub fn notes(&self, project: &Project) -> Notes {
-        let accepted_host_keys = self.accepted_host_keys();
-        let trusted = (!accepted_host_keys.is_empty()).then(|| {
-            format!(
-                "{} trusted on first use. For later runs, add the lines of `accepted-host-keys.txt` to `known_hosts`.",
-                count(accepted_host_keys.len(), "host key")
-            )
-        });
-        let warnings = self.ssh_warnings(project).into_iter().chain(trusted).collect();
-        Notes { accepted_host_keys, warnings }
+    /// Loads the SSH key and the passwords, for commands that contact hosts.
+    pub fn load_credentials(&mut self, project: &Project, key: Option<&Key>) -> Result<()> {
+        let Self { job, supervisor, log, .. } = self;
+        self.access.load(project, key, job, &mut self.own, supervisor, log)?;
+        if let (None, Some(agent)) = (key, job.get("SSH_AUTH_SOCK")) {
+            self.inherited.set("SSH_AUTH_SOCK", agent);
+        }
+        self.passwords.load_become(project, key, job, supervisor, &mut log.redactor)?;
+        self.unlock_vault(project)
     }
-}
 
-pub struct Notes {
-    pub accepted_host_keys: Vec<String>,
-    pub warnings: Vec<String>,
+    pub fn unlock_vault(&mut self, project: &Project) -> Result<()> {
+        self.passwords.load_vaults(project, &self.job, &self.supervisor, &mut self.log.redactor)
+    }
+
+    pub async fn start_agent(&mut self) -> Result<()> {
+        self.access.start_agent(&mut self.supervisor, &self.job).await
+    }
 }

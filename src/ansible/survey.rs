@@ -15,8 +15,7 @@ use crate::error::{Error, Result};
 use crate::model::event::Survey;
 use crate::process::{Child, Exit, Spec, machine};
 use crate::redact::lines::Line;
-use crate::select::Surveyed;
-use crate::select::{Builtin, Schedule, Unit, Workspace};
+use crate::select::{Builtin, Schedule, Surveyed, Unit, Workspace};
 use crate::text::names;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -25,7 +24,7 @@ pub enum InspectMode {
     BeforeRunning,
     /// No secret variable is read.
     Look,
-    /// The same, with each host's SSH arguments.
+    /// Like `Look`, with each host's SSH arguments.
     LookAtEndpoints,
 }
 
@@ -48,7 +47,7 @@ impl Waiting {
 type Group<'a> = Vec<(usize, &'a Unit)>;
 
 impl Session {
-    /// In the order of `schedule.units`; empty for a unit that has no workspace.
+    /// Surveys each unit, in order. The survey of a unit that has no workspace is empty.
     pub async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>> {
         self.dismiss().await;
         let mut by_workspace: IndexMap<&Workspace, Group> = IndexMap::new();

@@ -9,12 +9,10 @@ use crate::config::inputs::Input;
 use crate::config::{Hosts, Project};
 use crate::error::Result;
 use crate::redact::{MASK, Redactor};
-use crate::select::{self, Surveyed};
-use crate::select::{Schedule, Unit, playbooks};
+use crate::select::{self, Schedule, Surveyed, Unit, playbooks};
 use crate::system::colour::BOLD;
 use crate::system::console;
-use crate::text::count;
-use crate::text::ranges;
+use crate::text::{count, ranges};
 use crate::workflow::invocation::{Invocation, read_bounded};
 
 /// `--json`. Scripts read it: add fields, never rename or remove one.
@@ -43,7 +41,7 @@ struct Entry {
     /// Where there are any, `path` is empty.
     steps: Vec<Step>,
     /// For a discovered runbook.
-    marker: Option<Marker>,
+    marker: Option<MarkerFile>,
 }
 
 #[derive(Serialize)]
@@ -57,7 +55,7 @@ struct Step {
 }
 
 #[derive(Serialize)]
-struct Marker {
+struct MarkerFile {
     path: String,
     content: String,
 }
@@ -69,12 +67,8 @@ pub async fn run(invocation: &Invocation, id: Option<&str>, json: bool) -> Resul
     let environments: Vec<String> =
         config.environments().into_iter().filter_map(|project| project.environment).collect();
     // Any environment will do to show the library, and the listing says which it is.
-    let named = invocation
-        .flags
-        .env
-        .as_deref()
-        .or(environments.first().filter(|_| config.top_level().is_none()).map(String::as_str));
-    let project: Project = config.select(named)?;
+    let first = environments.first().filter(|_| config.top_level().is_none());
+    let project: Project = config.select(invocation.flags.env.as_ref().or(first).map(String::as_str))?;
     let mut schedule = Schedule { filter: invocation.filter()?, ..Schedule::everything(&project) };
     if let Some(id) = id {
         playbooks::find(&project, id)?;
@@ -123,12 +117,9 @@ pub async fn run(invocation: &Invocation, id: Option<&str>, json: bool) -> Resul
         .chunk_by(|a, b| a.0.owner == b.0.owner)
         .map(|family| entry(&schedule, family, &session.log.redactor))
         .collect();
-    project
-        .settings
-        .discovered
-        .passed_over
-        .iter()
-        .for_each(|why| console::eprint(&format!("note: {}\n", console::inert(why))));
+    for why in &project.settings.discovered.passed_over {
+        console::eprint(&format!("note: {}\n", console::inert(why)));
+    }
     let listing =
         Listing { schema: 1, environment: project.environment.clone(), environments, playbooks, groups };
     if json {
@@ -166,7 +157,7 @@ fn entry(schedule: &Schedule, units: &[(&Unit, Option<&Surveyed>)], redactor: &R
     let marker = |path: &String| {
         let content = read_bounded(&project.resolve(path))
             .map_or_else(|cause| cause.to_string(), |bytes| String::from_utf8_lossy(&bytes).into());
-        Marker { path: path.clone(), content: redactor.text(&content, MAX_MARKER) }
+        MarkerFile { path: path.clone(), content: redactor.text(&content, MAX_MARKER) }
     };
     let shown = |input: Input| Input {
         default: input.default.map(|text| if input.secret { MASK.into() } else { text }),
@@ -188,7 +179,7 @@ fn entry(schedule: &Schedule, units: &[(&Unit, Option<&Surveyed>)], redactor: &R
         tags: union(units.iter().filter_map(tags).collect()),
         on: playbook.events(),
         steps: units.iter().filter(|(unit, _)| unit.is_step()).map(step).collect(),
-        marker: project.settings.discovered.markers.get(id).map(marker),
+        marker: project.settings.discovered.marker_files.get(id).map(marker),
     }
 }
 
@@ -210,24 +201,16 @@ fn show(invocation: &Invocation, listing: &Listing, all: bool) {
                 invocation.console.say(title, Some(BOLD));
             }
             let optional = if entry.required { "" } else { ", not required" };
-            say(format!(
-                "  {} ({}{optional})  {}",
-                entry.id,
-                if entry.steps.is_empty() { entry.path.clone() } else { count(entry.steps.len(), "step") },
-                entry.description.as_deref().unwrap_or_default()
-            )
-            .trim_end()
-            .into());
+            let path = if entry.steps.is_empty() { &entry.path } else { &count(entry.steps.len(), "step") };
+            let description = entry.description.as_deref().unwrap_or_default();
+            say(format!("  {} ({path}{optional})  {description}", entry.id).trim_end().into());
             entry.hosts.iter().for_each(|own| say(format!("      hosts  {}", hosts(&Vec::from_iter(own)))));
-            entry
-                .tags
-                .iter()
-                .filter(|tags| !tags.is_empty())
-                .for_each(|tags| say(format!("      tags   {}", tags.join(", "))));
-            entry
-                .inputs
-                .iter()
-                .for_each(|(name, input)| say(format!("      input  {name}: {}", describe(input))));
+            if let Some(tags) = entry.tags.as_ref().filter(|tags| !tags.is_empty()) {
+                say(format!("      tags   {}", tags.join(", ")));
+            }
+            for (name, input) in &entry.inputs {
+                say(format!("      input  {name}: {}", describe(input)));
+            }
             if !entry.on.is_empty() {
                 say(format!("      on     {}", entry.on.join(", ")));
             }
@@ -256,7 +239,7 @@ fn details(entry: &Entry) -> Vec<String> {
         let trust = if step.accept_new_host_keys { ", accepting new host keys" } else { "" };
         format!("      step   {}. {} on {hosts}{inventory}{trust}", at + 1, step.path)
     };
-    let marker = entry.marker.iter().map(|Marker { path, content }| {
+    let marker = entry.marker.iter().map(|MarkerFile { path, content }| {
         format!("      {path}:\n        {}", content.replace('\n', "\n        "))
     });
     entry.steps.iter().enumerate().map(step).chain(marker).collect()

@@ -31,17 +31,13 @@ pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
     // An error replaces the last comment too, which may be green.
     let report = merged.unwrap_or_else(|error| {
         let intent = heading::presumed_intent(invocation, &request.asked);
-        build::report(
-            own,
-            &Rules::default(),
-            Outcomes { intent, stop: Some(error), ..Outcomes::default() },
-            None,
-        )
+        let outcomes = Outcomes { intent, stop: Some(error), ..Outcomes::default() };
+        build::report(own, &Rules::default(), outcomes, None)
     });
     report::publish(invocation, &report).await
 }
 
-/// Nothing in a job that has no config, as one without a checkout.
+/// The merging job's own gate. `None` if it has no config, as in a job without a checkout.
 fn own_gate(invocation: &Invocation, shards: &[(String, Report)]) -> Result<Option<Gate>> {
     let config = invocation.config()?;
     // Shards that were skipped, or stopped at the config, have no environment and nothing to judge.

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::feed::Feed;
-use super::file::Playbook;
+use super::playbook::Playbook;
 use super::targets::TargetsFrom;
 use super::values::{At, Id, List, Variable};
 
@@ -26,7 +26,7 @@ pub struct Discover {
 #[derive(Debug, Clone, Default)]
 pub struct Discovered {
     /// For each runbook, its folder's first marker file.
-    pub markers: IndexMap<String, String>,
+    pub marker_files: IndexMap<String, String>,
     /// Why a folder that the glob matches has no runbooks.
     pub passed_over: Vec<String>,
 }
@@ -69,7 +69,7 @@ impl Folder<'_> {
         }
     }
 
-    /// What a playbook and a step have in common.
+    /// Fills in the settings that a playbook and a step have in common.
     fn common(
         &self,
         lists: [&mut Option<At<List>>; 3],

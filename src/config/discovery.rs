@@ -34,7 +34,7 @@ pub fn expand(root: &Path, settings: &mut Settings) -> Vec<(u64, String)> {
                     None => {}
                 }
                 discovered
-                    .markers
+                    .marker_files
                     .extend(rule.markers.first().map(|file| (id.0.clone(), format!("{dir}/{file}"))));
                 playbooks.insert(id, playbook);
             }
@@ -48,7 +48,7 @@ fn lacking<'a>(root: &Path, dir: &str, rule: &'a Discover) -> Vec<&'a String> {
     rule.markers.iter().filter(|file| !root.join(dir).join(file).is_file()).collect()
 }
 
-/// In the order of their names. As in a shell, `*` stays within one folder and leaves out hidden ones.
+/// The folders that match, by name. As in a shell, `*` stays within one folder and leaves out hidden ones.
 fn folders(root: &Path, glob: &str) -> Result<Vec<String>, String> {
     let mut found = vec![String::new()];
     for part in glob.trim_end_matches('/').split('/') {

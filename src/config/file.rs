@@ -5,25 +5,23 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::bundle::Bundle;
 use super::discover::{Discover, Discovered};
-use super::feed::Feed;
 use super::freeze::Window;
-use super::inputs::Input;
-use super::rollout::Rollout;
+use super::playbook::Playbook;
 use super::shared::Shared;
-use super::step::Step;
 use super::targets::{Target, TargetsFrom};
 use super::values::{Allowance, At, Duration, EnvName, Id, Image, List, Pattern, Prefix, Secret, Variable};
+use super::yaml::{quotable, quotable_at};
 
 pub type Playbooks = Shared<IndexMap<Id, Playbook>>;
 
 /// The configuration of playgate. Paths are relative to this file.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "settings such as `inventory:` and `playbooks:`")]
-#[schemars(title = "playgate.yml")]
+#[serde(default, deny_unknown_fields, expecting = "settings such as `inventory:` and `playbooks:`")]
+#[schemars(!default, title = "playgate.yml")]
 pub struct Settings {
     /// The version of this format. Default: 1.
+    #[serde(deserialize_with = "quotable_at")]
     pub version: Option<At<u32>>,
     /// Ignored: a place to define YAML anchors.
     #[serde(rename = "anchors")]
@@ -45,6 +43,7 @@ pub struct Settings {
     /// How much playgate speeds Ansible up. A setting that the project makes always wins. Default: safe.
     pub tuning: Option<Tuning>,
     /// With `tuning: safe`, keep one Python running on each host, which forks for each module. Default: true.
+    #[serde(deserialize_with = "quotable")]
     pub resident_python: Option<bool>,
     /// What a merge request plans. Default: all.
     pub scope: Option<Scope>,
@@ -57,6 +56,7 @@ pub struct Settings {
     /// The same for the login of the plan key. Default: `become_password`.
     pub plan_become_password: Option<Secret>,
     /// Give Ansible a private HOME, no ansible.cfg, and only a base environment.
+    #[serde(deserialize_with = "quotable")]
     pub isolate: Option<bool>,
     /// Variables that Ansible gets although it is isolated or playgate would withhold them.
     pub pass_env: Option<List<Pattern>>,
@@ -81,18 +81,22 @@ pub struct Settings {
     #[serde(skip)]
     pub discovered: Shared<Discovered>,
     /// Hold a lock on each host while changing it, so that no two runs overlap. Default: true.
+    #[serde(deserialize_with = "quotable")]
     pub lock: Option<bool>,
     /// How long a run waits for another's locks. Default: 10m.
     pub lock_wait: Option<Duration>,
     /// In an environment: `playgate try` may apply an open request to it. It needs a key of its own.
+    #[serde(deserialize_with = "quotable_at")]
     pub allow_try: Option<At<bool>>,
     /// How long a try holds its environment. Default: 24h.
     pub try_expiry: Option<Duration>,
     /// The times at which nothing is applied.
     pub freeze: Option<List<Window>>,
     /// Plan the merge base too, and label each change as caused by the request or already there.
+    #[serde(deserialize_with = "quotable")]
     pub compare_base: Option<bool>,
     /// Make plans by running the tasks for real, in a view of each host that is thrown away. It needs root there.
+    #[serde(deserialize_with = "quotable")]
     pub rehearse: Option<bool>,
     pub rehearsal: Option<Rehearsal>,
     pub gate: Option<Gate>,
@@ -121,16 +125,19 @@ pub enum Scope {
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "`max_mib:` and `ignore:`")]
+#[serde(default, deny_unknown_fields, expecting = "`max_mib:` and `ignore:`")]
+#[schemars(!default)]
 pub struct Rehearsal {
     /// The most of a host's memory that its view may fill with files, in MiB. Default: 2048.
+    #[serde(deserialize_with = "quotable")]
     pub max_mib: Option<std::num::NonZeroU32>,
     /// Paths whose changes are noise, besides the built-in ones.
     pub ignore: Option<List<Pattern>>,
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "SSH settings such as `credentials:`")]
+#[serde(default, deny_unknown_fields, expecting = "SSH settings such as `credentials:`")]
+#[schemars(!default)]
 pub struct Ssh {
     /// `FLEET` reads FLEET_SSH_KEY or FLEET_SSH_KEY_B64, and FLEET_SSH_KEY_PASSPHRASE.
     pub credentials: Option<Prefix>,
@@ -147,108 +154,8 @@ pub struct Ssh {
     /// The only host keys to trust. Default: the job's own known_hosts files.
     pub known_hosts: Option<At<String>>,
     /// Accept any host key.
+    #[serde(deserialize_with = "quotable")]
     pub insecure_ignore_host_key: Option<bool>,
-}
-
-#[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "a playbook's settings, such as `{path: site.yml, converge: true}`")]
-pub struct Playbook {
-    /// Where it is declared.
-    #[serde(skip)]
-    pub line: u64,
-    /// Empty for one with `steps`.
-    #[serde(default)]
-    #[schemars(with = "Option<String>", description = "The playbook's file.")]
-    pub path: At<String>,
-    /// In place of `path`: playbooks and waits, in order.
-    pub steps: Option<At<Vec<At<Step>>>>,
-    /// Take the project from an archive.
-    pub bundle: Option<At<Bundle>>,
-    pub image: Option<Image>,
-    /// The events that run it: `before_apply`, `after_apply`, `on_failure`, or any name for `trigger`.
-    pub on: Option<At<List>>,
-    pub description: Option<String>,
-    /// Part of the set that `plan` and `apply` run. Default: false, which makes it a runbook.
-    #[serde(default)]
-    pub converge: bool,
-    /// False: a failure only warns. Default: true.
-    pub required: Option<bool>,
-    /// What a plan does with a playbook that check mode cannot pass. Default: block.
-    pub plan: Option<PlanPolicy>,
-    /// Whether its plans are rehearsed. It wins over the top level and over `--rehearse`.
-    pub rehearse: Option<bool>,
-    /// Limit it to these inventory groups.
-    pub groups: Option<At<List>>,
-    pub inventory: Option<At<List>>,
-    pub targets: Option<At<Shared<Vec<Target>>>>,
-    pub targets_from: Option<At<TargetsFrom>>,
-    pub timeout: Option<Duration>,
-    pub tags: Option<List>,
-    pub skip_tags: Option<List>,
-    pub forks: Option<std::num::NonZeroU32>,
-    #[serde(rename = "become")]
-    pub escalate: Option<bool>,
-    /// It is fine for no host or task to match.
-    #[serde(default)]
-    pub allow_empty: bool,
-    /// How often to try hosts again that were only unreachable.
-    #[serde(default)]
-    pub retries: u8,
-    #[serde(default)]
-    pub vars: IndexMap<Variable, Value>,
-    /// Files of extra variables, vaulted or not.
-    pub vars_files: Option<At<List>>,
-    #[serde(default)]
-    pub secret_vars: IndexMap<Variable, Secret>,
-    /// What `run` accepts with `-e`.
-    #[serde(default)]
-    pub inputs: IndexMap<Variable, At<Option<Input>>>,
-    /// Extra variables from an earlier playbook's outputs, a stored report or a JSON file.
-    pub vars_from: Option<At<List<Feed>>>,
-    /// Further credentials without which a run skips.
-    pub needs_env: Option<List<EnvName>>,
-    pub expect: Option<Expectation>,
-    /// Apply it in waves.
-    pub rollout: Option<At<Rollout>>,
-    /// Runs when the rollout fails, on the hosts that it touched.
-    pub rollback_playbook: Option<At<String>>,
-    /// Record the release on each host, for `status` and `rollback`.
-    pub release_marker: Option<bool>,
-    /// It may use host variables. Default: `/var/lib/playgate`.
-    pub release_marker_dir: Option<String>,
-}
-
-impl Playbook {
-    pub fn group_names(&self) -> Vec<String> {
-        self.groups.as_ref().map_or(Vec::new(), |groups| groups.words())
-    }
-
-    pub fn answers(&self, event: &str) -> bool {
-        self.events().iter().any(|own| own == event)
-    }
-
-    pub fn events(&self) -> Vec<String> {
-        self.on.as_ref().map_or(Vec::new(), |events| events.words())
-    }
-
-    /// An apply runs it by itself.
-    pub fn is_hook(&self) -> bool {
-        self.events().iter().any(|event| super::Hook::is_one(event))
-    }
-
-    pub fn rolls_out(&self) -> bool {
-        self.rollout.is_some() || self.rollback_playbook.is_some()
-    }
-
-    pub fn is_marked(&self) -> bool {
-        self.release_marker == Some(true)
-    }
-
-    /// The playbooks whose outputs it takes.
-    pub fn providers(&self) -> Vec<String> {
-        let feeds = self.vars_from.iter().flat_map(|feeds| feeds.iter());
-        feeds.filter_map(|feed| if let Feed::Playbook(id) = feed { Some(id.clone()) } else { None }).collect()
-    }
 }
 
 fn placed<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Playbooks>, D::Error> {
@@ -261,32 +168,17 @@ fn placed<'de, D: serde::Deserializer<'de>>(from: D) -> Result<Option<Playbooks>
     }))
 }
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Expectation {
-    /// A plan in which it would change anything fails.
-    NoChanges,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum PlanPolicy {
-    /// A failed task fails the plan.
-    Block,
-    /// A failed task only warns. An unreachable host or a syntax error still fails the plan.
-    Warn,
-    /// Leave it out of plans.
-    Skip,
-}
-
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "gate rules such as `fail_on_skip:`")]
+#[serde(default, deny_unknown_fields, expecting = "gate rules such as `fail_on_skip:`")]
+#[schemars(!default)]
 pub struct Gate {
     /// The modes in which a missing key fails the job.
     pub fail_on_skip: Option<List<Gated>>,
     /// A syntax error fails a merge request that has no key.
+    #[serde(deserialize_with = "quotable")]
     pub keyless_syntax: Option<bool>,
     /// A task that is unknown until apply fails the plan.
+    #[serde(deserialize_with = "quotable")]
     pub fail_on_unknown: Option<bool>,
     /// Failed hosts to tolerate. Default: 0.
     pub max_failed: Option<Allowance>,
@@ -297,8 +189,10 @@ pub struct Gate {
     /// Changes that may not be made.
     pub deny: Option<Deny>,
     /// Refuse an apply that would make a change that nobody reviewed.
+    #[serde(deserialize_with = "quotable")]
     pub match_plan: Option<bool>,
     /// Refuse an automatic apply unless its merged request had this many approvals.
+    #[serde(deserialize_with = "quotable")]
     pub approvals: Option<usize>,
     /// A request passes only once its last commit was tried in this environment without a failure.
     pub require_try: Option<At<Id>>,
@@ -320,9 +214,11 @@ pub struct Deny {
 }
 
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields, expecting = "report settings such as `diffs:`")]
+#[serde(default, deny_unknown_fields, expecting = "report settings such as `diffs:`")]
+#[schemars(!default)]
 pub struct Reporting {
     /// Show diffs. Default: true, unless the forge says that the repository is public.
+    #[serde(deserialize_with = "quotable")]
     pub diffs: Option<bool>,
     /// Paths whose diffs are never shown, besides the built-in ones.
     pub hide: Option<List<Pattern>>,
@@ -334,9 +230,12 @@ pub struct Reporting {
     pub author: Option<String>,
 }
 
+/// Fills the listed fields of `$own` from `$base` where they are unset. Every other field must be named under
+/// `except`, so that a new key does not compile until it is decided whether environments inherit it.
 macro_rules! inherit {
-    ($own:expr, $base:expr; $($field:ident),+) => {
-        $($own.$field = $own.$field.take().or_else(|| $base.$field.clone());)+
+    ($own:expr, $base:expr, $kind:ident { $($field:ident),+ } except { $($other:ident),* }) => {
+        let $kind { $($field,)+ $($other: _,)* } = $base;
+        $($own.$field = $own.$field.take().or_else(|| $field.clone());)+
     };
 }
 
@@ -348,28 +247,34 @@ impl Settings {
 
     /// An environment's settings, with what it leaves out taken from the top level.
     pub fn over(mut self, base: &Self) -> Self {
-        if let (Some(At { value: own, .. }), Some(base)) = (&mut self.ssh, &base.ssh) {
+        if let (Some(At { value: own, .. }), Some(At { value: base, .. })) = (&mut self.ssh, &base.ssh) {
             // Keys are inherited together: one environment's plan key is no use in another.
             if own.credentials.is_none() && own.key.is_none() {
-                inherit!(own, base; credentials, key, plan_credentials, plan_key);
+                inherit!(own, base, Ssh { credentials, key, plan_credentials, plan_key }
+                    except { user, plan_user, known_hosts, insecure_ignore_host_key });
             }
-            inherit!(own, base; user, plan_user, known_hosts, insecure_ignore_host_key);
+            inherit!(own, base, Ssh { user, plan_user, known_hosts, insecure_ignore_host_key }
+                except { credentials, key, plan_credentials, plan_key });
         }
         if let (Some(own), Some(base)) = (&mut self.gate, &base.gate) {
-            inherit!(own, base; fail_on_skip, fail_on_unknown, keyless_syntax, max_failed, max_unreachable, max_changed, deny, match_plan, approvals, require_try);
+            inherit!(own, base, Gate { fail_on_skip, fail_on_unknown, keyless_syntax, max_failed, max_unreachable,
+                max_changed, deny, match_plan, approvals, require_try } except {});
         }
         if let (Some(own), Some(base)) = (&mut self.report, &base.report) {
-            inherit!(own, base; diffs, hide, template, parts, author);
+            inherit!(own, base, Reporting { diffs, hide, template, parts, author } except {});
         }
         if let (Some(own), Some(base)) = (&mut self.rehearsal, &base.rehearsal) {
-            inherit!(own, base; max_mib, ignore);
+            inherit!(own, base, Rehearsal { max_mib, ignore } except {});
         }
         if self.inventory.is_none() && self.targets.is_none() && self.targets_from.is_none() {
-            inherit!(self, base; inventory, targets, targets_from);
+            (self.inventory, self.targets) = (base.inventory.clone(), base.targets.clone());
+            self.targets_from = base.targets_from.clone();
         }
-        inherit!(self, base; image, needs_env, discover, freeze, requirements, branch, timeout, ssh, vault_password, isolate, pass_env);
-        inherit!(self, base; playbooks, tuning, resident_python, scope, compare_base, rehearse, rehearsal, gate, report);
-        inherit!(self, base; become_password, plan_become_password, lock, lock_wait, try_expiry);
+        inherit!(self, base, Settings { image, requirements, branch, timeout, tuning, resident_python, scope, ssh,
+            vault_password, become_password, plan_become_password, isolate, pass_env, needs_env, playbooks, discover,
+            lock, lock_wait, try_expiry, freeze, compare_base, rehearse, rehearsal, gate, report }
+            except { inventory, targets, targets_from, vars, inherited_vars, secret_vars, inherited_secret_vars,
+            version, _anchors, discovered, allow_try, environments });
         (self.inherited_vars, self.inherited_secret_vars) = (base.vars.clone(), base.secret_vars.clone());
         self
     }

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 
 use super::data;
 use super::values::Scalar;
+use super::yaml::quotable;
 use crate::text::suggestion;
 
 #[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
@@ -19,6 +20,8 @@ pub struct Target {
     /// Its name in the inventory. Default: `host`, with the port where targets share one.
     pub name: Option<String>,
     pub user: Option<String>,
+    #[serde(default, deserialize_with = "quotable")]
+    #[schemars(!default)]
     pub port: Option<std::num::NonZeroU16>,
     /// Each becomes a group: `region: eu-1` is `region_eu_1`.
     #[serde(default)]
@@ -84,7 +87,7 @@ fn target(name: Option<&String>, item: &Value) -> Result<Target, String> {
     })
 }
 
-/// In the form that Ansible's `yaml` inventory plugin reads.
+/// The targets as an inventory, in the form that Ansible's `yaml` plugin reads.
 pub fn inventory(targets: &[Target]) -> Result<Value, String> {
     let plain = |text: &str, others: &str| {
         !text.is_empty()

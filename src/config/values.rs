@@ -118,6 +118,17 @@ pub enum Scalar {
     Boolean(bool),
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum PlanPolicy {
+    /// A failed task fails the plan.
+    Block,
+    /// A failed task only warns. An unreachable host or a syntax error still fails the plan.
+    Warn,
+    /// Leave it out of plans.
+    Skip,
+}
+
 /// A time such as `90s`, `30m` or `1h30m`.
 #[derive(Debug, Clone, Copy, Deserialize, JsonSchema)]
 #[serde(try_from = "String")]
@@ -158,7 +169,7 @@ impl Allowance {
         }
     }
 
-    /// What both allow.
+    /// The allowance that keeps within both.
     pub fn and(self, other: Self) -> Self {
         let parts = |one| match one {
             Self::Hosts(count) => (Some(count), None),
@@ -403,7 +414,7 @@ impl Secret {
         if let SecretFrom::File(file) = &self.from { Some(file) } else { None }
     }
 
-    /// The variable without which it cannot be read.
+    /// The variable without which the secret cannot be read.
     pub fn variable(&self) -> Option<&str> {
         match &self.from {
             SecretFrom::Env(name) | SecretFrom::FileIn(name) | SecretFrom::Age { identity: name, .. } => {

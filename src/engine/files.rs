@@ -14,7 +14,7 @@ pub fn check<'a>(project: &Project, units: impl Iterator<Item = &'a Unit>) -> Re
     missing.iter().map(|error| error.code).max().map_or(Ok(()), |code| Err(Error { code, message }))
 }
 
-/// Nothing for a bundle that has not been unpacked.
+/// An error for each file that the unit names and lacks. A bundle that is not unpacked is not checked.
 pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
     let (playbook, workspace) = (&unit.playbook, &unit.workspace);
     if playbook.bundle.is_some() && workspace.bundle.is_none() {
@@ -22,6 +22,10 @@ pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
     }
     let absent = |line: u64, what: &str, path: &str, place: PathBuf| {
         let text = match line {
+            0 if is_empty(project) => format!(
+                "{} is empty, and there is no `{path}`. Name your playbooks in it, or delete it and run `playgate init`.",
+                project.config_name
+            ),
             0 => format!(
                 "there is no `{path}`, and no {} names other playbooks. Run `playgate init`.",
                 project.config_name
@@ -55,12 +59,8 @@ pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
     for (what, files) in
         [("variables file", &playbook.vars_files), ("requirements file", &project.settings.requirements)]
     {
-        errors.extend(
-            files
-                .iter()
-                .flat_map(|files| files.iter().filter_map(|file| named(files.line, what, file)))
-                .map(Error::usage),
-        );
+        let absent = files.iter().flat_map(|all| all.iter().filter_map(|file| named(all.line, what, file)));
+        errors.extend(absent.map(Error::usage));
     }
     match project.hosts(playbook).filter(|_| !unit.late) {
         Some(Hosts::Inventory(sources)) => {
@@ -76,4 +76,10 @@ pub fn missing(project: &Project, unit: &Unit) -> Vec<Error> {
         _ => {}
     }
     errors
+}
+
+/// Whether the config file exists and has nothing but comments.
+fn is_empty(project: &Project) -> bool {
+    let is_blank = |line: &str| line.split('#').next().is_none_or(|code| ["", "---"].contains(&code.trim()));
+    std::fs::read_to_string(project.config_file()).is_ok_and(|text| text.lines().all(is_blank))
 }

@@ -3,8 +3,8 @@
 pub mod base;
 pub mod files;
 pub mod idle;
-pub mod markers;
 mod playbook;
+pub mod release_markers;
 mod rollout;
 mod runner;
 mod selection;
@@ -14,8 +14,6 @@ pub mod workspace;
 
 use std::collections::BTreeSet;
 
-use async_trait::async_trait;
-
 use crate::ansible::{InspectMode, Log, PlaybookRun, tuning};
 use crate::error::{Error, Result};
 use crate::model::report::{Mode, Playbook, Status, Tuned};
@@ -24,26 +22,8 @@ use crate::process::machine;
 use crate::results::outcome::Outcome;
 use crate::select::{self, Builtin, Emptied, Purpose, Schedule, Surveyed, Unit, preflight, waves};
 use playbook::Ran;
-pub use runner::Runner;
-use selection::Narrowed;
+pub use runner::{Progress, Runner};
 use vars_from::{Earlier, Outputs};
-
-/// Follows a run for whoever started it.
-#[async_trait(?Send)]
-pub trait Progress {
-    /// The run holds its locks, so what is found now about other runs stays true. An error stops it.
-    async fn locked(&self, _runner: &mut dyn Runner) -> Result<()> {
-        Ok(())
-    }
-    /// `locked` has stopped the run.
-    fn has_objected(&self) -> bool {
-        false
-    }
-    /// A rollout has finished a wave.
-    async fn tell(&self, _log: &Log, _so_far: Outcome) {}
-}
-
-impl Progress for () {}
 
 pub async fn run(runner: &mut dyn Runner, schedule: &Schedule, progress: &dyn Progress) -> Outcome {
     let outcome = match Run::begin(runner, schedule, progress).await {
@@ -70,6 +50,14 @@ pub async fn look(
     Ok((ready, surveyed))
 }
 
+/// Like `look`, with the address of each host.
+pub async fn look_at_endpoints(
+    runner: &mut dyn Runner,
+    schedule: &Schedule,
+) -> Result<(Schedule, Vec<Surveyed>)> {
+    look(runner, &Schedule { purpose: Purpose::Look, ..schedule.clone() }, InspectMode::LookAtEndpoints).await
+}
+
 /// Fails where `run` would fail before its first playbook.
 pub async fn check(runner: &mut dyn Runner, schedule: &Schedule, progress: &dyn Progress) -> Result<()> {
     let outcome = Run::begin(runner, schedule, progress).await.map(drop);
@@ -81,7 +69,7 @@ struct Run<'a> {
     runner: &'a mut dyn Runner,
     progress: &'a dyn Progress,
     schedule: Schedule,
-    /// For each unit.
+    /// The survey of each unit.
     surveyed: Vec<Surveyed>,
     machine: machine::Size,
     outputs: Outputs,
@@ -98,25 +86,17 @@ impl<'a> Run<'a> {
         if schedule.purpose != Purpose::Base {
             preflight::check(&schedule, &surveyed)?;
         }
-        let Narrowed { mut schedule, coverage, warnings } = selection::narrow(&schedule, &surveyed);
+        let (mut schedule, coverage) = selection::narrow(&schedule, &surveyed, runner.log());
         let start = preflight::start(&schedule, &surveyed)?;
         start.iter().for_each(|at| schedule.units[*at].starts_late = true);
-        let so_far = Outcome { coverage, warnings, ..Outcome::default() };
-        let run = Self {
-            runner,
-            progress,
-            schedule,
-            surveyed,
-            machine: machine::size(),
-            outputs: Outputs::default(),
-            so_far,
-        };
+        let so_far = Outcome { coverage, ..Outcome::default() };
+        let (machine, outputs) = (machine::size(), Outputs::default());
+        let run = Self { runner, progress, schedule, surveyed, machine, outputs, so_far };
         // A missing Mitogen stops the run before its first playbook.
         run.turns()
             .filter(|at| run.schedule.units[*at].workspace.is_ready())
             .try_for_each(|at| run.tuning(at, 0).map(drop))?;
-        run.runner.lock(&run.schedule, &run.surveyed).await?;
-        progress.locked(run.runner).await?;
+        run.runner.lock(&run.schedule, &run.surveyed, progress).await?;
         Ok(run)
     }
 
@@ -134,14 +114,18 @@ impl<'a> Run<'a> {
         for at in Vec::from_iter(self.turns()) {
             let ran = match self.turn(at, halt.as_deref()).await {
                 Ok(ran) => ran,
-                Err(error) => Ran { stop: Some(error), ..self.held_back(at, "playgate could not start it") },
+                Err(error) => {
+                    Ran { stop: Some(error), ..self.not_started(at, "playgate could not start it") }
+                }
             };
             let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
-            self.so_far.outputs.add(&ran.outputs, &self.runner.log().redactor);
+            if schedule.is_reported() {
+                let Log { redactor, warnings, .. } = self.runner.log();
+                self.so_far.outputs.add(&ran.outputs, redactor, warnings);
+            }
             self.outputs.add(unit, ran.outputs);
             self.so_far.playbooks.push(playbook::labelled(schedule, unit, surveyed, ran.playbook));
             self.so_far.playbooks.extend(ran.check_and_undo);
-            self.so_far.warnings.extend(ran.warnings);
             self.so_far.allowed.insert(unit.id.clone(), select::targets(schedule, unit, surveyed).allowed);
             tags.extend(ran.tags);
             stop = stop.or(ran.stop);
@@ -158,13 +142,13 @@ impl<'a> Run<'a> {
         Outcome { stop: stop.or_else(|| self.check_filter(&tags).err()), ..self.so_far }
     }
 
-    /// The hosts of the whole run, in all of its shards.
+    /// How many hosts the whole run targets, in all of its shards.
     fn targeted(&self) -> usize {
         let own = || select::all_hosts(&self.schedule, &self.surveyed).len();
         self.so_far.coverage.shard.as_ref().map_or_else(own, |shard| shard.hosts)
     }
 
-    fn held_back(&self, at: usize, why: &str) -> Ran {
+    fn not_started(&self, at: usize, why: &str) -> Ran {
         let targets = select::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         match targets.emptied {
             Some(Emptied::ByLimit) => {
@@ -187,20 +171,15 @@ impl<'a> Run<'a> {
 
     async fn turn(&mut self, at: usize, halt: Option<&str>) -> Result<Ran> {
         let (unit, planning) = (&self.schedule.units[at], self.schedule.mode == Mode::Plan);
+        let skipped = |why: &str| Ok(idle::because(Status::Skipped, why).into());
         if self.schedule.units[at + 1..].iter().any(|later| later.starts_late) {
-            return Ok(
-                idle::because(Status::Skipped, "it comes before the task of `--start-at-task`.").into()
-            );
+            return skipped("it comes before the task of `--start-at-task`.");
         }
         if self.schedule.leaves_out(unit) {
-            return Ok(idle::because(
-                Status::Skipped,
-                "not planned, because it has `plan: skip`. It runs on apply.",
-            )
-            .into());
+            return skipped("not planned, because it has `plan: skip`. It runs on apply.");
         }
         if let Some(why) = halt.map(Into::into).or_else(|| self.failed_step(unit)) {
-            return Ok(self.held_back(at, &why));
+            return Ok(self.not_started(at, &why));
         }
         // Waves are made from the hosts as the earlier playbooks have left them.
         let stale = unit.late || (!planning && at > 0 && unit.playbook.rolls_out());
@@ -222,11 +201,11 @@ impl<'a> Run<'a> {
         let (schedule, unit, surveyed) = (&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         let targets = select::targets(schedule, unit, surveyed);
         match targets.emptied {
-            Some(Emptied::ByLimit) => return Ok(self.held_back(at, "")),
+            Some(Emptied::ByLimit) => return Ok(self.not_started(at, "")),
             Some(Emptied::ByGroups) => return Ok(idle::empty(unit, "no host is in its `groups`").into()),
             None if planning && unit.builtin == Some(Builtin::Wait) => {
                 let keys = if unit.accepts_new_host_keys { ", so it accepts no host key either" } else { "" };
-                return Ok(idle::because(Status::Skipped, &format!("a plan waits for no host{keys}.")).into());
+                return skipped(&format!("a plan waits for no host{keys}."));
             }
             None => {}
         }
@@ -261,10 +240,12 @@ impl<'a> Run<'a> {
         for unit in &mut own.units {
             let earlier = Earlier { playbooks: &self.so_far.playbooks, outputs: &self.outputs };
             if let Some(lack) = self.runner.catch_up(&self.schedule, unit, earlier)? {
-                let error = self.surveyed[at].outline.error.iter().filter(|_| own.mode == Mode::Plan);
-                self.so_far.warnings.extend(
-                    error.map(|error| format!("`{}` does not load as things stand: {error}", unit.id)),
-                );
+                if let Some(error) = &self.surveyed[at].outline.error
+                    && self.schedule.mode == Mode::Plan
+                    && self.schedule.is_reported()
+                {
+                    self.runner.log().warn(format!("`{}` does not load as things stand: {error}", unit.id));
+                }
                 return Ok(Some(lack));
             }
         }
@@ -272,8 +253,7 @@ impl<'a> Run<'a> {
         if own.purpose != Purpose::Base {
             preflight::check_units(&own, &Vec::from_iter(own.units.iter().zip(&surveyed)), Vec::new())?;
         }
-        self.runner.lock(&own, &surveyed).await?;
-        self.progress.locked(self.runner).await?;
+        self.runner.lock(&own, &surveyed, self.progress).await?;
         self.schedule.units.splice(at..end, own.units);
         self.surveyed.splice(at..end, surveyed);
         // This may be the inventory that the limit was waiting for.
@@ -283,7 +263,7 @@ impl<'a> Run<'a> {
         }
     }
 
-    /// A limit that names other hosts, and leaves no play any of them, must not pass on the control node's work.
+    /// The problem with a limit that names other hosts, but left only the control node anything to run.
     fn only_the_control_node(&self) -> Option<String> {
         let (schedule, playbooks) = (&self.schedule, &self.so_far.playbooks);
         let mut hosts = playbooks.iter().flat_map(|playbook| &playbook.hosts).peekable();

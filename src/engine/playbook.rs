@@ -6,15 +6,15 @@ use std::time::{Duration, Instant};
 use super::Runner;
 use super::idle::Idleness;
 use crate::ansible::{Attempt, PlaybookRun};
-use crate::config::file::{Expectation, PlanPolicy};
+use crate::config::Expectation;
+use crate::config::values::PlanPolicy;
 use crate::error::{Error, Result};
 use crate::model::event::Output;
 use crate::model::intent::RunKind;
 use crate::model::report::{HostStatus, Mode, Playbook, Status};
 use crate::process::Exit;
 use crate::results::tally::{Close, Tally};
-use crate::select::preflight;
-use crate::select::{Limit, Purpose, Schedule, Surveyed, Targets, Unit};
+use crate::select::{Limit, Purpose, Schedule, Surveyed, Targets, Unit, preflight};
 use crate::system::colour::YELLOW;
 use crate::text::{self, names, ranges};
 
@@ -26,7 +26,6 @@ pub struct Ran {
     /// The tags of the tasks that ran.
     pub tags: BTreeSet<String>,
     pub outputs: Vec<Output>,
-    pub warnings: Vec<String>,
     pub stop: Option<Error>,
 }
 
@@ -55,6 +54,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let slip = preflight::misspelt(unit, &slips).filter(|_| schedule.purpose != Purpose::Base);
     let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_check_or_undo();
     let (finished, seconds) = (tally.finished, tally.began.elapsed().as_secs_f64());
+    let unretried = tally.lost_in_retries(close, seconds);
     let (mut playbook, mut warnings) = tally.close(close, seconds);
     if schedule.rehearses(unit) {
         playbook.rehearsal.get_or_insert_default();
@@ -65,7 +65,6 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let is_added = |name: &String| !listed.contains(name) && !surveyed.is_control_node(name);
     playbook.makes_hosts = playbook.hosts.iter().any(|host| !host.status.converged() && is_added(&host.name));
 
-    let unretried = playbook.reason.take();
     (playbook.status, playbook.reason) =
         match fault(&attempt, finished, &playbook, schedule.project.timeout(&unit.playbook)) {
             _ if close == Close::Cancelled => (Status::Cancelled, None),
@@ -86,7 +85,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
         warnings
             .push(format!("a retry started `{}` afresh, so any `run_once` task in it ran again.", unit.id));
     }
-    warnings.extend(hold_to_expectation(schedule, unit, &mut playbook));
+    warnings.extend(check_expectation(schedule, unit, &mut playbook));
     // Where playgate chose the hosts, it took care that no play is dropped which has work to do.
     if unit.hosts.is_all()
         && !playbook.hosts.is_empty()
@@ -100,11 +99,12 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
             names(&idleness.unmatched)
         ));
     }
+    runner.log().warnings.extend(warnings.into_iter().filter(|_| schedule.is_reported()));
     let stop = if let Exit::Cancelled(signal) = attempt.exit { Some(Error::cancelled(signal)) } else { None };
-    Ok(Ran { playbook, check_and_undo: Vec::new(), tags, outputs, warnings, stop })
+    Ok(Ran { playbook, check_and_undo: Vec::new(), tags, outputs, stop })
 }
 
-/// Returns the last.
+/// Runs the playbook, and again for unreachable hosts as `retries` allows. Returns the last attempt.
 async fn attempts(
     runner: &mut dyn Runner,
     run: PlaybookRun<'_>,
@@ -133,8 +133,8 @@ async fn attempts(
     Ok(attempt)
 }
 
-/// `run` is how a person makes the changes, in order to commit them. Returns a warning.
-fn hold_to_expectation(schedule: &Schedule, unit: &Unit, playbook: &mut Playbook) -> Option<String> {
+/// Fails a plan that breaks `expect: no_changes`. For an apply other than `playgate run`, returns a warning.
+fn check_expectation(schedule: &Schedule, unit: &Unit, playbook: &mut Playbook) -> Option<String> {
     if unit.playbook.expect != Some(Expectation::NoChanges) || playbook.changes.is_empty() {
         return None;
     }
@@ -196,7 +196,7 @@ fn fault(
     })
 }
 
-/// With what the schedule knows of it.
+/// Adds to a playbook's result what only the schedule knows, such as its name, image and bundle.
 pub fn labelled(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed, mut playbook: Playbook) -> Playbook {
     playbook.hosts.iter_mut().for_each(|host| host.control_node = surveyed.is_control_node(&host.name));
     Playbook {

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::markers::{self, Verb};
 use super::playbook::{self, Ran};
+use super::release_markers::{self, Verb};
 use super::{Progress, Runner, idle};
 use crate::ansible::PlaybookRun;
 use crate::error::Result;
@@ -32,10 +32,10 @@ pub struct Rollout<'a> {
 #[derive(Default)]
 pub struct State {
     waves: Vec<Wave>,
-    /// One for each batch.
+    /// The result of each batch.
     runs: Vec<Playbook>,
     checks: Vec<Playbook>,
-    /// All but the playbooks.
+    /// The tags, outputs and stop of all batches.
     ran: Ran,
 }
 
@@ -93,8 +93,8 @@ impl<'a> Rollout<'a> {
         let mut ran = playbook::run(self.runner, self.run, targets).await?;
         let surveyed = targets.hosts();
         let added = ran.playbook.hosts.iter().map(|host| &host.name).filter(|host| !surveyed.contains(host));
-        if let added @ [_, ..] = &Vec::from_iter(added.filter(|_| unit.playbook.is_marked()))[..] {
-            ran.warnings.push(format!(
+        if let added @ [_, ..] = &Vec::from_iter(added.filter(|_| unit.playbook.has_release_marker()))[..] {
+            self.runner.log().warn(format!(
                 "`{}` got no release marker, because only the run of `{}` finds them. `status` and `rollback` need them in the inventory.",
                 ranges::summary(added),
                 unit.id
@@ -106,7 +106,7 @@ impl<'a> Rollout<'a> {
         Ok(ran)
     }
 
-    /// A batch cannot tell a play that is for other batches from one that is for nobody.
+    /// Looks for plays that match no host. A batch cannot tell those from plays for other batches.
     fn unmatched(&mut self, targets: &Targets, hosts: &[String]) -> Option<Playbook> {
         let PlaybookRun { schedule, unit, surveyed, .. } = self.run;
         // Were it run all the same, whatever hosts it then found would get it at once.
@@ -124,7 +124,7 @@ impl<'a> Rollout<'a> {
         if hosts.iter().all(|host| surveyed.is_control_node(host)) {
             return Some(idle::empty(unit, &format!("no host matched {}", names(patterns))));
         }
-        self.state.ran.warnings.push(format!(
+        self.runner.log().warn(format!(
             "in `{}`, the play for {} matched no host before the rollout began.",
             unit.id,
             names(patterns)
@@ -189,7 +189,7 @@ impl<'a> Rollout<'a> {
         Ok(good)
     }
 
-    /// Those of `hosts` that the check lets through. One from the control node speaks of them all.
+    /// Those of `hosts` that pass the check. A failure on the control node fails them all.
     fn checked(&mut self, check: &mut Playbook, mut hosts: Vec<String>) -> Vec<String> {
         let (seen, failed) =
             (among(check, &hosts, |_| true), among(check, &hosts, |host| !host.status.converged()));
@@ -197,7 +197,7 @@ impl<'a> Rollout<'a> {
         let mut others = check.hosts.iter().filter(|host| seen.binary_search(&host.name).is_err());
         if others.clone().next().is_none() && !unseen.is_empty() && check.reason.is_none() {
             let (id, unseen) = (&self.run.unit.id, ranges::summary(&unseen));
-            self.state.ran.warnings.push(format!("the check of `{id}` has no play for `{unseen}`."));
+            self.runner.log().warn(format!("the check of `{id}` has no play for `{unseen}`."));
         }
         if check.reason.is_none() && others.all(|host| host.status.converged()) {
             hosts.retain(|host| failed.binary_search(host).is_err());
@@ -211,7 +211,7 @@ impl<'a> Rollout<'a> {
         Vec::new()
     }
 
-    /// Nothing if the unit has no play for these hosts, or for the control node.
+    /// Runs the unit on these hosts. `None` if it has no play for them, or for the control node.
     async fn on(
         &mut self,
         (unit, surveyed): (&Unit, &Surveyed),
@@ -225,10 +225,9 @@ impl<'a> Rollout<'a> {
         if targets.emptied.is_some() {
             return Ok(None);
         }
-        let mut ran =
-            playbook::run(self.runner, PlaybookRun { unit: &unit, surveyed, ..self.run }, &targets).await?;
-        self.state.ran.warnings.append(&mut ran.warnings);
-        Ok(Some(ran))
+        playbook::run(self.runner, PlaybookRun { unit: &unit, surveyed, ..self.run }, &targets)
+            .await
+            .map(Some)
     }
 
     async fn undo(&mut self, failed: &Playbook, hosts: &[String]) -> Result<Option<Playbook>> {
@@ -269,7 +268,6 @@ impl<'a> Rollout<'a> {
     fn with_earlier(&self, edit: impl Fn(Playbook) -> Playbook) -> Outcome {
         let (mut all, (playbook, checks)) = (self.earlier.clone(), self.so_far());
         all.playbooks.extend([playbook].into_iter().chain(checks).map(edit));
-        all.warnings.extend(self.state.ran.warnings.clone());
         all
     }
 
@@ -278,16 +276,16 @@ impl<'a> Rollout<'a> {
     }
 
     async fn mark(&mut self, verb: Verb, hosts: &[String]) -> Result<()> {
-        markers::write(self.runner, self.run, verb, hosts).await
+        release_markers::write(self.runner, self.run, verb, hosts).await
     }
 }
 
-/// Those of `hosts` that it ran on to the end.
+/// Those of `hosts` that the playbook ran on to its end.
 fn through(playbook: &Playbook, hosts: &[String]) -> Vec<String> {
     among(playbook, hosts, |host| playbook.reason.is_none() && host.status.converged())
 }
 
-/// `hosts` are in the order of their names, as those of a wave are.
+/// Those of `hosts` whose result is `wanted`. `hosts` must be sorted, as those of a wave are.
 fn among(playbook: &Playbook, hosts: &[String], wanted: impl Fn(&Host) -> bool) -> Vec<String> {
     let own = playbook.hosts.iter().filter(|host| wanted(host) && hosts.binary_search(&host.name).is_ok());
     own.map(|host| host.name.clone()).collect()

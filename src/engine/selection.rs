@@ -1,16 +1,14 @@
 //! Narrows a schedule to what is affected, to a sample or to a shard.
 
 use std::collections::BTreeSet;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::texts;
+use crate::ansible::Log;
 use crate::model::report::{Sample, Shard};
 use crate::results::outcome::Coverage;
-use crate::select::Targets;
 use crate::select::affected::{Content, Tree};
-use crate::select::partition;
-use crate::select::{self, Surveyed};
-use crate::select::{Changed, HostSelection, Schedule, Unit};
+use crate::select::{self, Changed, HostSelection, Schedule, Surveyed, Targets, Unit, partition};
 use crate::text::{count, fingerprint};
 
 pub fn why_empty(selection: &HostSelection) -> &'static str {
@@ -23,14 +21,8 @@ pub fn why_empty(selection: &HostSelection) -> &'static str {
     }
 }
 
-pub struct Narrowed {
-    pub schedule: Schedule,
-    pub coverage: Coverage,
-    pub warnings: Vec<String>,
-}
-
-pub fn narrow(whole: &Schedule, surveyed: &[Surveyed]) -> Narrowed {
-    let (mut schedule, mut coverage, mut warnings) = (whole.clone(), Coverage::default(), Vec::new());
+pub fn narrow(whole: &Schedule, surveyed: &[Surveyed], log: &mut Log) -> (Schedule, Coverage) {
+    let (mut schedule, mut coverage) = (whole.clone(), Coverage::default());
     let targets = |schedule: &Schedule| select::all_targets(schedule, surveyed);
     let hosts = |schedule: &Schedule| select::all_hosts(schedule, surveyed);
     if let Some(changed) = &whole.selection.affected {
@@ -63,15 +55,15 @@ pub fn narrow(whole: &Schedule, surveyed: &[Surveyed]) -> Narrowed {
             } else if index > 1 {
                 unit.hosts = unit.hosts.none();
             }
-            warnings.extend(in_shards(whole, unit, one, targets));
+            log.warnings.extend(in_shards(whole, unit, one, targets));
         }
         let whole = fingerprint(schedule.units.iter().map(|unit| &unit.id).chain(&all));
         coverage.shard = Some(Shard { index, total, whole, hosts: all.len(), ..Shard::default() });
     }
-    Narrowed { schedule, coverage, warnings }
+    (schedule, coverage)
 }
 
-/// What it does differently in shards.
+/// A warning for each way in which the unit behaves differently in shards.
 fn in_shards(whole: &Schedule, unit: &Unit, surveyed: &Surveyed, targets: &Targets) -> Vec<String> {
     let (id, indivisible) = (&unit.id, partition::is_indivisible(surveyed));
     let facts = (!indivisible && reads_other_hosts(surveyed)).then(|| {
@@ -126,8 +118,7 @@ fn keep_affected(schedule: &mut Schedule, surveyed: &[Surveyed], changed: &Chang
     let loaded = surveyed.iter().flat_map(|one| &one.outline.plays).flat_map(|play| &play.files);
     let named =
         schedule.units.iter().flat_map(|unit| unit.playbook.vars_files.iter().flat_map(|files| files.iter()));
-    let config = project.root.join(Path::new(&project.config_name).file_name().unwrap_or_default());
-    let extra_variables: Vec<PathBuf> = named.map(|file| real(file)).chain([config]).collect();
+    let extra_variables: Vec<PathBuf> = named.map(|file| real(file)).chain([project.config_file()]).collect();
     let plain_vaults: Vec<PathBuf> =
         surveyed.iter().flat_map(|one| one.inventory.plain_vaults.clone()).collect();
     let texts = texts::read(

@@ -38,6 +38,10 @@ impl Fault {
         Self { uncertain: true, ..Self::local(web::no_answer(error)) }
     }
 
+    pub fn is_not_found(&self) -> bool {
+        self.status == Some(StatusCode::NOT_FOUND)
+    }
+
     /// The token may not do this, or the thing is gone; forges do not tell the two apart.
     pub fn is_refusal(&self) -> bool {
         self.status.is_some_and(|status| [401, 403, 404, 410].contains(&status.as_u16()))
@@ -104,23 +108,23 @@ impl Reply {
 
 pub struct Transport {
     pub client: reqwest::Client,
-    patience: Duration,
+    timeout: Duration,
     deadline: Instant,
 }
 
 impl Transport {
-    pub fn new(env: &Env, patience: Duration) -> Answer<Self> {
-        let client = web::client(env).timeout(patience / 4).build();
+    pub fn new(env: &Env, timeout: Duration) -> Answer<Self> {
+        let client = web::client(env).timeout(timeout / 4).build();
         Ok(Self {
             client: client.map_err(|cause| Fault::transport(&cause))?,
-            patience,
-            deadline: Instant::now() + patience,
+            timeout,
+            deadline: Instant::now() + timeout,
         })
     }
 
-    /// A second, unless all the time that the forge has is short.
+    /// The pause before another attempt: a second, or less if the time-out is short.
     pub fn moment(&self) -> Duration {
-        (self.patience / 60).min(Duration::from_secs(1))
+        (self.timeout / 60).min(Duration::from_secs(1))
     }
 
     /// Repeats a request while that is safe and there is time. A POST is only repeated after a
@@ -129,7 +133,7 @@ impl Transport {
         let mut tries = 0;
         loop {
             tries += 1;
-            let back_off = self.patience / 120 * 2u32.pow(tries - 1);
+            let back_off = self.timeout / 120 * 2u32.pow(tries - 1);
             let (fault, asked) = match send().await {
                 Ok(reply) if reply.status.is_success() => return Ok(reply),
                 Ok(reply) => (reply.fault(), reply.wait(back_off)),
@@ -149,6 +153,10 @@ impl Transport {
     }
 }
 
+pub fn array(value: &Value) -> Answer<&Vec<Value>> {
+    value.as_array().ok_or_else(|| Fault::local("the answer lacked a field"))
+}
+
 pub fn text(value: &Value) -> Answer<String> {
     value.as_str().map(Into::into).ok_or_else(|| Fault::local("the answer lacked a field"))
 }
@@ -157,10 +165,10 @@ pub fn time(value: &Value) -> Option<jiff::Timestamp> {
     value.as_str()?.parse().ok()
 }
 
-/// Either forge's answer for a file.
+/// The content of a file, from either forge's answer.
 pub fn content(answer: Answer<Value>) -> Answer<Option<Vec<u8>>> {
     match answer {
-        Err(fault) if fault.status == Some(StatusCode::NOT_FOUND) => Ok(None),
+        Err(fault) if fault.is_not_found() => Ok(None),
         file => STANDARD.decode(text(&file?["content"])?.replace('\n', "")).map(Some).map_err(Fault::local),
     }
 }

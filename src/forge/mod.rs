@@ -2,10 +2,10 @@
 
 mod github;
 mod gitlab;
-pub mod hold;
 mod http;
 pub mod setup;
 pub mod sticky;
+pub mod try_hold;
 
 use std::time::Duration;
 
@@ -81,7 +81,7 @@ pub enum Place<'a> {
 pub trait Api {
     /// What `Post::author` is for the token's own posts.
     async fn me(&self) -> Answer<String>;
-    /// All pages. With an empty `me`, everyone's issues.
+    /// The comments or issues of all pages. With an empty `me`, everyone's issues.
     async fn posts(&self, place: Place<'_>, me: &str) -> Answer<Vec<Post>>;
     async fn create(&self, place: Place<'_>, body: &str) -> Answer<()>;
     async fn edit(&self, place: Place<'_>, id: u64, body: &str) -> Answer<()>;
@@ -103,7 +103,7 @@ pub trait Api {
     async fn approvers(&self, merged: &Merged) -> Answer<Vec<String>>;
     /// One of the repository's settings, by its path from the repository's own; or with `/` first, from the API's.
     async fn read(&self, path: &str) -> Answer<Value>;
-    /// The same for a list, with all its pages. `key` names it where the answer is an object.
+    /// Like `read`, for a list with all its pages. `key` names the list where the answer is an object.
     async fn read_all(&self, path: &str, key: Option<&str>) -> Answer<Vec<Value>>;
     /// The project's deploy freezes, less those in a notation that we cannot read.
     async fn freezes(&self) -> Answer<Vec<Window>> {
@@ -136,8 +136,8 @@ pub fn token_advice(forge: Forge, env: &Env, place: Place<'_>) -> String {
     }
 }
 
-/// `patience` is all the time that the caller will give the forge; `author` is `report.author`.
-pub fn connect(ci: &Context, env: &Env, author: Option<&str>, patience: Duration) -> Answer<Box<dyn Api>> {
+/// `timeout` is all the time that the caller will give the forge; `author` is `report.author`.
+pub fn connect(ci: &Context, env: &Env, author: Option<&str>, timeout: Duration) -> Answer<Box<dyn Api>> {
     let variables = if ci.forge == Forge::Gitlab {
         "`CI_API_V4_URL` or `CI_PROJECT_ID`"
     } else {
@@ -154,7 +154,7 @@ pub fn connect(ci: &Context, env: &Env, author: Option<&str>, patience: Duration
     if token.as_ref().is_some_and(|token| !token.chars().all(|c| c.is_ascii_graphic())) {
         return Err(Fault::unauthorised("the token holds a blank or another character that no token has"));
     }
-    let transport = http::Transport::new(env, patience)?;
+    let transport = http::Transport::new(env, timeout)?;
     Ok(match ci.forge {
         Forge::Gitlab => {
             Box::new(gitlab::Gitlab::new(transport, base, project, token, env.owned("CI_JOB_TOKEN"))?)

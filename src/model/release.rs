@@ -8,15 +8,15 @@ use super::report::Release;
 pub const FORMAT: u32 = 1;
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize)]
-pub struct Marker {
+pub struct ReleaseMarker {
     pub format: u32,
     /// The last release that succeeded here.
     #[serde(default)]
     pub current: Option<Entry>,
-    /// One that was begun since, and did not.
+    /// A release that was begun since, and did not succeed.
     #[serde(default)]
     pub unfinished: Option<Entry>,
-    /// Those before `current`, newest first.
+    /// The releases before `current`, newest first.
     #[serde(default)]
     pub history: Vec<Entry>,
 }

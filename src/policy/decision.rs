@@ -2,7 +2,8 @@
 
 use super::keys::{Key, keys};
 use crate::ci::{Context, Trigger};
-use crate::config::file::{Gated, PlanPolicy};
+use crate::config::file::Gated;
+use crate::config::values::PlanPolicy;
 use crate::config::{Config, Project};
 use crate::error::{Error, Result};
 use crate::model::intent::{Intent, RunKind};
@@ -41,13 +42,21 @@ pub enum Decision {
 }
 
 impl Asked {
-    /// Someone is waiting for this very thing, so a skip would be a lie.
+    /// Whether someone is waiting for this very run, so that it must fail where another would skip.
     fn is_insistent(&self) -> bool {
         matches!(self, Self::For(Intent { kind, .. }) if !matches!(kind, RunKind::Converge | RunKind::Drift))
     }
 }
 
 impl Decision {
+    /// The key to run with, for a command that fails where another would skip.
+    pub fn key(self) -> Result<Option<Key>> {
+        match self {
+            Self::Run { key, .. } => Ok(key),
+            Self::Skip { why, .. } | Self::Keyless { why, .. } => Err(Error::cannot_run(why)),
+        }
+    }
+
     pub fn intent(&self) -> Option<&Intent> {
         match self {
             Self::Run { intent, .. } | Self::Keyless { intent, .. } => Some(intent),

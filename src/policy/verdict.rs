@@ -34,28 +34,28 @@ pub fn verdict(rules: &Rules, outcomes: &Outcomes) -> Verdict {
     if let Some(skip) = &outcomes.skip {
         verdict.skipped(skip, outcomes, &rules.gate);
     }
-    if !outcomes.refusals.is_empty() {
-        verdict.refused(&outcomes.refusals);
+    if !outcomes.checks.refusals.is_empty() {
+        verdict.refused(&outcomes.checks.refusals);
     }
-    match (&outcomes.main, &outcomes.intent) {
-        _ if outcomes.under_way => verdict.status = Status::Passed,
+    match (&outcomes.runs.main, &outcomes.intent) {
+        _ if outcomes.runs.under_way => verdict.status = Status::Passed,
         (Some(main), Some(intent)) => verdict.ran(main, intent, rules),
         _ => {}
     }
-    if let Some(again) = &outcomes.verified {
+    if let Some(again) = &outcomes.runs.verified {
         let is_a_try = outcomes.intent.as_ref().is_some_and(|intent| matches!(intent.kind, RunKind::Try(_)));
         verdict.verified(again, &rules.gate, is_a_try);
     }
-    if let Some(Violation { rule, message }) = &outcomes.untried {
+    if let Some(Violation { rule, message }) = &outcomes.checks.untried {
         if verdict.status.least_exit_code() == 0 {
             verdict.fail(format!("`{rule}`: {message}"));
         }
-        verdict.violations.extend(outcomes.untried.clone());
+        verdict.violations.extend(outcomes.checks.untried.clone());
     }
     if let Some(error) = &outcomes.stop {
         verdict.stop(error);
     }
-    outcomes.hooks.iter().for_each(|(hook, outcome)| verdict.fired(*hook, outcome));
+    outcomes.runs.hooks.iter().for_each(|(hook, outcome)| verdict.fired(*hook, outcome));
     verdict
 }
 
@@ -136,10 +136,7 @@ impl Verdict {
             self.fail(format!("`{rule}`: {message}"));
         } else if let Some(objection) = objection {
             self.fail(objection);
-        } else if playbooks
-            .iter()
-            .all(|playbook| playbook.status == Status::Skipped || playbook.hook.is_some())
-        {
+        } else if playbooks.iter().all(|one| one.status == Status::Skipped || one.hook.is_some()) {
             let reasons = playbooks
                 .iter()
                 .map(|one| format!("`{}`: {}", one.id, one.reason.as_deref().unwrap_or_default()));
@@ -153,7 +150,7 @@ impl Verdict {
         }
     }
 
-    /// The second plan of a try only informs.
+    /// Judges the second plan of `--verify`. That of a try only informs.
     fn verified(&mut self, again: &Outcome, gate: &Gate, is_a_try: bool) {
         let tasks = digest::findings(digest::instances(&again.playbooks).map(|one| one.found()));
         let message = match gate::objection(&again.playbooks, gate, again.totals().total) {

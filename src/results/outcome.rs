@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::outputs::Published;
 use crate::config::Hook;
@@ -21,7 +21,6 @@ pub struct Outcome {
     pub coverage: Coverage,
     /// Where each unit was allowed to run.
     pub allowed: IndexMap<String, HostSet>,
-    pub warnings: Vec<String>,
     /// Why it did not get to its end. The playbooks before that are kept.
     pub stop: Option<Error>,
 }
@@ -37,7 +36,7 @@ pub struct Coverage {
 #[derive(Clone)]
 pub struct Skip {
     pub why: String,
-    /// By `gate.fail_on_skip`.
+    /// `gate.fail_on_skip` makes the skip a failure.
     pub fails: bool,
 }
 
@@ -50,16 +49,45 @@ pub struct Outcomes {
     pub inputs: BTreeMap<String, String>,
     pub skip: Option<Skip>,
     pub preview: Option<Preview>,
+    pub checks: Checks,
+    pub source: Source,
+    pub runs: Runs,
+    pub session: SessionFacts,
+    /// The warnings of the run's log, and any from before that was opened.
+    pub warnings: IndexSet<String>,
+    /// The error that ended the workflow between its runs.
+    pub stop: Option<Error>,
+}
+
+/// What the rules said before anything ran.
+#[derive(Clone, Default)]
+pub struct Checks {
+    /// The rules that the change loosens, and that applied to it all the same.
+    pub loosened: Vec<String>,
+    /// `gate.require_try` blocks this request.
+    pub untried: Option<Violation>,
     pub freeze_override: Option<String>,
     pub approved_by: Vec<String>,
-    /// The rules that were broken before anything was changed.
+    /// The rules that were broken, so that nothing was changed.
     pub refusals: Vec<Violation>,
-    /// The checkout's, also where a rollback applies another release.
+}
+
+/// What was planned or applied.
+#[derive(Clone, Default)]
+pub struct Source {
+    /// The checkout's commit, also where a rollback applies another release.
     pub commit: Option<String>,
     pub release: Option<Release>,
-    /// What the user asked for.
+    /// For a try: until when the environment is held for it.
+    pub held_until: Option<String>,
+}
+
+/// The schedules that a plan or an apply ran.
+#[derive(Clone, Default)]
+pub struct Runs {
+    /// The one that the user asked for.
     pub main: Option<Outcome>,
-    /// That is a rollout between two of its waves.
+    /// `main` is a rollout between two of its waves.
     pub under_way: bool,
     pub review: Option<Review>,
     /// The second plan of `--verify`.
@@ -68,24 +96,20 @@ pub struct Outcomes {
     pub hooks: Vec<(Hook, Outcome)>,
     /// A hook has hosts of its own, which a narrower rerun would keep it from.
     pub hooks_need_hosts: bool,
+}
+
+/// What the session with Ansible and the hosts knew at its end.
+#[derive(Clone, Default)]
+pub struct SessionFacts {
     pub ansible: Option<String>,
     pub accepted_host_keys: Vec<String>,
     pub locks: Option<Locks>,
-    /// `gate.require_try` holds this request back.
-    pub untried: Option<Violation>,
-    /// Until when a try holds its environment.
-    pub held_until: Option<String>,
-    /// The rules that the change loosens, and that held for it all the same.
-    pub loosened: Vec<String>,
-    pub warnings: Vec<String>,
-    /// Why a stage other than those could not go on.
-    pub stop: Option<Error>,
 }
 
 impl Outcomes {
     /// The hosts on which a task has run, once for each playbook.
     pub fn worked_on(&self) -> impl Iterator<Item = &Host> {
-        let runs = self.main.iter().chain(self.hooks.iter().map(|(_, outcome)| outcome));
+        let runs = self.runs.main.iter().chain(self.runs.hooks.iter().map(|(_, outcome)| outcome));
         let hosts = runs.flat_map(|outcome| &outcome.playbooks).flat_map(|playbook| &playbook.hosts);
         hosts.filter(|host| host.counters.ok + host.counters.failed > 0)
     }
@@ -96,7 +120,7 @@ impl Outcome {
         Self { stop: Some(error), ..Self::default() }
     }
 
-    /// For a run that is of no use unless it got to its end.
+    /// Fails unless the run got to its end.
     pub fn whole(mut self) -> Result<Self> {
         self.stop.take().map_or(Ok(self), Err)
     }

@@ -4,9 +4,8 @@ use std::path::PathBuf;
 
 use super::playbooks::{self, Chosen};
 use super::{CliFilter, Unit};
-use crate::config::file::{PlanPolicy, Playbook};
-use crate::config::values::Id;
-use crate::config::{Hook, Project, inputs};
+use crate::config::values::{Id, PlanPolicy};
+use crate::config::{Hook, Playbook, Project, inputs};
 use crate::error::Result;
 use crate::model::intent::RunKind;
 use crate::model::release::Entry;
@@ -107,8 +106,8 @@ impl Schedule {
             && converge.all(|(Id(id), _)| self.units.iter().any(|unit| unit.owner == *id))
     }
 
-    /// For reading the release markers of these playbooks.
-    pub fn of_markers(mode: Mode, project: &Project, chosen: &Chosen, filter: CliFilter) -> Self {
+    /// A schedule for reading the release markers of these playbooks.
+    pub fn of_release_markers(mode: Mode, project: &Project, chosen: &Chosen, filter: CliFilter) -> Self {
         let mut schedule = Self { kind: RunKind::Rollback, mode, filter, ..Self::everything(project) };
         schedule
             .units
@@ -119,19 +118,12 @@ impl Schedule {
     /// Every playbook, for commands that only look. What other runs make need not be there.
     pub fn everything(project: &Project) -> Self {
         let units = |(Id(id), playbook): (&Id, &Playbook)| {
-            let mut optional = playbook.clone();
-            optional
-                .inputs
-                .values_mut()
-                .filter_map(|input| input.value.as_mut())
-                .for_each(|input| input.required = false);
-            let mut units = Unit::all_of(
-                id,
-                playbook,
-                inputs::resolve(id, &optional, &Default::default(), inputs::Source::Person)
-                    .unwrap_or_default(),
-            );
-            let discovered = project.settings.discovered.markers.contains_key(id);
+            let mut optional = playbook.inputs.clone();
+            let declared = optional.values_mut().filter_map(|input| input.value.as_mut());
+            declared.for_each(|input| input.required = false);
+            let defaults = inputs::resolve(id, &optional, &Default::default(), inputs::Source::Person);
+            let mut units = Unit::all_of(id, playbook, defaults.unwrap_or_default());
+            let discovered = project.settings.discovered.marker_files.contains_key(id);
             for unit in &mut units {
                 unit.late = discovered || unit.is_step() || unit.takes_from_elsewhere(project);
             }
@@ -161,11 +153,21 @@ impl Schedule {
         Self { units, ..self.clone() }
     }
 
+    /// Whether this is an apply of a release, and not a plan, a runbook or an event.
+    pub fn deploys(&self) -> bool {
+        self.mode == Mode::Apply && self.kind.deploys()
+    }
+
+    /// Whether the report shows this run. The warnings of any other, such as a plan of the base, would mislead.
+    pub fn is_reported(&self) -> bool {
+        matches!(self.purpose, Purpose::Main | Purpose::Hook)
+    }
+
     pub fn leaves_out(&self, unit: &Unit) -> bool {
         self.mode == Mode::Plan && unit.playbook.plan == Some(PlanPolicy::Skip)
     }
 
-    /// Every command changes something in a rehearsal, so a drift check and `--verify` are never one.
+    /// Whether the unit's plan is a rehearsal. A drift check and `--verify` never are, since every command changes there.
     pub fn rehearses(&self, unit: &Unit) -> bool {
         let foresees =
             self.mode == Mode::Plan && self.kind != RunKind::Drift && self.purpose != Purpose::Verify;
@@ -174,7 +176,7 @@ impl Schedule {
             && unit.playbook.rehearse.or(self.project.settings.rehearse) == Some(true)
     }
 
-    /// It takes from what ran before it, or gives to what runs after, so it must run whole.
+    /// Whether the unit takes from what ran before it, or gives to what runs after, and so must run whole.
     pub fn is_chained(&self, unit: &Unit) -> bool {
         let feeds = |other: &Unit| other.playbook.providers().contains(&unit.owner);
         unit.late || unit.is_step() || self.units.iter().any(feeds)

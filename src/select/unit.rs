@@ -5,13 +5,11 @@ use std::path::PathBuf;
 use super::playbooks::Chosen;
 use super::{CliFilter, HostSet};
 use crate::config::data::Variables;
-use crate::config::file::Playbook;
 use crate::config::inputs::{self, Given};
 use crate::config::values::{At, List};
-use crate::config::{Hosts, Project};
+use crate::config::{Hosts, Playbook, Project};
 use crate::error::Result;
-use crate::model::report::Requirements;
-use crate::model::report::{Bundle, Image};
+use crate::model::report::{Bundle, Image, Requirements};
 
 const WAIT_SECONDS: u64 = 300;
 
@@ -28,7 +26,7 @@ pub struct Unit {
     pub vars_files: Vec<String>,
     /// Further variables, never evaluated: from `vars_from`, a payload or playgate itself.
     pub data: Variables,
-    /// It runs on no others. Its `groups` and the limit narrow these further.
+    /// The only hosts that the unit may run on. Its `groups` and the limit narrow these further.
     pub hosts: HostSet,
     /// No limit leaves out its plays on the control node.
     pub keeps_control_node: bool,
@@ -47,7 +45,7 @@ pub struct Unit {
 pub enum Part {
     #[default]
     Whole,
-    /// From 0.
+    /// One of the playbook's steps, counted from 0.
     Step(usize),
     /// A rollout's `check`.
     Check,
@@ -59,7 +57,7 @@ pub enum Part {
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Builtin {
     Wait,
-    Marker,
+    ReleaseMarker,
     Doctor,
 }
 
@@ -72,9 +70,9 @@ pub struct Workspace {
     pub image: Option<Image>,
     /// Folders with further `roles` and `collections`.
     pub libraries: Vec<PathBuf>,
-    /// Where those could be other code another day.
+    /// A digest of the installed requirements, where they could be other code another day.
     pub requirements: Option<Requirements>,
-    /// As Ansible is given it.
+    /// The inventory's sources, as Ansible is given them.
     pub inventory: Vec<String>,
 }
 
@@ -100,7 +98,7 @@ impl Unit {
             let mut unit = Self {
                 id: format!("{id}/{}", step.label(at)),
                 part: Part::Step(at),
-                playbook: step.within(playbook),
+                playbook: playbook.of_step(step),
                 accepts_new_host_keys: step.accepts_new_host_keys(),
                 late: at > 0,
                 ..whole.clone()
@@ -116,17 +114,18 @@ impl Unit {
         units.collect()
     }
 
-    /// Those of these playbooks, with the defaults of their inputs.
+    /// The units of these playbooks, with the defaults of their inputs.
     pub fn unattended(chosen: &Chosen) -> Result<Vec<Self>> {
         let mut units = Vec::new();
         for (id, playbook) in chosen {
-            let defaults = inputs::resolve(id, playbook, &Default::default(), inputs::Source::Person)?;
+            let defaults =
+                inputs::resolve(id, &playbook.inputs, &Default::default(), inputs::Source::Person)?;
             units.extend(Self::all_of(id, playbook, defaults));
         }
         Ok(units)
     }
 
-    /// It has the playbook's hosts, variables and runtime, and is never narrowed by tags.
+    /// A unit for the playbook's check or undo. It has the same hosts, variables and runtime, and ignores tags.
     fn beside(&self, part: Part, name: &str, path: &At<String>) -> Self {
         let playbook = Playbook {
             path: path.clone(),
@@ -140,7 +139,7 @@ impl Unit {
         Self { id: format!("{}/{name}", self.id), part, playbook, keeps_control_node: true, ..self.clone() }
     }
 
-    /// Only its playbook's rollout runs it.
+    /// Whether only its playbook's rollout runs this unit.
     pub fn is_check_or_undo(&self) -> bool {
         matches!(self.part, Part::Check | Part::Undo)
     }

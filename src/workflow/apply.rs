@@ -22,20 +22,16 @@ pub async fn run(
     let schedule = &pipeline.schedule;
     let rules = Rules { gate: schedule.project.gate.clone(), ..Rules::default() };
     if let Some(moved) = moved_requirements(runner, schedule, reviewed.as_ref()).await? {
-        match reviewed.as_ref().is_some_and(|plan| plan.binds) {
-            true => {
-                let message =
-                    format!("{moved} Pin their versions in a new request, or start the apply by hand.");
-                outcomes.refusals.push(Violation { rule: "requirements".into(), message });
-                return Ok(());
-            }
-            false => outcomes.warnings.push(moved),
+        if reviewed.as_ref().is_some_and(|plan| plan.binds) {
+            let message = format!("{moved} Pin their versions in a new request, or start the apply by hand.");
+            outcomes.checks.refusals.push(Violation { rule: "requirements".into(), message });
+            return Ok(());
         }
+        runner.log().warn(moved);
     }
-    let Guarded { refusals, review, warnings } = guard(runner, schedule, reviewed.as_ref()).await?;
-    (outcomes.refusals, outcomes.review) = (refusals, review);
-    outcomes.warnings.extend(warnings);
-    if !outcomes.refusals.is_empty() {
+    let Guarded { refusals, review } = guard(runner, schedule, reviewed.as_ref()).await?;
+    (outcomes.checks.refusals, outcomes.runs.review) = (refusals, review);
+    if !outcomes.checks.refusals.is_empty() {
         return Ok(());
     }
     hooks::check(runner, pipeline).await?;
@@ -52,13 +48,13 @@ pub async fn run(
         fire(runner, pipeline, Hook::OnFailure, &rules, outcomes).await;
     }
     let unfinished =
-        outcomes.main.as_ref().map(|main| main.totals()).is_some_and(|all| all.converged < all.total);
-    outcomes.hooks_need_hosts =
+        outcomes.runs.main.as_ref().map(|main| main.totals()).is_some_and(|all| all.converged < all.total);
+    outcomes.runs.hooks_need_hosts =
         status == Status::Failed && unfinished && hooks::need_hosts(runner, pipeline).await;
     Ok(())
 }
 
-/// A branch or a range of versions may lead to other code now than when the plan was made.
+/// Says so if a branch or a range of versions leads to other code now than when the plan was made.
 async fn moved_requirements(
     runner: &mut dyn Runner,
     schedule: &Schedule,
@@ -90,12 +86,13 @@ async fn guard(
     // Only two plans that were made alike can be equal.
     let mut schedule = schedule.clone();
     if let Some(reviewed) = reviewed.filter(|_| rules.match_plan == Some(true)) {
-        schedule
-            .units
-            .iter_mut()
-            .for_each(|unit| unit.playbook.rehearse = Some(reviewed.was_rehearsed(&unit.id)));
+        for unit in &mut schedule.units {
+            unit.playbook.rehearse = Some(reviewed.was_rehearsed(&unit.id));
+        }
     }
-    Ok(guard::check(&engine::plan(runner, &schedule, Purpose::Guard).await?, rules, reviewed))
+    let fresh = engine::plan(runner, &schedule, Purpose::Guard).await?;
+    runner.log().warnings.extend(guard::unseen(&fresh));
+    Ok(guard::check(&fresh, rules, reviewed))
 }
 
 async fn change(
@@ -115,13 +112,13 @@ async fn change(
             return Ok(());
         }
     }
-    let applied = outcomes.main.insert(engine::run(runner, schedule, progress).await);
-    outcomes.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| Review {
+    let applied = outcomes.runs.main.insert(engine::run(runner, schedule, progress).await);
+    outcomes.runs.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| Review {
         commit: plan.commit,
         ..plan.digest.review(Mode::Apply, applied, &plan.applied)
     });
     if pipeline.verify && verdict(rules, outcomes).status == Status::Passed {
-        outcomes.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);
+        outcomes.runs.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);
     }
     Ok(())
 }
@@ -134,6 +131,7 @@ async fn fire(
     outcomes: &mut Outcomes,
 ) {
     let fired =
-        hooks::fire(runner, pipeline, hook, outcomes.main.as_ref(), &verdict(rules, outcomes).reason).await;
-    outcomes.hooks.extend(fired.map(|outcome| (hook, outcome)));
+        hooks::fire(runner, pipeline, hook, outcomes.runs.main.as_ref(), &verdict(rules, outcomes).reason)
+            .await;
+    outcomes.runs.hooks.extend(fired.map(|outcome| (hook, outcome)));
 }

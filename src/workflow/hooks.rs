@@ -29,7 +29,7 @@ pub async fn check(runner: &mut dyn Runner, pipeline: &Pipeline) -> Result<()> {
     Ok(())
 }
 
-/// Nothing if the hook has no playbook. `reason` is that of the verdict so far.
+/// Runs a hook's playbooks, if it has any. `reason` is that of the verdict so far.
 pub async fn fire(
     runner: &mut dyn Runner,
     pipeline: &Pipeline,
@@ -55,13 +55,9 @@ pub async fn fire(
     }
     let limited =
         |one: &&Playbook| own.filter.limit.is_some() && one.status == Status::Skipped && one.hosts.is_empty();
-    outcome.warnings.extend(outcome.playbooks.iter().filter(limited).map(|idle| {
-        format!(
-            "`{}` did not run on `{}`: {}",
-            idle.id,
-            hook.name(),
-            idle.reason.as_deref().unwrap_or_default()
-        )
+    runner.log().warnings.extend(outcome.playbooks.iter().filter(limited).map(|idle| {
+        let why = idle.reason.as_deref().unwrap_or_default();
+        format!("`{}` did not run on `{}`: {why}", idle.id, hook.name())
     }));
     Some(outcome)
 }

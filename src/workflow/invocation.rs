@@ -5,7 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crate::ansible::{InspectMode, Log, Session, Trust, Typed};
+use crate::ansible::{InspectMode, Log, Passwords, Session, Trust};
 use crate::ci::Context;
 use crate::ci::remote::{self, Remote};
 use crate::cli::Common;
@@ -13,26 +13,26 @@ use crate::config::{self, Config, Project, values};
 use crate::engine;
 use crate::error::{Doing, Error, Result};
 use crate::model::report::{Forge, Report};
+use crate::policy::decision::{self, Asked, Decision};
 use crate::policy::exposure::Exposure;
 use crate::policy::keys::Key;
 use crate::process::{Signals, Supervisor};
-use crate::publish::{Publisher, Push, Reach};
+use crate::publish::{ForgeClient, Publisher, Push};
 use crate::secrets;
-use crate::select::Surveyed;
-use crate::select::{CliFilter, Schedule};
+use crate::select::{CliFilter, Schedule, Surveyed};
 use crate::system::console::Console;
 use crate::system::env::Env;
 use crate::text::fingerprint;
 
 pub const CONFIG: &str = "playgate.yml";
-/// A cancelled job has seconds left to live.
-const CANCELLED_PATIENCE: Duration = Duration::from_secs(4);
+/// The time-out for the forge after a cancel, when the job has seconds left to live.
+const TIMEOUT_AFTER_CANCEL: Duration = Duration::from_secs(4);
 
-/// For the report, the comment and the runner's upload of the artifacts.
-const LAST_ERRANDS: Duration = Duration::from_secs(90);
+/// The time kept before the job's deadline for the report, the comment and the upload of the artifacts.
+const TIME_TO_REPORT: Duration = Duration::from_secs(90);
 
 pub struct Invocation {
-    /// As it was typed, such as `ci`.
+    /// The command as it was typed, such as `ci`.
     pub command: String,
     pub flags: Common,
     pub env: Env,
@@ -40,17 +40,17 @@ pub struct Invocation {
     pub console: Console,
     pub cwd: PathBuf,
     pub id: String,
-    typed: Typed,
+    passwords: Passwords,
     heartbeat: Duration,
-    patience: Duration,
-    /// Not before they are needed: a command that waits on stdin must die of Ctrl-C as usual.
+    timeout: Duration,
+    /// Caught only once they are needed: a command that waits on stdin must die of Ctrl-C as usual.
     signals: OnceCell<Signals>,
     pub push: Push,
-    /// Where the job itself is not told, the forge's answer.
+    /// Whether the forge says that the repository is public, where the job itself is not told.
     public: OnceCell<bool>,
 }
 
-/// At most one byte past the limit for YAML, which is enough to refuse it.
+/// Reads a file up to one byte past the limit for YAML, which is enough to refuse it.
 pub fn read_bounded(path: &Path) -> std::io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     std::fs::File::open(path)?.take(config::yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes)?;
@@ -87,13 +87,13 @@ impl Invocation {
                 "{:?}",
                 std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), jiff::Timestamp::now())
             )]),
-            typed: Typed {
-                verbosity: flags.verbose,
-                become_password: secrets::ask(flags.ask_become_pass, "BECOME password", "become_password")?,
-                vault_password: secrets::ask(flags.ask_vault_pass, "Vault password", "vault_password")?,
+            passwords: Passwords {
+                typed_become: secrets::ask(flags.ask_become_pass, "BECOME password", "become_password")?,
+                typed_vault: secrets::ask(flags.ask_vault_pass, "Vault password", "vault_password")?,
+                ..Passwords::default()
             },
             heartbeat: time("PLAYGATE_HEARTBEAT", 30)?,
-            patience: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
+            timeout: time("PLAYGATE_FORGE_TIMEOUT", 60)?,
             signals: OnceCell::new(),
             push: Push::default(),
             public: OnceCell::new(),
@@ -129,14 +129,8 @@ impl Invocation {
             }
             read => read.unwrap_or_default(),
         };
-        let root = self
-            .cwd
-            .join(path)
-            .parent()
-            .unwrap_or(&self.cwd)
-            .canonicalize()
-            .doing("find the config's folder")?;
-        Ok((name, root, bytes))
+        let root = self.cwd.join(path).parent().unwrap_or(&self.cwd).canonicalize();
+        Ok((name, root.doing("find the config's folder")?, bytes))
     }
 
     pub fn has_config(&self) -> bool {
@@ -162,6 +156,11 @@ impl Invocation {
         }
     }
 
+    /// `ids` are the playbooks on the command line.
+    pub fn decide(&self, asked: &Asked, ids: &[String], project: &Project) -> Result<Decision> {
+        decision::decide(asked, ids, project, self.ci.as_ref(), &self.env, self.flags.local_ssh)
+    }
+
     pub fn filter(&self) -> Result<CliFilter> {
         // Ansible runs in the config's folder, which need not be this one.
         let limit = self.flags.limit.as_ref().map(|limit| match limit.strip_prefix('@') {
@@ -175,11 +174,16 @@ impl Invocation {
         self.flags.shard.or(self.ci.as_ref().and_then(|ci| ci.shard))
     }
 
+    /// Fails with `why` if this job is a shard.
+    pub fn refuse_shards(&self, why: &str) -> Result<()> {
+        self.shard().map_or(Ok(()), |_| Err(Error::usage(why)))
+    }
+
     pub fn out(&self) -> PathBuf {
         self.cwd.join(&self.flags.out)
     }
 
-    /// A schedule on GitHub may have no payload.
+    /// Asks the forge whether the repository is public, where the job is not told, as in a schedule on GitHub.
     pub async fn ask_who_can_read(&self) {
         if let Some(forge) = self.forge(None).filter(|forge| forge.ci.public.is_none()) {
             let repository = forge.ask(async |api| api.read("").await).await.unwrap_or_default();
@@ -199,29 +203,25 @@ impl Invocation {
             return;
         };
         tokio::spawn(async move {
-            tokio::time::sleep(left - LAST_ERRANDS.min(left / 4)).await;
+            tokio::time::sleep(left - TIME_TO_REPORT.min(left / 4)).await;
             console.warn("the job is about to reach its time limit, so playgate stops and writes its report. Raise the job's `timeout`.");
             let _ = rustix::process::kill_process(rustix::process::getpid(), rustix::process::Signal::TERM);
         });
     }
 
-    /// The caller must end it with `supervisor.finish()`.
+    /// Starts a session, which the caller must end with `supervisor.finish()`.
     pub fn session(&self, config: &Config, project: &Project) -> Result<Session> {
         let withheld = config.secret_variables();
         let exposure = Exposure::new(&project.report, self.may_be_public());
-        let mut log = Log::new(
-            self.console,
-            secrets::redactor(&self.env, &[withheld.clone(), project.credentials()].concat()),
-            exposure,
-            &self.id,
-        );
+        let redactor = secrets::redactor(&self.env, &[withheld.clone(), project.credentials()].concat());
+        let mut log = Log::new(self.console, redactor, exposure, &self.id);
         (log.heartbeat, log.repository) = (self.heartbeat, repository(&project.root).into());
         let supervisor = Supervisor::start(&self.env, self.signals()?)?;
         let mut session = Session::new(supervisor, log, &self.env, withheld, self.out());
         if let Some(ci) = &self.ci {
             session.trust = if ci.request().is_some() { Trust::Pinned } else { Trust::Nothing };
         }
-        session.typed = self.typed.clone();
+        (session.passwords, session.verbosity) = (self.passwords.clone(), self.flags.verbose);
         Ok(session)
     }
 
@@ -235,9 +235,7 @@ impl Invocation {
             )));
         }
         session.prepare(project).await?;
-        session.connect_with(project, key)?;
-        session.allow_become(project, key)?;
-        session.unlock_vault(project)
+        session.load_credentials(project, key)
     }
 
     /// Readies a session for commands that contact no host, and may lack the secrets.
@@ -256,17 +254,13 @@ impl Invocation {
     ) -> Result<(Schedule, Vec<Surveyed>)> {
         session.log.quiet = true;
         self.prepare_keyless(session, &schedule.project).await?;
-        engine::look(
-            session,
-            schedule,
-            if endpoints { InspectMode::LookAtEndpoints } else { InspectMode::Look },
-        )
-        .await
+        let inspect = if endpoints { InspectMode::LookAtEndpoints } else { InspectMode::Look };
+        engine::look(session, schedule, inspect).await
     }
 
-    pub fn forge(&self, project: Option<&Project>) -> Option<Reach<'_>> {
+    pub fn forge(&self, project: Option<&Project>) -> Option<ForgeClient<'_>> {
         let author = project.and_then(|project| project.report.author.clone());
-        Some(Reach { author, ..self.reach(self.ci.as_ref()?, &self.env) })
+        Some(ForgeClient { author, ..self.forge_client(self.ci.as_ref()?, &self.env) })
     }
 
     /// What stands for a job's context and variables on a laptop. `forge` is for a remote that does not tell.
@@ -276,13 +270,13 @@ impl Invocation {
         Some(Remote::of(repository)?.context(forge, &remote::default_branch(repository), &self.env))
     }
 
-    pub fn reach<'a>(&'a self, ci: &'a Context, env: &'a Env) -> Reach<'a> {
+    pub fn forge_client<'a>(&'a self, ci: &'a Context, env: &'a Env) -> ForgeClient<'a> {
         let cancelled = self.signals.get().is_some_and(|signals| signals.first().is_some());
-        let patience = if cancelled { self.patience.min(CANCELLED_PATIENCE) } else { self.patience };
-        Reach { ci, env, author: None, patience, push: &self.push }
+        let timeout = if cancelled { self.timeout.min(TIMEOUT_AFTER_CANCEL) } else { self.timeout };
+        ForgeClient { ci, env, author: None, timeout, push: &self.push }
     }
 
-    /// Gives way to a further signal.
+    /// Posts the report on the forge, unless a further signal comes.
     pub async fn post(
         &self,
         publisher: &Publisher,

@@ -2,13 +2,13 @@
 
 use super::invocation::Invocation;
 use crate::ansible::{InspectMode, Session};
-use crate::engine::{self, Runner};
+use crate::engine::{self, base::History};
 use crate::error::{Result, exit};
 use crate::model::report::Preview;
 use crate::results::preview;
 use crate::select::{Base, Purpose, Schedule, Surveyed};
 
-/// Whatever is missing, be it Ansible or a secret, the skip stands and says less.
+/// Checks syntax and targets. If Ansible or a secret is missing, the job still skips, with no preview.
 pub async fn preview(
     invocation: &Invocation,
     session: Result<&mut Session>,
@@ -36,14 +36,14 @@ pub async fn preview(
     }
 }
 
-async fn look(runner: &mut dyn Runner, schedule: &Schedule) -> Result<(Schedule, Vec<Surveyed>)> {
-    engine::look(runner, &schedule.as_plan(Purpose::Look), InspectMode::Look).await
+async fn look(session: &mut Session, schedule: &Schedule) -> Result<(Schedule, Vec<Surveyed>)> {
+    engine::look(session, &schedule.as_plan(Purpose::Look), InspectMode::Look).await
 }
 
-/// Nothing if the base cannot be read.
-async fn at_base(runner: &mut dyn Runner, schedule: &Schedule, base: &Base) -> Result<Vec<Surveyed>> {
-    let looked = match runner.at_base(schedule, base).await {
-        Ok(old) => look(runner, &old).await,
+/// The survey of the base; empty if that cannot be read.
+async fn at_base(session: &mut Session, schedule: &Schedule, base: &Base) -> Result<Vec<Surveyed>> {
+    let looked = match session.at_base(schedule, base).await {
+        Ok(old) => look(session, &old).await,
         Err(error) => Err(error),
     };
     match looked {

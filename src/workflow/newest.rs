@@ -8,11 +8,11 @@ use crate::git::Git;
 use crate::model::commit::Commit;
 use crate::model::intent::RunKind;
 use crate::model::report::Mode;
-use crate::publish::Reach;
+use crate::publish::ForgeClient;
 use crate::select::Schedule;
 use crate::text::short_commit;
 
-/// Each costs a request or two. A job that is further behind is refused.
+/// The most newer commits to ask the forge about. A job that is further behind is refused.
 const MAX_NEWER: usize = 20;
 const WAY_BACK: &str = "To go back on purpose, use `playgate rollback`.";
 
@@ -55,16 +55,16 @@ fn refused(why: String) -> Error {
 }
 
 struct Job<'a> {
-    forge: Reach<'a>,
+    forge: ForgeClient<'a>,
     git: Option<Git<'a>>,
     commit: &'a str,
 }
 
 /// What becomes of the commits that came after the job's.
 enum Newer {
-    /// This one's pipeline has applied it, or will.
+    /// This commit's pipeline has applied the branch, or will.
     Applied(String),
-    /// This one's may have changed hosts, and will not finish by itself.
+    /// This commit's pipeline may have changed hosts, and will not finish by itself.
     Stalled(String),
     /// None of them has a pipeline, so nobody else applies the job's commit.
     Unattended,
@@ -94,7 +94,7 @@ impl Job<'_> {
         }
     }
 
-    /// For a job of a tag, or of another branch than the one that applies.
+    /// Refuses a job of a tag or of another branch, unless its commit has all of the branch that applies.
     async fn has_all_of(&mut self, branch: &str) -> Result<()> {
         let head = self.head(branch).await?;
         let commits = if head.id == self.commit { Some(Vec::new()) } else { self.newer(&head).await? };
@@ -116,13 +116,13 @@ impl Job<'_> {
         }
     }
 
-    /// With each token that the job has, since the one for comments may have expired.
+    /// Asks the forge with each token that the job has, since the one for comments may have expired.
     async fn ask<T>(&self, call: impl AsyncFn(&dyn Api) -> Answer<T>) -> Answer<T> {
         let (mut env, mut answer) = (self.forge.env.clone(), self.forge.ask(&call).await);
         for variable in forge::token_variables(self.forge.ci.forge) {
             if env.has(variable) && answer.as_ref().is_err_and(Fault::is_refusal) {
                 env.retain(|name| name != variable);
-                let next = Reach { env: &env, author: None, ..self.forge }.ask(&call).await;
+                let next = ForgeClient { env: &env, author: None, ..self.forge }.ask(&call).await;
                 answer = next.or(answer);
             }
         }
@@ -146,7 +146,7 @@ impl Job<'_> {
         })
     }
 
-    /// What `head` has and the job's commit lacks, oldest first.
+    /// The commits that `head` has and the job's commit lacks, oldest first.
     async fn newer(&mut self, head: &Commit) -> Result<Option<Vec<Commit>>> {
         if head.parents == [self.commit] {
             return Ok(Some(vec![head.clone()]));

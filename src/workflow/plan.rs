@@ -1,5 +1,7 @@
 //! A plan: narrowed to what the request reaches, run, and labelled by its merge base.
 
+use crate::ansible::Log;
+use crate::engine::base::History;
 use crate::engine::{self, Runner};
 use crate::error::Result;
 use crate::policy::pipeline::Pipeline;
@@ -7,25 +9,28 @@ use crate::results::origin;
 use crate::results::outcome::{Outcome, Outcomes};
 use crate::select::{Base, Purpose, Schedule};
 
-pub async fn run(runner: &mut dyn Runner, pipeline: &Pipeline, outcomes: &mut Outcomes) -> Result<()> {
+pub async fn run(
+    runner: &mut (impl Runner + History),
+    pipeline: &Pipeline,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
     let mut schedule = pipeline.schedule.clone();
     if let Some(base) = &pipeline.affected_since {
         let changed = runner.changed_since(base).await;
-        schedule.selection.affected =
-            or_warn(changed, "everything was planned, because ", &mut outcomes.warnings)?;
+        schedule.selection.affected = or_warn(changed, "everything was planned, because ", runner.log())?;
     }
-    let plan = outcomes.main.insert(engine::run(runner, &schedule, &()).await);
+    let plan = outcomes.runs.main.insert(engine::run(runner, &schedule, &()).await);
     if let Some(base) = pipeline.compared_with.as_ref().filter(|_| plan.stop.is_none()) {
         let labelled = label_by_base(runner, &schedule, base, plan).await;
-        or_warn(labelled, "changes are not labelled as new or old: ", &mut outcomes.warnings)?;
+        or_warn(labelled, "changes are not labelled as new or old: ", runner.log())?;
     }
     Ok(())
 }
 
-/// For a stage without which the plan is still true.
-fn or_warn<T>(stage: Result<T>, effect: &str, warnings: &mut Vec<String>) -> Result<Option<T>> {
+/// Turns the error of an optional stage into a warning, since the plan is still true without it.
+fn or_warn<T>(stage: Result<T>, effect: &str, log: &mut Log) -> Result<Option<T>> {
     match stage {
-        Err(error) if !error.is_cancel() => warnings.push(format!("{effect}{error}")),
+        Err(error) if !error.is_cancel() => log.warn(format!("{effect}{error}")),
         other => return other.map(Some),
     }
     Ok(None)
@@ -33,7 +38,7 @@ fn or_warn<T>(stage: Result<T>, effect: &str, warnings: &mut Vec<String>) -> Res
 
 /// Plans the merge base for the hosts that changed or failed, and never for one that this plan was kept from.
 async fn label_by_base(
-    runner: &mut dyn Runner,
+    runner: &mut (impl Runner + History),
     schedule: &Schedule,
     base: &Base,
     plan: &mut Outcome,
@@ -59,12 +64,9 @@ async fn label_by_base(
     } else {
         engine::plan(runner, &old, Purpose::Base).await?.playbooks
     };
-    origin::relocate(
-        &mut before,
-        &old.project.root.to_string_lossy(),
-        &schedule.project.root.to_string_lossy(),
-    );
-    plan.warnings.extend(before.iter().find(|playbook| playbook.error.is_some()).map(|broken| {
+    let [from, to] = [&old, schedule].map(|one| one.project.root.to_string_lossy());
+    origin::relocate(&mut before, &from, &to);
+    runner.log().warnings.extend(before.iter().find(|playbook| playbook.error.is_some()).map(|broken| {
         format!("`{}` could not be planned at the merge base, so some changes have no label.", broken.id)
     }));
     origin::label(&mut plan.playbooks, &before);

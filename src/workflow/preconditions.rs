@@ -2,20 +2,19 @@
 
 use super::baseline::Baseline;
 use super::invocation::Invocation;
-use super::newest;
-use super::trial;
+use super::{newest, try_gate};
+use crate::ansible::Session;
 use crate::cli::Request;
 use crate::config::{Config, Project, freeze};
 use crate::error::{Error, Result};
 use crate::forge::Api;
 use crate::forge::sticky::{self, Digests};
-use crate::git::Git;
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Violation};
-use crate::publish::Arrived;
-use crate::report::artifacts;
-use crate::report::marker;
+use crate::publish::PushedRequests;
+use crate::report::{artifacts, comment_marker};
 use crate::results::digest::Digest;
+use crate::results::outcome::{Checks, Outcomes, Skip};
 use crate::select::Schedule;
 use crate::text::{count, short_commit};
 use indexmap::IndexSet;
@@ -42,56 +41,48 @@ pub struct Job<'a> {
     pub baseline: &'a Baseline,
 }
 
-pub struct Permit {
-    pub standing: Standing,
-    pub freeze_override: Option<String>,
-    pub approved_by: Vec<String>,
-    pub warnings: Vec<String>,
-}
-
-pub enum Standing {
+pub enum Clearance {
     Allowed(Option<ReviewedPlan>),
-    /// A try holds what was to be checked for drift.
-    Needless(String),
-    Refused(Vec<Violation>),
+    /// `outcomes` has the refusals, or the reason for a skip.
+    Stopped,
 }
 
-pub async fn check(job: &Job<'_>, schedule: &Schedule, git: Option<Git<'_>>) -> Result<Permit> {
+pub async fn check(
+    job: &Job<'_>,
+    schedule: &Schedule,
+    session: &mut Session,
+    outcomes: &mut Outcomes,
+) -> Result<Clearance> {
     let Job { invocation, request, config, baseline } = *job;
     let project = &schedule.project;
-    let mut permit = Permit {
-        standing: Standing::Allowed(None),
-        freeze_override: None,
-        approved_by: Vec::new(),
-        warnings: Vec::new(),
-    };
     if matches!(schedule.kind, RunKind::Converge | RunKind::Drift)
         && schedule.mode == Mode::Plan
-        && let Some(hold) = trial::gate::held(invocation, project).await
+        && let Some(hold) = try_gate::held(invocation, project).await
     {
         if schedule.kind == RunKind::Drift {
-            return Ok(Permit { standing: Standing::Needless(format!("{hold}.")), ..permit });
+            outcomes.skip = Some(Skip { why: format!("{hold}."), fails: false });
+            return Ok(Clearance::Stopped);
         }
-        permit
-            .warnings
-            .push(format!("{hold}. An apply undoes what that request has changed there, and ends the hold."));
+        session
+            .log
+            .warn(format!("{hold}. An apply undoes what that request has changed there, and ends the hold."));
     }
     if schedule.mode == Mode::Plan {
-        permit.warnings.extend(baseline.check(invocation, Mode::Plan)?);
-        return Ok(permit);
+        session.log.warnings.extend(baseline.check(invocation, Mode::Plan)?);
+        return Ok(Clearance::Allowed(None));
     }
-    if let Some(Override { reason, freeze }) = check_freeze(invocation, schedule).await? {
-        permit.warnings.push(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
-        permit.freeze_override = Some(reason);
+    let overridden = check_freeze(invocation, schedule).await?;
+    newest::check(invocation, config, schedule, session.git().ok()).await?;
+    session.log.warnings.extend(baseline.check(invocation, Mode::Apply)?);
+    if let Some((reason, freeze)) = overridden {
+        session.log.warn(format!("a freeze was overridden, for the reason `{reason}`: {freeze}."));
+        outcomes.checks.freeze_override = Some(reason);
     }
-    newest::check(invocation, config, schedule, git).await?;
-    permit.warnings.extend(baseline.check(invocation, Mode::Apply)?);
     if schedule.kind != RunKind::Converge {
-        return Ok(permit);
+        return Ok(Clearance::Allowed(None));
     }
-    let Approvals { by, refusal } = approvals(invocation, project).await.unwrap_or_default();
-    let mut refusals =
-        Vec::from_iter(refusal.into_iter().chain(trial::gate::untried(invocation, project).await));
+    let mut refusals = Vec::from_iter(approvals(invocation, project, &mut outcomes.checks).await);
+    refusals.extend(try_gate::untried(invocation, project).await);
     let reviewed = reviewed(invocation, project, request.apply.reviewed.as_deref()).await?;
     if let (Err(why), Some(true)) = (&reviewed, project.gate.match_plan) {
         let message = format!(
@@ -99,17 +90,16 @@ pub async fn check(job: &Job<'_>, schedule: &Schedule, git: Option<Git<'_>>) -> 
         );
         refusals.push(Violation { rule: "gate.match_plan".into(), message });
     }
-    let standing =
-        if refusals.is_empty() { Standing::Allowed(reviewed.ok()) } else { Standing::Refused(refusals) };
-    Ok(Permit { standing, approved_by: by, ..permit })
+    outcomes.checks.refusals = refusals;
+    Ok(if outcomes.checks.refusals.is_empty() {
+        Clearance::Allowed(reviewed.ok())
+    } else {
+        Clearance::Stopped
+    })
 }
 
-struct Override {
-    reason: String,
-    freeze: String,
-}
-
-async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Option<Override>> {
+/// Refuses an apply during a freeze. If that is overridden, returns the reason given and the freeze.
+async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Option<(String, String)>> {
     let reason = invocation.flags.override_freeze.clone().or(invocation.env.owned(OVERRIDE));
     if reason.as_ref().is_some_and(|reason| reason.trim().is_empty()) {
         return Err(Error::usage("`--override-freeze` is empty. Give the reason, for the record."));
@@ -121,7 +111,7 @@ async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Op
         )));
     };
     let reason = crate::secrets::redactor(&invocation.env, &[]).text(reason.trim(), 500).replace('\n', " ");
-    Ok(Some(Override { reason, freeze }))
+    Ok(Some((reason, freeze)))
 }
 
 async fn frozen(invocation: &Invocation, schedule: &Schedule) -> Option<String> {
@@ -132,10 +122,9 @@ async fn frozen(invocation: &Invocation, schedule: &Schedule) -> Option<String> 
     }
     // GitLab's freeze is about deployments, which a plain runbook is not.
     let deploys = !matches!(schedule.kind, RunKind::Runbook(_))
-        || schedule
-            .units
-            .iter()
-            .any(|unit| unit.playbook.converge || unit.playbook.rolls_out() || unit.playbook.is_marked());
+        || schedule.units.iter().any(|unit| {
+            unit.playbook.converge || unit.playbook.rolls_out() || unit.playbook.has_release_marker()
+        });
     let forge = invocation.forge(Some(project)).filter(|forge| forge.ci.frozen && deploys)?;
     let windows = forge.ask(async |api| api.freezes().await).await.unwrap_or_default();
     let end = freeze::active(&windows, now)
@@ -143,19 +132,13 @@ async fn frozen(invocation: &Invocation, schedule: &Schedule) -> Option<String> 
     Some(format!("GitLab has a deploy freeze (`CI_DEPLOY_FREEZE`) until {end}"))
 }
 
-#[derive(Default)]
-struct Approvals {
-    by: Vec<String>,
-    refusal: Option<Violation>,
-}
-
-/// Only for an apply that no person started. What cannot be verified is refused.
-async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approvals> {
+/// Checks `gate.approvals`, for an apply that no person started. What cannot be verified is refused.
+async fn approvals(invocation: &Invocation, project: &Project, checks: &mut Checks) -> Option<Violation> {
     let needed = project.gate.approvals.filter(|needed| *needed > 0)?;
     let forge = invocation.forge(Some(project)).filter(|forge| !forge.ci.manual)?;
     let mut by = IndexSet::new();
     let lack = async |api: &dyn Api| {
-        let Arrived { requests, gap } = forge.arrived(api).await?;
+        let PushedRequests { requests, gap } = forge.pushed_requests(api).await?;
         for merged in &requests {
             let people = api.approvers(merged).await?;
             let had = people.len();
@@ -172,15 +155,12 @@ async fn approvals(invocation: &Invocation, project: &Project) -> Option<Approva
     let problem = forge.ask(lack).await.unwrap_or_else(|fault| {
         Some(format!("the forge could not be asked for the approvals: {}", forge.explain(&fault)))
     });
-    let message =
-        problem.map(|problem| format!("{problem}. Merge an approved request, or start the apply by hand."));
-    Some(Approvals {
-        by: by.into_iter().collect(),
-        refusal: message.map(|message| Violation { rule: "gate.approvals".into(), message }),
-    })
+    checks.approved_by = by.into_iter().collect();
+    let message = format!("{}. Merge an approved request, or start the apply by hand.", problem?);
+    Some(Violation { rule: "gate.approvals".into(), message })
 }
 
-/// `file` is that of `--reviewed`.
+/// Finds the reviewed plan: in the `file` of `--reviewed`, or else in the merged request's comments.
 async fn reviewed(
     invocation: &Invocation,
     project: &Project,
@@ -199,7 +179,7 @@ async fn reviewed(
         ));
     };
     let plan = artifacts::report(&artifacts::as_before_the_run(path, &invocation.out()))?;
-    if !marker::is_reviewable(&plan) || plan.environment != project.environment {
+    if !comment_marker::is_reviewable(&plan) || plan.environment != project.environment {
         let path = path.display();
         return Err(Error::usage(format!(
             "{path} is not a finished, whole plan of this environment as the config has it. Give the report.json of `playgate plan`."
@@ -208,12 +188,8 @@ async fn reviewed(
     let posted =
         if invocation.flags.no_comment { None } else { on_the_forge(invocation, project).await.ok() };
     let applied = posted.map(|(_, digests)| digests.applied).unwrap_or_default();
-    Ok(Ok(ReviewedPlan {
-        digest: Digest::of(&plan.playbooks),
-        commit: plan.run.commit,
-        applied,
-        binds: true,
-    }))
+    let (digest, commit) = (Digest::of(&plan.playbooks), plan.run.commit);
+    Ok(Ok(ReviewedPlan { digest, commit, applied, binds: true }))
 }
 
 /// The newest merged request's last commit, and what our comments on all of the push's requests hold; or why there is nothing.
@@ -228,7 +204,7 @@ async fn on_the_forge(
     let (_, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
     let environment = project.environment.as_deref().unwrap_or_default();
     let call = async |api: &dyn Api| {
-        let Arrived { requests, gap } = forge.arrived(api).await?;
+        let PushedRequests { requests, gap } = forge.pushed_requests(api).await?;
         let mut all: Option<(String, Digests)> = None;
         for merged in requests {
             let head = merged.last_commit(api).await?;

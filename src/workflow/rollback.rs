@@ -1,33 +1,47 @@
-//! The schedule that goes back to an earlier release.
+//! `playgate rollback`: reads the release markers, and applies an earlier release.
 
 use std::collections::BTreeSet;
 
 use indexmap::IndexSet;
 
+use super::environment::{Environment, LazySession};
+use super::preconditions::Clearance;
 use crate::ansible::{InspectMode, Session};
 use crate::bundle;
 use crate::config::bundle::Sha256;
-use crate::config::{Project, file};
+use crate::config::{Playbook, Project, file};
 use crate::engine::base::{self, Checkout, StandIn};
-use crate::engine::{self, markers, workspace};
+use crate::engine::{self, release_markers, workspace};
 use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
 use crate::model::release::Entry;
-use crate::select::releases::{self, Readings};
-use crate::select::waves;
-use crate::select::{self, Surveyed};
-use crate::select::{Purpose, Schedule};
-use crate::text::ranges;
-use crate::text::{names, short_commit};
+use crate::model::report::Mode;
+use crate::policy::pipeline::{self, Options, Pipeline};
+use crate::results::outcome::Outcomes;
+use crate::select::releases::{self, MarkerReadings};
+use crate::select::{self, Schedule, Surveyed, playbooks, waves};
+use crate::text::{names, ranges, short_commit};
 
-/// `today` holds the playbooks that may go back, `wanted` is what `--to` names, and `branch` is the apply branch.
-pub async fn schedule(
-    session: &mut Session,
-    today: &Schedule,
+/// `wanted` is what `--to` names.
+pub async fn run(
+    environment: &Environment<'_>,
+    mode: Mode,
     wanted: Option<&str>,
-    branch: Option<&str>,
-) -> Result<Schedule> {
-    let (readings, surveyed) = markers::read(session, today, InspectMode::LookAtEndpoints).await?;
+    lazy: &mut LazySession,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let Environment { invocation, request, project, .. } = *environment;
+    let key = invocation.decide(&request.asked, &request.ids, project)?.key()?;
+    let chosen = playbooks::choose(project, &RunKind::Rollback, &request.ids)?;
+    let mut today = Schedule::of_release_markers(mode, project, &chosen, invocation.filter()?);
+    let hooks = pipeline::hooks(&today)?;
+    invocation
+        .refuse_shards("a rollback must hear from every host, so it cannot be sharded. Run it in one job.")?;
+    let session = environment.open(lazy)?;
+    if let Clearance::Stopped = environment.prepare(session, &mut today, key, outcomes).await? {
+        return Ok(());
+    }
+    let (readings, surveyed) = release_markers::read(session, &today, InspectMode::LookAtEndpoints).await?;
     for one in &readings {
         let silent =
             Vec::from_iter(one.hosts.iter().filter(|(_, marker)| marker.is_err()).map(|(host, _)| host));
@@ -36,13 +50,17 @@ pub async fn schedule(
             session.log.warn(format!("the marker of `{id}` could not be read on `{hosts}`."));
         }
     }
-    Rollback { today, readings: &readings, surveyed: &surveyed, wanted, branch }.schedule(session).await
+    let branch = project.branch(invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref()));
+    let rollback = Rollback { today: &today, readings: &readings, surveyed: &surveyed, wanted, branch };
+    let pipeline = Pipeline::with_hooks(hooks, rollback.schedule(session).await?, &Options::default())?;
+    environment.execute(session, &pipeline, None, outcomes).await
 }
 
 /// What a rollback starts from.
 struct Rollback<'a> {
+    /// The playbooks that may go back, as the checkout has them.
     today: &'a Schedule,
-    readings: &'a [Readings],
+    readings: &'a [MarkerReadings],
     surveyed: &'a [Surveyed],
     wanted: Option<&'a str>,
     branch: Option<&'a str>,
@@ -77,7 +95,7 @@ impl Rollback<'_> {
         for unit in self.today.units.iter().filter(|unit| !unit.is_check_or_undo()) {
             let target = targets.iter().find(|(id, _)| *id == unit.owner).map(|(_, entry)| entry);
             if units.iter().any(|known: &select::Unit| known.owner == unit.owner)
-                || (target.is_none() && unit.playbook.is_marked())
+                || (target.is_none() && unit.playbook.has_release_marker())
             {
                 continue;
             }
@@ -175,7 +193,7 @@ impl Rollback<'_> {
         session: &mut Session,
         old: &Project,
         id: &str,
-        playbook: &file::Playbook,
+        playbook: &Playbook,
         target: &Entry,
     ) -> Result<Option<String>> {
         let loose = |path: &&String| {
@@ -207,14 +225,9 @@ impl Rollback<'_> {
         }
     }
 
-    /// The address of a host that has left or moved may be another machine's by now.
+    /// Spares the hosts that have left or moved since that release. Their address may be another machine's by now.
     async fn keep_to_todays_hosts(&self, session: &mut Session, schedule: &mut Schedule) -> Result<()> {
-        let (ready, surveyed) = engine::look(
-            session,
-            &Schedule { purpose: Purpose::Look, ..schedule.clone() },
-            InspectMode::LookAtEndpoints,
-        )
-        .await?;
+        let (ready, surveyed) = engine::look_at_endpoints(session, schedule).await?;
         let today: BTreeSet<&String> = self.surveyed.iter().flat_map(|one| &one.inventory.hosts).collect();
         for ((unit, seen), one) in schedule.units.iter_mut().zip(&ready.units).zip(&surveyed) {
             let now = self.today.units.iter().zip(self.surveyed).find(|(own, _)| own.id == unit.id);
@@ -251,7 +264,7 @@ impl Rollback<'_> {
     }
 }
 
-/// Whatever of it is today's could bring the bad release along, so that is refused or said.
+/// Checks out the project at that commit. Anything of today's in it could bring the bad release along, so it warns.
 async fn project_at(session: &mut Session, today: &Project, commit: &str) -> Result<Project> {
     let Checkout { project, stand_in, untracked } =
         base::check_out(session, today, commit, "rollback", false).await?;
@@ -289,14 +302,8 @@ fn keep_todays_rules(old: &mut Project, today: &Project) {
     (old.gate, old.report) = (today.gate.clone(), today.report.clone());
 }
 
-/// A marker's digest chooses among the bundles that the config, or an earlier apply, vouches for.
-fn pin(
-    session: &Session,
-    old: &Project,
-    id: &str,
-    playbook: &mut file::Playbook,
-    target: &Entry,
-) -> Result<()> {
+/// Pins the bundle that a marker names, if the config or an earlier apply vouches for it.
+fn pin(session: &Session, old: &Project, id: &str, playbook: &mut Playbook, target: &Entry) -> Result<()> {
     let refuse = |why: &str| {
         Err(Error::cannot_run(format!("cannot roll `{id}` back to `{}`: {why}", releases::name(target))))
     };

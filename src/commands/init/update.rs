@@ -1,8 +1,10 @@
 //! Brings a CI file that `init` once wrote up to date, and keeps what its user has put into it.
 
+use regex::Regex;
+
 use super::outline::Node;
 
-/// What an earlier release wrote, and so is nobody's choice. `None` stands for any value.
+/// Values that an earlier release wrote, and so are not the user's choice. `None` stands for any value.
 const SUPERSEDED: [(&str, Option<&str>); 7] = [
     ("default", Some("python:3.12")),
     ("pull_request_target", None),
@@ -18,9 +20,9 @@ const SUPERSEDED: [(&str, Option<&str>); 7] = [
     ("uses", Some("actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9")),
     ("uses", Some("actions/upload-artifact@c6a366c94c3e0affe28c06c8df20a878f24da3cf")),
 ];
-/// They repeat what the config says.
+/// Keys whose values repeat what the config says.
 const OF_THE_CONFIG: [&str; 2] = ["options", "branches"];
-/// Where these are missing, the user has taken them out.
+/// Keys that are not added back, because the user has taken them out if they are missing.
 const OPTIONAL: [&str; 10] = [
     "deployment",
     "plan",
@@ -66,8 +68,10 @@ pub fn workflow(own: &str, fresh: &str) -> String {
     let before = file.clone();
     merge(&mut file, &fresh, &before);
     let fresh_jobs = fresh.child("jobs").map_or(&[][..], |jobs| &jobs.children);
-    for (old, heir) in jobs.children.iter().filter_map(|old| Some((old, heir(old, fresh_jobs, &before)?))) {
-        rename_needs(&mut file, old.key(), heir.key(), false);
+    for (old, successor) in
+        jobs.children.iter().filter_map(|old| Some((old, successor(old, fresh_jobs, &before)?)))
+    {
+        rename_needs(&mut file, old.key(), successor.key());
     }
     file.text()
 }
@@ -150,8 +154,8 @@ fn is_one_of(job: &Node, whole: &Node) -> bool {
     job.key().strip_prefix(whole.key()).is_some_and(|rest| rest.starts_with('-'))
 }
 
-/// Of the jobs that `whole` is divided into, that for the same environment or branch.
-fn heir<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a Node> {
+/// Of the jobs that `whole` is divided into, the one for the same environment or branch.
+fn successor<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a Node> {
     let on_push = before.child("on").and_then(|on| on.child("push")).map(Node::text).unwrap_or_default();
     let had_branch = |job: &&Node| {
         let branch = job.at(&["if"]).split_once("refs/heads/").and_then(|(_, rest)| rest.split('\'').next());
@@ -162,29 +166,33 @@ fn heir<'a>(whole: &Node, fresh: &'a [Node], before: &Node) -> Option<&'a Node> 
     by_name.or(parts().find(had_branch))
 }
 
-fn rename_needs(node: &mut Node, old: &str, new: &str, is_within: bool) {
-    let is_within = is_within || node.key() == "needs";
-    let before = if is_within { r"^|[\s\[,'\x22]" } else { r"needs\." };
-    if let Ok(name) = regex::Regex::new(&format!(r"({before}){}([^\w-]|$)", regex::escape(old))) {
-        node.line = name.replace_all(&node.line, format!("${{1}}{new}$2")).into();
+/// Renames a job in each `needs:`, and in expressions such as `needs.plan.outputs`.
+fn rename_needs(file: &mut Node, old: &str, new: &str) {
+    fn rename(node: &mut Node, is_within: bool, patterns: &[Regex; 2], replacement: &str) {
+        let is_within = is_within || node.key() == "needs";
+        node.line = patterns[usize::from(is_within)].replace_all(&node.line, replacement).into();
+        node.children.iter_mut().for_each(|child| rename(child, is_within, patterns, replacement));
     }
-    node.children.iter_mut().for_each(|child| rename_needs(child, old, new, is_within));
+    let after = |before| Regex::new(&format!(r"({before}){}([^\w-]|$)", regex::escape(old)));
+    if let (Ok(in_expression), Ok(in_list)) = (after(r"needs\."), after(r"^|[\s\[,'\x22]")) {
+        rename(file, false, &[in_expression, in_list], &format!("${{1}}{new}$2"));
+    }
 }
 
 /// A new job gets what the user has given to its like: the runners, the inputs, and a step that joins a VPN.
-/// The heir of a divided job keeps its environment and its key too.
+/// The successor of a divided job keeps its environment and its key too.
 fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
     let (mut new, kind) = (new.clone(), new.key().split('-').next());
     let mut jobs = before.child("jobs").into_iter().flat_map(|jobs| &jobs.children);
     let Some(like) = jobs.find(|job| job.key().split('-').next() == kind) else { return new };
-    let is_heir = heir(like, fresh, before).is_some_and(|heir| heir.key() == new.key());
+    let is_successor = successor(like, fresh, before).is_some_and(|successor| successor.key() == new.key());
     take_over(&mut new, like, |key| {
         !["if", "environment", "concurrency", "permissions", "steps"].contains(&key)
     });
     if let Some((own, chosen)) =
         new.children.iter_mut().find(|own| own.key() == "environment").zip(like.child("environment"))
     {
-        match (is_heir, chosen.children.is_empty(), own.children.first_mut()) {
+        match (is_successor, chosen.children.is_empty(), own.children.first_mut()) {
             (true, true, Some(name)) => name.line = format!("name: {}", chosen.value()),
             (true, ..) => own.become_like(chosen),
             (false, false, _) => own.children.retain(|field| chosen.child(field.key()).is_some()),
@@ -210,7 +218,7 @@ fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
         for part in &mut steps.children[at].children {
             if let Some(chosen) = step.child(part.key()) {
                 take_over(part, chosen, |key| {
-                    !["environment", "name"].contains(&key) && (is_heir || !key.contains("_SSH_KEY"))
+                    !["environment", "name"].contains(&key) && (is_successor || !key.contains("_SSH_KEY"))
                 });
             }
         }

@@ -7,14 +7,13 @@ use serde_json::{Value, json};
 use crate::model::report::{Change, HostStatus, Note, Origin, Playbook, Report, Source, Status};
 use crate::report::summary::{self, Tone};
 use crate::report::{foresight, markdown, overview};
-use crate::text::ranges;
-use crate::text::{self, count};
+use crate::text::{self, count, ranges};
 
-/// Of one list. Nobody reads more in a comment, and each costs kilobytes here.
+/// The most items in one list. Nobody reads more in a comment, and each costs kilobytes here.
 const MAX_ITEMS: usize = 1000;
 const MAX_DIFF_LINES: usize = 200;
 const MAX_DIFF_BYTES: usize = 12_000;
-/// Past these, a diff starts folded, so that the list of changes can still be taken in.
+/// A longer diff starts folded, so that the list of changes can still be taken in.
 const OPEN_DIFF_LINES: usize = 30;
 const OPEN_DIFFS: usize = 8;
 

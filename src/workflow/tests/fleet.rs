@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use crate::ansible::{Attempt, InspectMode, Log, PlaybookRun};
 use crate::engine::Runner;
+use crate::engine::base::History;
 use crate::engine::vars_from::Earlier;
 use crate::error::{Error, Result};
 use crate::model::event::{self, Outline, Survey};
@@ -34,7 +35,7 @@ pub struct Fleet {
     log: Log,
     fates: BTreeMap<&'static str, Fate>,
     prepares: bool,
-    /// By any run, the base's included.
+    /// The hosts that any run has contacted, the base's included.
     pub contacted: BTreeSet<&'static str>,
     /// Each playbook and host that the run itself took to the end.
     pub finished: BTreeSet<(String, String)>,
@@ -162,7 +163,10 @@ impl Runner for Fleet {
     }
 
     fn note_applied(&mut self, _: &Unit) {}
+}
 
+#[async_trait(?Send)]
+impl History for Fleet {
     async fn changed_since(&mut self, _: &Base) -> Result<Changed> {
         Err(Error::cannot_run("this fleet has no files."))
     }

@@ -10,9 +10,9 @@ use crate::report::markdown::code;
 const START: &str = "<!-- playgate:hold:v1 ";
 const END: &str = " -->";
 
-/// Forges store it: add fields, never rename or remove one.
+/// Stored in the forge's issues: add fields, never rename or remove one.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Hold {
+pub struct TryHold {
     pub environment: String,
     pub request: u64,
     pub commit: String,
@@ -31,29 +31,17 @@ pub enum Lapse {
     Expired,
 }
 
-impl std::fmt::Display for Hold {
+impl std::fmt::Display for TryHold {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        write!(
-            f,
-            "`{}` is held for request {} by `{}`, until {}",
-            self.environment,
-            self.request,
-            self.by,
-            self.end()
-        )
+        let Self { environment, request, by, .. } = self;
+        write!(f, "`{environment}` is held for request {request} by `{by}`, until {}", self.end())
     }
 }
 
-impl Hold {
+impl TryHold {
     pub fn new(environment: &str, request: u64, commit: &str, by: &str, until: Timestamp) -> Self {
-        Self {
-            environment: environment.into(),
-            request,
-            commit: commit.into(),
-            by: by.into(),
-            until,
-            issue: 0,
-        }
+        let (environment, commit, by) = (environment.into(), commit.into(), by.into());
+        Self { environment, request, commit, by, until, issue: 0 }
     }
 
     pub fn end(&self) -> String {
@@ -63,7 +51,7 @@ impl Hold {
     pub async fn lapse(&self, api: &dyn Api) -> Answer<Option<Lapse>> {
         let state = match api.request(self.request).await {
             // GitLab lets a request be deleted.
-            Err(fault) if fault.status.is_some_and(|status| status == 404) => State::Closed,
+            Err(fault) if fault.is_not_found() => State::Closed,
             request => request?.state,
         };
         Ok(match state {
@@ -86,28 +74,28 @@ impl Hold {
     }
 }
 
-/// Oldest first. With an empty `me` they are anyone's, which is good enough to show, and not to act on.
-pub async fn all(api: &dyn Api, me: &str) -> Answer<Vec<Hold>> {
+/// All holds, oldest first. With an empty `me` anyone's issues count, which will do to show them but not to act.
+pub async fn all(api: &dyn Api, me: &str) -> Answer<Vec<TryHold>> {
     let mut posts = api.posts(Place::Issues { title: "" }, me).await?;
     posts.retain(|post| me.is_empty() || post.author.eq_ignore_ascii_case(me));
     posts.sort_by_key(|post| post.id);
     let holds = posts.iter().filter_map(|post| {
         let stored = post.body.lines().next()?.trim_end().strip_prefix(START)?.strip_suffix(END)?;
-        Some(Hold { issue: post.id, ..serde_json::from_str(stored).ok()? })
+        Some(TryHold { issue: post.id, ..serde_json::from_str(stored).ok()? })
     });
     Ok(holds.collect())
 }
 
-async fn of_environment(api: &dyn Api, environment: &str) -> Answer<Vec<Hold>> {
+async fn of_environment(api: &dyn Api, environment: &str) -> Answer<Vec<TryHold>> {
     Ok(all(api, &api.me().await?).await?.into_iter().filter(|hold| hold.environment == environment).collect())
 }
 
-pub async fn find(api: &dyn Api, environment: &str) -> Answer<Option<Hold>> {
+pub async fn find(api: &dyn Api, environment: &str) -> Answer<Option<TryHold>> {
     Ok(of_environment(api, environment).await?.into_iter().next())
 }
 
-/// Returns the hold that stands in its way, if one does. Of two that are made at once, the older issue wins.
-pub async fn take(api: &dyn Api, forge: Forge, wanted: &Hold) -> Answer<Option<Hold>> {
+/// Returns another request's hold, if one is in the way. Of two that are made at once, the older issue wins.
+pub async fn take(api: &dyn Api, forge: Forge, wanted: &TryHold) -> Answer<Option<TryHold>> {
     let title = format!("{} is held for request {}", wanted.environment, wanted.request);
     let (place, body) = (Place::Issues { title: &title }, wanted.body(forge));
     for known in of_environment(api, &wanted.environment).await? {

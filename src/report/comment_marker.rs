@@ -16,7 +16,7 @@ const END: &str = " -->";
 const ANY: &str = "*";
 
 #[derive(Debug, Clone, PartialEq)]
-pub struct Marker {
+pub struct CommentMarker {
     /// `plan`, `apply`, `drift` or `try`. A try that never began is a `refusal`, and the end of one `free`.
     pub kind: String,
     pub environment: String,
@@ -29,7 +29,7 @@ pub struct Marker {
     pub passed: bool,
 }
 
-impl Marker {
+impl CommentMarker {
     pub fn of(report: &Report) -> Self {
         // A stored report may have been edited, and nothing in it may end the HTML comment.
         let word = |text: &str| {
@@ -104,7 +104,7 @@ pub fn is_reviewable(report: &Report) -> bool {
     report.is_plan() && planned && complete && !report.run.queued && report.run.kind() == RunKind::Converge
 }
 
-/// A failure that the gate allows for is still one.
+/// Whether a try covered its whole environment with no failure, not even one that the gate allows.
 pub fn is_a_passed_try(report: &Report) -> bool {
     let whole = report.run.scope.is_none() && report.run.shard.is_none() && !report.under_way;
     let faultless =
@@ -112,7 +112,7 @@ pub fn is_a_passed_try(report: &Report) -> bool {
     matches!(report.run.kind(), RunKind::Try(_)) && whole && faultless
 }
 
-/// A task that failed or was cut short may have done part of its work.
+/// Whether an apply may have changed a host. A task that failed or was cut short may have done part of its work.
 fn has_acted(report: &Report) -> bool {
     let mut hosts = report.playbooks.iter().flat_map(|playbook| &playbook.hosts);
     report.mode == Some(Mode::Apply)
@@ -122,7 +122,7 @@ fn has_acted(report: &Report) -> bool {
 }
 
 pub fn lines(report: &Report) -> String {
-    let Marker { kind, environment, key, commit, order, attempt, passed } = Marker::of(report);
+    let CommentMarker { kind, environment, key, commit, order, attempt, passed } = CommentMarker::of(report);
     let start = if attempt.is_some() { Some(APPLIED) } else { is_reviewable(report).then_some(DIGEST) };
     let digest =
         start.and_then(|start| Some(format!("{start}{}{END}\n", Digest::of(&report.playbooks).encode()?)));
