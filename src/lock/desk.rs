@@ -10,7 +10,7 @@ use tokio::time::{Instant, sleep, timeout};
 
 use super::ledger::{Excuse, Ledger};
 use super::line::{Failure, State, Verb};
-use super::post::Post;
+use super::session::Session;
 use super::{Locks, Route, gather, gave_up, got_in, waiting};
 use crate::model::event::{Event, LockLogin, LockRequest};
 use crate::text::fingerprint;
@@ -93,15 +93,15 @@ impl Desk {
             Event::Play(play) => self.ledger.entries().in_play = play.hosts.iter().cloned().collect(),
             Event::WantsLock(request) => self.ledger.spawn(self.clone().answer(request.as_ref().clone())),
             Event::Owes { host, digests } if self.owe(host, digests.clone()) => {
-                let posts = Vec::from_iter(self.ledger.entries().host(host).posts.values().cloned());
-                for (post, ledger) in posts.into_iter().map(|post| (post, self.ledger.clone())) {
-                    self.ledger.spawn(async move { drop(post.ask(None, None, &ledger).await) });
+                let sessions = Vec::from_iter(self.ledger.entries().host(host).sessions.values().cloned());
+                for (session, ledger) in sessions.into_iter().map(|session| (session, self.ledger.clone())) {
+                    self.ledger.spawn(async move { drop(session.ask(None, None, &ledger).await) });
                 }
             }
             Event::LoggedOut { identities } => {
                 for host in self.ledger.entries().hosts.values() {
-                    let ended = identities.iter().filter_map(|identity| host.posts.get(identity));
-                    ended.for_each(|post| post.status().is_logged_out = true);
+                    let ended = identities.iter().filter_map(|identity| host.sessions.get(identity));
+                    ended.for_each(|session| session.status().is_logged_out = true);
                 }
             }
             _ => {}
@@ -126,16 +126,16 @@ impl Desk {
         if let Some(verdict) = self.lost(name) {
             return verdict;
         }
-        let post = match request.login.take() {
+        let session = match request.login.take() {
             Some(login) => self.open(&request, login).await,
             None => self.find(&request),
         };
-        let post = match post {
-            Ok(post) => post,
+        let session = match session {
+            Ok(session) => session,
             Err(verdict) => return verdict,
         };
-        let is_fresh = post.status().held_at.is_some_and(|at| at.elapsed() < TRUSTED);
-        if !is_fresh && let Err(verdict) = self.take(&post, &request).await {
+        let is_fresh = session.status().held_at.is_some_and(|at| at.elapsed() < TRUSTED);
+        if !is_fresh && let Err(verdict) = self.take(&session, &request).await {
             return verdict;
         }
         let owed = self.owed_by(name);
@@ -143,11 +143,11 @@ impl Desk {
             let mut at_most = [owed.clone(), request.owes].map(Option::unwrap_or_default).concat();
             at_most.sort();
             at_most.dedup();
-            if self.owe(name, at_most) && post.ask(None, None, &self.ledger).await.is_err() {
+            if self.owe(name, at_most) && session.ask(None, None, &self.ledger).await.is_err() {
                 self.owe(name, owed.unwrap_or_default());
                 return Verdict::LogIn;
             }
-            self.leave_old_logins(&post).await;
+            self.leave_old_logins(&session).await;
         }
         self.lost(name).unwrap_or(Verdict::Go { owed })
     }
@@ -157,38 +157,39 @@ impl Desk {
         Some(Verdict::Stop { text: got_in(&gather([(name.into(), other)])) })
     }
 
-    fn find(&self, request: &LockRequest) -> Result<Arc<Post>, Verdict> {
+    fn find(&self, request: &LockRequest) -> Result<Arc<Session>, Verdict> {
         let mut entries = self.ledger.entries();
         let host = entries.host(&request.host);
         // A host that had no Python may have got one by now.
-        let is_excused = host.refused.is_some_and(|had_python| had_python || !request.has_python);
-        let post = host.posts.get(&request.identity).cloned();
-        post.ok_or(if is_excused { Verdict::Go { owed: None } } else { Verdict::LogIn })
+        let is_excused =
+            host.refused.get(&request.identity).is_some_and(|had_python| *had_python || !request.has_python);
+        let session = host.sessions.get(&request.identity).cloned();
+        session.ok_or(if is_excused { Verdict::Go { owed: None } } else { Verdict::LogIn })
     }
 
-    async fn open(&self, request: &LockRequest, login: LockLogin) -> Result<Arc<Post>, Verdict> {
+    async fn open(&self, request: &LockRequest, login: LockLogin) -> Result<Arc<Session>, Verdict> {
         let (name, is_proven) = (&request.host, login.is_proven);
-        let opened = match (self.route)(login).map(|route| Post::new(name, route)) {
-            Some(post) => {
-                let mut opened = post.open(&self.ledger).await;
+        let opened = match (self.route)(login).map(|route| Session::new(name, route)) {
+            Some(session) => {
+                let mut opened = session.open(&self.ledger).await;
                 // The host is there. If it stays silent, it is no Unix, as a switch is not.
                 for _ in 0..2 {
-                    if is_proven && !post.route.has_password && opened == Err(Failure::Silent) {
-                        opened = post.open(&self.ledger).await;
+                    if is_proven && !session.route.has_password && opened == Err(Failure::Silent) {
+                        opened = session.open(&self.ledger).await;
                     }
                 }
-                opened.map(|()| post)
+                opened.map(|()| session)
             }
             None => Err(Failure::Refused("only the image has an OpenSSH client, and not the job".into())),
         };
         let mut entries = self.ledger.entries();
         let host = entries.host(name);
         match opened {
-            Ok(post) => {
-                host.posts
-                    .insert(request.identity.clone(), post.clone())
+            Ok(session) => {
+                host.sessions
+                    .insert(request.identity.clone(), session.clone())
                     .inspect(|old| old.status().is_over = true);
-                Ok(post)
+                Ok(session)
             }
             // Ansible's own client will say what is wrong.
             Err(Failure::Silent) if !is_proven => Err(Verdict::Go { owed: None }),
@@ -197,19 +198,18 @@ impl Desk {
                 if let Failure::Refused(reason) = failure {
                     host.excuse = Some(Excuse { reason, is_by_design: false });
                 }
-                // Another of its logins may hold the lock.
-                host.refused = Some(request.has_python);
+                host.refused.insert(request.identity.clone(), request.has_python);
                 Err(Verdict::Go { owed: None })
             }
         }
     }
 
-    async fn take(&self, post: &Arc<Post>, request: &LockRequest) -> Result<(), Verdict> {
+    async fn take(&self, session: &Arc<Session>, request: &LockRequest) -> Result<(), Verdict> {
         let verb = self.ledger.patience.map(|_| Verb::Take);
-        let (own, ledger) = (post.clone(), self.ledger.clone());
+        let (own, ledger) = (session.clone(), self.ledger.clone());
         // Apart, so that a slow answer does not cost the session.
         let asking = tokio::spawn(async move { own.ask(verb, None, &ledger).await });
-        let is_new = post.status().used_at.is_none();
+        let is_new = session.status().used_at.is_none();
         let reply = match timeout(if is_new { Duration::MAX } else { ANSWER_WITHIN }, asking).await {
             Ok(Ok(Ok(reply))) => reply,
             _ => return Err(Verdict::LogIn),
@@ -237,9 +237,9 @@ impl Desk {
 
     /// `userdel` and `usermod` refuse an account that has a process. Where only a lock keeps another account logged
     /// in on this machine, the task's own session takes over.
-    async fn leave_old_logins(&self, post: &Arc<Post>) {
+    async fn leave_old_logins(&self, session: &Arc<Session>) {
         let place = {
-            let mut status = post.status();
+            let mut status = session.status();
             (status.used_at, status.is_logged_out) = (Some(Instant::now()), false);
             status.place.clone()
         };
@@ -247,19 +247,19 @@ impl Desk {
         {
             let entries = &mut *self.ledger.entries();
             for name in entries.machines.get(&place.machine).cloned().unwrap_or_default() {
-                let is_awaited = name != post.name && entries.in_play.contains(&name);
-                let is_left = |other: &Post| {
+                let is_awaited = name != session.name && entries.in_play.contains(&name);
+                let is_left = |other: &Session| {
                     let status = other.status();
                     let is_idle = status.used_at.map_or(!is_awaited, |at| at.elapsed() > LOGIN_LASTS);
                     let is_beside =
                         status.place.machine == place.machine && ![0, place.uid].contains(&status.place.uid);
                     is_beside && (is_idle || status.is_logged_out)
                 };
-                let posts = &mut entries.host(&name).posts;
+                let sessions = &mut entries.host(&name).sessions;
                 let (left, kept): (BTreeMap<_, _>, _) =
-                    std::mem::take(posts).into_iter().partition(|(_, other)| is_left(other));
+                    std::mem::take(sessions).into_iter().partition(|(_, other)| is_left(other));
                 old.extend(left.into_values());
-                *posts = kept;
+                *sessions = kept;
             }
         }
         for other in old {
@@ -268,7 +268,7 @@ impl Desk {
             let _ = other.ask(Some(Verb::Drop), None, &self.ledger).await;
             other.close().await;
             let (_stopping, began) = (other.route.stop().converse(), Instant::now());
-            while post.ask(None, Some(uid), &self.ledger).await.is_ok_and(|reply| reply.lingers)
+            while session.ask(None, Some(uid), &self.ledger).await.is_ok_and(|reply| reply.lingers)
                 && began.elapsed() < LOGOUT_TAKES
             {
                 sleep(Duration::from_millis(100)).await;

@@ -9,7 +9,7 @@ use tokio::task::JoinSet;
 use tokio::time::Instant;
 
 use super::line::Owed;
-use super::post::Post;
+use super::session::Session;
 use crate::model::report::Holder;
 
 /// As many logins at a time as stock Ansible makes.
@@ -26,15 +26,15 @@ pub struct Excuse {
 #[derive(Default)]
 pub struct Host {
     /// By the identity of the login.
-    pub posts: BTreeMap<String, Arc<Post>>,
+    pub sessions: BTreeMap<String, Arc<Session>>,
     /// The run has taken it, and not let go.
     pub is_held: bool,
     /// It has held it while it was free to work.
     pub was_secured: bool,
     /// Why it may have no lock.
     pub excuse: Option<Excuse>,
-    /// It could not hold one, and whether a task then expected it to have Python.
-    pub refused: Option<bool>,
+    /// Each login that could not hold one, by its identity, and whether a task then expected it to have Python.
+    pub refused: BTreeMap<String, bool>,
     /// Each other run that was seen to hold it.
     pub met: BTreeSet<Holder>,
     /// One that got in while this run had no session.
@@ -60,10 +60,9 @@ impl Entries {
         self.hosts.entry(name.into()).or_default()
     }
 
-    /// Those of the hosts for which this holds.
-    pub fn posts(&self, wanted: impl Fn(&str, &Host) -> bool) -> Vec<Arc<Post>> {
-        let hosts = self.hosts.iter().filter(|(name, host)| wanted(name, host));
-        hosts.flat_map(|(_, host)| host.posts.values().cloned()).collect()
+    pub fn sessions(&self, names: &BTreeSet<String>) -> Vec<Arc<Session>> {
+        let hosts = self.hosts.iter().filter(|(name, _)| names.contains(*name));
+        hosts.flat_map(|(_, host)| host.sessions.values().cloned()).collect()
     }
 }
 

@@ -4,11 +4,12 @@
 //! at their start. `desk` takes those that only a task comes upon.
 
 mod desk;
+mod heartbeat;
 mod ledger;
 mod line;
-mod post;
 mod release;
 mod route;
+mod session;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -24,8 +25,8 @@ pub use desk::Desk;
 pub use ledger::Excuse;
 use ledger::Ledger;
 use line::{Failure, State, Verb};
-use post::Post;
 pub use route::{PROCESSES, Route};
+use session::Session;
 
 pub struct Locks {
     ledger: Arc<Ledger>,
@@ -107,14 +108,16 @@ impl Locks {
         let mut opening = JoinSet::new();
         for (name, (identity, route)) in routes {
             let ledger = self.ledger.clone();
-            if !ledger.entries().host(&name).posts.is_empty() {
+            if !ledger.entries().host(&name).sessions.is_empty() {
                 continue;
             }
             opening.spawn(async move {
-                let post = Post::new(&name, route);
-                match post.open(&ledger).await {
-                    Ok(()) => drop(ledger.entries().host(&name).posts.insert(identity, post)),
-                    Err(Failure::Refused(_)) => ledger.entries().host(&name).refused = Some(false),
+                let session = Session::new(&name, route);
+                match session.open(&ledger).await {
+                    Ok(()) => drop(ledger.entries().host(&name).sessions.insert(identity, session)),
+                    Err(Failure::Refused(_)) => {
+                        drop(ledger.entries().host(&name).refused.insert(identity, false))
+                    }
                     Err(_) => {}
                 }
             });
@@ -124,17 +127,16 @@ impl Locks {
 
     /// Asks these hosts side by side.
     async fn each(&self, verb: Verb, names: &BTreeSet<String>) -> Others {
-        let (mut asking, posts) =
-            (JoinSet::new(), self.ledger.entries().posts(|name, _| names.contains(name)));
-        for (post, ledger) in posts.into_iter().map(|post| (post, self.ledger.clone())) {
+        let (mut asking, sessions) = (JoinSet::new(), self.ledger.entries().sessions(names));
+        for (session, ledger) in sessions.into_iter().map(|session| (session, self.ledger.clone())) {
             asking.spawn(async move {
-                let other = match post.ask(Some(verb), None, &ledger).await {
+                let other = match session.ask(Some(verb), None, &ledger).await {
                     Ok(reply) => matches!(reply.state, State::Other | State::Lost).then(|| reply.holder()),
                     // The run that has it may be rebooting it.
-                    Err(_) if verb == Verb::Look => ledger.entries().host(&post.name).met.last().cloned(),
+                    Err(_) if verb == Verb::Look => ledger.entries().host(&session.name).met.last().cloned(),
                     Err(_) => None,
                 };
-                other.map(|holder| (post.name.clone(), holder))
+                other.map(|holder| (session.name.clone(), holder))
             });
         }
         gather(BTreeMap::from_iter(asking.join_all().await.into_iter().flatten()))

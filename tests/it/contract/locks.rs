@@ -55,3 +55,13 @@ fn a_host_that_cannot_hold_a_lock_is_changed_and_named() {
         "`bare` had no lock, so another run could have changed it at the same time: it has no Python.",
     );
 }
+
+#[test]
+fn a_login_that_cannot_hold_a_lock_does_not_excuse_the_hosts_other_logins() {
+    let bare = r#"ForceCommand [ $USER = typist ] || PATH=/nowhere; eval "$SSH_ORIGINAL_COMMAND""#;
+    let fleet = Fleet::new(&["sshd"], &[bare]);
+    fleet.hosts("one ansible_become=false ansible_python_interpreter=/nowhere/python");
+    let tasks = "- raw: 'true'\n- {raw: 'true', vars: {ansible_user: typist}}";
+    fleet.project.write("site.yml", play("all", "", tasks));
+    assert_eq!(fleet.apply("").report()["locks"]["hosts"], serde_json::json!(["one"]));
+}

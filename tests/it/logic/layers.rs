@@ -70,7 +70,6 @@ fn the_files_of_a_folder_import_each_other_in_no_circle() {
         {
             imports.remove(leaf);
         }
-        // A lock's session writes to the ledger, and the ledger keeps the sessions.
-        assert!(imports.is_empty() || module == "lock", "a circle in `{module}`: {:?}", imports.keys());
+        assert!(imports.is_empty(), "a circle in `{module}`: {:?}", imports.keys());
     }
 }

@@ -1,46 +1,18 @@
-//! One session of a run's on one host. A host has one for each login that the run uses there.
+//! Opens a lock's session, keeps it alive, and writes what the host says into the ledger.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::time::{Instant, sleep};
 
 use super::ledger::{Excuse, Ledger};
-use super::line::{Failure, Line, Order, Place, Reply, State, Verb};
-use super::route::Route;
+use super::line::{Failure, Line, Order, Reply, State, Verb};
+use super::session::Session;
 use crate::process::Spec;
 
 const HEARTBEAT: Duration = Duration::from_secs(4);
 
-pub struct Post {
-    pub name: String,
-    pub route: Route,
-    line: tokio::sync::Mutex<Option<Line>>,
-    status: Mutex<Status>,
-}
-
-#[derive(Default)]
-pub struct Status {
-    pub place: Place,
-    /// When it last said that the run holds the lock.
-    pub held_at: Option<Instant>,
-    /// When a task last had its login.
-    pub used_at: Option<Instant>,
-    /// Ansible has ended that login since.
-    pub is_logged_out: bool,
-    /// It is not to log in again by itself.
-    pub is_over: bool,
-}
-
-impl Post {
-    pub fn new(name: &str, route: Route) -> Arc<Self> {
-        Arc::new(Self { name: name.into(), route, line: None.into(), status: Mutex::default() })
-    }
-
-    pub fn status(&self) -> MutexGuard<'_, Status> {
-        self.status.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
+impl Session {
     /// Logs in, and from then on keeps the session alive.
     pub async fn open(self: &Arc<Self>, ledger: &Arc<Ledger>) -> Result<(), Failure> {
         let opened = self.log_in(&self.route.shared(), ledger).await;
@@ -112,10 +84,5 @@ impl Post {
             host.met.insert(other);
         }
         Ok(reply)
-    }
-
-    pub async fn close(&self) {
-        self.status().is_over = true;
-        *self.line.lock().await = None;
     }
 }
