@@ -19,7 +19,8 @@ _diversions: list[tuple[list[Event], dict[str, Any]]] = []
 
 
 def emit(event: str, **fields: Any) -> None:
-    if _diversions:
+    # A secret is told only once, and a proof may come upon a true one.
+    if _diversions and event != "secret":
         return _diversions[-1][0].append((event, fields))
     line = json.dumps({event: fields}, ensure_ascii=False, default=str)
     # The leading newline ends whatever a killed worker left half written.
@@ -51,7 +52,7 @@ def ask(answers: str, event: str, **fields: Any) -> dict[str, Any]:
 
 @contextlib.contextmanager
 def diverted(**answer: Any) -> Iterator[list[Event]]:
-    """Collects the events in place of sending them."""
+    """Collects the events in place of sending them, apart from secrets."""
     _diversions.append(([], answer))
     try:
         yield _diversions[-1][0]

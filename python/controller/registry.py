@@ -113,7 +113,7 @@ def _give_up(patch: Patch, cause: str) -> None:
 
 
 def _prove_in_a_fork(patches: list[Patch]) -> list[str | None]:
-    """What is wrong with each. The plugins that a proof loads would hide the project's own of their names."""
+    """Returns each patch's fault, or None. The plugins that a proof loads would shadow the project's."""
 
     def prove(faults: Any) -> None:
         trial.prepare()

@@ -116,7 +116,7 @@ impl Locks {
                 match session.open(&ledger).await {
                     Ok(()) => drop(ledger.entries().host(&name).sessions.insert(identity, session)),
                     Err(Failure::Refused(_)) => {
-                        drop(ledger.entries().host(&name).refused.insert(identity, false))
+                        _ = ledger.entries().host(&name).refused.insert(identity, false)
                     }
                     Err(_) => {}
                 }

@@ -11,8 +11,9 @@ from ansible.executor.stats import AggregateStats
 from ansible.plugins.loader import init_plugin_loader
 
 from python.controller import given, registry, seams
+from python.controller.masking import secrets
 from python.controller.seams.playbook import PlaybookRun
-from python.controller.seams.seam import Seam
+from python.controller.seams.seam import Patch, Seam
 
 GUIDE = pathlib.Path(__file__).parents[2] / "docs/development.md"
 HEAD = "| Patch | For | Purpose | Seams |\n|---|---|---|---|\n"
@@ -42,6 +43,13 @@ class Registry(unittest.TestCase):
             GUIDE.write_text(f"{before}{HEAD}{table}\n{after}")
         self.assertEqual(f"{listed}\n", table, "UPDATE_EXPECT=1 rewrites it")
 
+    def test_a_secret_that_a_proof_comes_upon_is_still_told(self):
+        sent = self.enterContext(tempfile.NamedTemporaryFile())
+        given.job, patch = types.SimpleNamespace(channel=sent.name), Patch("own", "", "")
+        patch.proves(lambda: secrets.tell("met in passing"))
+        registry._prove(patch)
+        self.assertIn(b"met in passing", sent.read())
+
     def test_no_function_has_two_seams(self):
         targets = [seam.target for seam in names_of_seams()]
         self.assertEqual(sorted(targets), sorted(set(targets)))
@@ -50,7 +58,7 @@ class Registry(unittest.TestCase):
         PlaybookCLI(["ansible-playbook", "site.yml"]).parse()
         init_plugin_loader()
         folder = self.enterContext(tempfile.TemporaryDirectory())
-        given.job = types.SimpleNamespace(wrappers=folder)
+        given.job = types.SimpleNamespace(wrappers=folder, channel=os.devnull)
         given.orders = types.SimpleNamespace(locks=given.Locks(folder, {}), rehearsal=True)
         PlaybookRun.current = types.SimpleNamespace(stats=AggregateStats())
         self.enterContext(mock.patch.dict(os.environ, PLAYGATE_SSH_OPTIONS="StrictHostKeyChecking=yes"))

@@ -84,7 +84,7 @@ class Secrets(unittest.TestCase):
         self.assertFalse(vault.would_not_open(ValueError("/builds/sysops: vault password")))
         with self.assertRaises(ValueError) as caught:
             try:
-                secrets.VaultLib([]).decrypt("$ANSIBLE_VAULT;1.1;AES256\n00")
+                vault.VaultLib([]).decrypt("$ANSIBLE_VAULT;1.1;AES256\n00")
             except Exception as error:
                 raise ValueError("no telling word") from error
         self.assertTrue(vault.would_not_open(caught.exception))

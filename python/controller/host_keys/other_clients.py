@@ -52,7 +52,7 @@ def for_a_local_task(go_on: Function, action: Action, environment: dict[str, Any
 
 
 @PATCH.around(templating.LOOKUP)
-def for_a_lookup(run: Function, name: str, *args: Any, **kwargs: Any) -> Any:
+def for_a_lookup(run: Function, name: str, /, *args: Any, **kwargs: Any) -> Any:
     if name not in ("pipe", "lines"):
         return run(name, *args, **kwargs)
     before = dict(os.environ)

@@ -47,7 +47,7 @@ def unless_redacted(mask: Function, value: Any, **kwargs: Any) -> Any:
 
 
 @PATCH.around(output.HAND_OVER_RESULT)
-def made_at_once(keep: Function, callback: Any, result: Any) -> None:
+def with_the_true_text(keep: Function, callback: Any, result: Any) -> None:
     keep(callback, result)
     if result is not None and (
         getattr(callback, "CALLBACK_NAME", None) == "playgate" or output.is_stdout(callback)

@@ -72,7 +72,7 @@ def by_its_name(read: Function, owner: Any, key: Any, *args: Any) -> Any:
 
 
 @PATCH.around(templating.LOOKUP)
-def by_its_lookup(run: Function, name: str, terms: Any, *args: Any, **kwargs: Any) -> Any:
+def by_its_lookup(run: Function, name: str, /, terms: Any, *args: Any, **kwargs: Any) -> Any:
     found = run(name, terms, *args, **kwargs)
     if not PURE.fullmatch(name):
         words = [str(term) for term in (terms if isinstance(terms, list | tuple) else [terms])]
@@ -107,7 +107,7 @@ def _of_file(path: str) -> Suspicion:
 
 
 @PATCH.around(templating.DIGEST)
-def by_its_source(digest: Function, *args: Any, **kwargs: Any) -> Any:
+def by_its_source(digest: Function, /, *args: Any, **kwargs: Any) -> Any:
     """What a filter makes of a secret is as good as the secret."""
     made = digest(*args, **kwargs)
     if args and isinstance(args[0], str) and isinstance(made, str):

@@ -21,7 +21,7 @@ def unless_it_asks(act: Function, run: TaskRun, own: Action) -> Any:
 
 
 @PATCH.around(tasks.LOAD)
-def unexcused(load: Function, *args: Any, **kwargs: Any) -> Any:
+def without_ignore_errors(load: Function, *args: Any, **kwargs: Any) -> Any:
     """`ignore_errors` and `failed_when` are no answer."""
     if results.asks(task := load(*args, **kwargs)):
         task.ignore_errors, task.failed_when = False, []

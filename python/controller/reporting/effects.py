@@ -160,7 +160,7 @@ def with_copied_links(execute: Function, call: module.ModuleCall) -> Any:
 
 @PATCH.proves
 def a_copy_is_reported() -> None:
-    # Only the look at that folder names the file.
+    # `dest` is a folder, so only the handler at `STAT` can learn the file's name.
     outcome = trial.run("copy", {"src": __file__, "dest": "/playgate-trial/"}, check_mode=True)
     files = [path for effect in outcome.sent("effect") for path in effect["touched"].get("files", [])]
     expect(any(path.endswith(".py") for path in files), "the file that a `copy` changes was not reported")

@@ -40,7 +40,7 @@ class ModuleCall:
     action: Action
     name: str
     args: dict[str, Any]
-    # It gets the script and its command after all of the connection's handlers, and the stock way.
+    # Delivers the script in place of ssh. It is called last, with the script, its command and a fallback.
     send: Callable[[Script, Command, Callable[[], Output]], Output] | None = None
 
 

@@ -147,8 +147,9 @@ def _of_a_batch(stock: Function, around: Callable[[Function], Function]) -> Func
     return run
 
 
-# A handler gets the `PlaybookRun`, and one of the next the `Batch`.
+# A handler gets the `PlaybookRun`.
 RUN = Seam("ansible.executor.playbook_executor:PlaybookExecutor.run", _of_a_run)
+# A handler gets the `Batch`.
 RUN_BATCH = Seam("ansible.executor.task_queue_manager:TaskQueueManager.run", _of_a_batch)
 LOAD = Seam("ansible.playbook:Playbook.load")
 ADD_TO_STAT = Seam(f"{STATS}.update_custom_stats")

@@ -4,7 +4,7 @@ from typing import Any
 
 from .seam import Function, Seam
 
-# The latest, if a patch has `note_play` at `BEGIN_PLAY`.
+# The running play's iterator. It is empty unless a patch has `note_play` at `BEGIN_PLAY`.
 _iterators: list[Any] = []
 
 BEGIN_PLAY = Seam("ansible.executor.play_iterator:PlayIterator.__init__")

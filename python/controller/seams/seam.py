@@ -17,7 +17,8 @@ from .. import channel
 
 Function = Callable[..., Any]
 Handler = TypeVar("Handler", bound=Function)
-# It gets Ansible's own, and a function that puts the handlers around any other. It returns the replacement.
+# An adapter takes Ansible's original and `around`, which wraps a function in the handlers.
+# It returns the replacement.
 Adapter = Callable[[Any, Callable[[Function], Function]], Any]
 
 MASKING, HOST_KEYS, REACH, FIDELITY, TUNING = "masking", "host keys", "reach", "fidelity", "tuning"
@@ -109,7 +110,7 @@ class LateSeam(Seam):
             new = self.replacement(getattr(owner, name))
         else:
             # Looked up at each call, since Mitogen changes the class of an action that it has made.
-            method = self.adapter(lambda own, *a, **k: getattr(type(own), name)(own, *a, **k), self.around)
+            method = self.adapter(lambda own, /, *a, **k: getattr(type(own), name)(own, *a, **k), self.around)
             new = functools.partial(method, owner)
         new.playgate_seam = self
         setattr(owner, name, new)
@@ -155,7 +156,7 @@ class Patch:
         return declare
 
     def sets_up(self, setup: Callable[[], None]) -> None:
-        """For whatever else it does, once its proof has held."""
+        """Registers work to do once the proof has passed."""
         self.setup = setup
 
     def proves(self, proof: Callable[[], None]) -> None:

@@ -42,10 +42,10 @@ def loader_seam(kind: str) -> Seam:
 
 
 def by_name(stock: Function, around: Callable[[Function], Function]) -> Function:
-    """A handler gets the plugin's short name first."""
+    """A handler gets the plugin's short name first, and by position: a user may pass a lookup any keyword."""
 
-    def method(plugin: Any, *args: Any, **kwargs: Any) -> Any:
-        return around(lambda _, *a, **k: stock(plugin, *a, **k))(plugin.playgate_name, *args, **kwargs)
+    def method(plugin: Any, /, *args: Any, **kwargs: Any) -> Any:
+        return around(lambda _, /, *a, **k: stock(plugin, *a, **k))(plugin.playgate_name, *args, **kwargs)
 
     return method
 

@@ -8,6 +8,7 @@ import dataclasses
 import inspect
 import io
 import os
+import re
 import sys
 from typing import Any
 
@@ -26,11 +27,11 @@ from ansible.vars.manager import VariableManager
 from ansible import constants, context
 
 from .. import channel
-from . import action, clients, connection, module
+from . import action, clients, connection, module, task_run
 from .connection import HostKind
 from .output import Recorder
 from .protocols import Result
-from .seam import Function, Patch
+from .seam import Function, Patch, expect
 
 HOST = "playgate-trial.invalid"
 FILE = "/playgate-trial"
@@ -46,6 +47,8 @@ class Outcome:
     events: list[channel.Event]
     # What the action returned, after every handler.
     result: Result = dataclasses.field(default_factory=dict)
+    has_acted: bool = False
+    message: str = ""
     # Those that would have reached the host, or the controller's own shell.
     commands: list[str] = dataclasses.field(default_factory=list)
 
@@ -60,7 +63,7 @@ class _Queue(Recorder):
 
 def prepare() -> None:
     Display().set_queue(_Queue([]))
-    # Ansible takes a plugin that is already imported, and that may be the project's own of the name.
+    # A project's own `ssh` plugin has been imported under the name of Ansible's.
     if connection.without_options("ssh").kind != HostKind.STOCK_SSH:
         del sys.modules["ansible.plugins.connection.ssh"]
 
@@ -72,8 +75,15 @@ def run(name: str, args: Any, by: str = "local", answer: Result | None = None, *
 
     @outside.around(action.RUN)
     def noted(act: Function, *args: Any) -> Any:
+        outcome.has_acted = True
         outcome.result = act(*args)
         return outcome.result
+
+    @outside.around(task_run.EXECUTE)
+    def with_its_message(execute: Function, own: Any) -> Any:
+        result = execute(own)
+        outcome.message = str(result.get("msg") if isinstance(result, dict) else result.msg)
+        return result
 
     @inside.around(module.RUN_MODULE)
     def answered(*_: Any) -> Result:
@@ -95,6 +105,7 @@ def run(name: str, args: Any, by: str = "local", answer: Result | None = None, *
         finally:
             outside.remove()
             inside.remove()
+    expect(outcome.has_acted, f"its trial task did not get to its action: {outcome.message}")
     return outcome
 
 
@@ -109,6 +120,8 @@ def _work(text: dict[str, Any], by: str) -> None:
         **{"loader": loader, "variable_manager": manager, "shared_loader_obj": plugin_loaders},
         **{"final_q": _Queue([]), "worker_id": 0, "cliargs": context.CLIARGS},
     }
+    for keywords in (given["task"], given["play_context"]):
+        _without_templates(keywords)
     worker = WorkerProcess(
         **{name: given[name] for name in inspect.signature(WorkerProcess).parameters.keys() & given}
     )
@@ -116,6 +129,13 @@ def _work(text: dict[str, Any], by: str) -> None:
     worker._new_stdin, worker._detach = io.StringIO(), lambda: None
     sys.stdout, sys.stderr = io.StringIO(), io.StringIO()
     worker.run()
+
+
+def _without_templates(keywords: Any) -> None:
+    """A default from `ansible.cfg` may use the inventory's variables, or a lookup."""
+    for name in keywords.fattributes:
+        if isinstance(value := getattr(keywords, name), str) and re.search("{[{%]", value):
+            setattr(keywords, name, "trial")
 
 
 def verbose_output(message: str) -> str:

@@ -1,16 +1,18 @@
 """Holds the idle sessions of a run between Ansible's workers, which each live for one task.
 
-It is a program of its own. A worker takes a session's descriptor away and gives it back, so nothing that
+It is a process of its own. A worker takes a session's descriptor away and gives it back, so nothing that
 they say passes through here, and a session ends with a worker that dies holding it.
 """
 
 import contextlib
 import dataclasses
 import fcntl
+import gc
 import json
 import os
 import resource
 import select
+import signal
 import socket
 import subprocess
 import time
@@ -137,7 +139,16 @@ class Pool:
                     self.clear()
 
 
-def main() -> None:
+def main(door_descriptor: int) -> None:
+    """In a fork of the controller, of which it keeps no descriptor or signal handler."""
+    os.dup2(door_descriptor, 0)
+    for stream in (1, 2):
+        os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
+    os.closerange(3, max(map(int, os.listdir("/proc/self/fd"))) + 1)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_DFL)
+    # Or a collection could close a descriptor of the controller's, whose number is now a session's.
+    gc.freeze()
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     pool, door, ticked = Pool(), socket.socket(fileno=0), time.monotonic()
@@ -150,7 +161,3 @@ def main() -> None:
         if (now := time.monotonic()) - ticked >= 1:
             ticked = now
             pool.tick()
-
-
-if __name__ == "__main__":
-    main()

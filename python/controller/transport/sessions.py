@@ -3,9 +3,8 @@
 import dataclasses
 import functools
 import json
+import os
 import socket
-import subprocess
-import sys
 from typing import Any
 
 from . import session_pool
@@ -33,8 +32,11 @@ def prepare() -> socket.socket:
     """For the controller, before it forks. The pool ends when the controller and its workers have."""
     ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
     with theirs:
-        quiet: dict[str, Any] = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        subprocess.Popen([sys.executable, "-IS", session_pool.__file__], stdin=theirs.fileno(), **quiet)
+        if not os.fork():
+            try:
+                session_pool.main(theirs.fileno())
+            finally:
+                os._exit(0)
     return ours
 
 

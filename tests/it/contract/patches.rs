@@ -181,3 +181,17 @@ fn of_several_hosts_with_the_control_nodes_names_each_is_a_host_of_its_own() {
     project.site("groups: web").playgate("apply --limit localhost").exits(0).hosts("localhost=ok");
     project.playgate("apply --limit 127.0.0.1").exits(0).hosts("127.0.0.1=ok");
 }
+
+#[test]
+fn a_lookup_takes_any_keyword_and_a_proof_evaluates_no_default_of_the_projects() {
+    let tasks = "- debug: {msg: \"got {{ lookup('mine', name='a', run='b', plugin='c', own='d') }}\"}";
+    let project = Project::with(&play("a", "vars: {login: deploy}", tasks));
+    let lookup = "from ansible.plugins.lookup import LookupBase\nclass LookupModule(LookupBase):\n \
+                  def run(self, terms, variables, **given): return [''.join(given.values())]\n";
+    project.write("lookup_plugins/mine.py", lookup).write(
+        "ansible.cfg",
+        "[defaults]\nremote_user = {{ login }}\nprivate_key_file = /{{ login }}\n\
+         [privilege_escalation]\nbecome_flags = {{ login }}\nbecome_user = {{ login }}",
+    );
+    project.playgate("plan").exits(0).says("got abcd");
+}

@@ -1,22 +1,36 @@
-"""Lets a test's host keep what it compiles from a module's zip file, which is half of a module's time."""
+"""Spares the tests' Pythons work that is the same in every test, and that no result depends on."""
 
+import gc
 import marshal
 import os
 import zipimport
+from importlib.machinery import SourceFileLoader
 from importlib.util import source_hash
 
-compile_source = zipimport._compile_source
 FOLDER = os.environ.get("TEST_COMPILED", "/run/host/compiled")
+from_a_zip, from_a_file = zipimport._compile_source, SourceFileLoader.source_to_code
 
 
-def cached(name, source):
+def cached(source, make):
     path = f"{FOLDER}/compiled-{os.getuid()}-{source_hash(source).hex()}"
     if not os.path.exists(path):
         with open(f"{path}.{os.getpid()}", "wb") as draft:
-            marshal.dump(compile_source(name, source), draft)
+            marshal.dump(make(), draft)
         os.rename(draft.name, path)
     with open(path, "rb") as kept:
         return marshal.loads(kept.read())
 
 
-zipimport._compile_source = cached
+def source_to_code(loader, source, path, **options):
+    """playgate writes its Python to a new folder for each run."""
+    name = path.partition("/python/playgate/")[2]
+    if not name:
+        return from_a_file(loader, source, path, **options)
+    return cached(name.encode() + source, lambda: from_a_file(loader, source, path))
+
+
+# Compiling what is in its zip file is half of a module's time.
+zipimport._compile_source = lambda name, source: cached(source, lambda: from_a_zip(name, source))
+SourceFileLoader.source_to_code = source_to_code
+# An import makes many objects and no garbage.
+gc.set_threshold(200_000)

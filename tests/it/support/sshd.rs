@@ -85,10 +85,12 @@ impl Sshd {
             // Tests look for keys that playgate has left behind.
             fs::remove_file(dir.join("id")).unwrap();
         }
+        // The default key exchange takes longer than the rest of a login.
+        let quick = script.ends_with("sshd-host").then_some("KexAlgorithms curve25519-sha256");
         for _ in 0..5 {
             let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
             let mut host = Command::new(source(script));
-            let child = host.env_clear().arg(&dir).arg(port.to_string()).args(settings).spawn();
+            let child = host.env_clear().arg(&dir).arg(port.to_string()).args(settings).args(quick).spawn();
             let mut sshd = Self { child: child.expect(script), dir: dir.clone(), port, key: key.clone() };
             let listening = |sshd: &Self| sshd.log().contains("Server listening");
             wait_for("sshd", || listening(&sshd) || sshd.child.try_wait().unwrap().is_some());

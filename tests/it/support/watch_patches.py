@@ -43,7 +43,11 @@ def owners():
     """Every module that is not playgate's, with its classes and Ansible's single objects."""
     for name, module in list(sys.modules.items()):
         # Mitogen keeps the function of Ansible's that it wraps in its turn.
-        if "playgate" not in name and name != "ansible_mitogen.strategy" and isinstance(module, types.ModuleType):
+        if (
+            "playgate" not in name
+            and name != "ansible_mitogen.strategy"
+            and isinstance(module, types.ModuleType)
+        ):
             yield module
             for value in list(vars(module).values()):
                 kind = value if isinstance(value, type) else type(value)
