@@ -29,7 +29,7 @@ def read(topic: str, name: str) -> list[Any]:
 
 
 def read_on(topic: str, name: str, start: int) -> tuple[list[Any], int]:
-    """Those from a byte on, and where the next will begin."""
+    """The notes from that byte on, and where the next will begin."""
     try:
         with open(path(topic, name), "rb") as file:
             file.seek(start)

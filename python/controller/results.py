@@ -10,6 +10,10 @@ from .seams.protocols import Task
 MAX_MESSAGE = 64 * 1024
 MAX_ITEMS = 5
 CANNOT_PREDICT = {"command", "shell", "raw", "script", "uri", "fetch", "wait_for", "tempfile"}
+ON_THE_CONTROLLER = {
+    *("add_host", "assert", "debug", "fail", "group_by"),
+    *("include_vars", "meta", "pause", "set_fact", "set_stats"),
+}
 # How `script` and `unarchive` say that `creates` or `removes` made them skip, as it will in an apply.
 GUARDED = re.compile(r"matching (creates|removes) option$|^skipped, since .* exists$")
 

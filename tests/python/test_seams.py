@@ -5,7 +5,7 @@ import unittest
 from unittest import mock
 
 from python.controller import channel, registry
-from python.controller.seams.seam import REACH, TUNING, LateSeam, Patch, Seam, attach_to
+from python.controller.seams.seam import REACH, TUNING, LateSeam, Patch, Seam, constructor
 
 
 class Engine:
@@ -16,17 +16,9 @@ class Engine:
         return "stock"
 
 
-def making(stock, _):
-    def create(engine):
-        stock(engine)
-        attach_to(engine, MAKE)
-
-    return create
-
-
 sys.modules["garage"] = types.SimpleNamespace(Engine=Engine)
 STOCK = dict(vars(Engine))
-START, MAKE = Seam("garage:Engine.start"), Seam("garage:Engine.__init__", making)
+START, MAKE = Seam("garage:Engine.start"), constructor("garage:Engine")
 START_OF_EACH = LateSeam("garage:Engine.start", MAKE)
 
 

@@ -107,7 +107,7 @@ def before_an_action(act: Function, run: TaskRun, action: Action) -> Any:
     """For Mitogen, paramiko, libssh and rsync, whose commands go another way."""
     gate, kind, name = run.find(Gate), action.connection.kind, results.action(run.task)
     goes_another_way = kind == HostKind.OTHER_SSH or (name == "synchronize" and kind.is_openssh)
-    if gate and goes_another_way and name not in logins.ON_THE_CONTROLLER and not gate.is_open:
+    if gate and goes_another_way and name not in results.ON_THE_CONTROLLER and not gate.is_open:
         gate.open(action.by_openssh(*gate.variables()), is_the_tasks=False)
     return act(run, action)
 

@@ -17,19 +17,6 @@ from ..seams.protocols import Task, Variables
 from ..seams.seam import Function
 from ..tuning import settings
 
-ON_THE_CONTROLLER = {
-    "add_host",
-    "assert",
-    "debug",
-    "fail",
-    "group_by",
-    "include_vars",
-    "meta",
-    "pause",
-    "set_fact",
-    "set_stats",
-}
-
 
 class Logins:
     def __init__(self, run: PlaybookRun, ssh_args: str | None, within: list[str] | None) -> None:
@@ -68,7 +55,7 @@ class Logins:
 
 def _is_on_the_host(task: Task) -> bool:
     elsewhere = task.delegate_to or (task.connection == "local" and task.get_play().connection != "local")
-    return not elsewhere and results.action(task) not in ON_THE_CONTROLLER
+    return not elsewhere and results.action(task) not in results.ON_THE_CONTROLLER
 
 
 def describe(connection: Connection, variables: Variables, template: Function) -> dict[str, Any]:

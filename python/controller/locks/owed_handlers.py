@@ -46,7 +46,7 @@ _play, _plays = "", [""]
 
 
 def digest(play: str, handler: str) -> str:
-    """Hosts store it, so it never changes."""
+    """Hosts store these digests, so their form must never change."""
     return f"{notes.key(play)}:{notes.key(handler)}"
 
 
@@ -56,7 +56,7 @@ def resume(owed: Mapping[str, list[str]]) -> None:
 
 
 def learn(host: str, digests: list[str] | None) -> None:
-    """For a worker, on a host that had no session when the playbook began."""
+    """A worker notes what a host is owed, if the host had no lock session when the playbook began."""
     if _hosts[host].carried is None and notes.read(TOPIC, notes.key(host))[-1:] != [digests]:
         notes.add(TOPIC, notes.key(host), [digests])
 
@@ -78,7 +78,7 @@ def was_asked_about(host: str) -> bool:
 
 
 def owes_at_most(task: Task) -> list[str]:
-    """For a worker. The host must have these before the task, whose answer may never come."""
+    """The handlers that a task may notify. The host stores them first, in case its answer never comes."""
     return [] if task.check_mode else [digest(_play, name) for name in tasks.notified(task)]
 
 
@@ -88,7 +88,7 @@ def begin_play(play: Any, plays: list[Any]) -> None:
         end = LATE * own.has_a_failed_handler
         own.left.update({digest(_play, name) + end: name for name in [*own.asked, *own.due.values()]})
         own.asked, own.due, own.seen = set(), {}, set()
-    # As they are written, which is alike in every run.
+    # Plays are named as they are written, which is alike in every run.
     _play, *_plays = (
         str(tasks.text(one).get("name") or tasks.text(one).get("hosts")) for one in [play, *plays]
     )
@@ -155,7 +155,7 @@ def _notify_again(host: str, own: Owed, carried: set[str], task: Task) -> None:
 
 
 def _owed(carried: set[str], names: Iterable[str], late_ones_too: bool) -> set[str]:
-    """That of a play which has been renamed falls to the first that has the handler."""
+    """A handler owed by a play that has since been renamed goes to the first play that has it."""
     ends = tuple(notes.key(name) + end for name in names for end in ("", LATE * late_ones_too))
     other_plays = set(map(notes.key, _plays)) - {notes.key(_play)}
     return {one for one in carried if one.endswith(ends) and one.partition(":")[0] not in other_plays}

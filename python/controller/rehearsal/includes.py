@@ -1,4 +1,4 @@
-"""An include that a plan would leave out is let in for the view. Its other tasks stay out."""
+"""A rehearsal enters an include that check mode would skip, but only for the tasks that run in the view."""
 
 from typing import Any
 

@@ -9,24 +9,12 @@ from .. import results
 from ..seams.protocols import Task
 from ..unknowns.makes import COMMANDS, SERVICES
 
-# They get the host's network, for their downloads.
+# These modules get the host's network, for their downloads.
 INSTALLING = {"apt", "dnf", "dnf5", "yum", "package", "pip"}
 FETCHING = {"get_url", "git", "apt_key", "apt_repository", "deb822_repository", "rpm_key"}
 READING = {"stat", "find", "slurp", "getent", "package_facts"}
-WRITING = {
-    *[
-        "assemble",
-        "blockinfile",
-        "copy",
-        "file",
-        "lineinfile",
-        "replace",
-        "template",
-        "tempfile",
-        "unarchive",
-    ],
-    *["cron", "debconf", "dpkg_selections", "group", "known_hosts", "user", "yum_repository"],
-}
+FILES = {"assemble", "blockinfile", "copy", "file", "lineinfile", "replace", "template", "tempfile"}
+SETTINGS = {"cron", "debconf", "dpkg_selections", "group", "known_hosts", "user", "yum_repository"}
 OF_COLLECTIONS = {
     "ansible.posix": {"acl", "authorized_key"},
     "community.crypto": {"openssh_keypair", "openssl_csr", "openssl_privatekey", "x509_certificate"},
@@ -35,36 +23,17 @@ OF_COLLECTIONS = {
         *["ini_file", "locale_gen", "pam_limits", "pamd", "sudoers", "xml"],
     },
 }
-BUILT_IN = COMMANDS | INSTALLING | FETCHING | READING | WRITING
+BUILT_IN = COMMANDS | INSTALLING | FETCHING | READING | FILES | SETTINGS | {"unarchive"}
 INCLUDES = {"include_tasks", "include_role"}
 # They do nothing to a host.
-LOCAL = {
-    *INCLUDES,
-    "include_vars",
-    "add_host",
-    "assert",
-    "debug",
-    "fail",
-    "group_by",
-    "pause",
-    "set_fact",
-    "set_stats",
-}
+LOCAL = INCLUDES | results.ON_THE_CONTROLLER
 IDLE = {*LOCAL, "gather_facts", "setup"}
 OF_THE_KERNEL = re.compile(r"/(dev|proc|sys)\b")
 NO_SUCH_PROGRAM = 127
 # docs/unknowns-and-rehearsals.md lists the same.
 NOISE = [
-    *[
-        "/var/cache/*",
-        "/var/log/*",
-        "/run/lock/*",
-        "/run/systemd/*",
-        "/run/mount",
-        "/etc/ld.so.cache",
-        "/etc/*-",
-        "/etc/.pwd.lock",
-    ],
+    *["/var/cache/*", "/var/log/*", "/run/lock/*", "/run/systemd/*", "/run/mount"],
+    *["/etc/ld.so.cache", "/etc/*-", "/etc/.pwd.lock"],
     *[f"/var/lib/{tool}/*" for tool in ("apt", "dpkg", "dnf", "rpm", "ucf", "systemd")],
     *["*.pid", "*.pyc", "__pycache__", ".cache", ".cache/*", ".git/*"],
     *[".ansible", ".ansible/*", "ansible-tmp-*", "ansible_*_payload_*"],
@@ -73,11 +42,8 @@ NOISE = [
 
 def is_listed(task: Task) -> bool:
     collection, _, name = str(task.resolved_action or task.action).rpartition(".")
-    return name in (
-        BUILT_IN
-        if collection in ("ansible.builtin", "ansible.legacy")
-        else OF_COLLECTIONS.get(collection, ())
-    )
+    is_builtin = collection in ("ansible.builtin", "ansible.legacy")
+    return name in (BUILT_IN if is_builtin else OF_COLLECTIONS.get(collection, ()))
 
 
 def is_service(task: Task) -> bool:

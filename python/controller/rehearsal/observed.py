@@ -1,4 +1,4 @@
-"""Makes changes of what a task has left in the view's upper layer."""
+"""Reports the files that a task has written in the view as its changes."""
 
 import os
 import shlex

@@ -31,7 +31,7 @@ class View:
         self.host, self.key = host, notes.key(host)
         self.id = notes.key(host, constants.DEFAULT_LOCAL_TMP)
         self.state: str = [UNTRIED, *notes.read(TOPIC, self.key)][-1]
-        # The hardest that its commands have met, as `levels` counts.
+        # The highest of `levels` that the task's commands have met.
         self.wall = 0
 
     def become(self, state: str, why: str | None = None) -> None:

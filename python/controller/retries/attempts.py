@@ -71,7 +71,7 @@ def with_earlier_changes(get_vars: Function, manager: Any, *args: Any, **kwargs:
 
 
 def _repeat(calls: list[Call]) -> None:
-    """The journal has these already."""
+    """Makes the calls without noting them, since the journal has them already."""
     was_kept, journal.is_kept, run = journal.is_kept, False, PlaybookRun.current
     for call in calls:
         getattr(run.inventory if call.name.startswith("add_") else run.variables, call.name)(

@@ -41,7 +41,7 @@ def find_break(entries: Iterable[Start | Call], host: str) -> Break | None:
 
 class Consequences:
     def __init__(self) -> None:
-        # Those that the retry has not got to yet.
+        # By host, the breaks that the retry has not got to yet.
         self.breaks: dict[str, Break] = {}
         # The hosts that skipped a task which an unbroken run may have run.
         self.missed: set[str] = set()

@@ -15,7 +15,7 @@ class Start:
 
 @dataclasses.dataclass
 class Call:
-    """It taught Ansible a variable, a host or a group."""
+    """A call that taught Ansible a variable, a host or a group."""
 
     play: int
     name: str

@@ -2,7 +2,6 @@
 
 import inspect
 import os
-from collections.abc import Callable
 from typing import Any
 
 from ansible.plugins.action import ActionBase
@@ -11,25 +10,14 @@ from ansible.plugins.loader import module_loader
 from . import connection, task_run
 from .connection import Connection
 from .protocols import Result, Task, Variables
-from .seam import Function, LateSeam, Seam, attach_to
-from .state import Holder
+from .seam import Around, Function, LateSeam, constructor
+from .state import Plugin
 from .task_run import TaskRun
 
 BASE = "ansible.plugins.action:ActionBase"
 
 
-class Action(Holder):
-    def __init__(self, plugin: Any) -> None:
-        super().__init__()
-        self.plugin = plugin
-
-    @classmethod
-    def of(cls, plugin: Any) -> "Action":
-        if "playgate" not in vars(plugin):
-            plugin.playgate = cls(plugin)
-        own: Action = plugin.playgate
-        return own
-
+class Action(Plugin):
     @property
     def task(self) -> Task:
         task: Task = self.plugin._task
@@ -78,21 +66,7 @@ class Action(Holder):
         return connection.with_options("ansible.builtin.ssh", self.plugin._play_context, variables, template)
 
 
-def of_an_action(stock: Function, around: Callable[[Function], Function]) -> Function:
-    handled = around(lambda action, *args, **kwargs: stock(action.plugin, *args, **kwargs))
-    return lambda plugin, *args, **kwargs: handled(Action.of(plugin), *args, **kwargs)
-
-
-def _making(stock: Function, _: Any) -> Function:
-    def create(plugin: Any, *args: Any, **kwargs: Any) -> None:
-        stock(plugin, *args, **kwargs)
-        if TaskRun.current:
-            attach_to(plugin, MAKE)
-
-    return create
-
-
-def _outermost(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _outermost(stock: Function, around: Around) -> Function:
     def run(plugin: Any, *args: Any, **kwargs: Any) -> Any:
         own = TaskRun.current
         if own is None or own.is_acting:
@@ -106,14 +80,14 @@ def _outermost(stock: Function, around: Callable[[Function], Function]) -> Funct
     return run
 
 
-MAKE = Seam(f"{BASE}.__init__", _making, needs=(task_run.RUN,))
+MAKE = constructor(BASE, needs=(task_run.RUN,))
 # For each action that no other has started. A handler gets the `TaskRun` and the `Action`.
 RUN = LateSeam(f"{BASE}.run", MAKE, _outermost)
 # A handler of these gets the `Action` first.
-STAT = LateSeam(f"{BASE}._execute_remote_stat", MAKE, of_an_action)
-FETCH_DIFF = LateSeam(f"{BASE}._get_diff_data", MAKE, of_an_action)
-PARSE_OUTPUT = LateSeam(f"{BASE}._parse_returned_data", MAKE, of_an_action)
-COPY_FILE = LateSeam("ansible.plugins.action.copy:ActionModule._copy_file", MAKE, of_an_action)
+STAT = LateSeam(f"{BASE}._execute_remote_stat", MAKE, Action.adapter)
+FETCH_DIFF = LateSeam(f"{BASE}._get_diff_data", MAKE, Action.adapter)
+PARSE_OUTPUT = LateSeam(f"{BASE}._parse_returned_data", MAKE, Action.adapter)
+COPY_FILE = LateSeam("ansible.plugins.action.copy:ActionModule._copy_file", MAKE, Action.adapter)
 
 
 def copies_files(action: Action) -> bool:

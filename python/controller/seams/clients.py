@@ -3,11 +3,10 @@
 import importlib
 import subprocess
 import sys
-from collections.abc import Callable
 from typing import Any
 
 from .connection import MAKE
-from .seam import Function, LateSeam, Seam, module_with
+from .seam import Around, LateSeam, Seam, module_with
 
 
 def _library(target: str, imported: str) -> LateSeam:
@@ -24,7 +23,7 @@ def _module_of(plugin: Any) -> Any:
     return sys.modules.get(type(plugin).__module__) if "pylibsshext" in sys.modules else None
 
 
-def _as_a_subclass(session: Any, around: Callable[[Function], Function]) -> type:
+def _as_a_subclass(session: Any, around: Around) -> type:
     """The library's own class is compiled, and takes no other method."""
     connect = around(session.connect)
     return type("Session", (session,), {"connect": lambda own, **options: connect(own, **options)})

@@ -17,8 +17,8 @@ from ansible.plugins.loader import become_loader, connection_loader
 from ansible import constants
 
 from .protocols import Become, Output, Task, Variables
-from .seam import Adapter, Function, LateSeam, Seam, attach_to
-from .state import Holder
+from .seam import Adapter, Around, Function, LateSeam, Seam, constructor
+from .state import Plugin
 
 BASE = "ansible.plugins.connection:ConnectionBase"
 SSH = "ansible.plugins.connection.ssh:Connection"
@@ -68,19 +68,12 @@ class Command:
     send: Callable[["Command", Callable[[], Output]], Output] | None = None
 
 
-class Connection(Holder):
+class Connection(Plugin):
     def __init__(self, plugin: Any) -> None:
-        super().__init__()
-        self.plugin, self.kind = plugin, HostKind.of(plugin)
+        super().__init__(plugin)
+        self.kind = HostKind.of(plugin)
         # What an action has said of the command that is coming.
         self.coming: dict[str, Any] = {}
-
-    @classmethod
-    def of(cls, plugin: Any) -> "Connection":
-        if "playgate" not in vars(plugin):
-            plugin.playgate = cls(plugin)
-        own: Connection = plugin.playgate
-        return own
 
     @property
     def become(self) -> Become | None:
@@ -170,20 +163,7 @@ def _options(kind: str, plugin: Any, variables: Variables, template: Function) -
     return {name: template(variables[name]) for name in names if name in variables}
 
 
-def _of_a_connection(stock: Function, around: Callable[[Function], Function]) -> Function:
-    handled = around(lambda connection, *args, **kwargs: stock(connection.plugin, *args, **kwargs))
-    return lambda plugin, *args, **kwargs: handled(Connection.of(plugin), *args, **kwargs)
-
-
-def _making(stock: Function, _: Any) -> Function:
-    def create(plugin: Any, *args: Any, **kwargs: Any) -> None:
-        stock(plugin, *args, **kwargs)
-        attach_to(plugin, MAKE)
-
-    return create
-
-
-def _of_a_command(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_a_command(stock: Function, around: Around) -> Function:
     def last(connection: Connection, command: Command) -> Any:
         def stock_way() -> Any:
             return stock(connection.plugin, command.text, in_data=command.data, sudoable=command.sudoable)
@@ -198,17 +178,17 @@ def _of_a_command(stock: Function, around: Callable[[Function], Function]) -> Fu
     return exec_command
 
 
-def _of_openssh(name: str, adapter: Adapter = _of_a_connection, is_optional: bool = False) -> LateSeam:
+def _of_openssh(name: str, adapter: Adapter = Connection.adapter, is_optional: bool = False) -> LateSeam:
     def find(plugin: Any) -> Any:
         return plugin if Connection.of(plugin).kind.is_openssh else None
 
     return LateSeam(f"{SSH}.{name}", MAKE, adapter, find, is_optional=is_optional)
 
 
-MAKE = Seam(f"{BASE}.__init__", _making)
+MAKE = constructor(BASE)
 # A handler of all the rest gets the `Connection` first.
-GET_OPTION = Seam(f"{BASE}.get_option", _of_a_connection)
-SET_OPTIONS = Seam(f"{BASE}.set_options", _of_a_connection)
+GET_OPTION = Seam(f"{BASE}.get_option", Connection.adapter)
+SET_OPTIONS = Seam(f"{BASE}.set_options", Connection.adapter)
 # A handler gets a `Command`.
 EXEC_COMMAND = _of_openssh("exec_command", _of_a_command)
 PUT_FILE = _of_openssh("put_file")

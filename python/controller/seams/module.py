@@ -21,7 +21,7 @@ from ansible import modules
 from .action import BASE, MAKE, Action
 from .connection import Command
 from .protocols import Output, Result
-from .seam import Function, LateSeam
+from .seam import Around, Function, LateSeam
 
 
 @dataclasses.dataclass(frozen=True)
@@ -75,7 +75,7 @@ def read_output(stdout: str) -> Result:
         return {}
 
 
-def _of_a_call(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_a_call(stock: Function, around: Around) -> Function:
     def execute(plugin: Any, module_name: Any = None, module_args: Any = None, *more: Any, **how: Any) -> Any:
         action = Action.of(plugin)
 
@@ -101,7 +101,7 @@ def _noting_its_file(stock: Function, _: Any) -> Function:
     return configure
 
 
-def _of_an_environment(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_an_environment(stock: Function, around: Around) -> Function:
     def compute(plugin: Any, raw_environment_out: Any = None) -> Any:
         action, own = Action.of(plugin), {} if raw_environment_out is None else raw_environment_out
         prefix = stock(plugin, own)
@@ -115,7 +115,7 @@ def _of_an_environment(stock: Function, around: Callable[[Function], Function]) 
     return compute
 
 
-def _of_a_command(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_a_command(stock: Function, around: Around) -> Function:
     def execute(
         plugin: Any, cmd: str, sudoable: bool = True, in_data: Any = None, *more: Any, **how: Any
     ) -> Any:

@@ -10,7 +10,7 @@ from ansible.plugins.callback import CallbackBase
 from ansible.plugins.loader import callback_loader
 from ansible.utils import display
 
-from .seam import Function, Seam
+from .seam import Around, Function, Seam
 
 CALLBACK = "ansible.plugins.callback:CallbackBase"
 DISPLAY = "ansible.utils.display:Display"
@@ -71,7 +71,7 @@ def register_secret(text: str) -> None:
     importlib.import_module("ansible.module_utils.secrets").register_secret(text)
 
 
-def _as_a_property(_: Any, around: Callable[[Function], Function]) -> property:
+def _as_a_property(_: Any, around: Around) -> property:
     """Ansible sets this before it calls a callback, to a copy of the result for that callback alone."""
 
     def keep(callback: Any, result: Any) -> None:

@@ -1,7 +1,7 @@
 """A run of a playbook, as the controller sees it: its options, its plays and its recap."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ansible.playbook import Playbook
@@ -18,7 +18,7 @@ from ansible.vars.hostvars import HostVars
 from ansible import context
 
 from . import connection, versions
-from .seam import Function, Seam
+from .seam import Around, Function, Seam
 
 STATS = "ansible.executor.stats:AggregateStats"
 
@@ -123,7 +123,7 @@ class Batch:
         return list(self._queue._unreachable_hosts)
 
 
-def _of_a_run(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_a_run(stock: Function, around: Around) -> Function:
     def run(executor: Any) -> Any:
         PlaybookRun.current = PlaybookRun(executor)
         return around(lambda _: stock(executor))(PlaybookRun.current)
@@ -131,7 +131,7 @@ def _of_a_run(stock: Function, around: Callable[[Function], Function]) -> Functi
     return run
 
 
-def _of_a_batch(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_a_batch(stock: Function, around: Around) -> Function:
     def run(queue: Any, play: Any) -> Any:
         def last(batch: Batch) -> Any:
             try:

@@ -17,15 +17,16 @@ from .. import channel
 
 Function = Callable[..., Any]
 Handler = TypeVar("Handler", bound=Function)
+Around = Callable[[Function], Function]
 # An adapter takes Ansible's original and `around`, which wraps a function in the handlers.
 # It returns the replacement.
-Adapter = Callable[[Any, Callable[[Function], Function]], Any]
+Adapter = Callable[[Any, Around], Any]
 
 MASKING, HOST_KEYS, REACH, FIDELITY, TUNING = "masking", "host keys", "reach", "fidelity", "tuning"
 ABSENT: Any = object()
 
 
-def as_it_is(stock: Function, around: Callable[[Function], Function]) -> Function:
+def as_it_is(stock: Function, around: Around) -> Function:
     return around(stock)
 
 
@@ -120,6 +121,20 @@ def attach_to(made: Any, maker: Seam) -> None:
     for seam in Seam.every:
         if seam.users and isinstance(seam, LateSeam) and seam.needs[0] is maker:
             seam.attach(made)
+
+
+def constructor(base: str, needs: tuple[Seam, ...] = ()) -> Seam:
+    """The maker of every object of that class, or of one below it."""
+
+    def making(stock: Function, _: Any) -> Function:
+        def create(made: Any, *args: Any, **kwargs: Any) -> None:
+            stock(made, *args, **kwargs)
+            attach_to(made, seam)
+
+        return create
+
+    seam = Seam(f"{base}.__init__", making, needs)
+    return seam
 
 
 def module_with(module: types.ModuleType, **replaced: Any) -> Any:

@@ -2,7 +2,10 @@
 
 from typing import Any, TypeVar
 
+from .seam import Around, Function
+
 T = TypeVar("T")
+P = TypeVar("P", bound="Plugin")
 
 
 class Holder:
@@ -22,3 +25,24 @@ class Holder:
         """Made at its first use."""
         found: T | None = self._values.get(kind)
         return self.keep(kind()) if found is None else found
+
+
+class Plugin(Holder):
+    """Stands for one of Ansible's plugin objects outside the seams."""
+
+    def __init__(self, plugin: Any) -> None:
+        super().__init__()
+        self.plugin = plugin
+
+    @classmethod
+    def of(cls: type[P], plugin: Any) -> P:
+        if "playgate" not in vars(plugin):
+            plugin.playgate = cls(plugin)
+        own: P = plugin.playgate
+        return own
+
+    @classmethod
+    def adapter(cls, stock: Function, around: Around) -> Function:
+        """For a method, whose handlers then get this in place of `self`."""
+        handled = around(lambda own, *args, **kwargs: stock(own.plugin, *args, **kwargs))
+        return lambda plugin, *args, **kwargs: handled(cls.of(plugin), *args, **kwargs)

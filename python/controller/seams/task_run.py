@@ -10,7 +10,7 @@ from ansible.template import Templar
 
 from . import versions
 from .protocols import Task
-from .seam import Function, Seam
+from .seam import Around, Function, Seam
 from .state import Holder
 
 EXECUTOR = "ansible.executor.task_executor:TaskExecutor"
@@ -92,7 +92,7 @@ def _copy(task: Any) -> Any:
     return own
 
 
-def _with_a_copy(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _with_a_copy(stock: Function, around: Around) -> Function:
     def run(worker: Any) -> Any:
         worker._task = _copy(worker._task)
         return around(stock)(worker)
@@ -111,7 +111,7 @@ def _in_a_task_run(stock: Function, _: Any) -> Function:
     return run
 
 
-def _of_the_run(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_the_run(stock: Function, around: Around) -> Function:
     def method(executor: Any, *args: Any, **kwargs: Any) -> Any:
         before = set(variables := versions.task_variables(executor))
 

@@ -1,6 +1,5 @@
 """Expressions: the variables that they read, their filters and their lookups."""
 
-from collections.abc import Callable
 from typing import Any
 
 import jinja2.runtime
@@ -9,7 +8,7 @@ from ansible.template import Templar
 
 from . import versions
 from .protocols import Variables
-from .seam import Function, LateSeam, Seam, attach_to
+from .seam import Around, Function, LateSeam, Seam, attach_to
 
 ENGINE = "ansible._internal._templating._engine:TemplateEngine"
 LAZY = "ansible._internal._templating._lazy_containers:_AnsibleLazyTemplateMixin"
@@ -41,7 +40,7 @@ def loader_seam(kind: str) -> Seam:
     return seam
 
 
-def by_name(stock: Function, around: Callable[[Function], Function]) -> Function:
+def by_name(stock: Function, around: Around) -> Function:
     """A handler gets the plugin's short name first, and by position: a user may pass a lookup any keyword."""
 
     def method(plugin: Any, /, *args: Any, **kwargs: Any) -> Any:

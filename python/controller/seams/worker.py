@@ -3,14 +3,13 @@
 import contextlib
 import importlib
 import time
-from collections.abc import Callable
 from typing import Any
 
 import jinja2.lexer
 from ansible.plugins import loader
 
 from .protocols import Task
-from .seam import Function, Seam, module_with
+from .seam import Around, Function, Seam, module_with
 
 # What nearly every worker would otherwise import for itself. Not every version has them all.
 MODULES = (
@@ -41,11 +40,11 @@ def load_plugins(task: Task) -> None:
         loader.lookup_loader.get(task.loop_with, class_only=True)
 
 
-def _of_its_task(stock: Function, around: Callable[[Function], Function]) -> Function:
+def _of_its_task(stock: Function, around: Around) -> Function:
     return lambda worker: around(lambda _: stock(worker))(worker._task)
 
 
-def _of_parsing(_: Any, around: Callable[[Function], Function]) -> Function:
+def _of_parsing(_: Any, around: Around) -> Function:
     return around(compile)
 
 

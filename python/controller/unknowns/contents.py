@@ -14,7 +14,7 @@ from .things import DAEMON, DEBS, GROUP, LIBRARY, PATH, PROGRAM, RPMS, SERVICE, 
 
 MAX_BYTES = 300 << 20
 SCRIPTS = "\nplaygate-scripts\n"
-# As the login, into a folder that is gone afterwards. Nothing is installed.
+# The packages are downloaded as the login user, into a folder that is gone afterwards. Nothing is installed.
 ASK = {
     DEBS: f"""folder=$(mktemp -d) && trap 'rm -rf "$folder"' EXIT && cd "$folder" &&
 apt-get download --print-uris "$@" | awk '{{size += $3}} END {{exit size > {MAX_BYTES}}}' &&
@@ -34,11 +34,11 @@ class Contents:
     paths: set[str]
     # The folders that come empty, for a script or a daemon to fill.
     empty: set[str]
-    # Only apt has them.
+    # The packages' install scripts, which only apt gives.
     scripts: str | None
 
     def settles(self, lack: Lack) -> bool:
-        """If they do not bring it, their names are no reason to think that they might."""
+        """Whether the listing is the last word on that lack, so that the packages' names do not count."""
         return self.scripts is not None and lack.kind == PATH and lack.name.startswith(INSTALLED)
 
     def bring(self, lack: Lack) -> bool:

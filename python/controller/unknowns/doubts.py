@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator, Mapping
 from .expressions import Render
 from .things import Cause
 
-# The result of a task that did not run; a true look at what a change will alter; and the result of
-# a predicted change, which is right but may lack fields.
+# BLIND is the result of a task that did not run, and STALE a reading of something that a change will alter.
+# PARTIAL is the result of a predicted change, which is right but may lack fields.
 BLIND, STALE, PARTIAL = "blind", "stale", "partial"
 UNDEFINED = re.compile(r"'(\w+)' is undefined")
 NO_FIELD = re.compile(r"(?:'dict object'|of type 'dict') has no attribute '([^']+)'")
@@ -24,7 +24,7 @@ class Doubt:
     kind: str
     task: str
     likely: bool = False
-    # It is a command's result, so any field but those is a slip.
+    # It is a command's result, so a field outside `COMMAND_FIELDS` is a typing error.
     of_command: bool = False
     # For facts: only these of them are in doubt.
     parts: tuple[str, ...] = ()

@@ -32,7 +32,7 @@ def seen_view() -> str:
 
 
 def machine(task: Task, variables: Mapping[str, Any]) -> str:
-    """The one that the task acts on. Two inventories may give one name to different machines."""
+    """The key of the machine that the task acts on. Two inventories may use one name for two."""
     name = task.delegate_to or variables["inventory_hostname"]
     own = variables.get("ansible_delegated_vars", {}).get(name, {}) if task.delegate_to else variables
     return notes.key(name, own.get("ansible_host", name), own.get("ansible_port"))
@@ -59,7 +59,7 @@ def everything(key: str) -> list[Thing]:
 
 
 def read(key: str, names: Iterable[str]) -> list[Thing]:
-    """Those that may bear on these names."""
+    """The machine's things that may bear on these names."""
     view = seen_view()
     return [thing for thing in _index(key).about(names) if not view or thing.view != view]
 

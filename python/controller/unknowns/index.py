@@ -14,7 +14,7 @@ class Index:
     def __init__(self) -> None:
         self.things: list[Thing] = []
         self._known: set[Thing] = set()
-        # Positions of those that name what they explain, of those that name its start, and of the rest.
+        # Positions in `things`: by each word of a name, by a path that others lie below, and all the rest.
         self._by_word: dict[str, list[int]] = defaultdict(list)
         self._by_name: dict[str, list[int]] = defaultdict(list)
         self._general: list[int] = []
@@ -38,7 +38,7 @@ class Index:
             self._general.append(at)
 
     def about(self, names: Iterable[str]) -> list[Thing]:
-        """In their order."""
+        """The things that may bear on these names, in the order in which they were forecast."""
         found = set(self._general)
         for name in names:
             holders = [self._by_word.get(word, []) for word in WORD.findall(bare(name))]

@@ -70,7 +70,7 @@ def _causes(lack: Lack, things: Sequence[Thing], role: str) -> Iterator[Cause]:
             yield Cause(thing.task, True)
     known = {thing.task for thing, _ in listed if lack.kind != LIBRARY}
     packages = [thing for thing in things if thing.kind == PACKAGE and thing.task not in known]
-    # A package's services and programs can have any name. One that is nearly the package's is a slip.
+    # A package's services and programs can have any name. One very near its own is a typing error.
     is_slip = lack.kind != LIBRARY and any(_is_slip(lack.name, thing) for thing in things)
     if lack.kind in (SERVICE, PROGRAM, LIBRARY) and not is_slip:
         yield from (Cause(thing.task, True) for thing in reversed(packages) if thing.role == role)

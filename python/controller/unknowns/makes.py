@@ -44,7 +44,7 @@ REPOSITORY_MODULE = re.compile(r"_repo(sitory)?$|^copr$")
 REPOSITORY_FILE = re.compile(r"/etc/(apt/sources\.list|yum\.repos\.d/|zypp/repos\.d/|apk/repositories)")
 REPOSITORY_PACKAGE = re.compile(r"-(release|repo|apt-config)\b")
 MAKE_PARENTS = {"lineinfile", "blockinfile", "ini_file"}
-# They are known to write their one path and nothing beside it.
+# These modules are known to write their one path and nothing beside it.
 PLAIN = {*MAKE_PARENTS, "assemble", "copy", "file", "get_url", "replace", "template"}
 SKELETON = (".bashrc", ".bash_profile", ".bash_logout", ".profile")
 

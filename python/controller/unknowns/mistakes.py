@@ -10,7 +10,7 @@ from .step import Step
 
 # The folder in which each action looks for its `src` on the controller.
 SOURCES = {"template": "templates", "copy": "files", "unarchive": "files"}
-# They take any argument, or hand it on.
+# These actions take any argument, or hand it on.
 OPEN_ENDED = {
     "add_host",
     "gather_facts",

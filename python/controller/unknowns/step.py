@@ -19,7 +19,7 @@ from .expressions import Render
 from .things import DAEMON, FILE, PACKAGE, PATH, Cause, Lack
 
 TOPIC = "doubts"
-# To choose a module, they try an expression on the facts, and gather those if it fails.
+# To choose a module, these actions try an expression on the facts, and gather those if it fails.
 DISPATCHERS = {"service", "package", "dnf", "yum"}
 LOOKERS = {"stat", "find", "slurp"}
 
@@ -115,14 +115,14 @@ class Step:
         return lacks.read(self.action, self.args or {}, self.result, self.becomes)
 
     def _ask_about_packages(self, action: Action) -> None:
-        """Only when it matters, since the host has to download them."""
+        """Asks what the planned packages bring, but only if that matters: the host has to download them."""
         if results.is_failure(self.result) and not forecast.seen_view() and self._lacked():
             cause = self._lack()
             if cause is None or cause.likely:
                 contents.ask(action, forecast.read(self.machine, []))
 
     def _look(self) -> Cause | None:
-        """The task reads a path that an earlier one would change."""
+        """The earlier task that would change a path which this one reads."""
         args = self.args or {}
         if self.action in LOOKERS:
             paths = [
@@ -164,7 +164,7 @@ class Step:
         return doubt.cause if doubt else None
 
     def _lacks_what_it_names(self) -> bool:
-        """What it lacks is in an argument that rests on nothing unknown."""
+        """Whether what the task lacks is named by an argument that rests on nothing unknown."""
         args, known = self.args or {}, self.doubts()
         unsure = [render for render in self.renders if doubts.swaying([render], known)]
         sure = [
@@ -201,7 +201,7 @@ class Step:
             self._doubt_facts()
 
     def remember_blind(self, cause: Cause, likely: bool) -> None:
-        """An apply will run it or, if only `likely`, may."""
+        """For a task that the plan could not run. An apply will run it or, if only `likely`, may."""
         args = self.args or self.run.arguments(self.task.args)[0]
         self._forecast(args, likely)
         names = [*results.registered(self.task), *(self.task.args if self.action == "set_fact" else [])]

@@ -114,7 +114,7 @@ def _walk(upper: str, mount: str) -> Iterator[tuple[str, tuple[int, ...]]]:
 
 
 def _names(path: str) -> list[str]:
-    """With those of the files that it may be a backup of."""
+    """Its names, and those of the files that it may be a backup of."""
     start = path.rfind("/") + 2
     return [path, *(path[:at] for at in range(start, len(path)) if path[at] in ".~")]
 

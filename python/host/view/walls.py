@@ -46,7 +46,7 @@ COUNTERS = ("OutNoRoutes", "AttemptFails", "NoPorts", "Ip6OutNoRoutes", "Udp6NoP
 
 
 def calls(is_thorough: bool) -> dict[str, tuple[int, int, int] | None]:
-    """Those to stop at. Every stop takes time, so only a thorough watch has those that merely read."""
+    """The system calls to stop at. Each stop takes time, so only a thorough watch stops at mere reads."""
     found: dict[str, tuple[int, int, int] | None] = dict.fromkeys([*PRIVILEGED.split(), "connect", "kill"])
     found.update(ioctl=(1, EQUALS, SET_FILE_FLAGS), setsockopt=(1, EQUALS, SOL_NETLINK))
     found.update(sendto=(5, EQUALS, NETLINK_ADDRESS_BYTES))
