@@ -17,7 +17,7 @@ pub fn check(wheel: Option<&str>) -> Result<()> {
     match wheel.contains(".whl") && (is_address(wheel) || Path::new(wheel).is_file()) {
         true => Ok(()),
         false => Err(Error::usage(format!(
-            "`--wheel {wheel}` is no wheel. Give the path or the `https://` address of the .whl file that `scripts/release` builds."
+            "`--wheel {wheel}` is no wheel. Give the path or the `https://` address of the .whl file that `scripts/build` builds."
         ))),
     }
 }
