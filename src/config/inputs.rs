@@ -66,10 +66,10 @@ impl Input {
 }
 
 impl Kind {
-    fn parse(self, text: &str) -> std::result::Result<Value, String> {
+    fn parse(self, text: &str) -> std::result::Result<Value, &'static str> {
         let word = text.trim().to_lowercase();
         match self {
-            Self::String => Some(text.into()).ok_or(""),
+            Self::String => Ok(text.into()),
             Self::Integer => word.parse::<i64>().ok().map(Into::into).ok_or("a whole number"),
             Self::Number => word.parse().ok().map(Value::Number).ok_or("a number such as `1.5`"),
             Self::Boolean => match word.as_str() {
@@ -78,7 +78,6 @@ impl Kind {
                 _ => Err("`true` or `false`"),
             },
         }
-        .map_err(Into::into)
     }
 }
 

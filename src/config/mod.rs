@@ -142,20 +142,14 @@ impl Config {
     pub fn select(&self, environment: Option<&str>) -> Result<Project> {
         let known = || self.top.environments.keys();
         let mut all = self.environments();
-        match environment {
-            Some(name) => {
-                all.into_iter().find(|own| own.environment.as_deref() == Some(name)).ok_or_else(|| {
-                    Error::usage(format!(
-                        "{} has no environment `{name}`. {}",
-                        self.name,
-                        suggestion(name, known())
-                    ))
-                })
-            }
-            None => self.top_level().or_else(|| all.pop().filter(|_| all.is_empty())).ok_or_else(|| {
+        let Some(name) = environment else {
+            return self.top_level().or_else(|| all.pop().filter(|_| all.is_empty())).ok_or_else(|| {
                 Error::usage(format!("say which environment with `--env`. {}", suggestion("", known())))
-            }),
-        }
+            });
+        };
+        all.into_iter().find(|own| own.environment.as_deref() == Some(name)).ok_or_else(|| {
+            Error::usage(format!("{} has no environment `{name}`. {}", self.name, suggestion(name, known())))
+        })
     }
 
     /// The projects that are applied from `branch`, in declared order.

@@ -46,6 +46,10 @@ impl Project {
         self.environment.is_some() && self.settings.allow_try.as_ref().is_some_and(|allowed| allowed.value)
     }
 
+    pub fn has_release_markers(&self) -> bool {
+        self.playbooks.values().any(Playbook::has_release_marker)
+    }
+
     /// "playgate.yml:12", to begin a message with.
     pub fn place(&self, line: u64) -> String {
         if line == 0 { self.config_name.clone() } else { format!("{}:{line}", self.config_name) }

@@ -12,7 +12,7 @@ use super::values::Scalar;
 use super::yaml::quotable;
 use crate::text::suggestion;
 
-#[derive(Debug, Clone, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Debug, Clone, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, expecting = "a target, such as `{host: 10.0.0.5, user: deploy}`")]
 pub struct Target {
     /// A DNS name or an address.
