@@ -5,16 +5,13 @@ use async_trait::async_trait;
 use http::Method;
 use http_body_util::{BodyExt, Full};
 use octocrab::{FromResponse, Octocrab, Page};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use reqwest::Url;
 use serde_json::{Value, json};
 
-use super::http::{MAX_PAGES, Reply, Transport, array, content, text, time};
+use super::http::{MAX_PAGES, Reply, Transport, array, content, segment, text, time};
 use super::{Answer, Api, Fault, Merged, Pipeline, Place, Post, Request, State};
 use crate::model::commit::Commit;
 use crate::system::env::Env;
-
-const IN_URL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'-').remove(b'_').remove(b'.');
 
 pub struct Github {
     transport: Transport,
@@ -67,7 +64,11 @@ impl Github {
     }
 
     async fn call(&self, method: Method, path: &str, body: Option<Value>) -> Answer<Value> {
-        self.send(method, &format!("{}/{path}", self.repository), body).await?.json()
+        let url = match path.strip_prefix('/') {
+            Some(path) => format!("{}{path}", self.base),
+            None => format!("{}/{path}", self.repository).trim_end_matches('/').into(),
+        };
+        self.send(method, &url, body).await?.json()
     }
 
     async fn page(&self, url: &str) -> Answer<Page<Value>> {
@@ -103,13 +104,12 @@ impl Github {
 #[async_trait(?Send)]
 impl Api for Github {
     async fn me(&self) -> Answer<String> {
-        match self.send(Method::GET, &format!("{}user", self.base), None).await {
-            Ok(reply) => text(&reply.json()?["login"]),
+        match self.read("/user").await {
             // The workflow's own token, like any app's, is not a user.
             Err(fault) if fault.is_refusal() => {
                 Ok(self.viewer().await.unwrap_or_else(|| self.author.clone()))
             }
-            Err(fault) => Err(fault),
+            user => text(&user?["login"]),
         }
     }
 
@@ -117,11 +117,7 @@ impl Api for Github {
         let (items, id) = match place {
             Place::Request(number) => (self.all(&format!("issues/{number}/comments"), "").await?, "id"),
             Place::Issues { .. } => {
-                let creator = if me.is_empty() {
-                    String::new()
-                } else {
-                    format!("creator={}&", utf8_percent_encode(me, IN_URL))
-                };
+                let creator = if me.is_empty() { String::new() } else { format!("creator={}&", escaped(me)) };
                 (self.all("issues", &format!("state=open&{creator}")).await?, "number")
             }
         };
@@ -169,20 +165,19 @@ impl Api for Github {
     }
 
     async fn may_write(&self, login: &str) -> Answer<bool> {
-        match self.read(&format!("collaborators/{}/permission", utf8_percent_encode(login, IN_URL))).await {
+        match self.read(&format!("collaborators/{}/permission", escaped(login))).await {
             Err(fault) if fault.is_not_found() => Ok(false),
             // Gitea has `owner` too.
-            access => access
-                .map(|access| ["admin", "write", "owner"].iter().any(|level| access["permission"] == *level)),
+            access => Ok(matches!(access?["permission"].as_str(), Some("admin" | "write" | "owner"))),
         }
     }
 
     async fn branch_head(&self, branch: &str) -> Answer<Commit> {
-        commit(&self.read(&format!("branches/{}", utf8_percent_encode(branch, IN_URL))).await?["commit"])
+        commit(&self.read(&format!("branches/{}", escaped(branch))).await?["commit"])
     }
 
     async fn commits_between(&self, from: &str, to: &str) -> Answer<Vec<Commit>> {
-        let [from, to] = [from, to].map(|id| utf8_percent_encode(id, IN_URL));
+        let [from, to] = [from, to].map(escaped);
         let answer = self.read(&format!("compare/{from}...{to}")).await?;
         // Without paging, GitHub gives the last 250.
         let is_whole = |listed: &&Vec<Value>| answer["total_commits"].as_u64() <= Some(listed.len() as u64);
@@ -191,7 +186,7 @@ impl Api for Github {
     }
 
     async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>> {
-        let [sha, name] = [commit, branch].map(|word| utf8_percent_encode(word, IN_URL));
+        let [sha, name] = [commit, branch].map(escaped);
         let answer = self.read(&format!("actions/runs?head_sha={sha}&branch={name}&per_page=100")).await?;
         let runs = array(&answer["workflow_runs"])?;
         let standing = |run: &Value| {
@@ -209,12 +204,12 @@ impl Api for Github {
     }
 
     async fn file(&self, commit: &str, path: &str) -> Answer<Option<Vec<u8>>> {
-        let [commit, path] = [commit, path].map(|word| utf8_percent_encode(word, IN_URL));
+        let [commit, path] = [commit, path].map(escaped);
         content(self.read(&format!("contents/{path}?ref={commit}")).await)
     }
 
     async fn merged_request(&self, commit: &str, branch: &str, patient: bool) -> Answer<Option<Merged>> {
-        let path = format!("commits/{}/pulls", utf8_percent_encode(commit, IN_URL));
+        let path = format!("commits/{}/pulls", escaped(commit));
         // Just after a merge, GitHub may not yet know where the commit came from.
         for wait in [0, 1, 2, 4].into_iter().filter(|wait| patient || *wait == 0) {
             tokio::time::sleep(self.transport.moment() * wait).await;
@@ -231,11 +226,7 @@ impl Api for Github {
     }
 
     async fn read(&self, path: &str) -> Answer<Value> {
-        let url = match path.strip_prefix('/') {
-            Some(path) => format!("{}{path}", self.base),
-            None => format!("{}/{path}", self.repository).trim_end_matches('/').into(),
-        };
-        self.send(Method::GET, &url, None).await?.json()
+        self.call(Method::GET, path, None).await
     }
 
     async fn read_all(&self, path: &str, key: Option<&str>) -> Answer<Vec<Value>> {
@@ -272,6 +263,11 @@ impl Api for Github {
         }
         Ok(approvers)
     }
+}
+
+/// Unlike `segment`, it leaves slashes as they are.
+fn escaped(path: &str) -> String {
+    segment(path).replace("%2F", "/")
 }
 
 fn commit(one: &Value) -> Answer<Commit> {

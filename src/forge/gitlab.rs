@@ -17,8 +17,7 @@ use jiff::Timestamp;
 use reqwest::Url;
 use serde_json::Value;
 
-use super::http::{MAX_PAGES, Reply, Transport, array, content, text, time};
-use super::setup::segment;
+use super::http::{MAX_PAGES, Reply, Transport, array, content, segment, text, time};
 use super::{Answer, Api, Fault, Merged, Pipeline, Place, Post, Request, State};
 use crate::config::freeze::Window;
 use crate::model::commit::Commit;

@@ -3,15 +3,16 @@
 use std::fmt;
 use std::time::Duration;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
 use http::{HeaderMap, Method, StatusCode};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Answer;
 use crate::system::env::Env;
 use crate::system::web;
-use base64::Engine;
-use base64::engine::general_purpose::STANDARD;
 
 const TRIES: u32 = 4;
 /// Ends a list that a broken server pages without end: five times GitLab's most comments.
@@ -151,6 +152,11 @@ impl Transport {
             }
         }
     }
+}
+
+pub fn segment(name: &str) -> String {
+    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+    utf8_percent_encode(name, ESCAPED).to_string()
 }
 
 pub fn array(value: &Value) -> Answer<&Vec<Value>> {

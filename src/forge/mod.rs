@@ -123,17 +123,14 @@ pub fn token_advice(forge: Forge, env: &Env, place: Place<'_>) -> String {
         .into_iter()
         .find(|name| env.has(name))
         .map_or(format!("`{first}` or `{second}`"), |name| format!("`{name}`"));
-    match (forge, place) {
-        (Forge::Gitlab, _) => format!(
-            "{named} must be an access token with the `api` scope, with \"Protect variable\" unticked; the job token cannot write."
-        ),
-        (Forge::Github, Place::Request(_)) => {
-            format!("{named} must be a token with the permission `pull-requests: write`.")
+    let wanted = match (forge, place) {
+        (Forge::Gitlab, _) => {
+            "an access token with the `api` scope, with \"Protect variable\" unticked; the job token cannot write"
         }
-        (Forge::Github, Place::Issues { .. }) => {
-            format!("{named} must be a token with the permission `issues: write`.")
-        }
-    }
+        (Forge::Github, Place::Request(_)) => "a token with the permission `pull-requests: write`",
+        (Forge::Github, Place::Issues { .. }) => "a token with the permission `issues: write`",
+    };
+    format!("{named} must be {wanted}.")
 }
 
 /// `timeout` is all the time that the caller will give the forge; `author` is `report.author`.

@@ -28,7 +28,7 @@ pub struct Push {
 }
 
 /// Where the commits of one push came from. A merge queue brings several requests at once.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct PushedRequests {
     /// Newest first.
     pub requests: Vec<Merged>,
@@ -50,18 +50,16 @@ impl ForgeClient<'_> {
     }
 
     pub async fn pushed_requests(&self, api: &dyn Api) -> Answer<PushedRequests> {
-        let (None, Some((branch, tip))) = (self.push.pushed_requests.get(), self.ci.branch_and_commit())
-        else {
-            let none = || PushedRequests {
-                gap: Some("this job is not on a branch".into()),
-                ..PushedRequests::default()
-            };
-            return Ok(self.push.pushed_requests.get().cloned().unwrap_or_else(none));
+        if let Some(known) = self.push.pushed_requests.get() {
+            return Ok(known.clone());
+        }
+        let (mut requests, mut gap) = (Vec::<Merged>::new(), None);
+        let Some((branch, tip)) = self.ci.branch_and_commit() else {
+            return Ok(PushedRequests { requests, gap: Some("this job is not on a branch".into()) });
         };
-        let mut pushed_requests = PushedRequests::default();
         let commits = match (self.push.commits.get(), &self.ci.before) {
             (None, Some(before)) => api.commits_between(before, tip).await.unwrap_or_else(|fault| {
-                pushed_requests.gap =
+                gap =
                     Some(format!("the commits of this push could not be listed ({})", self.explain(&fault)));
                 Vec::new()
             }),
@@ -71,20 +69,13 @@ impl ForgeClient<'_> {
             commit::first_parents(&commits, tip).into_iter().map(|one| &*one.id).filter(|id| *id != tip);
         for id in [tip].into_iter().chain(earlier) {
             match api.merged_request(id, branch, id == tip).await? {
-                Some(merged)
-                    if pushed_requests.requests.iter().any(|known| known.number == merged.number) => {}
-                Some(merged) => pushed_requests.requests.push(merged),
-                None if id == tip => {
-                    pushed_requests.gap = Some("this commit came from no merged request".into())
-                }
-                None => {
-                    _ = pushed_requests
-                        .gap
-                        .get_or_insert(format!("`{}` came from no merged request", short_commit(id)))
-                }
+                Some(merged) if requests.iter().any(|known| known.number == merged.number) => {}
+                Some(merged) => requests.push(merged),
+                None if id == tip => gap = Some("this commit came from no merged request".into()),
+                None => _ = gap.get_or_insert(format!("`{}` came from no merged request", short_commit(id))),
             }
         }
-        Ok(self.push.pushed_requests.get_or_init(|| pushed_requests).clone())
+        Ok(self.push.pushed_requests.get_or_init(|| PushedRequests { requests, gap }).clone())
     }
 
     /// The fault as text, masked, since a forge or a proxy may repeat the token in its answer.

@@ -167,15 +167,12 @@ impl Publisher {
                 playbook.status != Status::Failed && !playbook.unknown_until_apply.is_whole()
             });
         let (clean, body) = (report.status == Status::Passed && all_checked, self.body(report, forge));
-        Ok(
-            match sticky::update_issue(api, &drift_title(report), &CommentMarker::of(report), &body, clean)
-                .await?
-            {
-                true if clean => "closed",
-                true => "kept open, because not every host could be checked",
-                false => "none is open",
-            },
-        )
+        let (title, mine) = (drift_title(report), CommentMarker::of(report));
+        Ok(match sticky::update_issue(api, &title, &mine, &body, clean).await? {
+            true if clean => "closed",
+            true => "kept open, because not every host could be checked",
+            false => "none is open",
+        })
     }
 }
 

@@ -3,8 +3,7 @@
 mod github;
 mod gitlab;
 
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
-
+use super::http::segment;
 use super::{Answer, Api};
 use crate::model::report::Forge;
 
@@ -67,9 +66,4 @@ pub async fn requirement(api: &dyn Api, forge: Forge, branch: &str) -> Answer<Re
 pub async fn is_protected(api: &dyn Api, forge: Forge, branch: &str) -> Answer<bool> {
     let folder = if forge == Forge::Gitlab { "repository/branches" } else { "branches" };
     Ok(api.read(&format!("{folder}/{}", segment(branch))).await?["protected"] == true)
-}
-
-pub(super) fn segment(name: &str) -> String {
-    const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
-    utf8_percent_encode(name, ESCAPED).to_string()
 }
