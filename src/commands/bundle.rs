@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use crate::ansible::Session;
 use crate::bundle::pack::{self, Files};
-use crate::config::values::SecretFrom;
+use crate::config::values::Secret;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
 use crate::select::Workspace;
@@ -90,9 +90,6 @@ async fn gather(
 /// The secret files of every environment, and the passwords and key that `ansible.cfg` names.
 fn secret_files(config: &Config) -> Vec<PathBuf> {
     let projects = config.projects();
-    let own = projects.iter().flat_map(Project::secrets);
-    let own =
-        own.filter_map(|secret| if let SecretFrom::File(file) = &secret.from { Some(&**file) } else { None });
     let settings = std::fs::read_to_string(config.root.join("ansible.cfg")).unwrap_or_default();
     let named = settings
         .lines()
@@ -104,6 +101,7 @@ fn secret_files(config: &Config) -> Vec<PathBuf> {
         let file = file.trim().trim_matches(['"', '\'']);
         ["{{CWD}}/", "$PWD/", "${PWD}/"].iter().find_map(|here| file.strip_prefix(here)).unwrap_or(file)
     });
+    let own = projects.iter().flat_map(Project::secrets).filter_map(Secret::plain_file);
     own.chain(named).map(|file| config.root.join(file)).collect()
 }
 

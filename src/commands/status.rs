@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use serde::Serialize;
 
 use crate::ansible::InspectMode;
-use crate::config::Config;
+use crate::config::{Config, Project};
 use crate::engine::release_markers;
 use crate::error::{Error, Result, exit};
 use crate::forge::Api;
@@ -52,10 +52,7 @@ pub async fn run(invocation: &Invocation, ids: &[String], json: bool) -> Result<
     if !json {
         show_holds(invocation, &config, &holds);
     }
-    let has_release_markers = config
-        .projects()
-        .iter()
-        .any(|project| project.playbooks.values().any(|one| one.has_release_marker()));
+    let has_release_markers = config.projects().iter().any(Project::has_release_markers);
     if !has_release_markers && ids.is_empty() && !config.open_to_tries().is_empty() {
         let holds = Some(holds.map_err(Error::cannot_run)?);
         let status = Status { schema: 1, environment: None, agree: true, playbooks: Vec::new(), holds };

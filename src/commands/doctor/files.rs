@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use super::checklist::Checklist;
-use crate::commands::init::needs::{self, UsedBy};
-use crate::commands::init::owned::Site;
+use crate::commands::init::needs::{self, Need};
+use crate::commands::init::owned;
 use crate::config::{Config, Project};
 use crate::model::report::Forge;
 use crate::system::walk;
@@ -25,7 +25,7 @@ pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Proje
     }
     let before = checks.faults.len() + checks.doubts;
     // A file that is missing may be one that the project does without.
-    let outdated = Site::of(config).outdated(forge).into_iter().map(|(path, _)| path);
+    let outdated = owned::outdated(config, forge).into_iter().map(|(path, _)| path);
     if let outdated @ [_, ..] = &Vec::from_iter(outdated.filter(|path| repository.join(path).exists()))[..] {
         checks.fail(
             TOPIC,
@@ -45,12 +45,9 @@ pub fn check(repository: &Path, config: &Config, forge: Forge, projects: &[Proje
         );
         checks.fail(TOPIC, &text);
     }
-    let needs = needs::of(projects);
-    let unpassed = needs.iter().filter(|need| {
-        forge == Forge::Github
-            && need.used_by != UsedBy::Token
-            && !need.names.iter().any(|name| pipeline.contains(name))
-    });
+    let needs = needs::of(projects, forge);
+    let is_passed = |need: &Need| need.names.iter().any(|name| pipeline.contains(name));
+    let unpassed = needs.iter().filter(|need| forge == Forge::Github && !is_passed(need));
     if let unpassed @ [_, ..] = &Vec::from_iter(unpassed.map(|need| &need.names[0]))[..] {
         checks.fail(TOPIC, &format!("No workflow passes {} to playgate. Add it to the step's `env`, as `NAME: ${{{{ secrets.NAME }}}}`.", names(unpassed)));
     }

@@ -47,13 +47,12 @@ pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], c
     }
     match forge.ask(async |api| setup::variables(api, kind).await).await {
         Ok(variables) => {
-            let needs = needs::of(projects)
-                .into_iter()
-                .filter(|need| kind == Forge::Gitlab || need.used_by != UsedBy::Token);
             let tried = Vec::from_iter(
                 projects.iter().filter(|one| one.allows_tries()).filter_map(|one| one.environment.as_ref()),
             );
-            needs.for_each(|need| check_variable(&need, &variables, &tried, kind, checks))
+            for need in needs::of(projects, kind) {
+                check_variable(&need, &variables, &tried, kind, checks);
+            }
         }
         Err(fault) => {
             let role = if kind == Forge::Gitlab { "a Maintainer's" } else { "an administrator's" };

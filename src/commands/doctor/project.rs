@@ -59,12 +59,9 @@ fn vault(
 ) {
     let shown = |path: &PathBuf| path.strip_prefix(&project.root).unwrap_or(path).display().to_string();
     let closed = Vec::from_iter(files.iter().filter(|(_, opens)| !**opens).map(|(path, _)| shown(path)));
-    let passwords = project.settings.vault_password.iter().flat_map(|list| list.iter());
-    let lack = passwords
-        .filter_map(|secret| {
-            secrets::read(secret, "The vault password", &project.root, &invocation.env).err()
-        })
-        .next();
+    let read = |secret| secrets::read(secret, "The vault password", &project.root, &invocation.env);
+    let mut passwords = project.settings.vault_password.iter().flat_map(|list| list.iter());
+    let lack = passwords.find_map(|secret| read(secret).err());
     match (files.len(), lack) {
         (0, Some(lack)) if invocation.ci.is_some() => checks.fail("Vault", &lack.message),
         (0, Some(_)) => checks.unknown("Vault", "Its password is not set here. Set the variable that `vault_password` names, or pass `-J`."),

@@ -3,10 +3,9 @@
 use indexmap::IndexSet;
 
 use super::needs::{self, UsedBy};
-use super::wiring::{
-    ANSIBLE_VERSION, Files, VENDORED, Wiring, has_release_markers, job_name, list, quote, runbooks, shipped,
-};
+use super::wiring::{ANSIBLE_VERSION, Files, VENDORED, Wiring, job_name, list, quote, runbooks, shipped};
 use crate::config::Project;
+use crate::model::report::Forge;
 
 const LOCAL_ACTION: &str = ".github/actions/playgate";
 const DEPLOYS: &str = "    environment: production\n";
@@ -24,7 +23,11 @@ pub fn workflows(wiring: &Wiring) -> Files {
         ("playgate-events", shipped!("ci-templates/github/playgate-events.yml"), |one| {
             !one.events().is_empty()
         }),
-        ("playgate-rollback", shipped!("ci-templates/github/playgate-rollback.yml"), has_release_markers),
+        (
+            "playgate-rollback",
+            shipped!("ci-templates/github/playgate-rollback.yml"),
+            Project::has_release_markers,
+        ),
     ];
     let workflows = templates.into_iter().filter_map(|(name, template, wanted)| {
         let projects = Vec::from_iter(wiring.projects.iter().filter(|project| wanted(project)));
@@ -183,25 +186,20 @@ fn installation(wiring: &Wiring, usual: &str) -> Vec<String> {
         usual.into()
     };
     let directory =
-        (!wiring.directory.is_empty()).then(|| format!("working-directory: {}", quote(wiring.directory)));
+        (!wiring.directory.is_empty()).then(|| format!("working-directory: {}", quote(&wiring.directory)));
     binary.into_iter().chain([source]).chain(directory).collect()
 }
 
 /// A job that only plans is not given the key that applies, where there is one for plans.
 fn secrets(wiring: &Wiring, deployed: Option<&Project>) -> Vec<String> {
     let of_project = |project: &Project| {
-        let needs = needs::of(std::slice::from_ref(project));
+        let needs = needs::of(std::slice::from_ref(project), Forge::Github);
         let plans_apart = deployed.is_none() && needs.iter().any(|need| need.used_by == UsedBy::Plans);
         let withheld = if plans_apart { UsedBy::Applies } else { UsedBy::Plans };
-        Vec::from_iter(
-            needs
-                .iter()
-                .filter(|need| ![withheld, UsedBy::Token].contains(&need.used_by))
-                .flat_map(|need| need.passed()),
-        )
+        needs.into_iter().filter(move |need| need.used_by != withheld).flat_map(|need| need.passed())
     };
     let names: IndexSet<String> =
-        deployed.map_or(wiring.projects, std::slice::from_ref).iter().flat_map(of_project).collect();
+        deployed.map_or(&wiring.projects[..], std::slice::from_ref).iter().flat_map(of_project).collect();
     let lines = Vec::from_iter(names.iter().map(|name| format!("{name}: ${{{{ secrets.{name} }}}}")));
     if lines.is_empty() { vec!["CI: true".into()] } else { lines }
 }

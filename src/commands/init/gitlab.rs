@@ -1,8 +1,6 @@
 //! GitLab's templates, and the pipeline that includes them.
 
-use super::wiring::{
-    Files, REQUIREMENTS, VENDORED, Wiring, has_release_markers, list, quote, runbooks, shipped,
-};
+use super::wiring::{Files, REQUIREMENTS, VENDORED, Wiring, list, quote, runbooks, shipped};
 use crate::config::Project;
 
 pub struct Pipeline {
@@ -36,15 +34,12 @@ const PAYLOAD: Field =
 pub fn pipeline(wiring: &Wiring) -> Pipeline {
     let any = |has: fn(&Project) -> bool| wiring.projects.iter().any(has);
     let has_events = any(|one| !one.events().is_empty());
+    let has_markers = any(Project::has_release_markers);
     let templates = [
         ("playgate", shipped!("ci-templates/gitlab/playgate.yml"), true),
         ("playgate-runbook", shipped!("ci-templates/gitlab/playgate-runbook.yml"), true),
         ("playgate-events", shipped!("ci-templates/gitlab/playgate-events.yml"), has_events),
-        (
-            "playgate-rollback",
-            shipped!("ci-templates/gitlab/playgate-rollback.yml"),
-            any(has_release_markers),
-        ),
+        ("playgate-rollback", shipped!("ci-templates/gitlab/playgate-rollback.yml"), has_markers),
         ("playgate-try", shipped!("ci-templates/gitlab/playgate-try.yml"), !wiring.tried.is_empty()),
     ];
     let files = templates
@@ -54,7 +49,7 @@ pub fn pipeline(wiring: &Wiring) -> Pipeline {
     let has_inputs = any(|project| runbooks(project).any(|id| !project.playbooks[id].inputs.is_empty()));
     let fields = [
         (RUNBOOK_INPUTS, has_inputs),
-        (ROLLBACK_TO, any(has_release_markers)),
+        (ROLLBACK_TO, has_markers),
         (TRY, !wiring.tried.is_empty()),
         (EVENT, has_events),
         (PAYLOAD, has_events),
@@ -115,7 +110,7 @@ fn includes(wiring: &Wiring, project: &Project) -> String {
     let runbooks =
         runbooks(project).map(|id| entry("playgate-runbook", vec![format!("runbook: {}", quote(id))]));
     let events = (!project.events().is_empty()).then(|| entry("playgate-events", Vec::new()));
-    let rollback = has_release_markers(project).then(|| entry("playgate-rollback", Vec::new()));
+    let rollback = project.has_release_markers().then(|| entry("playgate-rollback", Vec::new()));
     [entry("playgate", inputs(wiring, project))]
         .into_iter()
         .chain(runbooks)
@@ -131,7 +126,7 @@ fn inputs(wiring: &Wiring, project: &Project) -> Vec<String> {
         ("image", options.image.as_deref().map(quote)),
         ("binary", options.vendor.then(|| VENDORED.into())),
         ("requirements", (options.image.is_none() && !options.vendor).then(|| REQUIREMENTS.into())),
-        ("directory", (!wiring.directory.is_empty()).then(|| quote(wiring.directory))),
+        ("directory", (!wiring.directory.is_empty()).then(|| quote(&wiring.directory))),
         ("environment", project.environment.as_deref().filter(|_| several).map(quote)),
         (
             "deployment",

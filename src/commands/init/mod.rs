@@ -55,8 +55,7 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
 
     // Read back, so that a config that was already there shapes the CI files too.
     let config = invocation.config()?;
-    let site = owned::Site::of(&config);
-    let wiring = site.wiring(options);
+    let wiring = Wiring::of(&config, options);
     let mut steps = match forge {
         Forge::Gitlab => write_gitlab(&writer, &wiring)?,
         Forge::Github => writer.create_all(github::workflows(&wiring)).map(|()| Vec::new())?,
@@ -64,12 +63,12 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
     let is_published =
         if forge == Forge::Gitlab { options.image.is_some() } else { options.action.is_some() };
     steps.extend(install::arrange(&writer, &wiring, &invocation.cwd, is_published)?);
-    if !site.outdated(forge).is_empty() {
+    if !owned::outdated(&config, forge).is_empty() {
         steps.push("Some of the files that were kept are out of date. Run `playgate init --update`.".into());
     }
     steps.extend(what_the_config_lacks(&config));
     steps.extend(host_keys::arrange(invocation, &writer, &config, options.scan_host_keys).await?);
-    steps.push(variables(forge, &[&site.projects[..], &site.tried].concat()));
+    steps.push(variables(forge, &[&wiring.projects[..], &wiring.tried].concat()));
     steps.extend(options.runners.is_empty().then(|| runners(forge)));
     let request = if forge == Forge::Gitlab { "merge" } else { "pull" };
     steps.push(format!("Add playgate-out/ and .playgate/ to .gitignore, run `playgate doctor`, commit, and open a {request} request."));
@@ -88,28 +87,29 @@ fn update(invocation: &Invocation, forge: Forge) -> Result<u8> {
         ));
     }
     let config = invocation.config()?;
-    let site = owned::Site::of(&config);
-    if !site.is_wired_to(forge) {
+    let repository = invocation::repository(&config.root);
+    if !owned::is_wired_to(repository, forge) {
         return Err(Error::usage(format!(
             "{} has none of playgate's CI files for {}, so nothing to update. Run `playgate init`, or name the other forge with `--forge`.",
-            site.repository.display(),
+            repository.display(),
             forge.name()
         )));
     }
-    let (writer, options) =
-        (Writer { console: invocation.console, repository: site.repository }, site.earlier_options());
-    let mut files =
-        Vec::from_iter(site.outdated(forge).into_iter().map(|(name, text)| (name, text.into_bytes())));
+    let writer = Writer { console: invocation.console, repository };
+    let options = owned::earlier_options(repository);
+    let mut files = Vec::from_iter(
+        owned::outdated(&config, forge).into_iter().map(|(name, text)| (name, text.into_bytes())),
+    );
     if options.vendor {
         let binary = std::env::current_exe().and_then(std::fs::read).doing("read this binary")?;
-        let is_other = std::fs::read(site.repository.join(wiring::VENDORED)).is_ok_and(|own| own != binary);
+        let is_other = std::fs::read(repository.join(wiring::VENDORED)).is_ok_and(|own| own != binary);
         files.extend(is_other.then(|| (wiring::VENDORED.into(), binary)));
     }
     files.iter().try_for_each(|(name, content)| writer.replace(name, content))?;
     let mut steps = Vec::new();
     if forge == Forge::Gitlab {
-        let gitlab::Pipeline { form, body, .. } = gitlab::pipeline(&site.wiring(&options));
-        steps.extend(what_the_pipeline_lacks(&site.repository.join(".gitlab-ci.yml"), &form, &body));
+        let gitlab::Pipeline { form, body, .. } = gitlab::pipeline(&Wiring::of(&config, &options));
+        steps.extend(what_the_pipeline_lacks(&repository.join(".gitlab-ci.yml"), &form, &body));
     }
     match files.is_empty() {
         true => invocation.console.say("playgate's CI files are up to date.", None),
@@ -246,11 +246,7 @@ fn what_the_config_lacks(config: &Config) -> impl Iterator<Item = String> {
 }
 
 fn variables(forge: Forge, projects: &[Project]) -> String {
-    let needs = Vec::from_iter(
-        needs::of(projects)
-            .into_iter()
-            .filter(|need| forge == Forge::Gitlab || need.used_by != UsedBy::Token),
-    );
+    let needs = needs::of(projects, forge);
     let rows: String = needs
         .iter()
         .map(|need| {

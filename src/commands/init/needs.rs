@@ -30,8 +30,8 @@ pub fn deployment(project: &Project, all: &[Project]) -> String {
     project.environment.clone().unwrap_or_else(|| if is_taken { "default" } else { "production" }.into())
 }
 
-/// `projects` are those that have jobs.
-pub fn of(projects: &[Project]) -> Vec<Need> {
+/// `projects` are those that have jobs. Only GitLab needs a token, since a workflow has its own.
+pub fn of(projects: &[Project], forge: Forge) -> Vec<Need> {
     let mut all: IndexMap<String, Need> = IndexMap::new();
     for project in projects {
         for (names, used_by, is_key) in of_project(project) {
@@ -45,10 +45,9 @@ pub fn of(projects: &[Project]) -> Vec<Need> {
             need.deployments.insert(deployment(project, projects));
         }
     }
-    let names = crate::forge::token_variables(Forge::Gitlab).map(Into::into).into();
-    all.into_values()
-        .chain([Need { names, used_by: UsedBy::Token, is_key: false, deployments: IndexSet::new() }])
-        .collect()
+    let names = crate::forge::token_variables(forge).map(Into::into).into();
+    let token = Need { names, used_by: UsedBy::Token, is_key: false, deployments: IndexSet::new() };
+    all.into_values().chain((forge == Forge::Gitlab).then_some(token)).collect()
 }
 
 fn of_project(project: &Project) -> Vec<(Vec<String>, UsedBy, bool)> {

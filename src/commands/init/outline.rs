@@ -65,6 +65,11 @@ impl Node {
         self.children.iter().find(|child| child.key() == key)
     }
 
+    /// The children of that child, if there is one.
+    pub fn under(&self, key: &str) -> &[Self] {
+        self.child(key).map_or(&[], |child| &child.children)
+    }
+
     /// The value at the end of these keys, or an empty text.
     pub fn at(&self, keys: &[&str]) -> &str {
         keys.iter().try_fold(self, |node, key| node.child(key)).map_or("", Self::value)

@@ -60,25 +60,23 @@ pub fn template(own: &str, fresh: &str) -> String {
 
 /// A GitHub workflow is the user's, with what `fresh` has added or corrected.
 pub fn workflow(own: &str, fresh: &str) -> String {
-    let (mut file, fresh) = (Node::parse(own), Node::parse(fresh));
-    let jobs = file.child("jobs").cloned().unwrap_or_default();
-    if jobs.children.iter().all(|job| own_step(job).is_none()) {
+    let (before, fresh) = (Node::parse(own), Node::parse(fresh));
+    if before.under("jobs").iter().all(|job| own_step(job).is_none()) {
         return own.into();
     }
-    let before = file.clone();
+    let mut file = before.clone();
     merge(&mut file, &fresh, &before);
-    let fresh_jobs = fresh.child("jobs").map_or(&[][..], |jobs| &jobs.children);
-    for (old, successor) in
-        jobs.children.iter().filter_map(|old| Some((old, successor(old, fresh_jobs, &before)?)))
-    {
-        rename_needs(&mut file, old.key(), successor.key());
+    for old in before.under("jobs") {
+        if let Some(successor) = successor(old, fresh.under("jobs"), &before) {
+            rename_needs(&mut file, old.key(), successor.key());
+        }
     }
     file.text()
 }
 
 /// The first step of a job that runs playgate's action.
 pub fn own_step(job: &Node) -> Option<&Node> {
-    job.child("steps")?.children.iter().find(|step| step.at(&["uses"]).contains("playgate"))
+    job.under("steps").iter().find(|step| step.at(&["uses"]).contains("playgate"))
 }
 
 /// What tells an entry from the others of its mapping or list.
@@ -183,7 +181,7 @@ fn rename_needs(file: &mut Node, old: &str, new: &str) {
 /// The successor of a divided job keeps its environment and its key too.
 fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
     let (mut new, kind) = (new.clone(), new.key().split('-').next());
-    let mut jobs = before.child("jobs").into_iter().flat_map(|jobs| &jobs.children);
+    let mut jobs = before.under("jobs").iter();
     let Some(like) = jobs.find(|job| job.key().split('-').next() == kind) else { return new };
     let is_successor = successor(like, fresh, before).is_some_and(|successor| successor.key() == new.key());
     take_over(&mut new, like, |key| {
@@ -207,7 +205,7 @@ fn modelled(new: &Node, fresh: &[Node], before: &Node) -> Node {
     }
     let Some(steps) = new.children.iter_mut().find(|field| field.key() == "steps") else { return new };
     let mut next = 0;
-    for step in like.child("steps").into_iter().flat_map(|steps| &steps.children) {
+    for step in like.under("steps") {
         let at = steps.children.iter().skip(next).position(|new| identity(new) == identity(step));
         let Some(at) = at.map(|at| next + at) else {
             steps.insert(next, step.clone());

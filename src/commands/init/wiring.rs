@@ -1,10 +1,14 @@
 //! What the CI files of both forges are made from. They are the ones in `ci-templates`, filled in.
 
+use std::path::Path;
+
 use indexmap::IndexSet;
 
 use super::needs;
+use crate::ci::remote::Remote;
 use crate::cli::InitOptions;
-use crate::config::Project;
+use crate::config::{Config, Project};
+use crate::workflow::invocation;
 
 pub const VENDORED: &str = "ci/playgate";
 pub const REQUIREMENTS: &str = "requirements.txt";
@@ -23,11 +27,11 @@ pub type Files = Vec<(String, String)>;
 pub struct Wiring<'a> {
     pub options: &'a InitOptions,
     /// The projects that a branch applies.
-    pub projects: &'a [Project],
+    pub projects: Vec<Project>,
     /// The projects that have `allow_try`.
-    pub tried: &'a [Project],
+    pub tried: Vec<Project>,
     /// The project's folder within the repository; empty at its top.
-    pub directory: &'a str,
+    pub directory: String,
     pub default_branch: &'a str,
     /// It is GitHub Enterprise Server, which has neither GitHub's runners nor its newer artifacts.
     pub on_own_server: bool,
@@ -56,11 +60,21 @@ pub fn runbooks(project: &Project) -> impl Iterator<Item = &str> {
     by_hand.map(|(id, _)| id.as_ref())
 }
 
-pub fn has_release_markers(project: &Project) -> bool {
-    project.playbooks.values().any(|playbook| playbook.has_release_marker())
-}
-
 impl<'a> Wiring<'a> {
+    pub fn of(config: &'a Config, options: &'a InitOptions) -> Self {
+        let repository = invocation::repository(&config.root);
+        let default_branch = config.default_branch.as_deref().unwrap_or_default();
+        let deployed = Some(config.deployed(default_branch)).filter(|all| !all.is_empty());
+        Self {
+            options,
+            projects: deployed.unwrap_or_else(|| config.projects().into_iter().take(1).collect()),
+            tried: config.open_to_tries(),
+            directory: config.root.strip_prefix(repository).unwrap_or(Path::new("")).to_string_lossy().into(),
+            default_branch,
+            on_own_server: Remote::of(repository).is_some_and(|remote| remote.is_github_server()),
+        }
+    }
+
     pub fn branch(&self, project: &'a Project) -> &'a str {
         project.branch(None).unwrap_or(self.default_branch)
     }
@@ -70,7 +84,7 @@ impl<'a> Wiring<'a> {
     }
 
     pub fn deployment(&self, project: &Project) -> String {
-        needs::deployment(project, self.projects)
+        needs::deployment(project, &self.projects)
     }
 
     /// What tells this project's jobs from the others'.
@@ -83,13 +97,13 @@ impl<'a> Wiring<'a> {
     }
 
     /// The project that is applied just before this one, from the same branch.
-    pub fn before(&self, project: &'a Project) -> Option<&'a Project> {
+    pub fn before(&self, project: &Project) -> Option<&Project> {
         let earlier = self.projects.iter().take_while(|other| other.environment != project.environment);
         earlier.filter(|other| self.branch(other) == self.branch(project)).last()
     }
 
     /// The path of one of the project's files, from the top of the repository.
     pub fn path(&self, name: &str) -> String {
-        std::path::Path::new(self.directory).join(name).to_string_lossy().into()
+        Path::new(&self.directory).join(name).to_string_lossy().into()
     }
 }
