@@ -146,7 +146,7 @@ pub struct LockLogin {
     pub is_proven: bool,
 }
 
-#[derive(Debug, Default, Deserialize)]
+#[derive(Debug, Deserialize)]
 pub struct Patch {
     pub name: String,
     pub cause: String,
@@ -358,41 +358,33 @@ pub enum Ending {
 
 /// The inventory and the playbooks as Ansible reads them, without running anything.
 #[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Survey {
     /// Which of the surveys that run side by side this is.
-    #[serde(default)]
     pub number: usize,
     pub hosts: Vec<String>,
     /// Those of them that are called like the control node, but are hosts like any other.
-    #[serde(default)]
     pub ordinary_loopbacks: Vec<String>,
     pub groups: IndexMap<String, Vec<String>>,
     /// The inventory's files and folders.
     pub sources: Vec<PathBuf>,
     pub settings: Settings,
     /// A plugin or script made some of it, and may have read any variable to do so.
-    #[serde(default)]
     pub is_computed: bool,
     /// The files whose encrypted parts are mere values, with no Jinja and no tasks in them.
-    #[serde(default)]
     pub plain_vaults: Vec<PathBuf>,
     /// Each vaulted variables file, and whether it opened. Empty if there is no password.
-    #[serde(default)]
     pub vaults: BTreeMap<PathBuf, bool>,
     /// The files whose earlier version this job should be able to open, and cannot.
-    #[serde(default)]
     pub closed_earlier: Vec<String>,
     pub playbooks: Vec<Outline>,
     pub endpoints: Vec<Endpoint>,
     /// The hosts whose endpoint was asked for, and cannot be known yet.
-    #[serde(default)]
     pub unaddressed: Vec<String>,
     /// The folder of each collection that was opened.
-    #[serde(default)]
     pub collections: BTreeMap<String, PathBuf>,
     pub limit: Option<Limit>,
     /// Where asked for, by host. One that no play works on has none.
-    #[serde(default)]
     pub logins: BTreeMap<String, Login>,
 }
 
@@ -424,20 +416,20 @@ pub struct Settings {
 }
 
 #[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct Outline {
     pub plays: Vec<PlayOutline>,
     /// By host, where asked for: equal for the same groups and variables.
     pub likeness: BTreeMap<String, String>,
     /// It has the task that `--start-at-task` names.
-    #[serde(default)]
     pub has_start: bool,
     pub error: Option<String>,
     /// The error only says that a vault or a sops file would not open.
-    #[serde(default)]
     pub needs_secret: bool,
 }
 
-#[derive(Debug, Clone, Deserialize)]
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
 pub struct PlayOutline {
     pub pattern: String,
     /// Unknown when the pattern depends on an earlier play.
@@ -448,17 +440,12 @@ pub struct PlayOutline {
     /// It does so outside any role, and so could include anything.
     pub includes_outside_roles: bool,
     pub adds_hosts: bool,
-    #[serde(default)]
     pub makes_groups: bool,
-    #[serde(default)]
     pub misspelt: Vec<Slip>,
     /// The tasks that are certain to wait for an answer.
-    #[serde(default)]
     pub pauses: Vec<String>,
-    #[serde(default)]
     pub becomes: bool,
     /// The play, or any task in it, has `become`.
-    #[serde(default)]
     pub escalates: bool,
     /// Its own `remote_user`.
     pub user: Option<String>,

@@ -11,10 +11,8 @@ pub const FORMAT: u32 = 1;
 pub struct ReleaseMarker {
     pub format: u32,
     /// The last release that succeeded here.
-    #[serde(default)]
     pub current: Option<Entry>,
     /// A release that was begun since, and did not succeed.
-    #[serde(default)]
     pub unfinished: Option<Entry>,
     /// The releases before `current`, newest first.
     #[serde(default)]

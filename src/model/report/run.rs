@@ -116,7 +116,6 @@ pub struct Allowances {
     pub max_failed: Option<String>,
     pub max_unreachable: Option<String>,
     pub max_changed: Option<String>,
-    #[serde(default)]
     pub fail_on_unknown: bool,
 }
 
