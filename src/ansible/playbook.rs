@@ -188,7 +188,7 @@ impl Session {
         self.give_orders(&json!(orders))?;
 
         let timeout =
-            schedule.project.timeout(&unit.playbook).map(|limit| limit.saturating_sub(tally.began.elapsed()));
+            schedule.project.timeout(&unit.playbook).map(|limit| limit.saturating_sub(tally.clock.elapsed()));
         let mut stream = Stream::new(&mut self.log, Some(tally), shown);
         stream.desk = desk;
         earlier.into_iter().for_each(|line| stream.line(line));

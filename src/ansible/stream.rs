@@ -244,7 +244,7 @@ impl<'a> Stream<'a> {
             | Event::Stats { .. } => {}
         }
         if let Some(tally) = &mut self.tally {
-            let now = tally.began.elapsed().as_secs_f64();
+            let now = tally.clock.elapsed().as_secs_f64();
             tally.record(event, now);
         }
     }
@@ -347,7 +347,7 @@ impl Watcher for Stream<'_> {
         let awaited = self
             .tally
             .as_ref()
-            .map_or(Vec::new(), |tally| tally.awaited(tally.began.elapsed().as_secs_f64()));
+            .map_or(Vec::new(), |tally| tally.awaited(tally.clock.elapsed().as_secs_f64()));
         if awaited.is_empty() {
             self.log.console.say("… still running", Some(colour::CYAN));
         }

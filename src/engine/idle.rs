@@ -4,46 +4,35 @@ use std::collections::BTreeSet;
 
 use crate::ansible::PlaybookRun;
 use crate::model::report::{Host, Playbook, Status};
-use crate::results::tally::Work;
+use crate::results::tally::{Tally, Work};
 use crate::select::Unit;
 use crate::text::names;
 
-/// What a tally knows of how little was done.
-pub struct Idleness {
-    pub work: Work,
-    /// Tags chose among the tasks.
-    pub tagged: bool,
-    /// The patterns of the plays that matched no host.
-    pub unmatched: Vec<String>,
-}
-
-impl Idleness {
-    /// The verdict on a playbook that ended well, if it did nothing.
-    pub fn judge(&self, run: PlaybookRun<'_>, playbook: &Playbook) -> Option<Playbook> {
-        let PlaybookRun { schedule, unit, surveyed, .. } = run;
-        let (typed, chosen) = (&schedule.filter, unit.tags(&schedule.filter));
-        let needed = match (self.tagged, chosen.skip_tags.is_empty()) {
-            (true, _) => Work::Chosen,
-            (false, false) => Work::Always,
-            (false, true) => Work::Facts,
-        };
-        // A play on the control node always finds its host, and must not stand in for the fleet.
-        let unlimited = typed.limit.is_none() && unit.hosts.is_all();
-        // A sample, a shard, a wave or a limit cannot have taken away a fleet that the plays never had.
-        let never_had_one = surveyed.has_no_fleet()
-            && !surveyed.is_limited_to_the_control_node(schedule)
-            && surveyed.outline.plays.iter().all(|play| play.hosts.is_some() && !play.adds_hosts);
-        let wants_a_fleet = (unlimited || never_had_one) && !unit.playbook.allow_empty;
-        let no_fleet = playbook.hosts.iter().all(|host| surveyed.is_control_node(&host.name));
-        if playbook.hosts.is_empty() || (wants_a_fleet && no_fleet && !self.unmatched.is_empty()) {
-            Some(empty(unit, &format!("no host matched {}", names(&self.unmatched))))
-        } else if self.work >= needed {
-            None
-        } else if typed.tags.is_empty() && typed.skip_tags.is_empty() {
-            Some(empty(unit, "no task ran"))
-        } else {
-            Some(because(Status::Skipped, "the tags given select none of its tasks."))
-        }
+/// The verdict on a playbook that ended well, if it did nothing.
+pub fn judge(tally: &Tally, run: PlaybookRun<'_>, playbook: &Playbook) -> Option<Playbook> {
+    let PlaybookRun { schedule, unit, surveyed, .. } = run;
+    let (typed, chosen) = (&schedule.filter, unit.tags(&schedule.filter));
+    let needed = match (tally.tagged, chosen.skip_tags.is_empty()) {
+        (true, _) => Work::Chosen,
+        (false, false) => Work::Always,
+        (false, true) => Work::Facts,
+    };
+    // A play on the control node always finds its host, and must not stand in for the fleet.
+    let unlimited = typed.limit.is_none() && unit.hosts.is_all();
+    // A sample, a shard, a wave or a limit cannot have taken away a fleet that the plays never had.
+    let never_had_one = surveyed.has_no_fleet()
+        && !surveyed.is_limited_to_the_control_node(schedule)
+        && surveyed.outline.plays.iter().all(|play| play.hosts.is_some() && !play.adds_hosts);
+    let wants_a_fleet = (unlimited || never_had_one) && !unit.playbook.allow_empty;
+    let no_fleet = playbook.hosts.iter().all(|host| surveyed.is_control_node(&host.name));
+    if playbook.hosts.is_empty() || (wants_a_fleet && no_fleet && !tally.unmatched.is_empty()) {
+        Some(empty(unit, &format!("no host matched {}", names(&tally.unmatched))))
+    } else if tally.work >= needed {
+        None
+    } else if typed.tags.is_empty() && typed.skip_tags.is_empty() {
+        Some(empty(unit, "no task ran"))
+    } else {
+        Some(because(Status::Skipped, "the tags given select none of its tasks."))
     }
 }
 

@@ -1,10 +1,9 @@
 //! One playbook, over its attempts, and what its ending means.
 
 use std::collections::{BTreeSet, HashSet};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
-use super::Runner;
-use super::idle::Idleness;
+use super::{Runner, idle};
 use crate::ansible::{Attempt, PlaybookRun};
 use crate::config::Expectation;
 use crate::config::values::PlanPolicy;
@@ -37,8 +36,7 @@ impl From<Playbook> for Ran {
 
 pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Targets) -> Result<Ran> {
     let PlaybookRun { schedule, unit, surveyed, tuning } = run;
-    let mut tally =
-        Tally::new(schedule.mode, &targets.plays, schedule.project.gate.deny.clone(), Instant::now());
+    let mut tally = Tally::new(schedule.mode, &targets.plays, schedule.project.gate.deny.clone());
     tally.rehearsed = schedule.rehearses(unit);
     let attempt = attempts(runner, run, targets, &mut tally).await?;
     let close = match attempt.exit {
@@ -47,13 +45,9 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
         Exit::Cancelled(_) => Close::Cancelled,
         _ => Close::Failed,
     };
-    let idleness =
-        Idleness { work: tally.work, tagged: tally.tagged, unmatched: std::mem::take(&mut tally.unmatched) };
-    let (tags, outputs) = (std::mem::take(&mut tally.tags), std::mem::take(&mut tally.outputs));
-    let slips = std::mem::take(&mut tally.misspelt);
-    let slip = preflight::misspelt(unit, &slips).filter(|_| schedule.purpose != Purpose::Base);
+    let slip = preflight::misspelt(unit, &tally.misspelt).filter(|_| schedule.purpose != Purpose::Base);
     let escapes_waves = tally.added_hosts && unit.playbook.rolls_out() && !unit.is_check_or_undo();
-    let (finished, seconds) = (tally.finished, tally.began.elapsed().as_secs_f64());
+    let seconds = tally.clock.elapsed().as_secs_f64();
     let unretried = tally.lost_in_retries(close, seconds);
     let (mut playbook, mut warnings) = tally.close(close, seconds);
     if schedule.rehearses(unit) {
@@ -66,7 +60,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     playbook.makes_hosts = playbook.hosts.iter().any(|host| !host.status.converged() && is_added(&host.name));
 
     (playbook.status, playbook.reason) =
-        match fault(&attempt, finished, &playbook, schedule.project.timeout(&unit.playbook)) {
+        match fault(&attempt, tally.finished, &playbook, schedule.project.timeout(&unit.playbook)) {
             _ if close == Close::Cancelled => (Status::Cancelled, None),
             Some(reason) => {
                 playbook.error =
@@ -79,7 +73,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
             None if unretried.is_some() => (Status::Failed, unretried),
             None if slip.is_some() => (Status::Failed, slip),
             None if playbook.hosts.iter().any(|host| !host.status.converged()) => (Status::Failed, None),
-            None => idleness.judge(run, &playbook).map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),
+            None => idle::judge(&tally, run, &playbook).map_or((Status::Passed, None), |idle| (idle.status, idle.reason)),
         };
     if playbook.attempts > 1 && targets.counts_hosts {
         warnings
@@ -89,19 +83,19 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     // Where playgate chose the hosts, it took care that no play is dropped which has work to do.
     if unit.hosts.is_all()
         && !playbook.hosts.is_empty()
-        && !idleness.unmatched.is_empty()
+        && !tally.unmatched.is_empty()
         && !unit.playbook.allow_empty
     {
         let within = if matches!(targets.limit, Limit::None) { "" } else { " within the limit" };
         warnings.push(format!(
             "in `{}`, the play for {} matched no host{within}.",
             unit.id,
-            names(&idleness.unmatched)
+            names(&tally.unmatched)
         ));
     }
     runner.log().warnings.extend(warnings.into_iter().filter(|_| schedule.is_reported()));
     let stop = if let Exit::Cancelled(signal) = attempt.exit { Some(Error::cancelled(signal)) } else { None };
-    Ok(Ran { playbook, check_and_undo: Vec::new(), tags, outputs, stop })
+    Ok(Ran { playbook, check_and_undo: Vec::new(), tags: tally.tags, outputs: tally.outputs, stop })
 }
 
 /// Runs the playbook, and again for unreachable hosts as `retries` allows. Returns the last attempt.

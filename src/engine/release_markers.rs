@@ -1,7 +1,6 @@
 //! Writes and reads the release markers on the hosts, in runs of their own that no recap counts.
 
 use std::collections::{BTreeMap, HashSet};
-use std::time::Instant;
 
 use serde_json::json;
 
@@ -133,20 +132,19 @@ async fn ask(runner: &mut dyn Runner, run: PlaybookRun<'_>, verb: Verb, hosts: &
     // For one task, a Python that stays costs more than it saves.
     let stays = |one: &&Tuned| ["strategy", "resident_python"].contains(&&*one.setting);
     let tuning: Vec<Tuned> = run.tuning.iter().filter(|one| !stays(one)).cloned().collect();
-    let mut tally = Tally::new(run.schedule.mode, &[hosts.to_vec()], None, Instant::now());
+    let mut tally = Tally::new(run.schedule.mode, &[hosts.to_vec()], None);
     let run = PlaybookRun { unit: &unit, tuning: &tuning, ..run };
     let attempt =
         runner.play(run, &Limit::of(&unit.hosts, hosts, &run.surveyed.inventory), false, &mut tally).await?;
     if let Exit::Cancelled(signal) = attempt.exit {
         return Err(Error::cancelled(signal));
     }
-    let mut texts = std::mem::take(&mut tally.release_markers);
     let (outcome, _) = tally.close(Close::Failed, 0.0);
     let through: HashSet<&String> =
         outcome.hosts.iter().filter(|host| host.status.converged()).map(|host| &host.name).collect();
     let answer = |host: &String| {
         let failure = outcome.failures.iter().find(|failure| failure.hosts.contains(host));
-        match (through.contains(host), texts.remove(host)) {
+        match (through.contains(host), tally.release_markers.remove(host)) {
             (true, Some(text)) => Ok(text),
             (true, None) if verb != Verb::Read => Ok(None),
             _ => Err(failure.map_or(&attempt.last_words, |failure| &failure.message).replace('\n', " ")),

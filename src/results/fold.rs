@@ -42,15 +42,23 @@ pub struct Item<K> {
     pub dropped: bool,
 }
 
+#[derive(Default)]
 pub struct Folder<K> {
     items: IndexMap<(K, Subject, String), Item<K>>,
-    /// The part of a text that must be equal.
-    essence: fn(&str) -> String,
+    /// The texts are diffs, of which only the changed lines must be equal.
+    of_diffs: bool,
     kept_bytes: usize,
 }
 
+/// The names of the hosts at these indices, sorted.
+pub fn host_names(hosts: &[Host], indices: &BTreeSet<usize>) -> Vec<String> {
+    let mut names: Vec<String> = indices.iter().map(|&at| hosts[at].name.clone()).collect();
+    names.sort();
+    names
+}
+
 /// What a diff changes, without the context and line numbers that differ from host to host.
-pub fn changed_lines(diff: &str) -> String {
+fn changed_lines(diff: &str) -> String {
     let changed: Vec<&str> = diff.lines().filter(|line| line.starts_with(['+', '-', '\\'])).collect();
     // Some modules describe a change in prose.
     if changed.is_empty() || !diff.starts_with(['@', '+', '-', ' ']) {
@@ -111,13 +119,18 @@ impl Change {
     }
 }
 
-impl<K: Clone + Eq + Hash> Folder<K> {
-    pub fn new(essence: fn(&str) -> String) -> Self {
-        Self { items: IndexMap::new(), essence, kept_bytes: 0 }
+impl<K: Clone + Default + Eq + Hash> Folder<K> {
+    pub fn of_diffs() -> Self {
+        Self { of_diffs: true, ..Self::default() }
+    }
+
+    /// The part of a text that must be equal.
+    fn essence(&self, text: &str) -> String {
+        if self.of_diffs { changed_lines(text) } else { text.into() }
     }
 
     pub fn add(&mut self, key: K, subject: Subject, text: String, host: usize) {
-        let equal = (key.clone(), subject.clone(), fingerprint([(self.essence)(&text)]));
+        let equal = (key.clone(), subject.clone(), fingerprint([self.essence(&text)]));
         let item = self.items.entry(equal).or_insert_with(|| {
             self.kept_bytes += text.len();
             let dropped = self.kept_bytes > MAX_KEPT_BYTES && !text.is_empty();
@@ -134,8 +147,8 @@ impl<K: Clone + Eq + Hash> Folder<K> {
 
     /// Equal items are folded first, and only what then stands alone is compared without the
     /// host's name: a file that lists `db1` is the same change on `db1` as on `db2`.
-    pub fn finish(self, hosts: &[Host]) -> Vec<Item<K>> {
-        let mut items: Vec<Item<K>> = self.items.into_values().collect();
+    pub fn finish(&mut self, hosts: &[Host]) -> Vec<Item<K>> {
+        let mut items: Vec<Item<K>> = std::mem::take(&mut self.items).into_values().collect();
         for (in_subject, in_text) in [(true, false), (false, true), (true, true)] {
             let mut groups: IndexMap<_, Item<K>> = IndexMap::new();
             for (at, item) in items.into_iter().enumerate() {
@@ -151,7 +164,7 @@ impl<K: Clone + Eq + Hash> Folder<K> {
                 let general =
                     |text: &str, wanted: bool| if wanted { anonymise(text, host) } else { text.into() };
                 let subject = item.subject.map(|text| general(text, in_subject));
-                let essence = fingerprint([general(&(self.essence)(&item.text), in_text)]);
+                let essence = fingerprint([general(&self.essence(&item.text), in_text)]);
                 match groups.entry(Ok((item.key.clone(), subject.clone(), essence))) {
                     indexmap::map::Entry::Vacant(slot) => _ = slot.insert(item),
                     indexmap::map::Entry::Occupied(mut slot) => {

@@ -1,10 +1,11 @@
 //! Joins the runs of one playbook on several sets of hosts, be they shards or batches.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::hash::Hash;
 
 use indexmap::IndexMap;
 
-use super::fold::{Folder, Item, Subject, changed_lines};
+use super::fold::{Folder, Item, Subject, host_names};
 use super::overview::Overview;
 use crate::model::report::{
     Change, Denial, Failure, Fallback, Host, Note, Playbook, Rehearsal, Residents, Source, Status, Task,
@@ -49,7 +50,7 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
     let hosts = hosts(parts);
     let index: HashMap<&String, usize> =
         hosts.iter().enumerate().map(|(at, host)| (&host.name, at)).collect();
-    let named = |indices: &BTreeSet<usize>| indices.iter().map(|&at| hosts[at].name.clone()).collect();
+    let named = |indices: &BTreeSet<usize>| host_names(&hosts, indices);
 
     // Folded anew, from each host's own text: a host that stood alone in its shard may not now.
     let own = |text: &str, among: &[String], at: usize| match among.len() {
@@ -58,7 +59,7 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
             .replace("{host}", &hosts[at].name)
             .replace("{address}", hosts[at].address.as_deref().unwrap_or("{address}")),
     };
-    let (mut changes, mut failures) = (Folder::new(changed_lines), Folder::new(str::to_owned));
+    let (mut changes, mut failures) = (Folder::of_diffs(), Folder::default());
     for change in parts.iter().flat_map(|part| &part.changes) {
         for &at in change.hosts.iter().filter_map(|name| index.get(name)) {
             let diff = change.diff.as_deref().unwrap_or_default();
@@ -148,20 +149,15 @@ fn unknown(parts: &[&Playbook]) -> Unknown {
     if parts.iter().any(|part| part.unknown_until_apply.is_whole()) {
         return Unknown::Whole(true);
     }
-    let mut joined: IndexMap<_, BTreeSet<&String>> = IndexMap::new();
-    for task in parts.iter().flat_map(|part| part.unknown_until_apply.tasks()) {
-        joined
-            .entry((task.source.clone(), task.because.clone(), task.likely))
-            .or_default()
-            .extend(&task.hosts);
-    }
-    let task = |((source, because, likely), hosts): (_, BTreeSet<&String>)| UnknownTask {
-        source,
-        hosts: hosts.into_iter().cloned().collect(),
-        because,
-        likely,
-    };
-    joined.into_iter().map(task).collect()
+    let all = parts.iter().flat_map(|part| part.unknown_until_apply.tasks());
+    unite(all.map(|task| ((&task.source, &task.because, task.likely), &task.hosts)))
+        .map(|((source, because, likely), hosts)| UnknownTask {
+            source: source.clone(),
+            hosts,
+            because: because.clone(),
+            likely,
+        })
+        .collect()
 }
 
 fn rehearsal(parts: &[&Playbook]) -> Option<Rehearsal> {
@@ -177,12 +173,17 @@ fn rehearsal(parts: &[&Playbook]) -> Option<Rehearsal> {
 }
 
 fn notes<'a>(all: impl Iterator<Item = &'a Note>) -> Vec<Note> {
-    let mut joined: IndexMap<&Source, BTreeSet<&String>> = IndexMap::new();
-    all.for_each(|note| joined.entry(&note.source).or_default().extend(&note.hosts));
-    joined
-        .into_iter()
-        .map(|(source, hosts)| Note { source: source.clone(), hosts: hosts.into_iter().cloned().collect() })
-        .collect()
+    let united = unite(all.map(|note| (&note.source, &note.hosts)));
+    united.map(|(source, hosts)| Note { source: source.clone(), hosts }).collect()
+}
+
+/// Each key once, in the order of its first appearance, with all of its hosts.
+fn unite<'a, K: Eq + Hash>(
+    all: impl Iterator<Item = (K, &'a Vec<String>)>,
+) -> impl Iterator<Item = (K, Vec<String>)> {
+    let mut joined: IndexMap<K, BTreeSet<String>> = IndexMap::new();
+    all.for_each(|(key, hosts)| joined.entry(key).or_default().extend(hosts.iter().cloned()));
+    joined.into_iter().map(|(key, hosts)| (key, Vec::from_iter(hosts)))
 }
 
 fn tasks(parts: &[&Playbook], index: &HashMap<&String, usize>) -> Vec<Task> {

@@ -7,12 +7,12 @@ use crate::model::event::{Hit, Mark};
 use crate::model::report::{
     Change, Denial, Failure, Host, HostStatus, Note, Playbook, Residents, Task, milliseconds,
 };
-use crate::results::fold::{Folder, Item, Subject, changed_lines};
+use crate::results::fold::{Folder, Item, Subject, host_names};
 use crate::text::ranges;
 
 impl Tally {
     /// The playbook's hosts, tasks and changes, and the warnings that they call for.
-    pub fn close(mut self, close: Close, now: f64) -> (Playbook, Vec<String>) {
+    pub fn close(&mut self, close: Close, now: f64) -> (Playbook, Vec<String>) {
         let host = |(name, state): (&String, &HostState)| Host {
             name: name.clone(),
             status: self.status(state, close, now),
@@ -22,11 +22,7 @@ impl Tally {
             ..Host::default()
         };
         let hosts: Vec<Host> = self.hosts.iter().map(host).collect();
-        let names = |indices: &BTreeSet<usize>| {
-            let mut names: Vec<String> = indices.iter().map(|&at| hosts[at].name.clone()).collect();
-            names.sort();
-            names
-        };
+        let names = |indices: &BTreeSet<usize>| host_names(&hosts, indices);
         let mut shown: Vec<usize> = (0..hosts.len())
             .filter(|&at| self.hosts[at].attempt > 0 || !self.hosts[at].unfinished.is_empty())
             .collect();
@@ -34,9 +30,9 @@ impl Tally {
 
         let mut playbook =
             Playbook { attempts: self.attempt, seconds: milliseconds(now), ..Playbook::default() };
-        playbook.failures = self.failures(&hosts, names);
-        playbook.overview = std::mem::take(&mut self.overview).finish(&hosts);
-        let mut changes = std::mem::replace(&mut self.changes, Folder::new(changed_lines)).finish(&hosts);
+        playbook.failures = self.failures(&hosts);
+        playbook.overview = self.overview.finish(&hosts);
+        let mut changes = self.changes.finish(&hosts);
         // Within a task, the common change first and the odd host after it.
         changes.sort_by_key(|item| (item.key.0, std::cmp::Reverse(item.hosts.len())));
         playbook.changes = (changes.into_iter())
@@ -115,26 +111,19 @@ impl Tally {
         (playbook, warnings)
     }
 
-    fn failures(&self, hosts: &[Host], names: impl Fn(&BTreeSet<usize>) -> Vec<String>) -> Vec<Failure> {
-        let mut folder = Folder::new(str::to_owned);
+    fn failures(&self, hosts: &[Host]) -> Vec<Failure> {
+        let mut folder = Folder::default();
         for (at, (state, host)) in self.hosts.values().zip(hosts).enumerate() {
-            match (host.status, &state.fault) {
-                (HostStatus::Interrupted, _) => folder.add(
-                    (host.status, state.task, None),
-                    Subject::default(),
-                    "Stopped before it had finished.".into(),
-                    at,
-                ),
-                (HostStatus::Failed | HostStatus::Unreachable, Some(fault)) => {
-                    folder.add(
-                        (fault.status, Some(fault.task), fault.hint.clone()),
-                        Subject::default(),
-                        fault.message.clone(),
-                        at,
-                    );
+            let (key, message) = match (host.status, &state.fault) {
+                (HostStatus::Interrupted, _) => {
+                    ((host.status, state.task, None), "Stopped before it had finished.")
                 }
-                _ => {}
-            }
+                (HostStatus::Failed | HostStatus::Unreachable, Some(fault)) => {
+                    ((fault.status, Some(fault.task), fault.hint.clone()), &*fault.message)
+                }
+                _ => continue,
+            };
+            folder.add(key, Subject::default(), message.into(), at);
         }
         let mut items = folder.finish(hosts);
         items.sort_by_key(|item| (item.key.0, item.key.1));
@@ -143,7 +132,7 @@ impl Tally {
             status: item.key.0,
             message: item.text,
             hint: item.key.2,
-            hosts: names(&item.hosts),
+            hosts: host_names(hosts, &item.hosts),
             origin: None,
         };
         items.into_iter().map(failure).collect()

@@ -6,14 +6,14 @@ mod handlers;
 mod result;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
 use crate::config::file::Deny;
 use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play, Slip};
 use crate::model::report::{Counters, HostStatus, Mode, Source};
-use crate::results::fold::{Folder, changed_lines};
+use crate::results::fold::Folder;
 use crate::results::overview::Overview;
 use crate::text::ranges;
 use foresight::Foresight;
@@ -21,9 +21,10 @@ use foresight::Foresight;
 /// On a cancel, the CI runner may signal ssh this many seconds before it signals playgate.
 const SIGNAL_LAG: f64 = 10.0;
 
+#[derive(Default)]
 pub struct Tally {
-    /// For the caller's clock; times are passed in as seconds since then.
-    pub began: Instant,
+    /// For the caller; times are passed in as its seconds.
+    pub clock: Clock,
     planning: bool,
     hosts: IndexMap<String, HostState>,
     tasks: IndexMap<(usize, Source), TaskState>,
@@ -58,6 +59,21 @@ pub struct Tally {
     pub release_markers: BTreeMap<String, Option<String>>,
     /// What the last attempt handed over, for the next.
     pub retry_state: String,
+}
+
+/// Runs from when it is made.
+pub struct Clock(Instant);
+
+impl Default for Clock {
+    fn default() -> Self {
+        Self(Instant::now())
+    }
+}
+
+impl Clock {
+    pub fn elapsed(&self) -> Duration {
+        self.0.elapsed()
+    }
 }
 
 /// The most that any task amounted to.
@@ -138,40 +154,15 @@ pub enum Close {
 
 impl Tally {
     /// `expected` holds the hosts of each play, so that those of plays that never start are known.
-    pub fn new(mode: Mode, expected: &[Vec<String>], deny: Option<Deny>, began: Instant) -> Self {
+    pub fn new(mode: Mode, expected: &[Vec<String>], deny: Option<Deny>) -> Self {
         let mut hosts: IndexMap<String, HostState> = IndexMap::new();
         for (play, targets) in expected.iter().enumerate() {
             targets
                 .iter()
                 .for_each(|name| _ = hosts.entry(name.clone()).or_default().unfinished.insert(play));
         }
-        Self {
-            began,
-            planning: mode == Mode::Plan,
-            hosts,
-            tasks: IndexMap::new(),
-            task_ids: HashMap::new(),
-            changes: Folder::new(changed_lines),
-            overview: Overview::default(),
-            foresight: Foresight::default(),
-            residents: BTreeSet::new(),
-            deny,
-            denied: IndexMap::new(),
-            play: 0,
-            attempt: 1,
-            finished: false,
-            tags: BTreeSet::new(),
-            unmatched: Vec::new(),
-            misspelt: Vec::new(),
-            rehearsed: false,
-            work: Work::Nothing,
-            tagged: false,
-            passed_over: Vec::new(),
-            added_hosts: false,
-            outputs: Vec::new(),
-            release_markers: BTreeMap::new(),
-            retry_state: String::new(),
-        }
+        let (planning, changes) = (mode == Mode::Plan, Folder::of_diffs());
+        Self { planning, hosts, changes, deny, attempt: 1, ..Self::default() }
     }
 
     pub fn begin_again(&mut self) {
@@ -291,26 +282,23 @@ impl Tally {
 
     fn batch_end(&mut self, end: BatchEnd) {
         let (batch, dropped) = (BTreeSet::from_iter(end.hosts), BTreeSet::from_iter(end.dropped));
-        if end.ending == Ending::EndedPlay {
-            let waiting = |(name, host): &(&String, &HostState)| {
-                host.unfinished.contains(&self.play) && !batch.contains(*name)
+        for (name, host) in &mut self.hosts {
+            let is_through = match end.ending {
+                Ending::Finished => batch.contains(name),
+                Ending::EndedPlay => host.attempt == self.attempt,
+                Ending::Aborted => false,
             };
-            self.passed_over.extend(self.hosts.iter().filter(waiting).map(|(name, _)| name.clone()));
+            if end.ending == Ending::EndedPlay
+                && host.unfinished.contains(&self.play)
+                && !batch.contains(name)
+            {
+                self.passed_over.push(name.clone());
+            }
+            if is_through {
+                host.unfinished.remove(&self.play);
+            }
+            host.dropped |= dropped.contains(name);
         }
-        let through = match end.ending {
-            Ending::Finished => batch,
-            Ending::EndedPlay => self
-                .hosts
-                .iter()
-                .filter(|(_, host)| host.attempt == self.attempt)
-                .map(|(name, _)| name.clone())
-                .collect(),
-            Ending::Aborted => BTreeSet::new(),
-        };
-        through
-            .iter()
-            .for_each(|name| _ = self.hosts.get_mut(name).map(|host| host.unfinished.remove(&self.play)));
-        dropped.iter().for_each(|name| _ = self.hosts.get_mut(name).map(|host| host.dropped = true));
         self.take_recap(end.recap);
     }
 
