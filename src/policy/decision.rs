@@ -85,6 +85,10 @@ pub fn projects(
     }
 }
 
+pub fn refused(why: impl std::fmt::Display) -> Error {
+    Error::cannot_run(format!("refused: {why}"))
+}
+
 pub fn no_environment(config: &Config) -> String {
     format!(
         "no environment is applied from this branch, or from the one that this request targets: {}.",
@@ -124,15 +128,15 @@ pub fn decide(
             (Some(why), Mode::Plan) if !insistent => {
                 return Ok(Decision::Skip { intent: Some(intent), why });
             }
-            (Some(why), _) => return Err(Error::cannot_run(format!("refused: {why}"))),
+            (Some(why), _) => return Err(refused(why)),
             (None, Mode::Apply) if ci.request().is_some() => {
-                return Err(Error::cannot_run(
-                    "refused: a merge-request pipeline may only plan. Use `plan` or `run --plan` here, and apply after the merge.",
+                return Err(refused(
+                    "a merge-request pipeline may only plan. Use `plan` or `run --plan` here, and apply after the merge.",
                 ));
             }
             (None, Mode::Apply) if matches!(intent.kind, RunKind::Runbook(_)) && !ci.manual => {
-                return Err(Error::cannot_run(format!(
-                    "refused: a person must start a runbook, and this job came from `{}`. Use `when: manual` on GitLab or `workflow_dispatch` on GitHub.",
+                return Err(refused(format!(
+                    "a person must start a runbook, and this job came from `{}`. Use `when: manual` on GitLab or `workflow_dispatch` on GitHub.",
                     ci.event
                 )));
             }

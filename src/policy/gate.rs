@@ -5,24 +5,19 @@ use std::collections::BTreeSet;
 use crate::config::file::{Deny, Gate};
 use crate::config::values::Allowance;
 use crate::model::report::{Allowances, Certainty, Denial, Mode, Playbook, Status, Totals, Violation};
-use crate::text::{count, names, ranges};
+use crate::text::{self, count, names, ranges};
 
 pub const REQUIRE_TRY: &str = "gate.require_try";
 
 /// "2 hosts failed, 1 host is unreachable", or nothing if all of them converged.
 pub fn trouble(totals: &Totals) -> Option<String> {
     let verb = |n, one, many| if n == 1 { one } else { many };
-    let parts = [
-        (totals.failed, "failed"),
-        (totals.unreachable, verb(totals.unreachable, "is unreachable", "are unreachable")),
-        (totals.interrupted, verb(totals.interrupted, "was interrupted", "were interrupted")),
-        (totals.not_reached, verb(totals.not_reached, "was not reached", "were not reached")),
-    ];
-    let parts: Vec<String> = parts
-        .iter()
-        .filter(|(n, _)| *n > 0)
-        .map(|(n, what)| format!("{} {what}", count(*n, "host")))
-        .collect();
+    let parts = text::counts(&[
+        (totals.failed, "host", "failed"),
+        (totals.unreachable, "host", verb(totals.unreachable, "is unreachable", "are unreachable")),
+        (totals.interrupted, "host", verb(totals.interrupted, "was interrupted", "were interrupted")),
+        (totals.not_reached, "host", verb(totals.not_reached, "was not reached", "were not reached")),
+    ]);
     (!parts.is_empty()).then(|| parts.join(", "))
 }
 

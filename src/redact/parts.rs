@@ -5,7 +5,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use super::shape::regex;
+use crate::text::regex;
 
 const MAX_PARSED: usize = 256 * 1024;
 

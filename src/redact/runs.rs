@@ -8,7 +8,7 @@ use regex::Regex;
 
 use super::forms::is_common;
 use super::patterns::Patterns;
-use super::shape::regex;
+use crate::text::regex;
 
 /// A run of this length gives a secret away, if it is unlike a word.
 const UNLIKE_A_WORD: usize = 8;

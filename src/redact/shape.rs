@@ -6,6 +6,7 @@ use std::sync::LazyLock;
 use regex::Regex;
 
 use super::forms::is_common;
+use crate::text::regex;
 
 const NAME: &str = r"(?:password|passwd|passphrase|secret|token|(?:\b|_|pg|db)pass|[_.-]pwd|psk|credentials?|(?:api|private|access|secret|auth|master|encryption|signing|preshared)[_-]?key)(?:[_-]?(?:key|hash|base))?";
 
@@ -33,11 +34,6 @@ static KEY_BLOCK: LazyLock<Regex> =
 static KEY_BODY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"^[ \t"'+-]*(?:[A-Za-z0-9+/=]*|(?:Proc-Type|DEK-Info|Version|Comment): .*)[ \t"',␍]*$"#)
 });
-
-#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile them all")]
-pub fn regex(pattern: &str) -> Regex {
-    Regex::new(pattern).expect("a valid pattern")
-}
 
 /// `in_key` carries an open private-key block from one line to the next.
 pub fn spans(line: &str, in_key: &mut bool) -> Vec<Range<usize>> {

@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::summary;
 use crate::model::report::{Action, Finding, Gist, Note, Playbook, Report, Sort, Thing};
-use crate::text::{count, ranges, short_commit};
+use crate::text::{self, count, ranges, short_commit};
 
 const ROLES_SHOWN: usize = 4;
 const NAMES_SHOWN: usize = 3;
@@ -169,7 +169,5 @@ pub fn blind_spots(report: &Report) -> String {
         (sum(|one| one.rehearsal.as_ref().map_or(0, |own| own.rehearsed.len())), "task", "rehearsed"),
         (if report.is_plan() { sum(|one| one.handlers.len()) } else { 0 }, "handler", "would run"),
     ];
-    let parts =
-        counts.iter().filter(|(n, ..)| *n > 0).map(|(n, noun, what)| format!("{} {what}", count(*n, noun)));
-    Vec::from_iter(parts).join(", ")
+    text::counts(&counts).join(", ")
 }

@@ -10,7 +10,7 @@ use crate::model::intent::RunKind;
 use crate::model::report::{
     Counters, Finding, Forge, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Target, Wave,
 };
-use crate::text::{count, names, ranges};
+use crate::text::{self, count, names, ranges};
 
 /// Up to this many hosts each get a row of their own.
 const SMALL_FLEET: usize = 10;
@@ -146,17 +146,11 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
     parts.extend((!ignored.is_empty()).then(|| format!("{} unreachable and ignored", ignored.len())));
     if report.is_plan() && totals.changed == 0 {
         let sum = |length: fn(&Playbook) -> usize| report.playbooks.iter().map(length).sum();
-        let blind = [
+        parts.extend(text::counts(&[
             (sum(|playbook| playbook.not_previewed.len()), "task", "not previewed"),
             (sum(|playbook| playbook.ran_for_real.len()), "task", "ran for real"),
             (sum(|playbook| playbook.plan_skipped.into()), "playbook", "not planned"),
-        ];
-        parts.extend(
-            blind
-                .iter()
-                .filter(|(n, ..)| *n > 0)
-                .map(|(n, noun, what)| format!("{} {what}", count(*n, noun))),
-        );
+        ]));
     }
     parts.extend(unknown);
     let settled = report.not_idempotent.as_ref().filter(|_| report.run.trial.is_some()).map(Vec::is_empty);

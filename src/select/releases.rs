@@ -6,7 +6,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::model::release::{Entry, FORMAT, ReleaseMarker};
 use crate::redact::Redactor;
-use crate::text::{names, ranges, short_commit};
+use crate::text::{is_digest, names, ranges, short_commit};
 
 /// One playbook's markers, by host; or why a host's could not be had.
 pub struct MarkerReadings {
@@ -25,9 +25,7 @@ pub fn parse(text: Option<&str>, redactor: &Redactor) -> Result<ReleaseMarker, S
         return Err(format!("its marker has format {}. Upgrade playgate.", marker.format));
     }
     for entry in marker.current.iter_mut().chain(&mut marker.unfinished).chain(&mut marker.history) {
-        let digest =
-            |text: &String| (7..=64).contains(&text.len()) && text.chars().all(|c| c.is_ascii_hexdigit());
-        if !entry.commit.iter().chain(&entry.bundle).all(digest) {
+        if !entry.commit.iter().chain(&entry.bundle).all(|text| is_digest(text)) {
             return Err(damaged());
         }
         let texts = [&mut entry.version, &mut entry.time, &mut entry.run]

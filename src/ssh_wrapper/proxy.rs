@@ -5,13 +5,14 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-static SSH: LazyLock<Option<Regex>> =
-    LazyLock::new(|| Regex::new(r#"(?:^|[\s"'(;|&])((?:[^\s"'(;|&=]*/)?ssh)["']?\s"#).ok());
+use crate::text::regex;
+
+static SSH: LazyLock<Regex> = LazyLock::new(|| regex(r#"(?:^|[\s"'(;|&])((?:[^\s"'(;|&=]*/)?ssh)["']?\s"#));
 
 /// The command with `wrapper` in place of its ssh, and that ssh's path. Only the first is ours to
 /// replace, since a later one runs on the gateway. One without a path finds the wrapper by itself.
 pub fn through<'a>(command: &'a str, wrapper: &Path) -> Option<(String, &'a str)> {
-    let ssh = SSH.as_ref()?.captures(command)?.get(1).filter(|ssh| ssh.as_str().contains('/'))?;
+    let ssh = SSH.captures(command)?.get(1).filter(|ssh| ssh.as_str().contains('/'))?;
     Some((format!("{}{}{}", &command[..ssh.start()], wrapper.display(), &command[ssh.end()..]), ssh.as_str()))
 }
 

@@ -2,10 +2,16 @@
 
 pub mod ranges;
 
+use regex::Regex;
 use sha2::{Digest, Sha256};
 
 pub fn count(n: usize, noun: &str) -> String {
     format!("{n} {noun}{}", if n == 1 { "" } else { "s" })
+}
+
+/// A phrase such as "2 hosts failed" for each number, noun and predicate, less those of zero.
+pub fn counts(all: &[(usize, &str, &str)]) -> Vec<String> {
+    all.iter().filter(|(n, ..)| *n > 0).map(|(n, noun, what)| format!("{} {what}", count(*n, noun))).collect()
 }
 
 /// "`a`, `b`, `c`", with the tail of a long list counted instead of named.
@@ -54,6 +60,11 @@ pub fn command_line(words: &[String]) -> String {
     words.iter().map(|word| shell_word(word)).collect::<Vec<_>>().join(" ")
 }
 
+/// Whether the word can be a commit's ID or another digest, whole or shortened.
+pub fn is_digest(word: &str) -> bool {
+    (7..=64).contains(&word.len()) && word.chars().all(|c| c.is_ascii_hexdigit())
+}
+
 pub fn short_commit(commit: &str) -> &str {
     commit.get(..7).unwrap_or(commit)
 }
@@ -66,6 +77,11 @@ pub fn fingerprint<T: AsRef<[u8]>>(parts: impl IntoIterator<Item = T>) -> String
         hasher.update([0]);
     }
     hasher.finalize()[..8].iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+#[expect(clippy::expect_used, reason = "the patterns are constants, and the tests compile them all")]
+pub fn regex(pattern: &str) -> Regex {
+    Regex::new(pattern).expect("a valid pattern")
 }
 
 #[cfg(test)]

@@ -6,11 +6,11 @@ use super::invocation::{self, Invocation};
 use crate::ci::Trigger;
 use crate::cli::{Request, Workflow};
 use crate::config::{Config, Project};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::Git;
 use crate::model::intent::{Intent, RunKind};
 use crate::model::report::Mode;
-use crate::policy::decision::Asked;
+use crate::policy::decision::{Asked, refused};
 use crate::policy::stricter;
 use crate::process::Supervisor;
 use crate::results::outcome::Outcomes;
@@ -100,9 +100,7 @@ impl Baseline {
             short_commit(commit)
         );
         match mode == Mode::Apply && invocation.ci.as_ref().is_some_and(|ci| !ci.manual) {
-            true => Err(Error::cannot_run(format!(
-                "refused: {lack}. Check the token, or start the apply by hand."
-            ))),
+            true => Err(refused(format!("{lack}. Check the token, or start the apply by hand."))),
             false => Ok(Some(format!("{lack}, so only its own rules held."))),
         }
     }

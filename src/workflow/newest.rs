@@ -8,6 +8,7 @@ use crate::git::Git;
 use crate::model::commit::Commit;
 use crate::model::intent::RunKind;
 use crate::model::report::Mode;
+use crate::policy::decision::refused;
 use crate::publish::ForgeClient;
 use crate::select::Schedule;
 use crate::text::short_commit;
@@ -48,10 +49,6 @@ pub async fn check(
         Some(applied) => job.has_all_of(applied).await,
         None => Ok(()),
     }
-}
-
-fn refused(why: String) -> Error {
-    Error::cannot_run(format!("refused: {why}"))
 }
 
 struct Job<'a> {

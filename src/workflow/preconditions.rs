@@ -11,6 +11,7 @@ use crate::forge::Api;
 use crate::forge::sticky::{self, Digests};
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Violation};
+use crate::policy::decision::refused;
 use crate::publish::PushedRequests;
 use crate::report::{artifacts, comment_marker};
 use crate::results::digest::Digest;
@@ -106,8 +107,8 @@ async fn check_freeze(invocation: &Invocation, schedule: &Schedule) -> Result<Op
     }
     let Some(freeze) = frozen(invocation, schedule).await else { return Ok(None) };
     let Some(reason) = reason else {
-        return Err(Error::cannot_run(format!(
-            "refused: {freeze}. Run it again then, or now with `--override-freeze \"reason\"` or `{OVERRIDE}`."
+        return Err(refused(format!(
+            "{freeze}. Run it again then, or now with `--override-freeze \"reason\"` or `{OVERRIDE}`."
         )));
     };
     let reason = crate::secrets::redactor(&invocation.env, &[]).text(reason.trim(), 500).replace('\n', " ");

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::{Map, Value};
 
+use crate::text::regex;
+
 /// Words by which one host's plan can depend on another host, or on which hosts are in the run.
 const CROSS_HOST: &[&str] = &[
     "hostvars",
@@ -31,35 +33,30 @@ const READING: &str = "command shell raw script expect slurp stat find archive m
 /// Actions whose `src` is on the host.
 const REMOTE_SOURCE: &str = "file mount slurp fetch";
 
-fn regex(pattern: &str) -> Option<Regex> {
-    Regex::new(pattern).ok()
-}
-
-static LOOKUP: LazyLock<Option<Regex>> = LazyLock::new(|| {
+static LOOKUP: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r#"\b(?:lookup|query|q)\s*\(\s*(?:\\?["']+([\w.]+)\\?["']+\s*(?:,\s*\\?["']+([^"'\\]*)\\?["']+\s*(\)|,\s*\w+\s*=))?)?"#,
     )
 });
-static INCLUDE: LazyLock<Option<Regex>> = LazyLock::new(|| {
+static INCLUDE: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r#"\{%[-+]?\s*(?:include|import|from|extends)\b\s*(?:["']([^"']*)["']\s*(?:-?%\}|as|import|ignore|with))?"#,
     )
 });
 /// Expressions that stand for a plain name, which cannot lead out of a folder.
-static PLAIN_NAME: LazyLock<Option<Regex>> = LazyLock::new(|| {
+static PLAIN_NAME: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r#"\{\{\s*(?:inventory_hostname\w*|ansible_(?:facts\W+)?(?:os_family|distribution\w*|architecture|system|pkg_mgr|service_mgr)\W*?)\s*(?:\|\s*lower\s*)?\}\}"#,
     )
 });
-static PLAIN_PREFIX: LazyLock<Option<Regex>> =
-    LazyLock::new(|| regex(r"^\{\{\s*(?:role_path|playbook_dir)\s*\}\}/"));
-static ITEM: LazyLock<Option<Regex>> = LazyLock::new(|| regex(r"\{\{\s*item(?:\.(\w+))?\s*\}\}"));
-static LOOKS_AT_FILES: LazyLock<Option<Regex>> = LazyLock::new(|| {
+static PLAIN_PREFIX: LazyLock<Regex> = LazyLock::new(|| regex(r"^\{\{\s*(?:role_path|playbook_dir)\s*\}\}/"));
+static ITEM: LazyLock<Regex> = LazyLock::new(|| regex(r"\{\{\s*item(?:\.(\w+))?\s*\}\}"));
+static LOOKS_AT_FILES: LazyLock<Regex> = LazyLock::new(|| {
     regex(
         r"\|\s*(?:ansible\.builtin\.)?fileglob\b|\bis\s+(?:not\s+)?(?:ansible\.builtin\.)?(?:exists|file|directory|link)\s*(?:[-)}%\n'\x22]|and\b|or\b|else\b|$)",
     )
 });
-static INPUT_OUTPUT: LazyLock<Option<Regex>> =
+static INPUT_OUTPUT: LazyLock<Regex> =
     LazyLock::new(|| regex(r"\b(?:open|glob|subprocess|os|pathlib|_?loader|hostvars)\b"));
 
 #[derive(Debug, Default, PartialEq)]
@@ -81,10 +78,6 @@ fn among(words: &str, name: &str) -> bool {
     words.split(' ').any(|word| name.rsplit('.').next() == Some(word))
 }
 
-fn captures<'t>(regex: &'static Option<Regex>, text: &'t str) -> impl Iterator<Item = regex::Captures<'t>> {
-    regex.iter().flat_map(move |regex| regex.captures_iter(text))
-}
-
 impl Scan {
     /// `has_tasks`: Ansible reads it as plays or tasks.
     pub fn of(path: &Path, text: &str, has_tasks: bool) -> Self {
@@ -96,22 +89,22 @@ impl Scan {
         for word in ["group_by", "include_role"].into_iter().filter(|word| text.contains(word)) {
             scan.doubt(format!("`{word}`"));
         }
-        for call in captures(&LOOKUP, text) {
+        for call in LOOKUP.captures_iter(text) {
             match (call.get(1).map_or("", |name| name.as_str()), call.get(2)) {
                 (name, _) if among(PURE, name) => {}
                 (name, Some(term)) if among(BY_PATH, name) => scan.read(term.as_str()),
                 _ => scan.doubt("a lookup that may read any file".into()),
             }
         }
-        for tag in captures(&INCLUDE, text) {
+        for tag in INCLUDE.captures_iter(text) {
             scan.read(tag.get(1).map_or("{{ computed }}", |name| name.as_str()));
         }
-        if captures(&LOOKS_AT_FILES, text).next().is_some() {
+        if LOOKS_AT_FILES.is_match(text) {
             scan.doubt("a filter or test that looks for files".into());
         }
         let on_controller = path.iter().any(|part| part.to_string_lossy().ends_with("plugins"));
         let is_python = path.extension().is_some_and(|end| end == "py");
-        if on_controller && is_python && captures(&INPUT_OUTPUT, text).next().is_some() {
+        if on_controller && is_python && INPUT_OUTPUT.is_match(text) {
             scan.doubt("a plugin that may read any file".into());
         }
         let is_yaml = path.extension().is_none_or(|end| end == "yml" || end == "yaml" || end == "json");
@@ -128,14 +121,11 @@ impl Scan {
     }
 
     fn read(&mut self, path: &str) {
-        let replaced = |regex: &Option<Regex>, text: &str, by: &str| {
-            regex.as_ref().map_or(text.to_owned(), |regex| regex.replace_all(text, by).into())
-        };
-        match replaced(&PLAIN_NAME, &replaced(&PLAIN_PREFIX, path.trim(), ""), "*") {
-            path if path.contains("{{") || path.contains("{%") => {
-                self.doubt("a path that is computed".into())
-            }
-            path => self.reads.push(path),
+        let path = PLAIN_PREFIX.replace_all(path.trim(), "");
+        let path = PLAIN_NAME.replace_all(&path, "*");
+        match path.contains("{{") || path.contains("{%") {
+            true => self.doubt("a path that is computed".into()),
+            false => self.reads.push(path.into()),
         }
     }
 
@@ -220,17 +210,15 @@ impl Scan {
 
 /// The path for each item, where the loop lists them outright.
 fn for_each_item(task: &Map<String, Value>, path: &str) -> Vec<String> {
-    let (Some(item), Some(items)) =
-        (&*ITEM, ["loop", "with_items"].iter().find_map(|key| task.get(*key)?.as_array()))
-    else {
+    let Some(items) = ["loop", "with_items"].iter().find_map(|key| task.get(*key)?.as_array()) else {
         // The files that such a loop finds are counted where it names them.
         let finds =
             task.keys().any(|key| key.strip_prefix("with_").is_some_and(|lookup| among(BY_PATH, lookup)));
-        let is_item = captures(&ITEM, path).any(|found| &found[0] == path);
+        let is_item = ITEM.find_iter(path).any(|found| found.as_str() == path);
         return Vec::from_iter((!(finds && is_item)).then(|| path.to_owned()));
     };
     let with = |value: &Value| {
-        let filled = item.replace_all(path, |found: &regex::Captures| {
+        let filled = ITEM.replace_all(path, |found: &regex::Captures| {
             let field = found.get(1).map_or(value, |key| &value[key.as_str()]);
             field.as_str().unwrap_or(&found[0]).to_owned()
         });

@@ -3,21 +3,18 @@
 use std::collections::BTreeSet;
 use std::fs::File;
 
-use super::command::{TryCommand, VARIABLE, Verb, is_commit};
+use super::command::{TryCommand, VARIABLE, Verb};
 use crate::ci::Context;
 use crate::config::values::Secret;
 use crate::config::{Config, Project};
 use crate::error::{Error, Result};
 use crate::forge::{Answer, Api, Place, Post, State, sticky};
 use crate::model::report::{Forge, Mode};
+use crate::policy::decision::refused;
 use crate::policy::keys::{Key, keys};
 use crate::report::comment_marker::{self, CommentMarker};
 use crate::system::env::Env;
-use crate::text::{names, short_commit};
-
-pub fn refused(why: impl std::fmt::Display) -> Error {
-    Error::cannot_run(format!("refused: {why}"))
-}
+use crate::text::{is_digest, names, short_commit};
 
 /// The job must be the default branch's own, since the binary and the config are that job's.
 pub fn check_job(ci: &Context) -> Result<()> {
@@ -111,8 +108,8 @@ pub async fn commit(api: &dyn Api, ci: &Context, number: u64, named: Option<&str
         "the request comes from a fork, whose playbooks must not run with your keys.".into()
     } else if request.state != State::Open {
         format!("request {number} is not open.")
-    } else if !is_commit(head)
-        || named.is_some_and(|named| !is_commit(named) || !head.starts_with(&named.to_lowercase()))
+    } else if !is_digest(head)
+        || named.is_some_and(|named| !is_digest(named) || !head.starts_with(&named.to_lowercase()))
     {
         format!(
             "the request's last commit is `{short}`, and not the one that was named. Read its plan, and ask again."

@@ -4,6 +4,7 @@ use crate::ci::Context;
 use crate::cli::TryOptions;
 use crate::config::Config;
 use crate::system::env::Env;
+use crate::text::is_digest;
 
 const COMMAND: &str = "/playgate";
 pub const VARIABLE: &str = "PLAYGATE_TRY";
@@ -32,7 +33,6 @@ pub enum Verb {
 impl TryCommand {
     pub fn of(options: &TryOptions, ci: Option<&Context>, env: &Env, config: &Config) -> Self {
         let is_environment = |word: &str| config.select(Some(word)).is_ok();
-        let bare = |verb| Self { verb, ..Self::default() };
         match (ci, env.get(VARIABLE)) {
             _ if options.free => bare(Verb::Free),
             _ if options.request.is_some() => {
@@ -49,19 +49,21 @@ impl TryCommand {
     }
 }
 
+fn bare(verb: Verb) -> TryCommand {
+    TryCommand { verb, ..TryCommand::default() }
+}
+
 /// `/playgate try [ENVIRONMENT] [COMMIT]` or `/playgate free [ENVIRONMENT]`, as its first line.
 fn of_comment(text: &str, is_environment: impl Fn(&str) -> bool) -> TryCommand {
     let mut words = text.trim_start().lines().next().unwrap_or_default().split_whitespace();
-    let verb = match (
-        words.next().map(str::to_lowercase).as_deref(),
-        words.next().map(str::to_lowercase).as_deref(),
-    ) {
+    let [first, second] = [words.next(), words.next()].map(|word| word.map(str::to_lowercase));
+    let verb = match (first.as_deref(), second.as_deref()) {
         (Some(COMMAND), Some("try")) => Verb::Try,
         (Some(COMMAND), Some("free")) => Verb::Free,
-        (Some(COMMAND), _) => return TryCommand { verb: Verb::Unreadable, ..TryCommand::default() },
-        _ => return TryCommand { verb: Verb::Nothing, ..TryCommand::default() },
+        (Some(COMMAND), _) => return bare(Verb::Unreadable),
+        _ => return bare(Verb::Nothing),
     };
-    with_details(TryCommand { verb, ..TryCommand::default() }, words, is_environment)
+    with_details(bare(verb), words, is_environment)
 }
 
 /// `NUMBER [ENVIRONMENT] [COMMIT]` or `free [ENVIRONMENT]`.
@@ -69,11 +71,9 @@ fn of_variable(text: &str, is_environment: impl Fn(&str) -> bool) -> TryCommand 
     let mut words = text.split_whitespace();
     let first = words.next().unwrap_or_default();
     let command = match first.trim_start_matches(['!', '#']).parse() {
-        Ok(number) => TryCommand { verb: Verb::Try, request: Some(number), ..TryCommand::default() },
-        Err(_) if first.eq_ignore_ascii_case("free") => {
-            TryCommand { verb: Verb::Free, ..TryCommand::default() }
-        }
-        Err(_) => TryCommand { verb: Verb::Unreadable, ..TryCommand::default() },
+        Ok(number) => TryCommand { request: Some(number), ..bare(Verb::Try) },
+        Err(_) if first.eq_ignore_ascii_case("free") => bare(Verb::Free),
+        Err(_) => bare(Verb::Unreadable),
     };
     with_details(command, words, is_environment)
 }
@@ -86,17 +86,13 @@ fn with_details<'a>(
     for word in words.map(|word| word.trim_matches('`')) {
         if command.environment.is_none() && is_environment(word) {
             command.environment = Some(word.into());
-        } else if command.commit.is_none() && command.verb == Verb::Try && is_commit(word) {
+        } else if command.commit.is_none() && command.verb == Verb::Try && is_digest(word) {
             command.commit = Some(word.to_lowercase());
         } else {
             command.verb = Verb::Unreadable;
         }
     }
     command
-}
-
-pub fn is_commit(word: &str) -> bool {
-    (7..=64).contains(&word.len()) && word.chars().all(|c| c.is_ascii_hexdigit())
 }
 
 #[cfg(test)]

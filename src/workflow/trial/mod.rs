@@ -18,14 +18,13 @@ use crate::forge::try_hold::{self, Lapse, TryHold};
 use crate::forge::{Answer, Api};
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Release, Status};
-use crate::policy::decision::{self, Asked};
+use crate::policy::decision::{self, Asked, refused};
 use crate::policy::pipeline::{Options, Pipeline};
 use crate::policy::verdict::verdict;
 use crate::publish::ForgeClient;
 use crate::results::outcome::{Outcomes, Skip};
-use crate::select::{Schedule, Unit, playbooks};
+use crate::select::Schedule;
 use crate::text::names;
-use admission::refused;
 use command::{TryCommand, Verb};
 
 const EXPIRY: Duration = Duration::from_secs(24 * 3600);
@@ -64,8 +63,7 @@ pub async fn run(
     let (asked, local_ssh) = (Asked::For(intent.clone()), invocation.flags.local_ssh);
     let key = decision::decide(&asked, &[], project, Some(&vouched), &invocation.env, local_ssh)?.key()?;
     outcomes.intent = Some(intent);
-    let units = Unit::unattended(&playbooks::choose(project, &kind, &[])?)?;
-    let today = Schedule { kind, ..Schedule::new(Mode::Apply, project, units, invocation.filter()?) };
+    let today = Schedule { kind, ..Schedule::converge(Mode::Apply, project, invocation.filter()?)? };
     let mut pipeline = Pipeline::build(today, &Options::default())?;
     invocation
         .refuse_shards("a try is for a whole environment, so it cannot be sharded. Run it in one job.")?;

@@ -2,8 +2,9 @@
 
 use crate::ansible::Session;
 use crate::engine::{self, base};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::model::release::Entry;
+use crate::policy::decision::refused;
 use crate::select::{self, Schedule, waves};
 use crate::text::{ranges, short_commit};
 
@@ -41,9 +42,7 @@ pub async fn schedule(
             ranges::summary(&foreign)
         );
         if foreign.len() == members.len() {
-            return Err(Error::cannot_run(format!(
-                "refused: {text}. Merge the change to the inventory by itself first."
-            )));
+            return Err(refused(format!("{text}. Merge the change to the inventory by itself first.")));
         }
         session.log.warn(format!("{text}, and is left alone."));
         unit.hosts =
