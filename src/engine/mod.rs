@@ -305,9 +305,7 @@ impl<'a> Run<'a> {
         {
             return Ok(());
         }
-        if let Some(problem) =
-            preflight::mistyped_tag(&schedule.filter.tags, &Vec::from_iter(&self.surveyed), seen)
-        {
+        if let Some(problem) = preflight::mistyped_tag(&schedule.filter.tags, &self.surveyed, seen) {
             return Err(Error::failed(problem));
         }
         if let Some(problem) = self.only_the_control_node() {

@@ -23,7 +23,6 @@ pub fn why_empty(selection: &HostSelection) -> &'static str {
 
 pub fn narrow(whole: &Schedule, surveyed: &[Surveyed], log: &mut Log) -> (Schedule, Coverage) {
     let (mut schedule, mut coverage) = (whole.clone(), Coverage::default());
-    let targets = |schedule: &Schedule| select::all_targets(schedule, surveyed);
     let hosts = |schedule: &Schedule| select::all_hosts(schedule, surveyed);
     if let Some(changed) = &whole.selection.affected {
         let reasons = keep_affected(&mut schedule, surveyed, changed);
@@ -37,8 +36,9 @@ pub fn narrow(whole: &Schedule, surveyed: &[Surveyed], log: &mut Log) -> (Schedu
             Some(format!("Only what {files} can reach: {} of {all}.{widened}", hosts(&schedule).len()));
     }
     if whole.selection.sample {
-        let (of, before) = (hosts(&schedule).len(), targets(&schedule));
-        for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
+        let of = hosts(&schedule).len();
+        for (unit, one) in schedule.units.iter_mut().zip(surveyed) {
+            let targets = &select::targets(whole, unit, one);
             let sample =
                 partition::sample(one, targets).filter(|hosts| !hosts.is_empty() && !whole.is_chained(unit));
             sample.iter().for_each(|sample| unit.hosts = unit.hosts.only(sample, &one.inventory));
@@ -46,9 +46,10 @@ pub fn narrow(whole: &Schedule, surveyed: &[Surveyed], log: &mut Log) -> (Schedu
         coverage.sample = Some(Sample { planned: hosts(&schedule).len(), of });
     }
     if let Some((index, total)) = whole.selection.shard {
-        let (all, before) = (hosts(&schedule), targets(&schedule));
-        let own = partition::shard(&all.iter().collect(), index, total);
-        for ((unit, one), targets) in schedule.units.iter_mut().zip(surveyed).zip(&before) {
+        let all = hosts(&schedule);
+        let own = partition::shard(&all, index, total);
+        for (unit, one) in schedule.units.iter_mut().zip(surveyed) {
+            let targets = &select::targets(whole, unit, one);
             // One with no host at all is left to the first shard, to fail or pass as it would whole.
             if !(partition::is_indivisible(one) || whole.is_chained(unit) || targets.hosts().is_empty()) {
                 unit.hosts = unit.hosts.only(&own, &one.inventory);

@@ -15,5 +15,5 @@ pub mod waves;
 pub use filter::CliFilter;
 pub use hosts::HostSet;
 pub use schedule::{Base, Changed, HostSelection, Purpose, Schedule};
-pub use targets::{Emptied, Limit, Surveyed, Targets, all_hosts, all_targets, targets};
+pub use targets::{Emptied, Limit, Surveyed, Targets, all_hosts, targets};
 pub use unit::{Builtin, Part, Unit, Workspace};

@@ -17,8 +17,8 @@ pub fn sample(surveyed: &Surveyed, targets: &Targets) -> Option<Vec<String>> {
 }
 
 /// One shard's hosts. They are dealt out in turn, so that a host has one shard and groups are spread evenly.
-pub fn shard(all: &BTreeSet<&String>, index: usize, total: usize) -> Vec<String> {
-    all.iter().skip(index - 1).step_by(total).map(|host| host.to_string()).collect()
+pub fn shard(all: &BTreeSet<String>, index: usize, total: usize) -> Vec<String> {
+    all.iter().skip(index - 1).step_by(total).cloned().collect()
 }
 
 /// Whether its plays depend on what another did on the control node, which must not happen once for each shard.

@@ -36,7 +36,7 @@ pub fn unanswered_prompts(unit: &Unit, surveyed: &Surveyed) -> Option<String> {
 }
 
 /// The first of `wanted` that no task has. `seen` adds the tags of tasks included at run time.
-pub fn mistyped_tag(wanted: &[String], surveyed: &[&Surveyed], seen: &BTreeSet<String>) -> Option<String> {
+pub fn mistyped_tag(wanted: &[String], surveyed: &[Surveyed], seen: &BTreeSet<String>) -> Option<String> {
     let known: BTreeSet<&String> = surveyed.iter().flat_map(|one| one.tags()).chain(seen).collect();
     let tag = wanted.iter().find(|tag| !known.contains(tag) && !SPECIAL_TAGS.contains(&tag.as_str()))?;
     Some(format!("no task has the tag `{tag}`. {}", suggestion(tag, known)))
@@ -91,10 +91,8 @@ pub fn unmatched_in_limit(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Str
 
 pub fn check(schedule: &Schedule, surveyed: &[Surveyed]) -> Result<()> {
     let mut problems = unmatched_in_limit(schedule, surveyed);
-    let (typed, all) = (&schedule.filter, Vec::from_iter(surveyed));
-    problems.extend(
-        [&typed.tags, &typed.skip_tags].into_iter().filter_map(|tags| certainly_mistyped(tags, &all)),
-    );
+    let typed = [&schedule.filter.tags, &schedule.filter.skip_tags];
+    problems.extend(typed.into_iter().filter_map(|tags| certainly_mistyped(tags, surveyed)));
     // A late one is checked at its turn.
     let active =
         schedule.units.iter().zip(surveyed).filter(|(unit, _)| !schedule.leaves_out(unit) && !unit.late);
@@ -136,7 +134,7 @@ pub fn check_units(
     if problems.is_empty() { Ok(()) } else { Err(Error::failed(problems.join("\n"))) }
 }
 
-fn certainly_mistyped(tags: &[String], surveyed: &[&Surveyed]) -> Option<String> {
+fn certainly_mistyped(tags: &[String], surveyed: &[Surveyed]) -> Option<String> {
     mistyped_tag(tags, surveyed, &BTreeSet::new())
         .filter(|_| !surveyed.iter().any(|one| one.has_hidden_tags()))
 }
@@ -144,5 +142,5 @@ fn certainly_mistyped(tags: &[String], surveyed: &[&Surveyed]) -> Option<String>
 pub fn mistyped_own_tag(unit: &Unit, surveyed: &Surveyed) -> Option<String> {
     let tags =
         unit.playbook.tags.as_ref().filter(|_| !unit.playbook.allow_empty && unit.builtin.is_none())?.words();
-    certainly_mistyped(&tags, &[surveyed]).map(|text| format!("in `{}`, {text}", unit.id))
+    certainly_mistyped(&tags, std::slice::from_ref(surveyed)).map(|text| format!("in `{}`, {text}", unit.id))
 }

@@ -54,6 +54,11 @@ impl Targets {
 }
 
 impl Surveyed {
+    /// The hosts of each play in turn, whatever the limit.
+    pub fn hosts(&self) -> impl Iterator<Item = &String> {
+        self.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten())
+    }
+
     pub fn tags(&self) -> BTreeSet<&String> {
         self.outline.plays.iter().flat_map(|play| &play.tags).collect()
     }
@@ -71,8 +76,7 @@ impl Surveyed {
 
     /// Whether a play runs on the control node, which is not in the inventory.
     pub fn uses_control_node(&self) -> bool {
-        let outside = |host: &String| self.is_control_node(host) && !self.inventory.hosts.contains(host);
-        self.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten()).any(outside)
+        self.hosts().any(|host| self.is_control_node(host) && !self.inventory.hosts.contains(host))
     }
 
     pub fn is_control_node(&self, host: &str) -> bool {
@@ -81,11 +85,7 @@ impl Surveyed {
 
     /// Whether no play has a host but the control node, whatever the limit.
     pub fn has_no_fleet(&self) -> bool {
-        self.outline
-            .plays
-            .iter()
-            .flat_map(|play| play.hosts.iter().flatten())
-            .all(|host| self.is_control_node(host))
+        self.hosts().all(|host| self.is_control_node(host))
     }
 
     /// Whether the limit names the control node and nothing else.
@@ -156,8 +156,7 @@ pub fn targets(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed) -> Targets
     };
     let certain =
         surveyed.outline.error.is_none() && surveyed.outline.plays.iter().all(|play| play.hosts.is_some());
-    let had_hosts =
-        surveyed.outline.plays.iter().any(|play| play.hosts.as_ref().is_some_and(|hosts| !hosts.is_empty()));
+    let had_hosts = surveyed.hosts().next().is_some();
     let none_left = matches!(&limit, Limit::Hosts(hosts) if hosts.is_empty())
         || (certain && had_hosts && plays.iter().all(Vec::is_empty));
     let emptied = match in_groups {
@@ -171,11 +170,6 @@ pub fn targets(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed) -> Targets
         emptied,
         counts_hosts: surveyed.outline.plays.iter().any(|play| play.counts_hosts),
     }
-}
-
-/// The targets of every unit, in order.
-pub fn all_targets(schedule: &Schedule, surveyed: &[Surveyed]) -> Vec<Targets> {
-    schedule.units.iter().zip(surveyed).map(|(unit, one)| targets(schedule, unit, one)).collect()
 }
 
 /// The hosts that the schedule as a whole is about.

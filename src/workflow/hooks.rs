@@ -67,11 +67,8 @@ pub async fn need_hosts(runner: &mut dyn Runner, pipeline: &Pipeline) -> bool {
     for hook in [Hook::BeforeApply, Hook::AfterApply].into_iter().filter_map(|hook| schedule(pipeline, hook))
     {
         let Ok((_, surveyed)) = engine::look(runner, &hook, InspectMode::Look).await else { return true };
-        for one in &surveyed {
-            let mut hosts = one.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten());
-            if one.finds_hosts_late() || hosts.any(|host| !one.is_control_node(host)) {
-                return true;
-            }
+        if surveyed.iter().any(|one| one.finds_hosts_late() || !one.has_no_fleet()) {
+            return true;
         }
     }
     false

@@ -160,19 +160,19 @@ impl Tree<'_> {
 
     /// A document or a runbook. It reaches only the plays that name it.
     fn is_inert(&self, file: &Path) -> bool {
+        let name = file.file_name().unwrap_or_default().to_string_lossy();
+        let is_no_config = |path: &PathBuf| path.file_stem().is_some_and(|stem| stem != "playgate");
         (self.is_document(file) || self.others.iter().any(|other| other == file))
-            && !self.plays().any(|play| play.files.iter().any(|own| own == file))
-            && !self.names(file)
+            && !self.plays().any(|play| loads(play, file))
+            && !self.mentioning(&[&name]).any(is_no_config)
     }
 
-    /// Whether a text has the file's name in it, be it in a command that only a run can understand.
-    fn names(&self, file: &Path) -> bool {
-        let name = file.file_name().unwrap_or_default().to_string_lossy();
-        self.texts.iter().any(|(path, content)| {
-            !self.is_document(path)
-                && !self.is_hidden(path)
-                && path.file_stem().is_some_and(|stem| stem != "playgate")
-                && matches!(content, Content::Text(text) if text.contains(&*name))
+    /// The files that have one of the words in them, be it in a command that only a run can understand.
+    fn mentioning(&self, words: &[&str]) -> impl Iterator<Item = &PathBuf> {
+        self.texts.iter().filter_map(move |(path, content)| {
+            let Content::Text(text) = content else { return None };
+            let counts = !self.is_document(path) && !self.is_hidden(path);
+            (counts && words.iter().any(|word| text.contains(word))).then_some(path)
         })
     }
 
@@ -192,7 +192,7 @@ impl Tree<'_> {
 
     fn has_tasks(&self, file: &Path) -> bool {
         self.part_of_role(file).is_some_and(|part| part == "tasks" || part == "handlers")
-            || self.plays().any(|play| play.files.iter().any(|own| own == file))
+            || self.plays().any(|play| loads(play, file))
     }
 
     /// Whether a play may evaluate the file without naming it.
@@ -236,8 +236,7 @@ impl Tree<'_> {
                 return Err("may change the groups of an inventory that a plugin or script makes");
             }
             let members = |surveyed: &&Surveyed| -> Vec<String> {
-                let targeted: BTreeSet<&String> =
-                    surveyed.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten()).collect();
+                let targeted = BTreeSet::from_iter(surveyed.hosts());
                 match of_group {
                     // The control node is in no group, but has the variables of `all`.
                     true if names[1] == "all" => targeted.into_iter().cloned().collect(),
@@ -265,36 +264,19 @@ impl Tree<'_> {
         if surveys().flat_map(|one| &one.inventory.sources).any(|source| file.starts_with(source)) {
             return Err("is part of the inventory, which any play can read");
         }
-        let of_plays = |uses: &dyn Fn(&Path, &PlayOutline) -> bool| {
-            let hosts = |(_, path, surveyed): &(&str, PathBuf, &Surveyed)| {
-                surveyed
-                    .outline
-                    .plays
-                    .iter()
-                    .filter(|play| uses(path, play))
-                    .flat_map(|play| play.hosts.iter().flatten().cloned())
-                    .collect()
-            };
-            self.playbooks.iter().map(hosts).collect()
-        };
         let Some(role) = self.role_of(file) else {
-            let loads =
-                |path: &Path, play: &PlayOutline| path == file || play.files.iter().any(|own| own == file);
-            let loaded = self
-                .playbooks
-                .iter()
-                .any(|(_, path, one)| one.outline.plays.iter().any(|play| loads(path, play)));
+            let reads = |(_, path, one): &(&str, PathBuf, &Surveyed)| {
+                one.outline.plays.iter().any(|play| path == file || loads(play, file))
+            };
+            if !self.playbooks.iter().any(reads) {
+                return Err("is not known to belong to one role, play or host");
+            }
             // An imported playbook passes variables on to those that it imports in turn.
-            let whole = |path: &Path, _: &PlayOutline| {
-                self.playbooks.iter().any(|(_, own, one)| {
-                    own == path && one.outline.plays.iter().any(|play| loads(path, play))
-                })
+            let whole = |(_, path, one): &(&str, PathBuf, &Surveyed)| {
+                let is_reached = self.playbooks.iter().any(|other| other.1 == *path && reads(other));
+                one.hosts().filter(|_| is_reached).cloned().collect()
             };
-            return if loaded {
-                Ok(of_plays(&whole))
-            } else {
-                Err("is not known to belong to one role, play or host")
-            };
+            return Ok(self.playbooks.iter().map(whole).collect());
         };
         let folder = self.part_of_role(file).unwrap_or_default();
         if PLUGIN_FOLDERS.contains(&&*folder) || folder.ends_with("_plugins") {
@@ -303,15 +285,17 @@ impl Tree<'_> {
         let as_path = format!("{}/{folder}", role.file_name().unwrap_or_default().to_string_lossy());
         // A command may read it too, and a path whose role is computed may be any role's.
         let paths = [&*as_path, "roles/{", "roles/*", "roles/'", "roles/\""];
-        let named_outside = self.texts.iter().any(|(path, content)| {
-            !path.starts_with(role)
-                && !self.is_document(path)
-                && !self.is_hidden(path)
-                && matches!(content, Content::Text(text) if paths.iter().any(|path| text.contains(path)))
-        });
-        if named_outside {
+        if self.mentioning(&paths).any(|path| !path.starts_with(role)) {
             return Err("is in a role whose files are used by path from elsewhere");
         }
-        Ok(of_plays(&|_, play| play.roles.contains(role)))
+        let users = |one: &&Surveyed| {
+            let plays = one.outline.plays.iter().filter(|play| play.roles.contains(role));
+            plays.flat_map(|play| play.hosts.iter().flatten().cloned()).collect()
+        };
+        Ok(surveys().map(users).collect())
     }
+}
+
+fn loads(play: &PlayOutline, file: &Path) -> bool {
+    play.files.iter().any(|own| own == file)
 }
