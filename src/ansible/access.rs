@@ -120,8 +120,13 @@ impl Access {
         ssh_wrapper::records(&self.private).join(name)
     }
 
+    /// Has the wrapper put the options for ssh before the project's.
+    pub(super) fn impose(&self, env: &mut Env, schedule: &Schedule, accepts_new: bool) {
+        ssh_wrapper::impose(env, &self.private, &self.ssh_options(schedule, accepts_new));
+    }
+
     /// The options for ssh. Host keys that one step accepts go to a file that the rest of the run trusts.
-    pub(super) fn ssh_options(&self, schedule: &Schedule, accepts_new: bool) -> Vec<String> {
+    fn ssh_options(&self, schedule: &Schedule, accepts_new: bool) -> Vec<String> {
         let ssh = schedule.project.ssh().cloned().unwrap_or_default();
         let in_use = accepts_new || self.record(ACCEPTED).exists();
         if !in_use || ssh.insecure_ignore_host_key == Some(true) {

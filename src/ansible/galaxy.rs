@@ -178,11 +178,7 @@ impl Session {
         let files = paths.flat_map(|path| {
             if path.is_dir() { walk::files(&path, &lasting).unwrap_or_default() } else { vec![path] }
         });
-        let digest = |file: PathBuf| {
-            let name = file.strip_prefix(root).unwrap_or(&file).as_os_str().as_encoded_bytes();
-            fingerprint([name, &std::fs::read(&file).unwrap_or_default()])
-        };
-        files.map(digest).collect()
+        files.map(|file| requirements::digest(root, &file)).collect()
     }
 
     async fn install(

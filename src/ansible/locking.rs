@@ -67,11 +67,7 @@ impl Session {
 
     fn ssh_env(&self, schedule: &Schedule, accepts_new_keys: bool) -> Env {
         let mut env = self.spec("ssh", [""; 0], self.supervisor.dir()).env;
-        ssh_wrapper::impose(
-            &mut env,
-            self.supervisor.dir(),
-            &self.access.ssh_options(schedule, accepts_new_keys),
-        );
+        self.access.impose(&mut env, schedule, accepts_new_keys);
         env
     }
 

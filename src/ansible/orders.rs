@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::versions::TESTED;
 use crate::config::values::Pattern;
@@ -18,7 +18,7 @@ pub type Forecast = BTreeMap<String, Value>;
 
 #[derive(Serialize)]
 pub struct Orders {
-    limit: Value,
+    limit: Limit,
     start_at: Option<String>,
     tuning: Tuning,
     retries: bool,
@@ -60,11 +60,7 @@ impl Orders {
         let is_the_projects = unit.builtin.is_none();
         let rehearsal = schedule.project.settings.rehearsal.clone().unwrap_or_default();
         Self {
-            limit: match limit {
-                Limit::None => Value::Null,
-                Limit::Pattern(pattern) => json!(pattern),
-                Limit::Hosts(hosts) => json!(hosts),
-            },
+            limit: limit.clone(),
             start_at: schedule.filter.start_at.clone().filter(|_| unit.starts_late && is_the_projects),
             tuning: Tuning {
                 pipelining: value("pipelining").is_some(),

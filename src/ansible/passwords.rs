@@ -46,6 +46,11 @@ impl Passwords {
         Ok(())
     }
 
+    /// Each as Ansible's `ID@FILE`.
+    pub fn vault_ids(&self) -> impl Iterator<Item = String> {
+        self.vaults.iter().map(|(id, file)| format!("{id}@{}", file.display()))
+    }
+
     pub fn load_become(
         &mut self,
         project: &Project,

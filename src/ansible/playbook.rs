@@ -14,8 +14,7 @@ use crate::model::report::{Mode, Tuned};
 use crate::process::{self, Exit, Spec};
 use crate::python::{self, CONTROLLER};
 use crate::results::tally::Tally;
-use crate::select::Limit;
-use crate::select::{Builtin, Schedule, Surveyed, Unit};
+use crate::select::{Builtin, Limit, Schedule, Surveyed, Unit};
 use crate::ssh_wrapper;
 
 const ORDERS: &str = "orders.json";
@@ -75,15 +74,9 @@ impl Session {
         // The plugin lifts this limit. Should it fail to load, no host matches and nothing runs.
         let mut args = vec!["--limit=playgate-plugin-is-missing".to_owned(), "--diff".into()];
         args.extend(workspace.inventory.iter().map(|source| format!("--inventory={source}")));
-        args.extend(
-            self.passwords.vaults.iter().map(|(id, file)| format!("--vault-id={id}@{}", file.display())),
-        );
-        args.extend(
-            self.passwords
-                .become_file
-                .iter()
-                .map(|file| format!("--become-password-file={}", file.display())),
-        );
+        args.extend(self.passwords.vault_ids().map(|id| format!("--vault-id={id}")));
+        let become_file = self.passwords.become_file.as_ref();
+        args.extend(become_file.map(|file| format!("--become-password-file={}", file.display())));
         args.extend(std::iter::repeat_n("-v".into(), self.verbosity.into()));
         args.extend((schedule.mode == Mode::Plan).then(|| "--check".into()));
         args.extend((playbook.escalate == Some(true)).then(|| "--become".into()));
@@ -99,11 +92,7 @@ impl Session {
         for name in schedule.project.needs([playbook].into_iter()) {
             self.job.get(&name).into_iter().for_each(|value| spec.env.set(&name, value));
         }
-        ssh_wrapper::impose(
-            &mut spec.env,
-            private,
-            &self.access.ssh_options(schedule, unit.accepts_new_host_keys),
-        );
+        self.access.impose(&mut spec.env, schedule, unit.accepts_new_host_keys);
 
         let orders =
             plugin.waits.then(|| private.join(ORDERS)).inspect(|file| drop(std::fs::remove_file(file)));
@@ -113,12 +102,8 @@ impl Session {
         ];
         let displaced =
             hook.iter().filter_map(|(name, _)| Some((name.to_string(), spec.env.get(name)?.into())));
-        let beside = workspace
-            .root
-            .join(&playbook.path.value)
-            .parent()
-            .filter(|_| unit.builtin.is_some())
-            .map(PathBuf::from);
+        let folder = unit.playbook_folder();
+        let beside = folder.as_ref().filter(|_| unit.builtin.is_some());
         let job = json!({
             "channel": process::channel(private).to_string_lossy(),
             "orders": orders.as_ref().map(|file| file.to_string_lossy()),
@@ -126,7 +111,7 @@ impl Session {
             "sockets": process::sockets(private).to_string_lossy(),
             "stated_limit": unit.stated_limit(&schedule.filter),
             "libraries": Vec::from_iter(workspace.libraries.iter().map(|folder| folder.to_string_lossy())),
-            "beside": beside.as_ref().map(|folder| folder.to_string_lossy()),
+            "beside": beside.map(|folder| folder.to_string_lossy()),
             "own_inventory": workspace.inventory.iter().any(|source| workspace.root.join(source).starts_with(private.join("targets"))),
             "diff_mark": self.log.diff_mark(),
             "displaced": displaced.collect::<Map<_, _>>(),
@@ -140,8 +125,8 @@ impl Session {
         sent.extend(
             files.iter().map(PathBuf::from).chain(self.passwords.vaults.iter().map(|(_, file)| file.clone())),
         );
-        sent.extend(self.passwords.become_file.clone());
-        sent.extend(workspace.root.join(&playbook.path.value).parent().map(Into::into));
+        sent.extend(become_file.cloned());
+        sent.extend(folder);
         sent.extend(
             schedule.filter.limit.iter().filter_map(|limit| limit.strip_prefix('@')).map(PathBuf::from),
         );

@@ -77,10 +77,14 @@ pub fn content(installed: &Path) -> String {
         !BOOKKEEPING.iter().any(|name| path.ends_with(name))
             && path.extension().is_none_or(|end| end != "info")
     };
-    fingerprint(walk::files(installed, &is_code).unwrap_or_default().iter().map(|file| {
-        let name = file.strip_prefix(installed).unwrap_or(file).as_os_str().as_encoded_bytes();
-        fingerprint([name, &std::fs::read(file).unwrap_or_default()])
-    }))
+    let files = walk::files(installed, &is_code).unwrap_or_default();
+    fingerprint(files.iter().map(|file| digest(installed, file)))
+}
+
+/// A digest of a file's content, and of its name below `root`.
+pub fn digest(root: &Path, file: &Path) -> String {
+    let name = file.strip_prefix(root).unwrap_or(file).as_os_str().as_encoded_bytes();
+    fingerprint([name, &std::fs::read(file).unwrap_or_default()])
 }
 
 #[cfg(test)]

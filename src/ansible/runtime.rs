@@ -52,8 +52,7 @@ impl Session {
         if let Some(config) = config.filter(|_| !spec.env.has("ANSIBLE_CONFIG")) {
             spec.env.set("ANSIBLE_CONFIG", config);
         }
-        let own_vaults = self.passwords.vaults.iter().map(|(id, file)| format!("{id}@{}", file.display()));
-        environment::drop_vault_prompts(&mut spec.env, &workspace.root, own_vaults);
+        environment::drop_vault_prompts(&mut spec.env, &workspace.root, self.passwords.vault_ids());
         spec
     }
 

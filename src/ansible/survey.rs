@@ -128,12 +128,7 @@ impl Session {
             playbooks.push(json!({"path": self.playbook_file(unit), "files": files, "supplied": secrets.chain(inputs).collect::<Vec<_>>(), "stated_limit": unit.stated_limit(&schedule.filter)}));
             // Ansible stops at a vaulted file that it cannot open, and a look may lack the password.
             own_files.get_or_insert(files[if running { 0 } else { files.len() - 1 }..].to_vec());
-            reads.extend(
-                files
-                    .iter()
-                    .map(PathBuf::from)
-                    .chain(unit.workspace.root.join(&unit.playbook.path.value).parent().map(Into::into)),
-            );
+            reads.extend(files.iter().map(PathBuf::from).chain(unit.playbook_folder()));
         }
         let mut survey = json!({
             "number": number,

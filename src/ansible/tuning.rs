@@ -4,8 +4,7 @@ use crate::config::Project;
 use crate::config::file::Tuning;
 use crate::error::{Error, Result};
 use crate::model::event::Settings;
-use crate::model::report::Mode;
-use crate::model::report::Tuned;
+use crate::model::report::{Mode, Tuned};
 use crate::process::machine::Size;
 use crate::select::{Schedule, Unit};
 

@@ -48,17 +48,13 @@ impl History for Session {
         let commit = self.git()?.resolve(base).await?;
         let Checkout { project, .. } =
             check_out(self, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
-        let old = |family: &[Unit]| {
+        let mut units = Vec::new();
+        for family in current.units.chunk_by(|a, b| a.owner == b.owner) {
             let Unit { owner, inputs, vars_files, .. } = &family[0];
-            let units = Unit::all_of(owner, project.playbooks.get(owner.as_str())?, inputs.clone());
-            Some(
-                units
-                    .into_iter()
-                    .map(|unit| Unit { vars_files: vars_files.clone(), ..unit })
-                    .collect::<Vec<_>>(),
-            )
-        };
-        let units = current.units.chunk_by(|a, b| a.owner == b.owner).filter_map(old).flatten().collect();
+            let Some(playbook) = project.playbooks.get(owner.as_str()) else { continue };
+            let old = Unit::all_of(owner, playbook, inputs.clone()).into_iter();
+            units.extend(old.map(|unit| Unit { vars_files: vars_files.clone(), ..unit }));
+        }
         // The limit is a pattern, which could mean other hosts there. The caller narrows the units in its place.
         let filter = CliFilter { limit: None, ..current.filter.clone() };
         let mut old = Schedule::new(Mode::Plan, &project, units, filter);

@@ -123,7 +123,8 @@ impl<'a> Run<'a> {
                 let Log { redactor, warnings, .. } = self.runner.log();
                 self.so_far.outputs.add(&ran.outputs, redactor, warnings);
             }
-            self.outputs.add(unit, ran.outputs);
+            let given = ran.outputs.into_iter().map(|one| (one.name, one.value));
+            self.outputs.entry(unit.owner.clone()).or_default().extend(given);
             self.so_far.playbooks.push(playbook::labelled(schedule, unit, surveyed, ran.playbook));
             self.so_far.playbooks.extend(ran.check_and_undo);
             self.so_far.allowed.insert(unit.id.clone(), select::targets(schedule, unit, surveyed).allowed);
@@ -305,10 +306,8 @@ impl<'a> Run<'a> {
         {
             return Ok(());
         }
-        if let Some(problem) = preflight::mistyped_tag(&schedule.filter.tags, &self.surveyed, seen) {
-            return Err(Error::failed(problem));
-        }
-        if let Some(problem) = self.only_the_control_node() {
+        let mistyped = preflight::mistyped_tag(&schedule.filter.tags, &self.surveyed, seen);
+        if let Some(problem) = mistyped.or_else(|| self.only_the_control_node()) {
             return Err(Error::failed(problem));
         }
         let expects_work = self

@@ -35,11 +35,9 @@ fn content(file: &Path, is_plain_vault: bool) -> Content {
     let unless_data = |why| if evaluated { Content::Unreadable(why) } else { Content::Data };
     let bytes = match file.symlink_metadata() {
         Ok(found) if found.is_symlink() => {
-            return {
-                // Its target may be what the change has deleted.
-                let written = || Some(lexical(&file.parent()?.join(std::fs::read_link(file).ok()?)));
-                Content::Link(file.canonicalize().ok().or_else(written).unwrap_or_default())
-            };
+            // Its target may be what the change has deleted.
+            let written = || Some(lexical(&file.parent()?.join(std::fs::read_link(file).ok()?)));
+            return Content::Link(file.canonicalize().ok().or_else(written).unwrap_or_default());
         }
         Ok(found) if found.len() > MAX_SCANNED => return unless_data("too large to analyse"),
         _ => std::fs::read(file),

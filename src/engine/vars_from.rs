@@ -9,7 +9,6 @@ use crate::bundle;
 use crate::config::data::{self, Variables};
 use crate::config::feed::Feed;
 use crate::error::{Error, Result};
-use crate::model::event::Output;
 use crate::model::report::{Mode, Playbook, Report, Status};
 use crate::report::artifacts;
 use crate::secrets;
@@ -17,17 +16,7 @@ use crate::select::{Schedule, Unit};
 use crate::text::names;
 
 /// The outputs so far, secret ones too, by the config's name for the playbook that gave them.
-#[derive(Default)]
-pub struct Outputs(HashMap<String, Variables>);
-
-impl Outputs {
-    pub fn add(&mut self, unit: &Unit, outputs: Vec<Output>) {
-        self.0
-            .entry(unit.owner.clone())
-            .or_default()
-            .extend(outputs.into_iter().map(|one| (one.name, one.value)));
-    }
-}
+pub type Outputs = HashMap<String, Variables>;
 
 /// What the run has done so far.
 #[derive(Clone, Copy)]
@@ -54,7 +43,7 @@ pub fn feed(
         let (Feed::Playbook(name) | Feed::Report(name) | Feed::File(name)) = feed;
         let path = artifacts::as_before_the_run(&bundle::find(project, &unit.workspace, name), &session.out);
         let values = match feed {
-            Feed::Playbook(_) => match made.0.get(name).filter(|outputs| !outputs.is_empty()) {
+            Feed::Playbook(_) => match made.get(name).filter(|outputs| !outputs.is_empty()) {
                 Some(outputs) => outputs.clone(),
                 None => return without_outputs(name, mode, earlier.playbooks).map(Some),
             },
@@ -75,7 +64,7 @@ pub fn feed(
         };
         sources.push((name.clone(), values));
     }
-    sources.extend(made.0.get(&unit.owner).map(|outputs| (unit.owner.clone(), outputs.clone())));
+    sources.extend(made.get(&unit.owner).map(|outputs| (unit.owner.clone(), outputs.clone())));
     let mut all = Variables::new();
     for (name, values) in sources {
         let (usable, others) =

@@ -1,5 +1,7 @@
 //! Where two sets of rules meet, the stricter of each holds. So a change cannot waive the rules that judge it.
 
+use indexmap::IndexSet;
+
 use super::gate;
 use crate::config::file::{Deny, Gate};
 use crate::config::values::{Allowance, List, Pattern, PlanPolicy};
@@ -20,7 +22,7 @@ pub fn tighten(
         loosened.exposure(project, &earlier);
         loosened.freezes(project, &earlier);
     }
-    loosened.0
+    Vec::from_iter(loosened.0)
 }
 
 pub fn of_both(mut own: Gate, other: &Gate) -> Gate {
@@ -48,15 +50,9 @@ fn counterparts(
 }
 
 #[derive(Default)]
-struct Loosened(Vec<String>);
+struct Loosened(IndexSet<String>);
 
 impl Loosened {
-    fn note(&mut self, text: String) {
-        if !self.0.contains(&text) {
-            self.0.push(text);
-        }
-    }
-
     fn gate(&mut self, own: &mut Gate, base: &Gate) {
         let Gate {
             fail_on_skip,
@@ -74,7 +70,7 @@ impl Loosened {
             let modes = &mut own.fail_on_skip.get_or_insert_default().0;
             if !modes.contains(mode) {
                 modes.push(*mode);
-                self.note(format!("`gate.fail_on_skip` loses `{}`", format!("{mode:?}").to_lowercase()));
+                self.0.insert(format!("`gate.fail_on_skip` loses `{}`", format!("{mode:?}").to_lowercase()));
             }
         }
         let switches = [
@@ -86,7 +82,7 @@ impl Loosened {
             switches.into_iter().filter(|(_, own, base)| **base == Some(true) && **own != Some(true))
         {
             *own = Some(true);
-            self.note(format!("`gate.{name}` is turned off"));
+            self.0.insert(format!("`gate.{name}` is turned off"));
         }
         let none = Some(Allowance::Hosts(0));
         self.allowance("max_failed", &mut own.max_failed, max_failed.or(none), none);
@@ -98,12 +94,12 @@ impl Loosened {
             self.patterns("gate.deny.paths", &mut own.paths, paths);
         }
         if let Some(needed) = approvals.filter(|needed| *needed > own.approvals.unwrap_or(0)) {
-            self.note(format!("`gate.approvals` goes from {needed} to {}", own.approvals.unwrap_or(0)));
+            self.0.insert(format!("`gate.approvals` goes from {needed} to {}", own.approvals.unwrap_or(0)));
             own.approvals = Some(needed);
         }
         if let Some(needed) = require_try.as_ref().filter(|needed| own.require_try.as_deref() != Some(needed))
         {
-            self.note(format!("`gate.require_try` loses `{}`", needed.0));
+            self.0.insert(format!("`gate.require_try` loses `{}`", needed.0));
             own.require_try = Some(needed.clone());
         }
     }
@@ -121,7 +117,7 @@ impl Loosened {
         let both = now.map_or(base, |now| now.and(base));
         if Some(both) != now {
             let now = now.map_or("no limit".into(), |now| now.to_string());
-            self.note(format!("`gate.{name}` goes from {base} to {now}"));
+            self.0.insert(format!("`gate.{name}` goes from {base} to {now}"));
             *own = Some(both);
         }
     }
@@ -130,7 +126,7 @@ impl Loosened {
         let lost =
             Vec::from_iter(base.iter().filter(|old| own.iter().all(|one| one.text() != old.text())).cloned());
         if !lost.is_empty() {
-            self.note(format!("`{name}` loses {}", names(lost.iter().map(Pattern::text))));
+            self.0.insert(format!("`{name}` loses {}", names(lost.iter().map(Pattern::text))));
             own.0.extend(lost);
         }
     }
@@ -150,11 +146,11 @@ impl Loosened {
             let Some(old) = base.playbooks.get(id).or_else(same_file) else { continue };
             if own.plan.unwrap_or(PlanPolicy::Block) > old.plan.unwrap_or(PlanPolicy::Block) {
                 own.plan = old.plan;
-                self.note(format!("`plan` excuses more of `{}`", id.0));
+                self.0.insert(format!("`plan` excuses more of `{}`", id.0));
             }
             if own.required == Some(false) && old.required != Some(false) {
                 own.required = None;
-                self.note(format!("`{}` is no longer `required`", id.0));
+                self.0.insert(format!("`{}` is no longer `required`", id.0));
             }
         }
     }
@@ -165,7 +161,7 @@ impl Loosened {
         }
         if base.report.diffs == Some(false) && project.report.diffs != Some(false) {
             project.report.diffs = Some(false);
-            self.note("`report.diffs` is no longer false".into());
+            self.0.insert("`report.diffs` is no longer false".into());
         }
     }
 
@@ -174,7 +170,7 @@ impl Loosened {
         let now = jiff::Timestamp::now();
         if let (Some((_, end)), None) = (base.freeze(now), project.freeze(now)) {
             project.settings.freeze = base.settings.freeze.clone();
-            self.note(format!("`freeze` loses the window that lasts until {end}"));
+            self.0.insert(format!("`freeze` loses the window that lasts until {end}"));
         }
     }
 }

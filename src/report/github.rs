@@ -1,7 +1,7 @@
 //! GitHub's annotations.
 
 use super::summary;
-use crate::model::report::{Mode, Report, Status};
+use crate::model::report::{Mode, Report, Source, Status};
 use crate::text::ranges;
 
 /// GitHub shows no more annotations of each level for one step.
@@ -35,22 +35,16 @@ pub fn annotations(report: &Report) -> Vec<Annotation> {
             "error"
         };
         for failure in &playbook.failures {
-            let title = format!("{} on {}", failure.source.task, ranges::summary(&failure.hosts));
-            let mut annotation = plain(
+            let Source { task, file, line } = &failure.source;
+            let title = format!("{task} on {}", ranges::summary(&failure.hosts));
+            let properties =
+                [("file", file.clone()), ("line", line.map(|line| line.to_string())), ("title", Some(title))];
+            let message = format!("{}\n{}", failure.message, failure.hint.as_deref().unwrap_or_default());
+            all.push(Annotation {
                 level,
-                &title,
-                format!("{}\n{}", failure.message, failure.hint.as_deref().unwrap_or_default()).trim(),
-            );
-            annotation.properties.splice(
-                0..0,
-                failure
-                    .source
-                    .file
-                    .iter()
-                    .map(|file| ("file", file.clone()))
-                    .chain(failure.source.line.map(|line| ("line", line.to_string()))),
-            );
-            all.push(annotation);
+                properties: properties.into_iter().filter_map(|(name, value)| Some((name, value?))).collect(),
+                message: message.trim().into(),
+            });
         }
     }
     all.extend(report.warnings.iter().map(|warning| plain("warning", "playgate", warning)));

@@ -12,20 +12,16 @@ const DOTENV_BYTES: usize = 5000;
 
 fn pairs(report: &Report) -> Vec<(&'static str, String)> {
     let totals = &report.totals;
-    let counts = [
-        ("total", totals.total),
-        ("converged", totals.converged),
-        ("changed", totals.changed),
-        ("failed", totals.failed),
-        ("unreachable", totals.unreachable),
-        ("not_reached", totals.not_reached),
-    ];
-    let words = [("status", report.status.name()), ("mode", report.mode.map_or("none", |mode| mode.name()))];
-    words
-        .map(|(name, word)| (name, word.into()))
-        .into_iter()
-        .chain(counts.map(|(name, n)| (name, n.to_string())))
-        .collect()
+    vec![
+        ("status", report.status.name().into()),
+        ("mode", report.mode.map_or("none", |mode| mode.name()).into()),
+        ("total", totals.total.to_string()),
+        ("converged", totals.converged.to_string()),
+        ("changed", totals.changed.to_string()),
+        ("failed", totals.failed.to_string()),
+        ("unreachable", totals.unreachable.to_string()),
+        ("not_reached", totals.not_reached.to_string()),
+    ]
 }
 
 /// GitLab's dotenv format, which allows no quoting, comments or blank lines.

@@ -14,7 +14,8 @@ pub struct Surveyed {
 }
 
 /// A limit on hosts, as Ansible is given it.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, serde::Serialize)]
+#[serde(untagged)]
 pub enum Limit {
     None,
     Pattern(String),

@@ -153,6 +153,10 @@ impl Unit {
         matches!(self.part, Part::Step(_))
     }
 
+    pub fn playbook_folder(&self) -> Option<PathBuf> {
+        self.workspace.root.join(&self.playbook.path.value).parent().map(Into::into)
+    }
+
     /// What its plays see as `ansible_limit`.
     pub fn stated_limit(&self, filter: &CliFilter) -> Option<String> {
         let groups = || self.playbook.groups.as_ref().map(|_| self.playbook.group_names().join(","));

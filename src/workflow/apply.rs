@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::model::report::{Mode, Review, Status, Violation};
 use crate::policy::guard::{self, Guarded};
 use crate::policy::pipeline::Pipeline;
-use crate::policy::verdict::{Rules, verdict};
+use crate::policy::verdict::{Rules, Verdict, verdict};
 use crate::results::outcome::Outcomes;
 use crate::select::{Purpose, Schedule, Unit};
 
@@ -20,7 +20,6 @@ pub async fn run(
     outcomes: &mut Outcomes,
 ) -> Result<()> {
     let schedule = &pipeline.schedule;
-    let rules = Rules { gate: schedule.project.gate.clone(), ..Rules::default() };
     if let Some(moved) = moved_requirements(runner, schedule, reviewed.as_ref()).await? {
         if reviewed.as_ref().is_some_and(|plan| plan.binds) {
             let message = format!("{moved} Pin their versions in a new request, or start the apply by hand.");
@@ -37,15 +36,15 @@ pub async fn run(
     hooks::check(runner, pipeline).await?;
 
     // From here on, whatever goes wrong fires `on_failure`.
-    outcomes.stop = change(runner, pipeline, reviewed, progress, &rules, outcomes).await.err();
-    if verdict(&rules, outcomes).status == Status::Passed {
-        fire(runner, pipeline, Hook::AfterApply, &rules, outcomes).await;
+    outcomes.stop = change(runner, pipeline, reviewed, progress, outcomes).await.err();
+    if so_far(pipeline, outcomes).status == Status::Passed {
+        fire(runner, pipeline, Hook::AfterApply, outcomes).await;
     }
-    let status = verdict(&rules, outcomes).status;
+    let status = so_far(pipeline, outcomes).status;
     let only_waited =
         (runner.is_locked_out() || progress.has_objected()) && outcomes.worked_on().next().is_none();
     if matches!(status, Status::Failed | Status::Error) && !only_waited {
-        fire(runner, pipeline, Hook::OnFailure, &rules, outcomes).await;
+        fire(runner, pipeline, Hook::OnFailure, outcomes).await;
     }
     let unfinished =
         outcomes.runs.main.as_ref().map(|main| main.totals()).is_some_and(|all| all.converged < all.total);
@@ -100,15 +99,14 @@ async fn change(
     pipeline: &Pipeline,
     reviewed: Option<ReviewedPlan>,
     progress: &dyn Progress,
-    rules: &Rules,
     outcomes: &mut Outcomes,
 ) -> Result<()> {
     let schedule = &pipeline.schedule;
     if pipeline.hook(Hook::BeforeApply).is_some() {
         // Hosts must not be drained for an apply that cannot begin.
         engine::check(runner, schedule, progress).await?;
-        fire(runner, pipeline, Hook::BeforeApply, rules, outcomes).await;
-        if verdict(rules, outcomes).exit_code != 0 {
+        fire(runner, pipeline, Hook::BeforeApply, outcomes).await;
+        if so_far(pipeline, outcomes).exit_code != 0 {
             return Ok(());
         }
     }
@@ -117,21 +115,18 @@ async fn change(
         commit: plan.commit,
         ..plan.digest.review(Mode::Apply, applied, &plan.applied)
     });
-    if pipeline.verify && verdict(rules, outcomes).status == Status::Passed {
+    if pipeline.verify && so_far(pipeline, outcomes).status == Status::Passed {
         outcomes.runs.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);
     }
     Ok(())
 }
 
-async fn fire(
-    runner: &mut dyn Runner,
-    pipeline: &Pipeline,
-    hook: Hook,
-    rules: &Rules,
-    outcomes: &mut Outcomes,
-) {
-    let fired =
-        hooks::fire(runner, pipeline, hook, outcomes.runs.main.as_ref(), &verdict(rules, outcomes).reason)
-            .await;
+async fn fire(runner: &mut dyn Runner, pipeline: &Pipeline, hook: Hook, outcomes: &mut Outcomes) {
+    let reason = so_far(pipeline, outcomes).reason;
+    let fired = hooks::fire(runner, pipeline, hook, outcomes.runs.main.as_ref(), &reason).await;
     outcomes.runs.hooks.extend(fired.map(|outcome| (hook, outcome)));
+}
+
+fn so_far(pipeline: &Pipeline, outcomes: &Outcomes) -> Verdict {
+    verdict(&Rules { gate: pipeline.schedule.project.gate.clone(), ..Rules::default() }, outcomes)
 }

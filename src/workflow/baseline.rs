@@ -13,7 +13,6 @@ use crate::model::report::Mode;
 use crate::policy::decision::{Asked, refused};
 use crate::policy::stricter;
 use crate::process::Supervisor;
-use crate::results::outcome::Outcomes;
 use crate::select::Base;
 use crate::text::short_commit;
 
@@ -78,18 +77,10 @@ impl Baseline {
         Ok(Self { commit, config: earlier, unread: bytes.err() })
     }
 
-    /// Makes the project's rules as strict as the base's, and notes in `outcomes` where they were not.
-    pub fn tighten(
-        &self,
-        invocation: &Invocation,
-        config: &Config,
-        project: &mut Project,
-        outcomes: &mut Outcomes,
-    ) {
+    /// Makes the project's rules as strict as the base's. Returns those that were not.
+    pub fn tighten(&self, invocation: &Invocation, config: &Config, project: &mut Project) -> Vec<String> {
         let default_branch = invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref());
-        outcomes.checks.loosened.extend(
-            self.config.iter().flat_map(|base| stricter::tighten(project, config, base, default_branch)),
-        );
+        self.config.iter().flat_map(|base| stricter::tighten(project, config, base, default_branch)).collect()
     }
 
     /// If the base's rules could not be read, refuses an automatic apply, and gives any other run a warning.

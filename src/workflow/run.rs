@@ -101,16 +101,16 @@ async fn each(
     for project in projects {
         let intent = heading::presumed_intent(invocation, &request.asked);
         let (mut project, mut presumed) = (project.clone(), Outcomes { intent, ..Outcomes::default() });
-        baseline.tighten(invocation, config, &mut project, &mut presumed);
+        presumed.checks.loosened = baseline.tighten(invocation, config, &mut project);
         let (project, baseline) = (&project, &baseline);
         let folder = project.environment.as_deref().filter(|_| projects.len() > 1);
         let mut heading = heading::of(invocation, request);
         heading.environment = project.environment.clone();
         heading.typed.out.extend(folder);
-        let page = invocation.cwd.join(&heading.typed.out).join(publish::PAGE);
-        heading.run.report_url = invocation.ci.as_ref().and_then(|ci| ci.address_of(&page));
-        let (templates, problems) = publish::templates(project);
         let out = invocation.cwd.join(&heading.typed.out);
+        heading.run.report_url =
+            invocation.ci.as_ref().and_then(|ci| ci.address_of(&out.join(publish::PAGE)));
+        let (templates, problems) = publish::templates(project);
         let publisher = &Publisher { templates, ..Publisher::new(out, invocation.console) };
         let (began, log) = (Instant::now(), publisher.clear()?);
         let environment =

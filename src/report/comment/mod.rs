@@ -70,29 +70,7 @@ impl Templates {
         PARTS.iter().for_each(|(name, source)| drop(registry.register_partial(name, source)));
         Self(registry)
     }
-}
 
-/// A helper of one or two texts, whose result is Markdown and is not escaped again.
-fn helper(format: fn(&str, &str) -> String) -> Box<dyn handlebars::HelperDef + Send + Sync> {
-    Box::new(
-        move |helper: &Helper,
-              _: &Handlebars,
-              _: &Context,
-              _: &mut RenderContext,
-              out: &mut dyn Output|
-              -> HelperResult {
-            if let Some(missing) = helper.params().iter().find(|param| param.is_value_missing()) {
-                return Err(RenderErrorReason::MissingVariable(missing.relative_path().cloned()).into());
-            }
-            let text = |at| {
-                helper.param(at).map_or(String::new(), |param| handlebars::JsonRender::render(param.value()))
-            };
-            Ok(out.write(&format(&text(0), &text(1)))?)
-        },
-    )
-}
-
-impl Templates {
     /// Replaces a part; `comment` is the whole. The error says what is wrong with it.
     pub fn replace(&mut self, part: &str, source: &str) -> Result<(), String> {
         let known = || PARTS.iter().map(|(name, _)| *name);
@@ -157,6 +135,26 @@ impl Templates {
         let body = self.fitted(&view, room).or_else(built_in).unwrap_or_else(|| report.status.name().into());
         format!("{marker}{body}\n")
     }
+}
+
+/// A helper of one or two texts, whose result is Markdown and is not escaped again.
+fn helper(format: fn(&str, &str) -> String) -> Box<dyn handlebars::HelperDef + Send + Sync> {
+    Box::new(
+        move |helper: &Helper,
+              _: &Handlebars,
+              _: &Context,
+              _: &mut RenderContext,
+              out: &mut dyn Output|
+              -> HelperResult {
+            if let Some(missing) = helper.params().iter().find(|param| param.is_value_missing()) {
+                return Err(RenderErrorReason::MissingVariable(missing.relative_path().cloned()).into());
+            }
+            let text = |at| {
+                helper.param(at).map_or(String::new(), |param| handlebars::JsonRender::render(param.value()))
+            };
+            Ok(out.write(&format(&text(0), &text(1)))?)
+        },
+    )
 }
 
 #[cfg(test)]
