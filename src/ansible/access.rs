@@ -94,14 +94,6 @@ impl Access {
         self.key.as_ref().filter(|_| self.applies).map(|key| key.pem.expose_secret())
     }
 
-    /// Starts the SSH agent, once. Only what runs in the job itself needs it: each container has its own.
-    pub async fn start_agent(&self, supervisor: &mut Supervisor, job: &Env) -> Result<()> {
-        match self.key.as_ref().filter(|_| !secrets::agent::socket(&self.private).exists()) {
-            Some(key) => secrets::agent::start(supervisor, key, job).await,
-            None => Ok(()),
-        }
-    }
-
     /// Makes a private copy of `ssh.known_hosts`, which ssh can neither change nor misread for its path or line ends.
     pub fn known_hosts(&self, project: &Project, supervisor: &Supervisor) -> Result<Option<PathBuf>> {
         let Some(file) = project.ssh().and_then(|ssh| ssh.known_hosts.as_ref()) else { return Ok(None) };

@@ -27,7 +27,7 @@ pub struct Log {
     /// Every stage of a run puts its warnings here, and the report takes them from here.
     pub warnings: IndexSet<String>,
     pub ansible: Option<String>,
-    mark: String,
+    pub(super) diff_mark: String,
 }
 
 impl Log {
@@ -42,16 +42,12 @@ impl Log {
             repository: PathBuf::new(),
             warnings: IndexSet::new(),
             ansible: None,
-            mark: format!("playgate-diff-{run_id}"),
+            diff_mark: format!("playgate-diff-{run_id}"),
         }
     }
 
     pub(super) fn version(&self) -> &str {
         self.ansible.as_deref().unwrap_or_default()
-    }
-
-    pub fn diff_mark(&self) -> &str {
-        &self.mark
     }
 
     pub fn warn(&mut self, warning: impl Into<String>) {

@@ -27,6 +27,7 @@ use crate::git::Git;
 use crate::lock::Locks;
 use crate::policy::keys::Key;
 use crate::process::Supervisor;
+use crate::secrets::agent;
 use crate::ssh_wrapper;
 use crate::system::env::Env;
 pub use galaxy::{requirement_files, usual_requirement_files};
@@ -156,15 +157,15 @@ impl Session {
         if let (None, Some(agent)) = (key, job.get("SSH_AUTH_SOCK")) {
             self.inherited.set("SSH_AUTH_SOCK", agent);
         }
-        self.passwords.load_become(project, key, job, supervisor, &mut log.redactor)?;
+        self.load_become(project, key)?;
         self.unlock_vault(project)
     }
 
-    pub fn unlock_vault(&mut self, project: &Project) -> Result<()> {
-        self.passwords.load_vaults(project, &self.job, &self.supervisor, &mut self.log.redactor)
-    }
-
+    /// Starts the SSH agent, once. Only what runs in the job itself needs it: each container has its own.
     pub async fn start_agent(&mut self) -> Result<()> {
-        self.access.start_agent(&mut self.supervisor, &self.job).await
+        match self.access.key.as_ref().filter(|_| !agent::socket(self.supervisor.dir()).exists()) {
+            Some(key) => agent::start(&mut self.supervisor, key, &self.job).await,
+            None => Ok(()),
+        }
     }
 }

@@ -113,7 +113,7 @@ impl Session {
             "libraries": Vec::from_iter(workspace.libraries.iter().map(|folder| folder.to_string_lossy())),
             "beside": beside.map(|folder| folder.to_string_lossy()),
             "own_inventory": workspace.inventory.iter().any(|source| workspace.root.join(source).starts_with(private.join("targets"))),
-            "diff_mark": self.log.diff_mark(),
+            "diff_mark": self.log.diff_mark,
             "displaced": displaced.collect::<Map<_, _>>(),
             "survey": plugin.survey,
         });

@@ -108,7 +108,7 @@ impl<'a> Stream<'a> {
     }
 
     pub fn line(&mut self, line: Line) {
-        if line.text == self.log.diff_mark() {
+        if line.text == self.log.diff_mark {
             for (text, colour) in self.diffs.pop_front().unwrap_or_default() {
                 self.log.write(&text, Some(colour));
             }
