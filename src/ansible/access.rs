@@ -94,14 +94,6 @@ impl Access {
         self.key.as_ref().filter(|_| self.applies).map(|key| key.pem.expose_secret())
     }
 
-    /// Starts the SSH agent, once. Only what runs in the job itself needs it: each container has its own.
-    pub async fn start_agent(&self, supervisor: &mut Supervisor, job: &Env) -> Result<()> {
-        match self.key.as_ref().filter(|_| !secrets::agent::socket(&self.private).exists()) {
-            Some(key) => secrets::agent::start(supervisor, key, job).await,
-            None => Ok(()),
-        }
-    }
-
     /// Makes a private copy of `ssh.known_hosts`, which ssh can neither change nor misread for its path or line ends.
     pub fn known_hosts(&self, project: &Project, supervisor: &Supervisor) -> Result<Option<PathBuf>> {
         let Some(file) = project.ssh().and_then(|ssh| ssh.known_hosts.as_ref()) else { return Ok(None) };
@@ -120,8 +112,13 @@ impl Access {
         ssh_wrapper::records(&self.private).join(name)
     }
 
+    /// Has the wrapper put the options for ssh before the project's.
+    pub(super) fn impose(&self, env: &mut Env, schedule: &Schedule, accepts_new: bool) {
+        ssh_wrapper::impose(env, &self.private, &self.ssh_options(schedule, accepts_new));
+    }
+
     /// The options for ssh. Host keys that one step accepts go to a file that the rest of the run trusts.
-    pub(super) fn ssh_options(&self, schedule: &Schedule, accepts_new: bool) -> Vec<String> {
+    fn ssh_options(&self, schedule: &Schedule, accepts_new: bool) -> Vec<String> {
         let ssh = schedule.project.ssh().cloned().unwrap_or_default();
         let in_use = accepts_new || self.record(ACCEPTED).exists();
         if !in_use || ssh.insecure_ignore_host_key == Some(true) {

@@ -6,14 +6,13 @@ use super::invocation::{self, Invocation};
 use crate::ci::Trigger;
 use crate::cli::{Request, Workflow};
 use crate::config::{Config, Project};
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::git::Git;
 use crate::model::intent::{Intent, RunKind};
 use crate::model::report::Mode;
-use crate::policy::decision::Asked;
+use crate::policy::decision::{Asked, refused};
 use crate::policy::stricter;
 use crate::process::Supervisor;
-use crate::results::outcome::Outcomes;
 use crate::select::Base;
 use crate::text::short_commit;
 
@@ -78,18 +77,10 @@ impl Baseline {
         Ok(Self { commit, config: earlier, unread: bytes.err() })
     }
 
-    /// Makes the project's rules as strict as the base's, and notes in `outcomes` where they were not.
-    pub fn tighten(
-        &self,
-        invocation: &Invocation,
-        config: &Config,
-        project: &mut Project,
-        outcomes: &mut Outcomes,
-    ) {
+    /// Makes the project's rules as strict as the base's. Returns those that were not.
+    pub fn tighten(&self, invocation: &Invocation, config: &Config, project: &mut Project) -> Vec<String> {
         let default_branch = invocation.ci.as_ref().and_then(|ci| ci.default_branch.as_deref());
-        outcomes.checks.loosened.extend(
-            self.config.iter().flat_map(|base| stricter::tighten(project, config, base, default_branch)),
-        );
+        self.config.iter().flat_map(|base| stricter::tighten(project, config, base, default_branch)).collect()
     }
 
     /// If the base's rules could not be read, refuses an automatic apply, and gives any other run a warning.
@@ -100,9 +91,7 @@ impl Baseline {
             short_commit(commit)
         );
         match mode == Mode::Apply && invocation.ci.as_ref().is_some_and(|ci| !ci.manual) {
-            true => Err(Error::cannot_run(format!(
-                "refused: {lack}. Check the token, or start the apply by hand."
-            ))),
+            true => Err(refused(format!("{lack}. Check the token, or start the apply by hand."))),
             false => Ok(Some(format!("{lack}, so only its own rules held."))),
         }
     }
