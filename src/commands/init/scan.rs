@@ -189,13 +189,13 @@ pub fn has_vault(root: &Path) -> bool {
 fn contains_vault(root: &Path, folder: &str, depth: u8) -> bool {
     let foreign =
         |path: &String| ["ansible_collections", "node_modules", "venv", "target"].contains(&stem(path));
-    entries(root, folder).iter().filter(|path| !foreign(path)).any(|path| match root.join(path) {
+    entries(root, folder).iter().any(|path| match root.join(path) {
         file if file.is_file() => {
             let text = text(&file);
             text.starts_with("$ANSIBLE_VAULT;")
                 || (text.contains("!vault")
                     && text.lines().any(|line| line.trim_start().starts_with("$ANSIBLE_VAULT;")))
         }
-        dir => depth > 0 && !dir.is_symlink() && contains_vault(root, path, depth - 1),
+        dir => depth > 0 && !dir.is_symlink() && !foreign(path) && contains_vault(root, path, depth - 1),
     })
 }

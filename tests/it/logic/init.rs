@@ -26,7 +26,7 @@ fn stages_become_environments_and_a_vault_gets_its_password() {
     project
         .write("inventories/staging/hosts", "s1")
         .write("inventories/production/hosts", "p1")
-        .write("group_vars/web/vault.yml", "$ANSIBLE_VAULT;1.1;AES256\n00\n");
+        .write("group_vars/web/target.yml", "$ANSIBLE_VAULT;1.1;AES256\n00\n");
     project
         .playgate("init --action acme/playgate@v1")
         .exits(0)
