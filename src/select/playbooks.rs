@@ -76,10 +76,11 @@ pub fn with_release_markers<'a>(
         ids => ids.contains(id),
     });
     if !chosen.iter().any(|(_, playbook)| playbook.has_release_marker()) {
+        let marked = such_that(project, |_, playbook| playbook.has_release_marker());
         return Err(Error::usage(format!(
-            "only a playbook with `release_marker: true` records its releases, and those in {} are: {}. Set it, and apply once.",
+            "only a playbook with `release_marker: true` records its releases, and in {} it is set on {}. Set it, and apply once.",
             project.config_name,
-            names(such_that(project, |_, playbook| playbook.has_release_marker()).iter().map(|(id, _)| id))
+            names(marked.iter().map(|(id, _)| id))
         )));
     }
     Ok(chosen)

@@ -37,7 +37,7 @@ fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
     for (tuning, command) in runs {
         project.settings(&format!("{site}\n{tuning}"));
         let run = altered(project, watch, command).env("K_SSH_KEY", &fleet.sshds[0].key);
-        run.exits(0).never_says("did not take effect");
+        run.env("ANSIBLE_LOG_PATH", project.outside("own.log")).exits(0).never_says("did not take effect");
     }
     let watched = project.read("../watched");
     let noted = |wanted: &str| {
@@ -184,7 +184,7 @@ fn of_several_hosts_with_the_control_nodes_names_each_is_a_host_of_its_own() {
 
 #[test]
 fn a_lookup_takes_any_keyword_and_a_proof_evaluates_no_default_of_the_projects() {
-    let tasks = "- debug: {msg: \"got {{ lookup('mine', name='a', run='b', plugin='c', own='d') }}\"}";
+    let tasks = "- assert: {that: \"lookup('mine', name='a', run='b', plugin='c', own='d') == 'abcd'\"}";
     let project = Project::with(&play("a", "vars: {login: deploy}", tasks));
     let lookup = "from ansible.plugins.lookup import LookupBase\nclass LookupModule(LookupBase):\n \
                   def run(self, terms, variables, **given): return [''.join(given.values())]\n";
@@ -193,5 +193,5 @@ fn a_lookup_takes_any_keyword_and_a_proof_evaluates_no_default_of_the_projects()
         "[defaults]\nremote_user = {{ login }}\nprivate_key_file = /{{ login }}\n\
          [privilege_escalation]\nbecome_flags = {{ login }}\nbecome_user = {{ login }}",
     );
-    project.playgate("plan").exits(0).says("got abcd");
+    project.playgate("plan").exits(0).hosts("a=ok");
 }

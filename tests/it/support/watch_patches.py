@@ -62,6 +62,8 @@ def at_the_end():
         libraries = sys.modules["playgate.controller.seams.clients"]
         # scripts/conformance has the other SSH clients.
         elsewhere = (*libraries.LIBRARIES, libraries.START_HELPER)
+        if not hasattr(sys.modules["ansible.plugins.connection.ssh"].Connection, "_is_tty_requested"):
+            elsewhere += (sys.modules["playgate.controller.seams.connection"].WANTS_A_TERMINAL,)
         handlers = (one for patch in registry.PATCHES if patch.wanted() for one in patch.handlers)
         note("handler", [name_of(handler.__code__) for seam, handler in handlers if seam not in elsewhere])
         seams = sys.modules["playgate.controller.seams.seam"].Seam.every

@@ -35,7 +35,8 @@
         - {name: async, shell: "echo once >>{{ fleet_state }}/async", async: 300, poll: 1}
         - {name: before the library, who: {}, register: python, vars: *as_login}
         - name: install it
-          shell: mkdir -p {{ python.site }} && echo VERSION = 1 >{{ python.site }}/stock_list.py
+          # Python 2 keeps the bytecode of a file that is written twice within a second.
+          shell: mkdir -p {{ python.site }} && cd {{ python.site }} && echo VERSION = 1 >stock_list.py && touch -d yesterday stock_list.py
           vars: *as_login
         - {name: installed, who: {}, vars: *as_login}
         - name: upgrade it, give new groups, and change sudo
