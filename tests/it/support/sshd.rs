@@ -82,6 +82,11 @@ impl Sshd {
         let key = keygen(&dir.join("id"), &[]);
         fs::rename(dir.join("id.pub"), dir.join("authorized")).unwrap();
         if script.ends_with("sshd-host") {
+            std::os::unix::fs::symlink(
+                Path::new(env!("CARGO_TARGET_TMPDIR")).join("on-hosts"),
+                dir.join("compiled"),
+            )
+            .unwrap();
             // Tests look for keys that playgate has left behind.
             fs::remove_file(dir.join("id")).unwrap();
         }
