@@ -124,9 +124,9 @@ fn a_diff_that_cannot_be_made_fails_no_task() {
                   module = AnsibleModule({'path': {}}, supports_check_mode=True)\nchanged = not os.path.exists(module.params['path'])\n\
                   if changed and not module.check_mode:\n    open(module.params['path'], 'w').close()\n\
                   if changed and module._diff:\n    raise ValueError('no diff')\nmodule.exit_json(changed=changed)\n";
-    // From 2.22 on, `lineinfile` refuses such a file with or without a diff.
+    // In 2.21 and later, `lineinfile` refuses such a file with or without a diff.
     let edit =
-        if ansible_version() < (2, 22) { "- lineinfile: {path: '{{ fleet_state }}/f', line: b}" } else { "" };
+        if ansible_version() < (2, 21) { "- lineinfile: {path: '{{ fleet_state }}/f', line: b}" } else { "" };
     let tasks = format!(
         r#"
 - raw: cd {{{{ fleet_state }}}}; printf 'caf\351\n' >f; mkdir d; touch d/$(cat f)

@@ -45,7 +45,7 @@ ps -eo args | grep -v '^sshd\|^sudo sh\|^sh -\|^ps\|^grep'
 cat /proc/self/mountinfo; uname -n
 "#;
 
-fn furnished(tasks: &str, keywords: &str, settings: &str) -> (Project, Sshd) {
+fn on_a_throwaway_host(tasks: &str, keywords: &str, settings: &str) -> (Project, Sshd) {
     let project = Project::with(&play("all", keywords, tasks));
     let host = Sshd::throwaway(&project);
     host.sh(FURNISH);
@@ -70,7 +70,8 @@ fn a_request_that_adds_a_service_is_planned_to_its_end_and_applied_as_rehearsed(
     let handlers = "handlers: [{name: Restart, systemd: {name: proxy, state: restarted}}]";
     let settings = "secret_vars: {token: {env: TOKEN}}\nreport: {diffs: true, hide: ['*.licence']}\n\
                     rehearsal: {ignore: ['*.tmp']}\ngate: {match_plan: true}";
-    let ((project, host), forge) = (furnished(tasks, handlers, settings), Forge::start(Kind::Gitlab));
+    let ((project, host), forge) =
+        (on_a_throwaway_host(tasks, handlers, settings), Forge::start(Kind::Gitlab));
     let job =
         |line: &str| project.playgate(line).env("K_SSH_KEY", &host.key).env("TOKEN", "t0ken-of the shop");
     let before = host.sh(STATE);
@@ -130,7 +131,7 @@ fn the_host_is_never_changed_however_the_rehearsal_ends() {
     { python3 /opt/call; hostname other || echo same; mount -o remount,rw /sys || echo fixed; ls /dev; } 2>/dev/null | xargs >/opt/seen
 - {name: Then, shell: \"{{ lookup('env', 'THEN') }}\"}
 - {name: Last, copy: {content: x, dest: /etc/last}, check_mode: false}";
-    let (project, host) = furnished(tasks, "", "rehearse: true\nrehearsal: {max_mib: 20}");
+    let (project, host) = on_a_throwaway_host(tasks, "", "rehearse: true\nrehearsal: {max_mib: 20}");
     let plan = |then: &str| project.playgate("plan").env("K_SSH_KEY", &host.key).env("THEN", then);
     let before = host.sh(STATE);
     let unchanged = || assert_eq!(host.sh(STATE), before);
@@ -165,7 +166,7 @@ fn the_host_is_never_changed_however_the_rehearsal_ends() {
 #[test]
 fn a_host_that_cannot_have_a_view_is_checked_and_the_comment_says_why() {
     let tasks = "- {name: make, copy: {content: x, dest: /tmp/f}}\n- {name: edit, lineinfile: {path: /tmp/f, line: y}}";
-    let (project, host) = furnished(tasks, "vars: {ansible_become: false}", "tuning: mitogen");
+    let (project, host) = on_a_throwaway_host(tasks, "vars: {ansible_become: false}", "tuning: mitogen");
     let hosts = "typist ansible_user=typist ansible_become_password=pw-typist\nplain ansible_user=app\n\
                  wrong ansible_user=typist ansible_become_password=guess\nhere ansible_connection=local\n";
     project.write("hosts.ini", format!("{hosts}{}", project.read("hosts.ini").replacen('a', "", 1)));
@@ -186,7 +187,7 @@ fn no_script_of_a_package_has_the_hosts_network_whatever_the_task_sets() {
     let tasks = "
 - {apt: {deb: /opt/repo/shop.deb}, environment: {PATH: '/usr/sbin:/usr/bin:/sbin:/bin', APT_CONFIG: /dev/null}}
 - {command: id shop}";
-    let (project, host) = furnished(tasks, "", "rehearse: true");
+    let (project, host) = on_a_throwaway_host(tasks, "", "rehearse: true");
     let before = host.sh(STATE);
     project.playgate("plan").env("K_SSH_KEY", &host.key).exits(0).says("2 tasks ran for real");
     assert_eq!(host.sh(STATE), before);
@@ -199,7 +200,7 @@ fn a_plan_asks_apt_what_a_package_brings() {
 - {name: Tune, lineinfile: {path: /etc/shop/shop.conf, line: cache=on}}
 - {name: Start, service: {name: storefront, state: started}}
 - {name: Slip, lineinfile: {path: /etc/shop/shop.cnof, line: cache=on}}";
-    let (project, host) = furnished(tasks, "", "");
+    let (project, host) = on_a_throwaway_host(tasks, "", "");
     host.sh("echo 'deb [trusted=yes] file:/opt/repo ./' >/etc/apt/sources.list; apt-get update -qq");
     let plan = project.playgate("plan").env("K_SSH_KEY", &host.key).exits(1);
     plan.says("`Tune` on a needs `Install`").says("`Start` on a needs `Install`");
