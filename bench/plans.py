@@ -58,7 +58,8 @@ class Request:
     def affected(self) -> Result:
         with self.edited("roles/db/templates/postgresql.conf.j2", "128MB", "256MB"):
             result = self.fleet.playgate("default", "plan", "--affected", "--base=HEAD")
-        if essence(result.output)[1] != ["+shared_buffers = 256MB"] * 2 + ["-shared_buffers = 128MB"] * 2:
+        # Other users cannot read the file, so its old line is hidden.
+        if essence(result.output)[1] != ["+shared_buffers = 256MB"] * 2 + ["-***"] * 2:
             sys.exit(f"the affected plan is wrong:\n{result.output}")
         return result
 
