@@ -22,9 +22,7 @@ fn is_for_the_type_checker(line: &str) -> bool {
     let is_alias = name.starts_with(char::is_uppercase)
         && name.contains(char::is_lowercase)
         && name.chars().all(char::is_alphanumeric);
-    is_alias
-        || line.starts_with("from typing import")
-        || line.starts_with("from __future__ import annotations")
+    is_alias || line.starts_with("from typing import")
 }
 
 fn bare_assignment(line: &str) -> Option<String> {

@@ -94,11 +94,10 @@ class LateSeam(Seam):
         maker: Seam,
         adapter: Adapter = as_it_is,
         find: Callable[[Any], Any] = lambda made: made,
-        needs: tuple[Seam, ...] = (),
         is_optional: bool = False,
     ) -> None:
-        super().__init__(target, adapter, (maker, *needs), is_optional)
-        self.find = find
+        super().__init__(target, adapter, (maker,), is_optional)
+        self.maker, self.find = maker, find
 
     def refresh(self) -> None:
         pass
@@ -119,7 +118,7 @@ class LateSeam(Seam):
 
 def attach_to(made: Any, maker: Seam) -> None:
     for seam in Seam.every:
-        if seam.users and isinstance(seam, LateSeam) and seam.needs[0] is maker:
+        if seam.users and isinstance(seam, LateSeam) and seam.maker is maker:
             seam.attach(made)
 
 

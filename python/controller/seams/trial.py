@@ -34,7 +34,6 @@ from .protocols import Result
 from .seam import Function, Patch, expect
 
 HOST = "playgate-trial.invalid"
-FILE = "/playgate-trial"
 # Enough for `copy` to find another file in its way.
 ANSWER = {
     "stat": {"exists": True, "isdir": False, "isreg": True, "islnk": False, "checksum": ""},

@@ -55,7 +55,7 @@ def get(connection: Connection, interpreter: Interpreter, become: Become | None)
             connection.log_in()
         if not masters.socket(identity):
             raise refuse(identity, UNSHARED)
-        resident = _start(connection, key, interpreter, become)
+        resident = _start(connection, identity, key, interpreter, become)
     held[key] = resident
     return resident
 
@@ -68,7 +68,9 @@ def _from_the_pool(key: str) -> Resident | None:
     return None
 
 
-def _start(connection: Connection, key: str, interpreter: Interpreter, become: Become | None) -> Resident:
+def _start(
+    connection: Connection, identity: str, key: str, interpreter: Interpreter, become: Become | None
+) -> Resident:
     try:
         # A copy, since Ansible has already built its own command, and waits for that one's word of success.
         line, greeting = login.start(
@@ -83,10 +85,10 @@ def _start(connection: Connection, key: str, interpreter: Interpreter, become: B
         if not str(why) or isinstance(why, OSError):
             raise Declined("its SSH session did not open") from None
         raise refuse(key, "its Python is missing, or sudo would not start it") from None
-    if not (stamp := session_pool.stamp(masters.socket(connection.identity))):
+    if not (stamp := session_pool.stamp(masters.socket(identity))):
         line.close()
         raise Declined(UNSHARED)
-    notes.add(PYTHONS, connection.identity, [[interpreter.python, interpreter.program]])
+    notes.add(PYTHONS, identity, [[interpreter.python, interpreter.program]])
     persist, stop = masters.persistence(connection), masters.stop_command(connection, stamp[0])
     expiry = (min(persist, STOCK_PERSISTENCE), stop if persist <= STOCK_PERSISTENCE else [])
     return Resident(
