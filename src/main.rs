@@ -17,6 +17,7 @@ mod policy;
 mod process;
 mod publish;
 mod python;
+mod record;
 mod redact;
 mod report;
 mod results;

@@ -2,10 +2,11 @@
 
 from typing import Any
 
-from . import channel, results
+from . import channel, given, results
 from .locks import owed_handlers
 from .masking import stdout
 from .reach import batches, orders
+from .record import handlers
 from .reporting import outputs
 from .retries import attempts
 from .seams import output, playbook, tasks
@@ -101,9 +102,11 @@ class CallbackModule(output.Callback):
     def marks(self, task: Task, data: Any, skipped: bool) -> set[str]:
         marks = set()
         if skipped:
-            if self.planning and results.skipped_for_check_mode(task, data):
+            # A replay passes for an apply, so a false condition is false there too.
+            is_settled = given.job.replay and "skip_reason" in data
+            if self.planning and results.skipped_for_check_mode(task, data) and not is_settled:
                 marks.add("not_previewed")
-        elif self.planning and task.check_mode is False:
+        elif self.planning and task.check_mode is False and not given.job.replay:
             marks.add("ran_for_real")
         elif not self.planning and task.check_mode is True and data.get("changed"):
             marks.add("simulated")
@@ -137,6 +140,8 @@ class CallbackModule(output.Callback):
             status = "changed"
         attempts.note_result(host, task, "ignored" if ignored else status, bool(data.get("changed")))
         owed_handlers.after_task(host, task, "ignored" if ignored else status, bool(data.get("changed")))
+        if given.job.replay and status == "skipped":
+            handlers.after_a_skip(host, task)
         if not self.planning and (data.get("changed") or "rc" in data):
             masters.note_change()
         hidden = "censored" in data

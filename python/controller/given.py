@@ -29,6 +29,26 @@ class Survey:
 
 
 @dataclass(frozen=True)
+class Replay:
+    """A run that the record of the hosts answers."""
+
+    # It holds the record, and what one stage leaves for the next.
+    folder: str
+    # `recorded` for a commit at which entries were taken, then `base`, then `request`.
+    stage: str
+    # An entry is read by position only for this playbook, commit and digest of the requirements.
+    playbook: str
+    commit: str | None
+    requirements: str | None
+    # The tops of this stage's checkout, of the base's and of the work tree.
+    tree: str
+    base_tree: str
+    work_tree: str
+    # The files in which the work tree differs from the base.
+    changed: list[str]
+
+
+@dataclass(frozen=True)
 class Job:
     """Known from the start."""
 
@@ -49,6 +69,9 @@ class Job:
     diff_mark: str
     # The project's values of the variables by which playgate has started this code.
     displaced: dict[str, str]
+    # It is to tell playgate what the hosts answer.
+    listens: bool
+    replay: Replay | None
 
 
 @dataclass(frozen=True)
@@ -107,7 +130,8 @@ def take_job(fields: dict[str, Any]) -> None:
     global job
     if survey := fields["survey"]:
         survey = Survey(**{**survey, "playbooks": [SurveyedPlaybook(**one) for one in survey["playbooks"]]})
-    job = Job(**{**fields, "survey": survey})
+    replay = fields["replay"] and Replay(**fields["replay"])
+    job = Job(**{**fields, "survey": survey, "replay": replay})
 
 
 def take_orders(fields: dict[str, Any]) -> None:

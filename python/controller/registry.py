@@ -12,6 +12,8 @@ from .host_keys import other_clients, ssh
 from .locks import gate
 from .masking import forced_diffs, native, provenance, stdout, vaults
 from .reach import batches, orders, prompts, sources
+from .record import inventories, isolation, listening, lookups, replay  # noqa: F401 - they add handlers.
+from .record import patches as record
 from .rehearsal import tasks as rehearsal
 from .reporting import diff_faults, effects, outputs
 from .retries import attempts
@@ -36,6 +38,12 @@ PATCHES = [
     prompts.PATCH,
     effects.PATCH,
     diff_faults.PATCH,
+    sources.PATCH,
+    # What these hear or answer, the patches above check and report like anything else.
+    record.LISTENING,
+    record.REPLAY,
+    record.STAND_INS,
+    record.SOPS,
     forced_diffs.PATCH,
     vaults.VAULT,
     vaults.SOPS,
@@ -46,7 +54,6 @@ PATCHES = [
     ssh.WRAPPER,
     ssh.ERRORS,
     other_clients.PATCH,
-    sources.PATCH,
     # A retry catches up with the attempt before it, and only then does the batch end.
     batches.PATCH,
     attempts.PATCH,
@@ -59,6 +66,8 @@ PATCHES = [
 ]
 # The survey needs these, and proves them. All the rest wait for the orders.
 FOR_THE_SURVEY = [vaults.VAULT, vaults.SOPS, provenance.PATCH, native.PATCH, ssh.WRAPPER]
+# Last, since no proof can start a process after them.
+FOR_THE_SURVEY += [record.LISTENING, record.SOPS, record.STAND_INS]
 AT_THE_START = [*FOR_THE_SURVEY, orders.PATCH, sources.PATCH, prompts.PATCH, other_clients.PATCH]
 
 

@@ -10,6 +10,7 @@ mod log;
 mod orders;
 mod passwords;
 mod playbook;
+mod replay;
 mod requirements;
 mod runtime;
 mod stream;
@@ -25,6 +26,7 @@ use crate::container::Images;
 use crate::error::Result;
 use crate::git::Git;
 use crate::lock::Locks;
+use crate::model::told::Told;
 use crate::policy::keys::Key;
 use crate::process::Supervisor;
 use crate::secrets::agent;
@@ -68,6 +70,8 @@ pub struct Session {
     waiting: Option<survey::Waiting>,
     /// By machine, what the playbooks of the current plan would make. Only the plugin can read it.
     pub forecast: orders::Forecast,
+    /// What the plugin has sent for or from the record, each with its unit. A survey has none.
+    pub told: Vec<(String, Told)>,
 }
 
 /// What a run takes from the cache on trust. In CI, a merge request may have written all of it.
@@ -104,6 +108,7 @@ impl Session {
             images: Images::default(),
             waiting: None,
             forecast: Default::default(),
+            told: Vec::new(),
         }
     }
 

@@ -14,7 +14,7 @@ use crate::model::report::{Mode, Tuned};
 use crate::process::{self, Exit, Spec};
 use crate::python::{self, CONTROLLER};
 use crate::results::tally::Tally;
-use crate::select::{Builtin, Limit, Schedule, Surveyed, Unit};
+use crate::select::{Builtin, Limit, RecordUse, Schedule, Surveyed, Unit};
 use crate::ssh_wrapper;
 
 const ORDERS: &str = "orders.json";
@@ -100,11 +100,17 @@ impl Session {
             ("ANSIBLE_INVENTORY_PLUGINS", private.join(CONTROLLER).join("plugins/inventory")),
             ("ANSIBLE_INVENTORY_ENABLED", "playgate_hook".into()),
         ];
-        let displaced =
-            hook.iter().filter_map(|(name, _)| Some((name.to_string(), spec.env.get(name)?.into())));
+        let displaced: Map<_, _> = hook
+            .iter()
+            .filter_map(|(name, _)| Some((name.to_string(), spec.env.get(name)?.into())))
+            .collect();
         let folder = unit.playbook_folder();
         let beside = folder.as_ref().filter(|_| unit.builtin.is_some());
+        let isolated = schedule.replay().map(|replay| self.isolate(&mut spec, replay, unit));
+        let (replay, password) = isolated.transpose()?.unzip();
         let job = json!({
+            "listens": matches!(schedule.record, RecordUse::Listens),
+            "replay": replay,
             "channel": process::channel(private).to_string_lossy(),
             "orders": orders.as_ref().map(|file| file.to_string_lossy()),
             "wrappers": ssh_wrapper::folder(private).to_string_lossy(),
@@ -114,7 +120,7 @@ impl Session {
             "beside": beside.map(|folder| folder.to_string_lossy()),
             "own_inventory": workspace.inventory.iter().any(|source| workspace.root.join(source).starts_with(private.join("targets"))),
             "diff_mark": self.log.diff_mark,
-            "displaced": displaced.collect::<Map<_, _>>(),
+            "displaced": displaced,
             "survey": plugin.survey,
         });
         let job = self.supervisor.write_private(format!("job-{}.json", plugin.number), job.to_string())?;
@@ -125,14 +131,19 @@ impl Session {
         sent.extend(
             files.iter().map(PathBuf::from).chain(self.passwords.vaults.iter().map(|(_, file)| file.clone())),
         );
-        sent.extend(become_file.cloned());
+        sent.extend(become_file.cloned().into_iter().chain(password));
         sent.extend(folder);
         sent.extend(
             schedule.filter.limit.iter().filter_map(|limit| limit.strip_prefix('@')).map(PathBuf::from),
         );
         // A step may write the inventory of the next.
         let steps = schedule.units.iter().filter(|other| other.owner == unit.owner && other.is_step());
-        let returned = steps.flat_map(|step| inventory_files(&step.workspace)).collect();
+        let mut returned = Vec::from_iter(steps.flat_map(|step| inventory_files(&step.workspace)));
+        if let Some(replay) = schedule.replay() {
+            let before = replay.changed.iter().flat_map(|file| file.strip_prefix(&replay.work_tree));
+            sent.extend(before.map(|file| replay.base_tree.join(file)));
+            returned.push(replay.folder.clone());
+        }
         self.place(spec, workspace, FileSync { sent, returned, orders, ..FileSync::default() })
     }
 
@@ -181,6 +192,7 @@ impl Session {
         let exit = exit.ok_or("it sent a survey").doing("follow Ansible")?;
         let last_words = stream.finish();
         self.forecast.append(&mut stream.forecast);
+        self.told.extend(stream.told.drain(..).map(|told| (unit.id.clone(), told)));
         stream
             .unguarded
             .map_or(Ok(Attempt { exit, last_words, broken: stream.broken, dropped: stream.dropped }), Err)

@@ -9,6 +9,7 @@ use super::{Log, versions};
 use crate::error::Error;
 use crate::lock::Desk;
 use crate::model::event::{self, Diff, Effect, Event, Survey, View};
+use crate::model::told::Told;
 use crate::process::Watcher;
 use crate::redact;
 use crate::redact::lines::{Line, Lines, Splitter};
@@ -57,6 +58,7 @@ pub struct Stream<'a> {
     /// The patches that Ansible went on without.
     pub dropped: Vec<String>,
     pub forecast: super::orders::Forecast,
+    pub told: Vec<Told>,
     pub desk: Option<Arc<Desk>>,
 }
 
@@ -83,6 +85,7 @@ impl<'a> Stream<'a> {
             unguarded: None,
             dropped: Vec::new(),
             forecast: BTreeMap::new(),
+            told: Vec::new(),
             desk: None,
         }
     }
@@ -137,6 +140,10 @@ impl<'a> Stream<'a> {
     }
 
     fn event(&mut self, mut event: Event) {
+        // It is masked once the run is over, and all secrets are known.
+        if let Event::Record(told) = event {
+            return self.told.push(*told);
+        }
         self.tally.iter().for_each(|tally| tally.screen(&mut event));
         self.desk.iter().for_each(|desk| desk.hear(&event));
         let redactor = &self.log.redactor;
@@ -238,6 +245,8 @@ impl<'a> Stream<'a> {
             | Event::Missed { .. }
             | Event::Derived { .. }
             | Event::Mistake { .. }
+            | Event::Blame { .. }
+            | Event::Record(_)
             | Event::Marker { .. }
             | Event::Start { .. }
             | Event::BatchEnd(_)
@@ -290,7 +299,9 @@ impl<'a> Stream<'a> {
             .chain(&mut effect.gist.sort.role)
             .for_each(|text| name(text, MAX_NAME));
         effect.touched = Default::default();
-        effect.unknown.iter_mut().for_each(|cause| name(&mut cause.task, MAX_NAME));
+        for cause in effect.unknown.iter_mut() {
+            cause.why.iter_mut().chain([&mut cause.task]).for_each(|text| name(text, MAX_NAME));
+        }
         for hit in effect.hit.iter_mut() {
             hit.path.iter_mut().chain([&mut hit.pattern]).for_each(|text| name(text, MAX_NAME));
         }

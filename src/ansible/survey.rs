@@ -104,6 +104,7 @@ impl Session {
                 self.waiting = Some(Waiting { started_for, child, said });
             }
         }
+        self.told.extend(stream.told.drain(..).map(|told| (String::new(), told)));
         stream.unguarded.map_or(Ok(()), Err)?;
         let judged = groups.iter().zip(endings).map(|((_, group), ending)| match ending {
             (None | Some(Exit::Code(0)), _, Some(survey)) => Ok(survey),

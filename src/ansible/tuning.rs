@@ -25,6 +25,14 @@ fn forks(hosts: usize, machine: Size) -> usize {
     hosts.min(machine.cores * FORKS_PER_CORE).min(by_memory).max(ANSIBLES_FORKS)
 }
 
+/// No worker waits for a host.
+fn for_a_replay(machine: Size) -> Vec<Tuned> {
+    let forks = (machine.cores + 1).to_string();
+    [("forks", &*forks), ("internal_poll_interval", "0.001"), ("warm_workers", "true"), ("shortcuts", "true")]
+        .map(|(setting, value)| Tuned { setting: setting.into(), value: Some(value.into()) })
+        .into()
+}
+
 pub fn choose(
     schedule: &Schedule,
     unit: &Unit,
@@ -32,6 +40,9 @@ pub fn choose(
     hosts: usize,
     machine: Size,
 ) -> Result<Vec<Tuned>> {
+    if schedule.replay().is_some() {
+        return Ok(for_a_replay(machine));
+    }
     let tuning = match schedule.project.settings.tuning.unwrap_or_default() {
         // Mitogen has a connection of its own, which does not lead into a view.
         Tuning::Mitogen if schedule.rehearses(unit) => Tuning::Safe,

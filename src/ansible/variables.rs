@@ -5,10 +5,11 @@ use std::path::PathBuf;
 use secrecy::ExposeSecret;
 use serde_json::json;
 
-use super::Session;
+use super::{Session, replay};
 use crate::bundle;
 use crate::config::data::{self, Variables};
 use crate::error::{Doing, Error, Result};
+use crate::model::report::Mode;
 use crate::secrets;
 use crate::select::{Schedule, Unit};
 
@@ -40,8 +41,12 @@ impl Session {
         let (project, release) = (&schedule.project, &schedule.release);
         let mut given = unit.data.clone();
         for (name, secret) in project.secret_vars(&unit.playbook).filter(|_| with_secrets) {
-            let value =
-                secrets::read(secret, &format!("the secret variable `{name}`"), &project.root, &self.job)?;
+            let read =
+                secrets::read(secret, &format!("the secret variable `{name}`"), &project.root, &self.job);
+            let value = match read {
+                Err(_) if schedule.replay().is_some() => replay::stand_in(name).into(),
+                read => read?,
+            };
             self.log.redactor.learn(value.expose_secret());
             given.insert(name.into(), value.expose_secret().into());
         }
@@ -53,7 +58,7 @@ impl Session {
             given.insert(input.name.clone(), input.value.clone());
         }
         let about_the_run = [
-            ("playgate_mode", schedule.mode.name()),
+            ("playgate_mode", schedule.replay().map_or(schedule.mode, |_| Mode::Apply).name()),
             ("playgate_environment", project.environment.as_deref().unwrap_or_default()),
             ("playgate_commit", release.commit.as_deref().unwrap_or_default()),
             ("playgate_version", &release.version),

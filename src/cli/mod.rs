@@ -151,6 +151,15 @@ pub enum RunCommand {
         #[arg(value_name = "ID")]
         ids: Vec<String>,
     },
+    /// Note what the hosts answer in a check run, for plans that need no key
+    Record {
+        /// Part of the converge set [default: all of it]
+        #[arg(value_name = "ID")]
+        ids: Vec<String>,
+        /// A .json.gz. If it exists, hosts that fail or are left out keep their entries
+        #[arg(short, long, value_name = "FILE")]
+        output: PathBuf,
+    },
     /// Run the playbooks whose `on:` names an event
     Trigger {
         event: String,
@@ -259,6 +268,9 @@ pub struct PlanOptions {
     /// What the request will be merged into [default: as the forge says, else origin/HEAD]
     #[arg(long, value_name = "REF")]
     pub base: Option<String>,
+    /// Plan the change since the base from this record of the hosts, and contact none
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["rehearse", "against_base"])]
+    pub record: Option<PathBuf>,
 }
 
 #[derive(Args, Default)]

@@ -15,6 +15,8 @@ pub struct Request {
     pub inputs: Vec<String>,
     pub payload: Option<PathBuf>,
     pub detailed_exitcode: bool,
+    /// Where `playgate record` writes.
+    pub record_to: Option<PathBuf>,
     pub plan: PlanOptions,
     pub apply: ApplyOptions,
     pub overrides: Overrides,
@@ -46,6 +48,9 @@ impl From<RunCommand> for Request {
             }
             RunCommand::Apply { ids, options, overrides } => {
                 Self { ids, apply: options, overrides, ..of(RunKind::Converge, false) }
+            }
+            RunCommand::Record { ids, output } => {
+                Self { ids, record_to: Some(output), ..of(RunKind::Converge, true) }
             }
             RunCommand::Drift { ids } => Self { ids, ..of(RunKind::Drift, true) },
             RunCommand::Run { id, inputs, plan, selection } => {

@@ -11,18 +11,19 @@ use crate::policy::verdict::Rules;
 use crate::publish::Publisher;
 use crate::report::{artifacts, build, merge};
 use crate::results::outcome::Outcomes;
-use crate::workflow::heading;
 use crate::workflow::invocation::Invocation;
+use crate::workflow::{heading, records};
 
 pub async fn run(invocation: &Invocation, paths: &[PathBuf]) -> Result<u8> {
     let request = Request::default();
     let mut own = heading::of(invocation, &request);
     own.run.shard = None;
-    let shards: Result<Vec<(String, Report)>> = paths
-        .iter()
-        .flat_map(|path| artifacts::reports_in(path))
-        .map(|path| Ok((path.display().to_string(), artifacts::report(&path)?)))
-        .collect();
+    let files = Vec::from_iter(paths.iter().flat_map(|path| artifacts::reports_in(path)));
+    let shards: Result<Vec<(String, Report)>> =
+        files.iter().map(|path| Ok((path.display().to_string(), artifacts::report(path)?))).collect();
+    if let Err(error) = records::join(invocation, files.iter()) {
+        invocation.console.warn(&format!("the shards' records of the hosts were not joined: {error}"));
+    }
     Publisher::new(invocation.out(), invocation.console).clear()?;
     let merged = shards.and_then(|shards| {
         let gate = own_gate(invocation, &shards)?;

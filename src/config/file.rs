@@ -92,6 +92,9 @@ pub struct Settings {
     pub try_expiry: Option<Duration>,
     /// The times at which nothing is applied.
     pub freeze: Option<List<Window>>,
+    /// In CI, keep a record of the hosts, and plan a request from it if its job has no key. Default: true.
+    #[serde(deserialize_with = "quotable")]
+    pub record: Option<bool>,
     /// Plan the merge base too, and label each change as caused by the request or already there.
     #[serde(deserialize_with = "quotable")]
     pub compare_base: Option<bool>,
@@ -272,7 +275,7 @@ impl Settings {
         }
         inherit!(self, base, Settings { image, requirements, branch, timeout, tuning, resident_python, scope, ssh,
             vault_password, become_password, plan_become_password, isolate, pass_env, needs_env, playbooks, discover,
-            lock, lock_wait, try_expiry, freeze, compare_base, rehearse, rehearsal, gate, report }
+            lock, lock_wait, try_expiry, freeze, record, compare_base, rehearse, rehearsal, gate, report }
             except { inventory, targets, targets_from, vars, inherited_vars, secret_vars, inherited_secret_vars,
             version, _anchors, discovered, allow_try, environments });
         (self.inherited_vars, self.inherited_secret_vars) = (base.vars.clone(), base.secret_vars.clone());

@@ -46,21 +46,31 @@ impl History for Session {
 
     async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule> {
         let commit = self.git()?.resolve(base).await?;
-        let Checkout { project, .. } =
-            check_out(self, &current.project, &commit, "base", matches!(base, Base::Reference(_))).await?;
-        let mut units = Vec::new();
-        for family in current.units.chunk_by(|a, b| a.owner == b.owner) {
-            let Unit { owner, inputs, vars_files, .. } = &family[0];
-            let Some(playbook) = project.playbooks.get(owner.as_str()) else { continue };
-            let old = Unit::all_of(owner, playbook, inputs.clone()).into_iter();
-            units.extend(old.map(|unit| Unit { vars_files: vars_files.clone(), ..unit }));
-        }
-        // The limit is a pattern, which could mean other hosts there. The caller narrows the units in its place.
-        let filter = CliFilter { limit: None, ..current.filter.clone() };
-        let mut old = Schedule::new(Mode::Plan, &project, units, filter);
-        old.units.retain(|unit| files::missing(&project, unit).is_empty());
-        Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
+        at_commit(self, current, &commit, "base", matches!(base, Base::Reference(_))).await
     }
+}
+
+/// Like `at_base`, in the private folder `name`. `local` is as for `check_out`.
+pub async fn at_commit(
+    session: &mut Session,
+    current: &Schedule,
+    commit: &str,
+    name: &str,
+    local: bool,
+) -> Result<Schedule> {
+    let Checkout { project, .. } = check_out(session, &current.project, commit, name, local).await?;
+    let mut units = Vec::new();
+    for family in current.units.chunk_by(|a, b| a.owner == b.owner) {
+        let Unit { owner, inputs, vars_files, .. } = &family[0];
+        let Some(playbook) = project.playbooks.get(owner.as_str()) else { continue };
+        let old = Unit::all_of(owner, playbook, inputs.clone()).into_iter();
+        units.extend(old.map(|unit| Unit { vars_files: vars_files.clone(), ..unit }));
+    }
+    // The limit is a pattern, which could mean other hosts there. The caller narrows the units in its place.
+    let filter = CliFilter { limit: None, ..current.filter.clone() };
+    let mut old = Schedule::new(Mode::Plan, &project, units, filter);
+    old.units.retain(|unit| files::missing(&project, unit).is_empty());
+    Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
 }
 
 pub struct Checkout {

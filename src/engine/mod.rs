@@ -14,13 +14,15 @@ pub mod workspace;
 
 use std::collections::BTreeSet;
 
+use indexmap::IndexMap;
+
 use crate::ansible::{InspectMode, Log, PlaybookRun, tuning};
 use crate::error::{Error, Result};
 use crate::model::report::{Mode, Playbook, Status, Tuned};
 use crate::policy::gate;
 use crate::process::machine;
 use crate::results::outcome::Outcome;
-use crate::select::{self, Builtin, Emptied, Purpose, Schedule, Surveyed, Unit, preflight, waves};
+use crate::select::{self, Builtin, Emptied, HostSet, Purpose, Schedule, Surveyed, Unit, preflight, waves};
 use playbook::Ran;
 pub use runner::{Progress, Runner};
 use vars_from::{Earlier, Outputs};
@@ -56,6 +58,14 @@ pub async fn look_at_endpoints(
     schedule: &Schedule,
 ) -> Result<(Schedule, Vec<Surveyed>)> {
     look(runner, &Schedule { purpose: Purpose::Look, ..schedule.clone() }, InspectMode::LookAtEndpoints).await
+}
+
+/// Where each unit of the schedule would be allowed to run.
+pub async fn allowed(runner: &mut dyn Runner, schedule: &Schedule) -> Result<IndexMap<String, HostSet>> {
+    let (ready, surveyed) = look(runner, schedule, InspectMode::Look).await?;
+    let (narrowed, _) = selection::narrow(&ready, &surveyed, runner.log());
+    let own = |(unit, one): (&Unit, _)| (unit.id.clone(), select::targets(&narrowed, unit, one).allowed);
+    Ok(narrowed.units.iter().zip(&surveyed).map(own).collect())
 }
 
 /// Fails where `run` would fail before its first playbook.

@@ -150,6 +150,10 @@ async fn logged(
     let PlaybookRun { schedule, unit, .. } = run;
     let verb = match (schedule.purpose, schedule.mode) {
         (Purpose::Guard, _) => "Plan before applying",
+        (Purpose::Base, _) if schedule.replay().is_some() => {
+            return runner.play(run, limit, false, tally).await;
+        }
+        (Purpose::Record, _) => "Record",
         (Purpose::Base, _) => "Plan the merge base of",
         (Purpose::Verify, _) => "Verify",
         (Purpose::Hook, _) => "Run the hook",
@@ -197,6 +201,7 @@ pub fn labelled(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed, mut playb
         id: unit.id.clone(),
         path: unit.playbook.path.value.clone(),
         part_of: (unit.id != unit.owner).then(|| unit.owner.clone()),
+        from_record: schedule.replay().is_some(),
         plan_skipped: unit.playbook.plan == Some(PlanPolicy::Skip) || unit.is_check_or_undo(),
         excused_by: excuse(schedule.mode, unit, &playbook),
         vars_from: unit.playbook.providers(),

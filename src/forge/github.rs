@@ -20,6 +20,8 @@ pub struct Github {
     repository: String,
     graphql: Option<String>,
     author: String,
+    /// The value of the header, for downloads.
+    bearer: String,
 }
 
 impl Github {
@@ -32,6 +34,7 @@ impl Github {
         author: Option<&str>,
     ) -> Answer<Self> {
         let token = token.ok_or_else(|| Fault::unauthorised("there is no token"))?;
+        let bearer = format!("Bearer {token}");
         // Only the origin, because an enterprise server's GraphQL is not under its REST path.
         let builder = Octocrab::builder().personal_token(token).base_uri(base.origin().ascii_serialization());
         let client = builder
@@ -41,6 +44,7 @@ impl Github {
             repository: format!("{base}repos/{repository}"),
             graphql: env.owned("GITHUB_GRAPHQL_URL"),
             author: author.unwrap_or("github-actions[bot]").into(),
+            bearer,
             transport,
             client,
             base,
@@ -241,6 +245,10 @@ impl Api for Github {
             }
         }
         Ok(items)
+    }
+
+    async fn download(&self, path: &str) -> Answer<Option<Vec<u8>>> {
+        self.transport.download(&format!("{}/{path}", self.repository), ("Authorization", &self.bearer)).await
     }
 
     async fn approvers(&self, Merged { number, head }: &Merged) -> Answer<Vec<String>> {

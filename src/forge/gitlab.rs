@@ -246,6 +246,11 @@ impl Api for Gitlab {
         self.all(Ok::<_, Fault>(self.reading(path))).await
     }
 
+    async fn download(&self, path: &str) -> Answer<Option<Vec<u8>>> {
+        let url = self.base.join(&self.reading(path).0).map_err(Fault::local)?;
+        self.transport.download(url.as_str(), (self.token.0, &self.token.1)).await
+    }
+
     async fn approvers(&self, merged: &Merged) -> Answer<Vec<String>> {
         let (project, number) = (self.project.as_str(), merged.number);
         let approvals = MergeRequestApprovals::builder().project(project).merge_request(number).build();

@@ -11,6 +11,7 @@ use serde_json::Value;
 use tokio::time::Instant;
 
 use super::Answer;
+use crate::record::MAX_BYTES;
 use crate::system::env::Env;
 use crate::system::web;
 
@@ -126,6 +127,33 @@ impl Transport {
     /// The pause before another attempt: a second, or less if the time-out is short.
     pub fn moment(&self) -> Duration {
         (self.timeout / 60).min(Duration::from_secs(1))
+    }
+
+    /// Follows one redirect, which leads to a store of files and gets no token.
+    pub async fn download(&self, url: &str, token: (&str, &str)) -> Answer<Option<Vec<u8>>> {
+        let get = async |request: reqwest::RequestBuilder| {
+            request.timeout(self.timeout).send().await.map_err(|cause| Fault::transport(&cause))
+        };
+        let mut response = get(self.client.get(url).header(token.0, token.1)).await?;
+        let location = response.headers().get("location").and_then(|text| text.to_str().ok());
+        if let Some(next) = location.and_then(|next| response.url().join(next).ok()) {
+            response = get(self.client.get(next)).await?;
+        }
+        let (status, mut bytes) = (response.status(), Vec::new());
+        while let Some(piece) = response.chunk().await.map_err(|cause| Fault::transport(&cause))? {
+            bytes.extend(piece);
+            if bytes.len() as u64 > MAX_BYTES {
+                return Err(Fault::local(format!("an artifact is larger than {} MiB", MAX_BYTES >> 20)));
+            }
+        }
+        match status {
+            StatusCode::OK => Ok(Some(bytes)),
+            StatusCode::NOT_FOUND | StatusCode::GONE => Ok(None),
+            _ => {
+                Err(Reply { status, headers: HeaderMap::new(), body: String::from_utf8_lossy(&bytes).into() }
+                    .fault())
+            }
+        }
     }
 
     /// Repeats a request while that is safe and there is time. A POST is only repeated after a

@@ -3,6 +3,7 @@
 mod github;
 mod gitlab;
 mod http;
+pub mod records;
 pub mod setup;
 pub mod sticky;
 pub mod try_hold;
@@ -105,6 +106,8 @@ pub trait Api {
     async fn read(&self, path: &str) -> Answer<Value>;
     /// Like `read`, for a list with all its pages. `key` names the list where the answer is an object.
     async fn read_all(&self, path: &str, key: Option<&str>) -> Answer<Vec<Value>>;
+    /// The file at a path of the repository's, or `None` if there is none.
+    async fn download(&self, path: &str) -> Answer<Option<Vec<u8>>>;
     /// The project's deploy freezes, less those in a notation that we cannot read.
     async fn freezes(&self) -> Answer<Vec<Window>> {
         Ok(Vec::new())

@@ -63,7 +63,7 @@ impl<'a> Git<'a> {
         Ok(listed.split_terminator('\0').map(Into::into).collect())
     }
 
-    async fn commit(&mut self, name: &str) -> Result<Option<String>> {
+    pub async fn commit(&mut self, name: &str) -> Result<Option<String>> {
         self.ask(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
             .await
     }
@@ -83,6 +83,15 @@ impl<'a> Git<'a> {
             self.ask(&["--no-optional-locks", "status", "--porcelain", "--untracked-files=no"]).await?;
         let suffix = if changes.is_some_and(|listed| !listed.is_empty()) { "-dirty" } else { "" };
         Ok((self.commit("HEAD").await?, name.map(|name| name + suffix)))
+    }
+
+    /// Whether the content of a tracked file in that folder differs from HEAD's.
+    pub async fn has_edits(&mut self, folder: &Path) -> Result<bool> {
+        let folder = folder.to_string_lossy();
+        Ok(!self
+            .list(&["-c", "core.fileMode=false", "diff", "-z", "--name-only", "HEAD", "--", &folder])
+            .await?
+            .is_empty())
     }
 
     /// A tag or commit, looked for in the history of `branch` too if the clone is shallow.

@@ -6,7 +6,8 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::report::{CONTROL_NODE, Certainty, Counters, Sort};
+use super::report::{CONTROL_NODE, Certainty, Counters, Origin, Sort};
+use super::told::Told;
 
 pub const FORMAT: u32 = 1;
 
@@ -94,6 +95,12 @@ pub enum Event {
     Sealed {
         task: String,
     },
+    /// In a replay: whether the base has the failure of the host's current task too.
+    Blame {
+        host: String,
+        origin: Origin,
+    },
+    Record(Box<Told>),
     Survey(Box<Survey>),
     Play(Play),
     Task(Task),
@@ -218,6 +225,8 @@ pub struct Effect {
     pub observed: Vec<Diff>,
     /// How many more files were noise.
     pub left_out: u64,
+    /// Only a replay knows it.
+    pub origin: Option<Origin>,
     /// What `gate.deny.paths` makes of `touched`.
     #[serde(skip)]
     pub hit: Option<Hit>,
@@ -227,6 +236,8 @@ pub struct Effect {
 pub struct Cause {
     pub task: String,
     pub likely: bool,
+    #[serde(default)]
+    pub why: Option<String>,
 }
 
 /// What a rehearsal did with a task.

@@ -5,3 +5,4 @@ pub mod event;
 pub mod intent;
 pub mod release;
 pub mod report;
+pub mod told;

@@ -258,7 +258,7 @@ fn no_key(candidates: &[Key], ci: Option<&Context>) -> String {
     variables.dedup();
     let next = match ci.and_then(Context::request) {
         Some(_) if !candidates.iter().any(|key| key.for_plans) => {
-            "Forges withhold protected variables from requests; `ssh.plan_credentials` names a second key for plans."
+            "Forges withhold protected variables from requests."
         }
         _ => where_to_look(ci),
     };

@@ -35,7 +35,10 @@ pub struct Redactor {
 
 impl Redactor {
     pub fn learn(&mut self, secret: &str) {
-        self.learn_at(secret, 0);
+        // Stand-ins are masked by their look, and the pieces of one would match others.
+        if !shape::has_a_stand_in(secret) {
+            self.learn_at(secret, 0);
+        }
     }
 
     fn learn_at(&mut self, secret: &str, depth: usize) {

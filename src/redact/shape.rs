@@ -10,6 +10,9 @@ use crate::text::regex;
 
 const NAME: &str = r"(?:password|passwd|passphrase|secret|token|(?:\b|_|pg|db)pass|[_.-]pwd|psk|credentials?|(?:api|private|access|secret|auth|master|encryption|signing|preshared)[_-]?key)(?:[_-]?(?:key|hash|base))?";
 
+/// What a replay puts in place of a value that it may not know. `python/controller/record/stand_ins.py` has the same.
+pub const STAND_IN: &str = "(?i-u:standin[0-9a-f]{16})";
+
 /// In each, the first group that took part is what to hide.
 static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
     let quoted = r#"\\"(.*?)\\"|"((?:[^"\\]|\\.)*)"|'((?:[^']|'')*)'"#;
@@ -22,6 +25,7 @@ static SHAPES: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         r"://[^/\s:@]*:([^/\s]+)@".into(),
         r"(?i-u:authorization[[:punct:] ]{1,6}(?:bearer|basic|token)) ([A-Za-z0-9._~+/=-]+)".into(),
         r"(\$(?:[156y]|2[aby]|apr1|argon2id?)\$[A-Za-z0-9./$=,+]{16,})".into(),
+        format!("({STAND_IN})"),
         r"((?:glpat-|gh[pousr]_|github_pat_|xox[abpr]-|AGE-SECRET-KEY-)[A-Za-z0-9_.-]{16,})".into(),
     ]
     .iter()
@@ -34,6 +38,11 @@ static KEY_BLOCK: LazyLock<Regex> =
 static KEY_BODY: LazyLock<Regex> = LazyLock::new(|| {
     regex(r#"^[ \t"'+-]*(?:[A-Za-z0-9+/=]*|(?:Proc-Type|DEK-Info|Version|Comment): .*)[ \t"',␍]*$"#)
 });
+
+pub fn has_a_stand_in(text: &str) -> bool {
+    static PATTERN: LazyLock<Regex> = LazyLock::new(|| regex(STAND_IN));
+    PATTERN.is_match(text)
+}
 
 /// `in_key` carries an open private-key block from one line to the next.
 pub fn spans(line: &str, in_key: &mut bool) -> Vec<Range<usize>> {

@@ -75,6 +75,8 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         warnings: Vec::new(),
         rerun: None,
         preview: outcomes.preview,
+        record: outcomes.record,
+        no_longer_managed: outcomes.unmanaged,
         review: outcomes.runs.review,
         previous_plan: None,
         locks: outcomes.session.locks,

@@ -15,6 +15,9 @@ pub fn unknown(report: &Report) -> Option<String> {
 }
 
 pub fn cause(task: &UnknownTask) -> String {
+    if let Some(why) = &task.why {
+        return format!("cannot be told, since {why}");
+    }
     match (task.because == task.source.task, task.likely) {
         (true, _) => "needs its own result, which check mode does not give".into(),
         (_, true) => format!("probably needs `{}`", task.because),

@@ -109,6 +109,8 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
         session: SessionFacts { ansible: run.ansible, accepted_host_keys, locks },
         skip,
         preview,
+        record: shards.iter().filter_map(|shard| shard.record.clone()).reduce(join::records),
+        unmanaged: join::unmanaged(shards.iter().flat_map(|shard| &shard.no_longer_managed)),
         warnings,
         stop,
     })

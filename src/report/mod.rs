@@ -12,6 +12,7 @@ pub mod markdown;
 pub mod merge;
 pub mod outputs;
 mod overview;
+pub mod record;
 pub mod rerun;
 pub mod sum;
 mod summary;

@@ -4,12 +4,13 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::summary;
-use crate::model::report::{Action, Finding, Gist, Note, Playbook, Report, Sort, Thing};
+use super::{record, summary};
+use crate::model::report::{Action, Finding, Gist, Managed, Note, Playbook, Report, Sort, Thing, Unmanaged};
 use crate::text::{self, count, ranges, short_commit};
 
 const ROLES_SHOWN: usize = 4;
 const NAMES_SHOWN: usize = 3;
+const UNMANAGED_SHOWN: usize = 20;
 const FINDINGS_SHOWN: usize = 4;
 
 pub struct Line {
@@ -25,7 +26,9 @@ pub struct Line {
 pub fn lines(report: &Report) -> Vec<Line> {
     let own = || report.playbooks.iter().filter(|playbook| playbook.hook.is_none());
     let mut kinds: BTreeMap<(bool, Action, Thing), Vec<&Gist>> = BTreeMap::new();
-    for gist in own().flat_map(|playbook| &playbook.overview) {
+    let (drift, gists): (Vec<&Gist>, Vec<&Gist>) =
+        own().flat_map(|playbook| &playbook.overview).partition(|gist| gist.sort.drift);
+    for gist in gists {
         let Sort { kind, action, .. } = gist.sort;
         kinds.entry((kind != Thing::Reboots, action, kind)).or_default().push(gist);
     }
@@ -51,6 +54,11 @@ pub fn lines(report: &Report) -> Vec<Line> {
     if !unseen.is_empty() {
         lines.insert(urgent, handlers(&unseen));
     }
+    lines.extend(report.no_longer_managed.chunk_by(|a, b| a.kind == b.kind).map(unmanaged));
+    if !drift.is_empty() {
+        let (hosts, text) = (hosts(&drift), few(drift.iter().map(|gist| &gist.name).collect()));
+        lines.push(Line { icon: "🕰️", title: "Drift, not from this request,".into(), hosts, text });
+    }
     lines
 }
 
@@ -58,6 +66,18 @@ fn handlers(notes: &[&Note]) -> Line {
     let hosts = BTreeSet::from_iter(notes.iter().flat_map(|note| &note.hosts)).len();
     let text = few(notes.iter().map(|note| &note.source.task).collect());
     Line { icon: "🔔", title: "Handlers that may run".into(), hosts, text }
+}
+
+/// For things of one kind.
+fn unmanaged(all: &[Unmanaged]) -> Line {
+    let (noun, hosts) =
+        (record::noun(all[0].kind), BTreeSet::from_iter(all.iter().flat_map(|one| &one.hosts)));
+    let text = match all[0].kind {
+        Managed::Hosts => format!("`{}`", ranges::summary(&Vec::from_iter(&hosts))),
+        _ => some(all.iter().map(|one| &one.name).collect(), UNMANAGED_SHOWN),
+    };
+    let title = format!("{}{}s no longer managed, and left in place", noun[..1].to_uppercase(), &noun[1..]);
+    Line { icon: "👻", title, hosts: hosts.len(), text }
 }
 
 fn icon(kind: Thing, action: Action) -> &'static str {
@@ -121,9 +141,12 @@ fn by_role(gists: &[&Gist], all: usize) -> String {
 }
 
 fn few<T: AsRef<str>>(names: IndexSet<T>) -> String {
-    let shown =
-        Vec::from_iter(names.iter().take(NAMES_SHOWN).map(|name| format!("`{}`", name.as_ref()))).join(", ");
-    if names.len() > NAMES_SHOWN { format!("{shown} and {} more", names.len() - NAMES_SHOWN) } else { shown }
+    some(names, NAMES_SHOWN)
+}
+
+fn some<T: AsRef<str>>(names: IndexSet<T>, most: usize) -> String {
+    let shown = Vec::from_iter(names.iter().take(most).map(|name| format!("`{}`", name.as_ref()))).join(", ");
+    if names.len() > most { format!("{shown} and {} more", names.len() - most) } else { shown }
 }
 
 /// How the plan differs from the previous one: a sentence, and the lines that follow it.

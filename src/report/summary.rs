@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{comment_marker, foresight};
+use super::{comment_marker, foresight, record};
 use crate::error::exit;
 use crate::model::intent::RunKind;
 use crate::model::report::{
@@ -35,7 +35,8 @@ pub fn tone(report: &Report) -> Tone {
         Status::Skipped if syntax_errors(report).next().is_some() => Tone::Doubtful,
         Status::Skipped => Tone::Skipped,
         _ if surprising || report.playbooks.iter().any(has_failures) => Tone::Doubtful,
-        _ if foresight::unknown(report).is_some() => Tone::Changes,
+        _ if foresight::unknown(report).is_some() || !report.no_longer_managed.is_empty() => Tone::Changes,
+        _ if report.record.as_ref().is_some_and(|record| !record.unread.is_empty()) => Tone::Changes,
         _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
             Tone::Changes
         }
@@ -153,6 +154,11 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         ]));
     }
     parts.extend(unknown);
+    let unread = report.record.as_ref().map_or(0, |record| record.unread.len());
+    parts.extend(text::counts(&[
+        (report.no_longer_managed.len(), "thing", "no longer managed"),
+        (unread, "edited file", "not read"),
+    ]));
     let settled = report.not_idempotent.as_ref().filter(|_| report.run.trial.is_some()).map(Vec::is_empty);
     parts.extend(settled.map(|settled| if settled { "settled" } else { "not settled" }.into()));
     let undone = report
@@ -176,7 +182,13 @@ pub fn coverage(report: &Report) -> Vec<String> {
         let review = if report.is_plan() { " It does not count as a reviewed plan." } else { "" };
         format!("This run differs from the config, by {}.{review}", names(&report.run.overrides))
     });
-    report.run.affected.iter().cloned().chain(sample).chain(overrides).chain(trial(report)).collect()
+    record::sentences(report)
+        .into_iter()
+        .chain(report.run.affected.clone())
+        .chain(sample)
+        .chain(overrides)
+        .chain(trial(report))
+        .collect()
 }
 
 /// What becomes of the environment of a try.
@@ -247,6 +259,10 @@ pub fn particulars(report: &Report) -> Vec<(String, Vec<String>)> {
     lists.push((
         "Not locked".into(),
         unlocked.map(|one| format!("{}: {}", ranges::summary(&one.hosts), one.reason)).collect(),
+    ));
+    lists.push((
+        "No longer managed, and left in place".into(),
+        report.no_longer_managed.iter().map(record::unmanaged).collect(),
     ));
     lists.push(("Outputs".into(), report.outputs.iter().map(output).collect()));
     lists.retain(|(_, items): &(String, Vec<String>)| !items.is_empty());

@@ -3,13 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::hash::Hash;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::fold::{Folder, Item, Subject, host_names};
 use super::overview::Overview;
 use crate::model::report::{
-    Change, Denial, Failure, Fallback, Host, Note, Playbook, Rehearsal, Residents, Source, Status, Task,
-    Unknown, UnknownTask, milliseconds,
+    Change, Denial, Failure, Fallback, FromRecord, Host, Note, Playbook, Rehearsal, Residents, Source,
+    Status, Task, Unknown, UnknownTask, Unmanaged, Unread, milliseconds,
 };
 
 /// Joins runs of one playbook that came one after the other.
@@ -150,12 +150,13 @@ fn unknown(parts: &[&Playbook]) -> Unknown {
         return Unknown::Whole(true);
     }
     let all = parts.iter().flat_map(|part| part.unknown_until_apply.tasks());
-    unite(all.map(|task| ((&task.source, &task.because, task.likely), &task.hosts)))
-        .map(|((source, because, likely), hosts)| UnknownTask {
+    unite(all.map(|task| ((&task.source, &task.because, task.likely, &task.why), &task.hosts)))
+        .map(|((source, because, likely, why), hosts)| UnknownTask {
             source: source.clone(),
             hosts,
             because: because.clone(),
             likely,
+            why: why.clone(),
         })
         .collect()
 }
@@ -170,6 +171,29 @@ fn rehearsal(parts: &[&Playbook]) -> Option<Rehearsal> {
         checked: notes(all().flat_map(|one| &one.checked)),
         left_out: all().map(|one| one.left_out).sum(),
     })
+}
+
+pub fn records(one: FromRecord, other: FromRecord) -> FromRecord {
+    let all = || one.unread.iter().chain(&other.unread);
+    let tasks = unite(all().map(|edit| (&edit.file, &edit.tasks)));
+    let unread = unite(all().map(|edit| (&edit.file, &edit.hosts))).zip(tasks);
+    FromRecord {
+        unread: unread
+            .map(|((file, hosts), (_, tasks))| Unread { file: file.clone(), hosts, tasks })
+            .collect(),
+        oldest: one.oldest.into_iter().chain(other.oldest).min(),
+        newest: one.newest.max(other.newest),
+        commits: IndexSet::<_>::from_iter([one.commits, other.commits].concat()).into_iter().collect(),
+        unrecorded: [one.unrecorded, other.unrecorded].concat(),
+        base: one.base,
+    }
+}
+
+pub fn unmanaged<'a>(all: impl Iterator<Item = &'a Unmanaged>) -> Vec<Unmanaged> {
+    let united = unite(all.map(|one| ((one.kind, &one.name, &one.task), &one.hosts)));
+    united
+        .map(|((kind, name, task), hosts)| Unmanaged { kind, name: name.clone(), task: task.clone(), hosts })
+        .collect()
 }
 
 fn notes<'a>(all: impl Iterator<Item = &'a Note>) -> Vec<Note> {

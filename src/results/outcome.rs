@@ -9,7 +9,7 @@ use crate::config::Hook;
 use crate::error::{Error, Result};
 use crate::model::intent::Intent;
 use crate::model::report::{
-    Host, Locks, Playbook, Preview, Release, Review, Sample, Shard, Totals, Violation,
+    FromRecord, Host, Locks, Playbook, Preview, Release, Review, Sample, Shard, Totals, Unmanaged, Violation,
 };
 use crate::select::HostSet;
 
@@ -49,6 +49,9 @@ pub struct Outcomes {
     pub inputs: BTreeMap<String, String>,
     pub skip: Option<Skip>,
     pub preview: Option<Preview>,
+    /// For a plan from the record of the hosts.
+    pub record: Option<FromRecord>,
+    pub unmanaged: Vec<Unmanaged>,
     pub checks: Checks,
     pub source: Source,
     pub runs: Runs,

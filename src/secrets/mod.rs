@@ -14,9 +14,12 @@ use crate::error::{Error, Result};
 use crate::redact::{Redactor, is_secret_name, names_a_secret};
 use crate::system::env::Env;
 
+/// An age identity, for which the record of the hosts is encrypted.
+pub const RECORD_KEY: &str = "PLAYGATE_RECORD_KEY";
 /// playgate's own secret variables, which are withheld from Ansible like those that the config names.
 pub const OWN_VARIABLES: &[&str] = &[
     AGE_KEY,
+    RECORD_KEY,
     "PLAYGATE_TOKEN",
     "GITLAB_TOKEN",
     "GITHUB_TOKEN",

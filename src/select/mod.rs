@@ -14,6 +14,6 @@ pub mod waves;
 
 pub use filter::CliFilter;
 pub use hosts::HostSet;
-pub use schedule::{Base, Changed, HostSelection, Purpose, Schedule};
+pub use schedule::{Base, Changed, HostSelection, Purpose, RecordUse, Replay, Schedule, Stage};
 pub use targets::{Emptied, Limit, Surveyed, Targets, all_hosts, targets};
 pub use unit::{Builtin, Part, Unit, Workspace};

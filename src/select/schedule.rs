@@ -22,6 +22,38 @@ pub struct Schedule {
     pub purpose: Purpose,
     /// What is being planned or applied, and by which run.
     pub release: Entry,
+    pub record: RecordUse,
+}
+
+/// What a plan has to do with the record of the hosts.
+#[derive(Debug, Clone, Default)]
+pub enum RecordUse {
+    #[default]
+    None,
+    /// It notes what the hosts answer.
+    Listens,
+    /// The record answers it, and no host is contacted.
+    Replays(Replay),
+}
+
+/// `python/controller/given.py` describes the fields.
+#[derive(Debug, Clone, serde::Serialize)]
+pub struct Replay {
+    pub folder: PathBuf,
+    pub stage: Stage,
+    pub commit: Option<String>,
+    pub tree: PathBuf,
+    pub base_tree: PathBuf,
+    pub work_tree: PathBuf,
+    pub changed: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stage {
+    Recorded,
+    Base,
+    Request,
 }
 
 /// Ways to take fewer hosts, which the engine works out once it has the survey.
@@ -68,6 +100,8 @@ pub enum Purpose {
     Base,
     /// A plan after an apply, which should find nothing.
     Verify,
+    /// A check run after an apply, for the record of the hosts.
+    Record,
     /// The playbooks of a built-in event.
     Hook,
     /// Nothing is to run, so what cannot be had here is only noted.
@@ -89,6 +123,7 @@ impl Schedule {
             selection: HostSelection::default(),
             purpose: Purpose::Main,
             release: Entry::default(),
+            record: RecordUse::None,
         }
     }
 
@@ -163,6 +198,10 @@ impl Schedule {
         matches!(self.purpose, Purpose::Main | Purpose::Hook)
     }
 
+    pub fn replay(&self) -> Option<&Replay> {
+        if let RecordUse::Replays(replay) = &self.record { Some(replay) } else { None }
+    }
+
     pub fn leaves_out(&self, unit: &Unit) -> bool {
         self.mode == Mode::Plan && unit.playbook.plan == Some(PlanPolicy::Skip)
     }
@@ -172,6 +211,7 @@ impl Schedule {
         let foresees =
             self.mode == Mode::Plan && self.kind != RunKind::Drift && self.purpose != Purpose::Verify;
         foresees
+            && matches!(self.record, RecordUse::None)
             && unit.builtin.is_none()
             && unit.playbook.rehearse.or(self.project.settings.rehearse) == Some(true)
     }

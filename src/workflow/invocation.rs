@@ -191,7 +191,7 @@ impl Invocation {
         }
     }
 
-    fn may_be_public(&self) -> bool {
+    pub fn may_be_public(&self) -> bool {
         self.ci.as_ref().is_some_and(|ci| ci.public.or(self.public.get().copied()) != Some(false))
     }
 

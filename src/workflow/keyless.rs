@@ -1,15 +1,121 @@
 //! What a merge request can show without the key.
 
+use super::environment::Environment;
 use super::invocation::Invocation;
+use super::recorded_plan::{self, Planned};
+use super::{records, release};
 use crate::ansible::{InspectMode, Session};
 use crate::engine::{self, base::History};
 use crate::error::{Result, exit};
-use crate::model::report::Preview;
+use crate::model::intent::RunKind;
+use crate::model::report::{Mode, Preview, Release};
+use crate::policy::pipeline::{Options, Pipeline};
+use crate::record::Record;
+use crate::results::outcome::Outcomes;
 use crate::results::preview;
 use crate::select::{Base, Purpose, Schedule, Surveyed};
 
+const HOW_TO_GET_ONE: &str = "Requests are planned from a record of the hosts, and there is none yet. The next apply or drift check makes one.";
+
+/// Plans from the forge's record. Where that cannot be done, the skip stands and says why.
+pub async fn request(
+    environment: &Environment<'_>,
+    mut session: Result<&mut Session>,
+    schedule: Schedule,
+    options: &Options,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let planned = async {
+        let Some((record, base)) = on_the_forge(environment, &schedule).await?.zip(options.base.as_ref())
+        else {
+            return Ok(false);
+        };
+        let pipeline = Pipeline::build(schedule.clone(), options)?;
+        let session = session.as_deref_mut().map_err(|error| error.clone())?;
+        from_a_record(environment, session, pipeline, &record, base, outcomes).await.map(|()| true)
+    };
+    let lack = match planned.await {
+        Ok(true) => return Ok(()),
+        Ok(false) if !uses_a_record(&schedule) => None,
+        Ok(false) => Some(records::exposure(environment.invocation).map_or(HOW_TO_GET_ONE.into(), |why| {
+            format!("No record of the hosts is kept to plan from, since {why}")
+        })),
+        Err(error) if error.is_cancel() => return Err(error),
+        Err(error) => Some(format!("It could not be planned from the record of the hosts, since {error}")),
+    };
+    outcomes.skip.iter_mut().zip(lack).for_each(|(skip, lack)| skip.why = format!("{} {lack}", skip.why));
+    outcomes.preview = preview(environment.invocation, session, &schedule, options.base.clone()).await?;
+    Ok(())
+}
+
+fn uses_a_record(schedule: &Schedule) -> bool {
+    schedule.project.settings.record != Some(false) && schedule.kind == RunKind::Converge
+}
+
+async fn on_the_forge(environment: &Environment<'_>, schedule: &Schedule) -> Result<Option<Record>> {
+    let Environment { invocation, project, .. } = *environment;
+    // A record is of no use without the base, which only git has.
+    let has_git = super::invocation::repository(&project.root).join(".git").exists();
+    match invocation.forge(Some(project)).filter(|_| uses_a_record(schedule) && has_git) {
+        Some(forge) => {
+            records::fetch(invocation, project, &forge).await
+        }
+        None => Ok(None),
+    }
+}
+
+pub async fn from_a_record(
+    environment: &Environment<'_>,
+    session: &mut Session,
+    mut pipeline: Pipeline,
+    record: &Record,
+    base: &Base,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let Environment { invocation, project, baseline, heading, .. } = environment;
+    invocation.prepare_keyless(session, project).await?;
+    pipeline.schedule.release = release::identify(session, &heading.run).await?;
+    let Planned { outcome, record, unmanaged } =
+        recorded_plan::plan(session, &pipeline, record, base, Purpose::Main).await?;
+    session.log.warnings.extend(baseline.check(invocation, Mode::Plan)?);
+    outcomes.source.commit = pipeline.schedule.release.commit.clone();
+    outcomes.source.release = Some(Release::from(&pipeline.schedule.release));
+    (outcomes.runs.main, outcomes.record, outcomes.unmanaged) = (Some(outcome), Some(record), unmanaged);
+    outcomes.skip = None;
+    Ok(())
+}
+
+/// Only a record can tell what a request no longer manages. The plan is true without that.
+pub async fn beside_a_live_plan(
+    environment: &Environment<'_>,
+    session: &mut Session,
+    pipeline: &Pipeline,
+    base: &Base,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let found = async {
+        let has_planned = outcomes.runs.main.as_ref().is_some_and(|plan| plan.stop.is_none());
+        match on_the_forge(environment, &pipeline.schedule).await?.filter(|_| has_planned) {
+            Some(record) => {
+                Ok(recorded_plan::plan(session, pipeline, &record, base, Purpose::Base).await?.unmanaged)
+            }
+            None => Result::Ok(Vec::new()),
+        }
+    };
+    match found.await {
+        Err(error) if !error.is_cancel() => {
+            let why = format!(
+                "Without the record of the hosts, the plan cannot say what is no longer managed: {error}"
+            );
+            environment.invocation.console.say(&why, None)
+        }
+        found => outcomes.unmanaged = found?,
+    }
+    Ok(())
+}
+
 /// Checks syntax and targets. If Ansible or a secret is missing, the job still skips, with no preview.
-pub async fn preview(
+async fn preview(
     invocation: &Invocation,
     session: Result<&mut Session>,
     schedule: &Schedule,

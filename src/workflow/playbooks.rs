@@ -2,15 +2,18 @@
 
 use super::environment::{Environment, LazySession};
 use super::preconditions::Clearance;
-use super::{baseline, event, inputs, keyless, try_gate};
+use super::recording::Recording;
+use super::{baseline, event, inputs, keyless, records, try_gate};
+use crate::ansible::Session;
 use crate::cli::PlanOptions;
 use crate::error::Result;
 use crate::model::intent::{Intent, RunKind};
 use crate::model::report::Mode;
 use crate::policy::decision::Decision;
+use crate::policy::keys::Key;
 use crate::policy::pipeline::{Options, Pipeline};
 use crate::results::outcome::{Outcomes, Skip};
-use crate::select::{CliFilter, Schedule, Unit, playbooks};
+use crate::select::{Base, CliFilter, Schedule, Unit, playbooks};
 
 pub async fn run(
     environment: &Environment<'_>,
@@ -25,30 +28,69 @@ pub async fn run(
     if is_request && outcomes.intent == Some(RunKind::Converge.in_mode(Mode::Plan)) {
         outcomes.checks.untried = try_gate::untried(invocation, project).await;
     }
-    match decision {
-        Decision::Skip { why, .. } => outcomes.skip = Some(Skip { why, fails: false }),
-        Decision::Keyless { intent, why, fails } => {
+    let PlanOptions { against_base, affected, sample, rehearse, record, .. } = &request.plan;
+    let options = Options {
+        shard: invocation.shard(),
+        base: base.clone(),
+        against_base: *against_base,
+        affected: *affected,
+        sample: *sample,
+        rehearse: *rehearse,
+        verify: request.apply.verify,
+    };
+    let is_a_plan = outcomes.intent == Some(RunKind::Converge.in_mode(Mode::Plan));
+    match (decision, record.as_ref().filter(|_| is_a_plan)) {
+        (Decision::Skip { why, .. }, _) if request.record_to.is_none() => {
+            outcomes.skip = Some(Skip { why, fails: false })
+        }
+        (Decision::Run { intent, .. } | Decision::Keyless { intent, .. }, Some(file)) => {
+            let record = records::read_for(invocation, project, file)?;
+            let pipeline = Pipeline::build(schedule(environment, intent, outcomes)?, &options)?;
+            let base = base.unwrap_or_else(|| Base::Reference("origin/HEAD".into()));
+            keyless::from_a_record(environment, environment.open(lazy)?, pipeline, &record, &base, outcomes)
+                .await?;
+        }
+        (Decision::Keyless { intent, why, fails }, _) if request.record_to.is_none() => {
             let schedule = schedule(environment, intent, outcomes)?;
             outcomes.skip = Some(Skip { why, fails });
             if is_request {
-                outcomes.preview =
-                    keyless::preview(invocation, environment.open(lazy), &schedule, base).await?;
+                keyless::request(environment, environment.open(lazy), schedule, &options, outcomes).await?;
             }
         }
-        Decision::Run { intent, key, .. } => {
-            let PlanOptions { against_base, affected, sample, rehearse, .. } = request.plan;
-            let (shard, verify) = (invocation.shard(), request.apply.verify);
-            let options = Options { shard, base, against_base, affected, sample, rehearse, verify };
+        (decision, _) => {
+            let (intent, key) = (decision.intent().cloned(), decision.key()?);
+            let Some(intent) = intent else { return Ok(()) };
             let mut pipeline = Pipeline::build(schedule(environment, intent, outcomes)?, &options)?;
-            let session = environment.open(lazy)?;
-            if let Clearance::Allowed(reviewed) =
-                environment.prepare(session, &mut pipeline.schedule, key, outcomes).await?
+            with_a_key(environment, environment.open(lazy)?, &mut pipeline, key, outcomes).await?;
+            if let Some((session, base)) = lazy.opened.as_mut().zip(base).filter(|_| is_request && is_a_plan)
             {
-                environment.execute(session, &pipeline, reviewed, outcomes).await?;
+                keyless::beside_a_live_plan(environment, session, &pipeline, &base, outcomes).await?;
             }
         }
     }
     Ok(())
+}
+
+async fn with_a_key(
+    environment: &Environment<'_>,
+    session: &mut Session,
+    pipeline: &mut Pipeline,
+    key: Option<Key>,
+    outcomes: &mut Outcomes,
+) -> Result<()> {
+    let schedule = &mut pipeline.schedule;
+    let Clearance::Allowed(reviewed) = environment.prepare(session, schedule, key, outcomes).await? else {
+        return Ok(());
+    };
+    let recording = match &environment.request.record_to {
+        Some(file) => Some(Recording::by_hand(environment, session, schedule, file).await?),
+        None => Recording::of_the_job(environment, session, schedule).await,
+    };
+    environment.execute(session, pipeline, reviewed, outcomes).await?;
+    match recording.zip(outcomes.runs.main.as_ref()) {
+        Some((recording, ran)) => recording.finish(environment, session, &pipeline.schedule, ran).await,
+        None => Ok(()),
+    }
 }
 
 fn schedule(

@@ -6,8 +6,19 @@ import unittest
 ROOT = pathlib.Path(__file__).parents[2] / "python"
 # Each imports only from those after it.
 LAYERS = [
-    *["plugins", "playbooks", "start", "registry", "callback", "reach", "survey", "rehearsal", "unknowns"],
-    *["retries", "locks", "transport", "tuning", "reporting", "masking", "host_keys", "results", "seams"],
+    *["plugins", "playbooks", "start", "registry", "callback", "reach", "survey", "record", "rehearsal"],
+    *[
+        "unknowns",
+        "retries",
+        "locks",
+        "transport",
+        "tuning",
+        "reporting",
+        "masking",
+        "host_keys",
+        "results",
+        "seams",
+    ],
     *["notes", "channel", "given"],
 ]
 # Ansible's documented errors and settings, and the base classes of the plugins that it loads.

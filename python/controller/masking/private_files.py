@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from .. import results
+from .. import given, results
 from ..seams.action import Action
 from ..seams.protocols import Task
 from . import secrecy
@@ -37,10 +37,10 @@ def screen(action: Action, task: Task, change: dict[str, Any], was_open: bool | 
 def without_the_hosts(lines: list[str], args: Mapping[str, Any], is_whole: bool) -> list[str]:
     """`is_whole`: the task has supplied the whole file, so its new side is the playbook's own."""
     supplied = {line[1:] for line in lines if is_whole and line.startswith(("+", " "))}
-    given = set() if is_whole else set(PIECE.findall(" ".join([FRAME, *map(_text, args.values())])))
+    pieces = set() if is_whole else set(PIECE.findall(" ".join([FRAME, *map(_text, args.values())])))
 
     def may_show(line: str) -> bool:
-        is_given = line[1:] in supplied or given.issuperset(PIECE.findall(line[1:]))
+        is_given = line[1:] in supplied or pieces.issuperset(PIECE.findall(line[1:]))
         return (
             is_given or not line.startswith(("+", "-", " ")) or bool(secrecy.PUBLIC_KEY.fullmatch(line[1:]))
         )
@@ -80,7 +80,9 @@ def _is_open(action: Action, change: Mapping[str, Any], was_open: bool | None) -
 
 
 def is_open(action: Action, path: str, was_open: bool | None = None) -> bool:
-    """What cannot be found out counts as closed."""
+    """What cannot be found out counts as closed. A replay has nothing that only the host has."""
+    if given.job.replay:
+        return True
     if was_open is False or action.connection.is_windows:
         return False
     try:

@@ -106,11 +106,11 @@ def _of_file(path: str) -> Suspicion:
     return max(named, Suspicion.SOME if is_outside else Suspicion.SLIGHT)
 
 
-@PATCH.around(templating.DIGEST)
-def by_its_source(digest: Function, /, *args: Any, **kwargs: Any) -> Any:
+@PATCH.around(templating.FILTER)
+def by_its_source(digest: Function, name: str, /, *args: Any, **kwargs: Any) -> Any:
     """What a filter makes of a secret is as good as the secret."""
-    made = digest(*args, **kwargs)
-    if args and isinstance(args[0], str) and isinstance(made, str):
+    made = digest(name, *args, **kwargs)
+    if name in templating.DIGESTS and args and isinstance(args[0], str) and isinstance(made, str):
         channel.emit("derived", source=str(args[0])[:MAX_DIGESTED], value=str(made))
     return made
 

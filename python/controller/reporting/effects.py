@@ -50,6 +50,9 @@ class Effect:
     saw_writes: bool = False
     # The task will be executed again, and this result does not count.
     is_withdrawn: bool = False
+    # From a replay: whether the request or drift causes the change, and what its diff cannot show.
+    origin: str | None = None
+    note: str | None = None
 
     def touch(self, found: dict[str, list[str]]) -> None:
         self.acted = True
@@ -90,6 +93,7 @@ def reported(execute: Function, run: TaskRun) -> Any:
             touched=effect.touched,
             observed=[] if hidden else effect.observed,
             left_out=effect.left_out,
+            origin=effect.origin,
         )
     return result
 
@@ -123,7 +127,7 @@ def _note(run: TaskRun, action: Action, result: Result) -> None:
         for change in diffs.describe(part, task):
             if not task.no_log:
                 private_files.screen(action, task, change, was_open)
-            effect.changes.append(change)
+            effect.changes.append({**change, "note": change["note"] or effect.note})
     effect.gist = gist.describe(task, result, effect.changes)
     effect.has_diff, effect.copied = bool(task.diff and result.get("diff")), []
     if task.loop is not None or task.loop_with:

@@ -54,6 +54,10 @@ class Action(Plugin):
         """Of the module in Python that the name stands for in this task, or empty."""
         return str(module_loader.find_plugin(name, ".py", collection_list=self.task.collections) or "")
 
+    def find_file(self, folder: str, name: str) -> str:
+        """On the controller, where `copy` or `template` would look."""
+        return str(self.plugin._find_needle(folder, name))
+
     def remove_temporary_folder(self) -> None:
         self.plugin._remove_tmp_path(self.plugin._connection._shell.tmpdir)
 

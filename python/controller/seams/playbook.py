@@ -55,6 +55,9 @@ class PlaybookRun:
         if limit:
             self.variables._options_vars["ansible_limit"] = limit
 
+    def pass_for_an_apply(self) -> None:
+        self.variables._options_vars["ansible_check_mode"] = False
+
     def set_forks(self, forks: int) -> None:
         if not hasattr(self.executor._tqm, "_forks"):
             raise LookupError("the task queue has no _forks")

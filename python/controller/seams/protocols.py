@@ -22,6 +22,8 @@ class Task(Protocol):
     changed_when: Any
     failed_when: Any
     until: Any
+    retries: Any
+    environment: Any
     register: Any
     notify: Any
     loop: Any

@@ -132,3 +132,5 @@ RUN = Seam(f"{EXECUTOR}.run", _in_a_task_run, needs=(WORK,))
 # A handler of these two gets the `TaskRun`. The second is for the task or one item, and can be repeated.
 LIST_ITEMS = Seam(f"{EXECUTOR}._get_loop_items", _of_the_run, needs=(RUN,))
 EXECUTE = Seam(f"{EXECUTOR}._execute", _of_the_run, needs=(RUN,))
+# A handler gets the executor, the variables, the templar and the name of the connection plugin.
+CONNECT = Seam(f"{EXECUTOR}._get_connection")

@@ -1,5 +1,6 @@
 """Expressions: the variables that they read, their filters and their lookups."""
 
+import functools
 from typing import Any
 
 import jinja2.runtime
@@ -52,12 +53,33 @@ def by_name(stock: Function, around: Around) -> Function:
 # The filters that make a digest of their input.
 DIGESTS = {"hash", "md5", "sha1", "checksum", "password_hash", "to_uuid"}
 
+
+class _FilterSeam(LateSeam):
+    """A handler gets the filter's short name first. Each call costs, so as a rule it is only `DIGESTS`."""
+
+    wraps_all = False
+
+    def attach(self, made: Any) -> None:
+        stock = getattr(made, self.name, None)
+        if (
+            stock
+            and (self.wraps_all or made.playgate_name in DIGESTS)
+            and not hasattr(stock, "playgate_seam")
+        ):
+            handled = self.around(lambda _, /, *args, **kwargs: stock(*args, **kwargs))
+            new: Any = functools.wraps(stock)(lambda *a, **k: handled(made.playgate_name, *a, **k))
+            new.playgate_seam = self
+            setattr(made, self.name, new)
+
+
 LOOKUP = LateSeam("ansible.plugins.lookup:LookupBase.run", loader_seam("lookup"), by_name)
-DIGEST = LateSeam(
-    "ansible.plugins:AnsibleJinja2Plugin._function",
-    loader_seam("filter"),
-    find=lambda plugin: plugin if plugin.playgate_name in DIGESTS else None,
-    is_optional=True,
+FILTER = _FilterSeam("ansible.plugins:AnsibleJinja2Plugin._function", loader_seam("filter"), is_optional=True)
+# A handler gets the engine or the task, and then the condition.
+CONDITION = Seam(
+    f"{ENGINE}.evaluate_conditional"
+    if versions.IS_LAZY
+    else "ansible.playbook.conditional:Conditional._check_conditional",
+    lambda stock, around: lambda own, conditional, *more: around(stock)(own, conditional, *more),
 )
 # A handler of these gets the list or mapping, and the key.
 READS = (

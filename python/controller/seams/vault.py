@@ -25,6 +25,7 @@ class _SopsSeam(Seam):
 
 
 SOPS_DECRYPT = _SopsSeam(f"{SOPS}:Sops.decrypt")
+START_SOPS = Seam(f"{SOPS}:Popen")
 
 
 def has_passwords(loader: Any) -> bool:
@@ -38,6 +39,14 @@ def decrypt(loader: Any, vault: bytes) -> bytes:
 def round_trip(text: str, password: bytes) -> None:
     vault = VaultLib([("default", VaultSecret(password))])
     vault.decrypt(vault.encrypt(text))
+
+
+def sealed(text: str) -> bytes:
+    return bytes(VaultLib([("default", VaultSecret(b"playgate's probe"))]).encrypt(text))
+
+
+def without_a_password(vault: bytes) -> bytes:
+    return bytes(VaultLib([]).decrypt(vault))
 
 
 def is_reading_a_file() -> bool:

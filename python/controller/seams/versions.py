@@ -4,6 +4,8 @@ import importlib
 from collections.abc import Mapping
 from typing import Any
 
+from ansible.utils import unsafe_proxy
+
 from ansible import release, template
 
 from .protocols import Task
@@ -18,6 +20,11 @@ def version() -> str:
 
 def trusted(source: str) -> Any:
     return template.trust_as_template(source) if IS_LAZY else source
+
+
+def untrusted(data: Any) -> Any:
+    """No text in it will be evaluated as a template."""
+    return data if IS_LAZY else unsafe_proxy.wrap_var(data)
 
 
 def load_variables(loader: Any, path: str) -> Any:

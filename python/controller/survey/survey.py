@@ -9,10 +9,11 @@ from typing import Any
 
 from ansible import constants
 
-from .. import channel, results
+from .. import channel, given, results
 from ..given import Survey, SurveyedPlaybook
 from ..locks import logins
 from ..masking import vaults
+from ..record import vaults as recorded_vaults
 from ..seams import inventory as inventories
 from ..seams import tasks as of_task
 from ..seams import templating, vault
@@ -28,6 +29,8 @@ DYNAMIC = {"include", "include_tasks", "include_role"}
 def send(run: PlaybookRun, request: Survey, is_computed: bool) -> None:
     inventory = run.inventory
     vaults.open_project(run.loader)
+    if given.job.listens:
+        recorded_vaults.tell_shapes(run.loader)
     run.prepare_for([one.path for one in request.playbooks])
     limit, own_settings = _limit(inventory, request.limit), settings.describe()
     found = (

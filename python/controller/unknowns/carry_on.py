@@ -82,7 +82,7 @@ def carried(execute: Function, run: TaskRun) -> Any:
         return _unknown(step, cause, execute)
     if run.state(effects.Effect).is_withdrawn:
         return result
-    if flag(result, "failed") and not flag(result, "unreachable"):
+    if step.excuse or (flag(result, "failed") and not flag(result, "unreachable")):
         if cause := step.explain():
             return _unknown(step, cause, execute)
         _note_mistake(step)
@@ -150,11 +150,11 @@ def _unknown(step: Step, cause: Cause, execute: Function) -> Any:
     wording = [
         key for key in ("msg", "fail_msg", "success_msg") if fault and fault.is_of([step.written.get(key)])
     ]
-    if step.action in ("fail", "assert") and wording:
+    if step.action in ("fail", "assert") and wording and not step.excuse:
         # Only its message is unknown, and not whether it fails.
         task.args = {key: value for key, value in step.written.items() if key not in wording}
         return carried(execute, step.run)
-    if mistake := mistakes.hidden(step):
+    if not step.excuse and (mistake := mistakes.hidden(step)):
         channel.emit("mistake", host=step.host)
 
         step.run.fail_with(mistake)

@@ -54,6 +54,9 @@ class Step:
         self.began = self.ended = 0
         self.input_doubt: Doubt | None = None
         self.own_doubt: Doubt | None = None
+        # Set by a replay: why it cannot tell what the task does, and how far its made-up result holds.
+        self.excuse: Cause | None = None
+        self.made_up: Doubt | None = None
 
     @property
     def machine(self) -> str:
@@ -97,6 +100,8 @@ class Step:
         name, of_command = str(self.task.get_name()), self.action in makes.COMMANDS
         if self.was_skipped_for_the_plan():
             return Doubt(BLIND, name, of_command=of_command)
+        if self.made_up:
+            return self.made_up
         if cause := self._lack() or self._look():
             return Doubt(STALE, cause.task, cause.likely, of_command)
         if doubt := self.input_doubt:
@@ -143,6 +148,8 @@ class Step:
 
     def explain(self) -> Cause | None:
         """Why the task may well pass in an apply, though it has failed here."""
+        if self.excuse:
+            return self.excuse
         fault = self.fault()
         after_action = self.args is not None and any(fault is one for one in self.renders[self.ended :])
         if fault and ((cause := doubts.explain(fault, self.doubts())) or not after_action):

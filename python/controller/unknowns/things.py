@@ -22,6 +22,8 @@ class Cause:
     task: str
     # The two tasks do not name the same thing.
     likely: bool = False
+    # The whole reason, where it is no earlier task.
+    why: str | None = None
 
 
 @dataclasses.dataclass(frozen=True)

@@ -25,6 +25,9 @@ pub struct UnknownTask {
     pub because: String,
     /// The two tasks do not name the same thing, as with a package and its service.
     pub likely: bool,
+    /// In place of `because`: what a plan from the record lacks.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub why: Option<String>,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

@@ -21,6 +21,9 @@ pub struct Sort {
     pub action: Action,
     /// Null for a task outside any role.
     pub role: Option<String>,
+    /// The base changes it too.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub drift: bool,
 }
 
 /// In the order in which a comment lists them.

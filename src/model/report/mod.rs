@@ -5,6 +5,7 @@ mod gist;
 mod host;
 mod locks;
 mod playbook;
+mod record;
 mod residents;
 mod review;
 mod run;
@@ -20,6 +21,7 @@ pub use gist::*;
 pub use host::*;
 pub use locks::*;
 pub use playbook::*;
+pub use record::*;
 pub use residents::*;
 pub use review::*;
 pub use run::*;
@@ -69,6 +71,11 @@ pub struct Report {
     /// What a merge request without the key can still show.
     #[serde(default)]
     pub preview: Option<Preview>,
+    /// Set for a plan that comes from the record of the hosts, and has contacted none.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub record: Option<FromRecord>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub no_longer_managed: Vec<Unmanaged>,
     /// How an apply compares with the reviewed plan.
     #[serde(default)]
     pub review: Option<Review>,

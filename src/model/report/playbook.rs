@@ -22,6 +22,9 @@ pub struct Playbook {
     /// It has `plan: skip`, so no plan shows what it does.
     pub plan_skipped: bool,
     pub unknown_until_apply: Unknown,
+    /// The record of the hosts answered it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub from_record: bool,
     /// Absent unless it was rehearsed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<Rehearsal>,
@@ -203,7 +206,7 @@ pub enum Certainty {
     Unchecked,
 }
 
-/// What a plan of the merge base says about a change or failure.
+/// What the base says about a change or failure.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Origin {

@@ -190,7 +190,7 @@ fn fixed(report: &Report) -> Value {
         "totals": report.totals,
         "several_playbooks": report.playbooks.len() > 1,
         "origins": (own + old > 0).then(|| format!("{} from this request, {old} from old drift", count(own, "change"))),
-        "old_drift": old > 0,
+        "old_drift": old > 0 && report.record.is_none(),
         "blind_spots": overview::blind_spots(report),
         "verified": report.not_idempotent.as_ref().is_some_and(Vec::is_empty),
         "inventory_unchanged": report.preview.as_ref().is_some_and(|preview| preview.inventory.as_ref().is_some_and(Vec::is_empty)),

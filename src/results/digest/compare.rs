@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{ALL, Digest, Found, Instance, NOT_PREVIEWED, findings, reported, task_hash};
+use super::{ALL, Digest, Found, Instance, NOT_PREVIEWED, findings, path_key, reported, task_hash};
 use crate::model::report::{Mode, Playbook, PreviousPlan, Review};
 use crate::results::fold::identity;
 use crate::results::outcome::Outcome;
@@ -61,7 +61,11 @@ impl Digest {
         let unseen = plan.iter().flat_map(|playbook| playbook.unseen().map(move |one| (playbook, one)));
         unseen.flat_map(move |(playbook, (source, hosts))| {
             let task = task_hash(&playbook.id, &source.task);
-            let new = hosts.iter().filter(move |host| !self.has(&task, NOT_PREVIEWED, host));
+            // A plan from the record shows a new command as a change, where a live one skips it.
+            let tasks = [path_key(&task, None).0, task];
+            let new = hosts
+                .iter()
+                .filter(move |host| !tasks.iter().any(|task| self.has(task, NOT_PREVIEWED, host)));
             new.map(|host| ((&*playbook.id, &*source.task, None, None), &**host))
         })
     }
@@ -79,7 +83,10 @@ impl Digest {
                 && !one.change.diff.as_ref().is_some_and(|diff| diff.starts_with("@@"));
             // The first release made one change of a loop without diffs.
             let whole_loop = [None, one.change.path.as_deref()].map(|path| identity(path, "", one.host));
+            let path = one.change.path.as_deref().map(|path| (path, one.host));
+            let by_path = [path, None].map(|path| path_key(&one.task, path));
             has(&one.identity)
+                || by_path.iter().any(|(task, change)| self.has(task, change, &one.host.name))
                 || (detail && promised.contains(&(&*one.task, &*one.host.name)))
                 || (one.is_bare_item() && whole_loop.iter().any(|identity| has(identity)))
         };

@@ -13,8 +13,9 @@ use base64::engine::general_purpose::STANDARD;
 use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
-use super::fold::identity;
+use super::fold::{anonymise, identity};
 use crate::model::report::{Change, Finding, Host, Playbook, Requirements};
+use crate::redact::MASK;
 use crate::text::fingerprint;
 
 /// The longest encoded digest. It leaves most of a GitHub comment to its readers.
@@ -59,6 +60,12 @@ fn task_hash(playbook: &str, task: &str) -> String {
 /// The key of the entry that has the hash of a playbook's installed requirements in place of hosts.
 fn requirements_key(playbook: &str, asked: &str) -> (String, String) {
     (task_hash(playbook, &format!("*requirements {asked}")), NOT_PREVIEWED.into())
+}
+
+/// The key of the entry for any change by a task to a path or, with none, to anything.
+fn path_key(task: &str, path: Option<(&str, &Host)>) -> (String, String) {
+    let path = path.map_or(ALL.into(), |(path, host)| anonymise(path, host));
+    (fingerprint([task, &path]), NOT_PREVIEWED.into())
 }
 
 pub fn instances(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
@@ -115,6 +122,13 @@ impl Digest {
     pub fn of(plan: &[Playbook]) -> Self {
         let mut digest = Self::default();
         for one in reported(plan) {
+            if one.playbook.from_record {
+                // Its diffs are not the host's, so an apply can only be held to the task and the path.
+                let path =
+                    one.change.path.as_deref().filter(|path| path.starts_with('/') && !path.contains(MASK));
+                let key = path_key(&one.task, path.map(|path| (path, one.host)));
+                digest.0.entry(key).or_default().insert(one.host.name.clone());
+            }
             digest.0.entry((one.task, one.identity)).or_default().insert(one.host.name.clone());
         }
         let all = vec![ALL.to_owned()];

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Close, HostState, Tally};
 use crate::model::event::{Hit, Mark};
 use crate::model::report::{
-    Change, Denial, Failure, Host, HostStatus, Note, Playbook, Residents, Task, milliseconds,
+    Change, Denial, Failure, Host, HostStatus, Note, Origin, Playbook, Residents, Task, milliseconds,
 };
 use crate::results::fold::{Folder, Item, Subject, host_names};
 use crate::text::ranges;
@@ -49,7 +49,7 @@ impl Tally {
                 },
                 observed: item.key.2,
                 hosts: names(&item.hosts),
-                origin: None,
+                origin: item.key.3,
             })
             .collect();
 
@@ -116,10 +116,10 @@ impl Tally {
         for (at, (state, host)) in self.hosts.values().zip(hosts).enumerate() {
             let (key, message) = match (host.status, &state.fault) {
                 (HostStatus::Interrupted, _) => {
-                    ((host.status, state.task, None), "Stopped before it had finished.")
+                    ((host.status, state.task, None, None), "Stopped before it had finished.")
                 }
                 (HostStatus::Failed | HostStatus::Unreachable, Some(fault)) => {
-                    ((fault.status, Some(fault.task), fault.hint.clone()), &*fault.message)
+                    ((fault.status, Some(fault.task), fault.hint.clone(), state.blamed), &*fault.message)
                 }
                 _ => continue,
             };
@@ -127,13 +127,13 @@ impl Tally {
         }
         let mut items = folder.finish(hosts);
         items.sort_by_key(|item| (item.key.0, item.key.1));
-        let failure = |item: Item<(HostStatus, Option<usize>, Option<String>)>| Failure {
+        let failure = |item: Item<(HostStatus, Option<usize>, Option<String>, Option<Origin>)>| Failure {
             source: item.key.1.map(|task| self.source(task)).unwrap_or_default(),
             status: item.key.0,
             message: item.text,
             hint: item.key.2,
             hosts: host_names(hosts, &item.hosts),
-            origin: None,
+            origin: item.key.3,
         };
         items.into_iter().map(failure).collect()
     }

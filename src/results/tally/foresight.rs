@@ -49,7 +49,8 @@ impl Foresight {
     pub fn unknown(&self, note: impl Fn(usize, &Hosts) -> Note) -> Unknown {
         let task = |((task, cause), hosts): (&(usize, Cause), _)| {
             let Note { source, hosts } = note(*task, hosts);
-            UnknownTask { source, hosts, because: cause.task.clone(), likely: cause.likely }
+            let Cause { task: because, likely, why } = cause.clone();
+            UnknownTask { source, hosts, because, likely, why }
         };
         self.unknown.iter().map(task).collect()
     }

@@ -12,7 +12,7 @@ use indexmap::IndexMap;
 
 use crate::config::file::Deny;
 use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play, Slip};
-use crate::model::report::{Counters, HostStatus, Mode, Source};
+use crate::model::report::{Counters, HostStatus, Mode, Origin, Source};
 use crate::results::fold::Folder;
 use crate::results::overview::Overview;
 use crate::text::ranges;
@@ -29,8 +29,8 @@ pub struct Tally {
     hosts: IndexMap<String, HostState>,
     tasks: IndexMap<(usize, Source), TaskState>,
     task_ids: HashMap<String, usize>,
-    /// By task, note and whether it was observed.
-    changes: Folder<(usize, Option<String>, bool)>,
+    /// By task, note, whether it was observed, and origin.
+    changes: Folder<(usize, Option<String>, bool, Option<Origin>)>,
     overview: Overview,
     foresight: Foresight,
     /// Each host that had a resident Python, and each reason for which one had none.
@@ -120,6 +120,8 @@ struct HostState {
     simulated: bool,
     /// The task that is running fails by a fault of its own.
     is_mistaken: bool,
+    /// The origin of its last failure.
+    blamed: Option<Origin>,
     fault: Option<Fault>,
 }
 
@@ -239,6 +241,7 @@ impl Tally {
             Event::Missed { host } => self.hosts.entry(host).or_default().missed = !self.planning,
             Event::Owed { host, handlers } => self.hosts.entry(host).or_default().owed.extend(handlers),
             Event::Mistake { host } => self.hosts.entry(host).or_default().is_mistaken = true,
+            Event::Blame { host, origin } => self.hosts.entry(host).or_default().blamed = Some(origin),
             Event::View(view) => self.foresight.view(view),
             Event::Resident { host, refusal } => _ = self.residents.insert((host, refusal)),
             Event::Hello { .. }
@@ -254,6 +257,7 @@ impl Tally {
             | Event::Sealed { .. }
             | Event::Stat(_)
             | Event::DiffPlace { .. }
+            | Event::Record(_)
             | Event::Survey(_) => {}
         }
     }

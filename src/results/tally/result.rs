@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use super::{Fault, Tally};
 use crate::model::event::{Effect, Gist, Hit, Mark, Outcome, Staging, TaskResult};
-use crate::model::report::{Action, Certainty, HostStatus, Sort, Thing};
+use crate::model::report::{Action, Certainty, HostStatus, Origin, Sort, Thing};
 use crate::results::fold::Subject;
 use crate::results::hints;
 
@@ -74,10 +74,10 @@ impl Tally {
         effects.into_iter().for_each(|effect| self.note_changes((at, index), effect));
         for diff in observed {
             let action = if diff.removed { Action::Remove } else { Action::Change };
-            let sort = Sort { kind: Thing::Files, action, role: role.clone() };
+            let sort = Sort { kind: Thing::Files, action, role: role.clone(), drift: false };
             diff.path.iter().for_each(|path| self.overview.add(sort.clone(), path.clone(), index));
             let subject = Subject { path: diff.path, ..Subject::default() };
-            self.changes.add((at, diff.note, true), subject, diff.text, index);
+            self.changes.add((at, diff.note, true, None), subject, diff.text, index);
         }
     }
 
@@ -98,21 +98,22 @@ impl Tally {
     }
 
     fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect) {
-        let Gist { sort, mut names, removed } = effect.gist;
+        let (Gist { mut sort, mut names, removed }, origin) = (effect.gist, effect.origin);
+        sort.drift = origin == Some(Origin::Existing);
         names.extend(names.is_empty().then(|| self.source(task).task));
         let removal = Sort { action: Action::Remove, ..sort.clone() };
         removed.into_iter().for_each(|name| self.overview.add(removal.clone(), name, host));
         names.into_iter().for_each(|name| self.overview.add(sort.clone(), name, host));
         if effect.changes.is_empty() {
             let note = effect.hidden.then(|| "hidden by `no_log`".into());
-            self.changes.add((task, note, false), Subject::default(), String::new(), host);
+            self.changes.add((task, note, false, origin), Subject::default(), String::new(), host);
         }
         let item = effect.item.unwrap_or_default();
         for diff in effect.changes {
             let wanted =
                 Some(item.wanted.clone()).filter(|wanted| !wanted.is_empty() && !diff.is_something());
             let subject = Subject { path: diff.path, item: item.label.clone(), wanted };
-            self.changes.add((task, diff.note, false), subject, diff.text, host);
+            self.changes.add((task, diff.note, false, origin), subject, diff.text, host);
         }
     }
 }

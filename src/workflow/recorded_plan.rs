@@ -1,0 +1,226 @@
+//! A plan with no key: the playbooks run for the base and for the request, and the record answers both.
+
+use std::collections::BTreeSet;
+
+use indexmap::IndexMap;
+
+use crate::ansible::Session;
+use crate::engine::base::{self, History};
+use crate::engine::{self, files};
+use crate::error::{Error, Result};
+use crate::model::report::{FromRecord, Unmanaged};
+use crate::model::told::Told;
+use crate::policy::pipeline::Pipeline;
+use crate::record::{Record, replay, unmanaged};
+use crate::results::outcome::Outcome;
+use crate::select::{Base, HostSet, Purpose, RecordUse, Replay, Schedule, Stage};
+use crate::text::short_commit;
+
+/// Each costs a replay of its hosts.
+const MAX_COMMITS: usize = 10;
+
+pub struct Planned {
+    pub outcome: Outcome,
+    pub record: FromRecord,
+    pub unmanaged: Vec<Unmanaged>,
+}
+
+struct Stages<'a> {
+    session: &'a mut Session,
+    record: &'a Record,
+    request: Schedule,
+    replay: Replay,
+    /// Where each of the request's units may run, unless all may run everywhere.
+    allowed: Option<IndexMap<String, HostSet>>,
+    /// Files that are merely not committed yet belong to the request.
+    is_local: bool,
+}
+
+/// With `Purpose::Base`, the plan is not shown. An error means that the record cannot plan this request.
+pub async fn plan(
+    session: &mut Session,
+    pipeline: &Pipeline,
+    record: &Record,
+    base: &Base,
+    purpose: Purpose,
+) -> Result<Planned> {
+    // A replay takes no lock, and looks at none.
+    let locks = session.locks.take();
+    let planned = in_stages(session, pipeline, record, base, purpose).await;
+    session.locks = locks;
+    planned
+}
+
+async fn in_stages(
+    session: &mut Session,
+    pipeline: &Pipeline,
+    record: &Record,
+    base: &Base,
+    purpose: Purpose,
+) -> Result<Planned> {
+    let (commit, changed) = (session.git()?.resolve(base).await?, session.changed_since(base).await?);
+    let (private, work_tree) = (session.supervisor.dir().to_owned(), session.log.repository.clone());
+    let replay = Replay {
+        folder: private.join("replay"),
+        stage: Stage::Request,
+        commit: None,
+        tree: work_tree.clone(),
+        base_tree: private.join(tree_name(&commit)),
+        work_tree,
+        changed: changed.files.clone(),
+    };
+    let mut request =
+        Schedule { purpose, record: RecordUse::Replays(replay.clone()), ..pipeline.schedule.clone() };
+    request.selection.affected = pipeline.affected_since.as_ref().map(|_| changed);
+    let mut stages = Stages {
+        session,
+        record,
+        request,
+        replay,
+        allowed: None,
+        is_local: matches!(base, Base::Reference(_)),
+    };
+    replay::lay_out(record, &stages.replay.folder)?;
+    if !stages.request.selection.is_whole() || stages.request.filter.limit.is_some() {
+        stages.allowed = engine::allowed(stages.session, &stages.request).await.ok();
+    }
+    let (commit, of_the_base) = stages.up_to_the_base(commit).await?;
+    let Stages { session, request, .. } = stages;
+    let outcome = engine::run(session, &request, &()).await;
+    let told = std::mem::take(&mut session.told);
+    if let Some(inventory) = told
+        .iter()
+        .find_map(|(_, told)| if let Told::Lacks { inventory } = told { Some(inventory) } else { None })
+        .filter(|_| outcome.stop.is_some())
+    {
+        return Err(Error::cannot_run(format!("it does not have the dynamic inventory `{inventory}` yet.")));
+    }
+    let redactor = &session.log.redactor;
+    let unmanaged = match outcome.stop {
+        None => unmanaged::find(&of_the_base, &told, &outcome.playbooks, redactor),
+        Some(_) => Vec::new(),
+    };
+    Ok(Planned {
+        record: replay::account(record, &outcome.playbooks, &commit, &told, redactor),
+        unmanaged,
+        outcome,
+    })
+}
+
+fn tree_name(commit: &str) -> String {
+    format!("at-{commit}")
+}
+
+impl Stages<'_> {
+    /// Returns the commit that has served as the base, and what its stage told.
+    async fn up_to_the_base(&mut self, base: String) -> Result<(String, Vec<(String, Told)>)> {
+        let error = match self.through(&base).await {
+            Err(error) if !error.is_cancel() => error,
+            told => return Ok((base, told?)),
+        };
+        // The request may be the one that repairs the base.
+        let Some(recorded) = replay::commits(self.record).into_iter().next().filter(|own| **own != base)
+        else {
+            return Err(error);
+        };
+        replay::lay_out(self.record, &self.replay.folder)?;
+        let told = self.through(recorded).await.map_err(|own| if own.is_cancel() { own } else { error })?;
+        self.warn(format!(
+            "the base does not run, so the request was compared with `{}`, at which the record was taken.",
+            short_commit(recorded)
+        ));
+        Ok((recorded.clone(), told))
+    }
+
+    /// Reads each entry at its own commit, and then runs the base.
+    async fn through(&mut self, base: &str) -> Result<Vec<(String, Told)>> {
+        let others = replay::commits(self.record).into_iter().filter(|commit| *commit != base);
+        for commit in others.take(MAX_COMMITS) {
+            match self.run(Stage::Recorded, commit).await {
+                Err(error) if !error.is_cancel() => self.warn(format!(
+                    "the record's entries from `{}` could not be read: {error}",
+                    short_commit(commit)
+                )),
+                ran => _ = ran?,
+            }
+        }
+        self.run(Stage::Base, base).await
+    }
+
+    fn warn(&mut self, warning: String) {
+        if self.request.is_reported() {
+            self.session.log.warn(warning);
+        }
+    }
+
+    async fn run(&mut self, stage: Stage, commit: &str) -> Result<Vec<(String, Told)>> {
+        if !self.session.git()?.obtain(commit).await? {
+            return Err(Error::cannot_run("that commit is not in this clone, and could not be fetched."));
+        }
+        let tree = self.session.supervisor.dir().join(tree_name(commit));
+        let _ = std::fs::remove_dir_all(&tree);
+        let mut old =
+            base::at_commit(self.session, &self.request, commit, &tree_name(commit), self.is_local).await?;
+        self.choose_units(&mut old);
+        if stage == Stage::Recorded {
+            self.keep_recorded(&mut old, commit);
+        }
+        old.record =
+            RecordUse::Replays(Replay { stage, commit: Some(commit.into()), tree, ..self.replay.clone() });
+        self.session.told.clear();
+        if !old.units.is_empty() {
+            let doing = if stage == Stage::Base { "the base" } else { "the record's commit" };
+            self.session
+                .log
+                .write(&format!("Running {doing}, `{}`, against the record.", short_commit(commit)), None);
+            let ran = engine::plan(self.session, &old, Purpose::Base).await?;
+            if let Some((id, error)) =
+                ran.playbooks.iter().find_map(|one| Some((&one.id, one.error.as_ref()?)))
+            {
+                return Err(Error::cannot_run(format!(
+                    "`{id}` does not run at `{}`:\n{error}",
+                    short_commit(commit)
+                )));
+            }
+        }
+        Ok(std::mem::take(&mut self.session.told))
+    }
+
+    /// That commit's converge set, with the playbooks that the request takes out of it.
+    fn choose_units(&self, old: &mut Schedule) {
+        let is_kept = |id: &str| self.request.project.playbooks.get(id).is_some_and(|one| one.converge);
+        let is_asked = |id: &str| self.request.units.iter().any(|unit| unit.owner == id);
+        let takes_all =
+            self.request.project.playbooks.iter().all(|(id, one)| !one.converge || is_asked(&id.0));
+        let whole = Schedule::converge(old.mode, &old.project, old.filter.clone()).map(|all| all.units);
+        old.units = whole.unwrap_or_default();
+        old.units.retain(|unit| {
+            files::missing(&old.project, unit).is_empty()
+                && (is_asked(&unit.owner) || (takes_all && !is_kept(&unit.owner)))
+        });
+        if let Some(allowed) = &self.allowed {
+            let has_all_hosts = self.request.filter.limit.is_none()
+                && self.request.selection.shard.is_none_or(|(index, _)| index == 1);
+            old.units.retain_mut(|unit| match allowed.get(&unit.id) {
+                Some(own) => {
+                    unit.hosts = own.clone();
+                    true
+                }
+                None => has_all_hosts,
+            });
+        }
+    }
+
+    fn keep_recorded(&self, old: &mut Schedule, commit: &str) {
+        let whole = old.clone();
+        old.units.retain_mut(|unit| {
+            let own = self.record.entries().filter(|(_, id, _)| **id == unit.id);
+            let (hosts, others): (Vec<_>, Vec<_>) = own.partition(|(.., entry)| entry.commit == commit);
+            // A limit would drop the hosts that a play adds.
+            if !others.is_empty() && !whole.is_chained(unit) {
+                unit.hosts = unit.hosts.keep(BTreeSet::from_iter(hosts.iter().map(|(host, ..)| *host)));
+            }
+            !hosts.is_empty() || whole.is_chained(unit)
+        });
+    }
+}
