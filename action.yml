@@ -24,7 +24,7 @@ inputs:
     description: The folder that holds playgate.yml.
     default: .
   token:
-    description: The token that comments are posted with.
+    description: The token that comments are posted with, and that reads the record of the hosts.
     default: ${{ github.token }}
   release-token:
     description: A token that may read this action's repository, where that is private and has the release.
@@ -67,6 +67,9 @@ outputs:
   report:
     description: The path of report.json.
     value: ${{ steps.playgate.outputs.report }}
+  records:
+    description: The folder with the record of the hosts, if this job renewed it. Requests find it in the job's artifact.
+    value: ${{ steps.playgate.outputs.records }}
   outputs:
     description: The playbooks' run-wide set_stats data, as a JSON object.
     value: ${{ steps.playgate.outputs.outputs }}

@@ -1,126 +1,16 @@
 """How much of a real apply each kind of plan foretells, for public roles and common services."""
 
 import argparse
-import contextlib
-import dataclasses
-import json
-import os
 import pathlib
-import shutil
-import socket
-import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any
 
+import edits
 import yaml
+from hosts import HERE, Run, fresh_host
 
-HERE = pathlib.Path(__file__).resolve().parent
 PLANS = {"Bare check mode": None, "`plan`": ["plan"], "`plan --rehearse`": ["plan", "--rehearse"]}
-
-
-@dataclasses.dataclass
-class Run:
-    passed: bool
-    seconds: float
-    tasks: set[str]
-    paths: set[str]
-    failed_hosts: set[str]
-    unknown: set[str]
-    # The lines of its diffs.
-    lines: list[str] = dataclasses.field(default_factory=list)
-    as_planned: bool = False
-
-
-class Project:
-    def __init__(self, folder: pathlib.Path, binary: str) -> None:
-        self.folder, self.binary = folder, binary
-        self.environment = {
-            "PATH": f"{pathlib.Path(sys.executable).parent}:{os.defpath}",
-            "HOME": str(folder.parent),
-            "LANG": "C.UTF-8",
-            # Some of the roles were written before 2.19.
-            "ANSIBLE_ALLOW_BROKEN_CONDITIONALS": "1",
-            "ANSIBLE_COLLECTIONS_PATH": os.environ["ANSIBLE_COLLECTIONS_PATH"],
-        }
-
-    def run(self, name: str, command: list[str], **variables: str) -> tuple[bool, float]:
-        began = time.monotonic()
-        with open(self.folder / f"{name}.log", "w") as log:
-            streams: dict[str, Any] = {"stdin": subprocess.DEVNULL, "stdout": log, "stderr": log}
-            done = subprocess.run(command, cwd=self.folder, env={**self.environment, **variables}, **streams)
-        return done.returncode == 0, time.monotonic() - began
-
-    def bare(self, name: str, *options: str) -> Run:
-        changes = self.folder / f"{name}.jsonl"
-        changes.touch()
-        passed, seconds = self.run(
-            name,
-            ["ansible-playbook", "--diff", "-ihosts", "--private-key=id", *options, "site.yml"],
-            ANSIBLE_CALLBACK_PLUGINS=str(HERE / "callback_plugins"),
-            ANSIBLE_PIPELINING="1",
-            ANSIBLE_SSH_COMMON_ARGS="-oUserKnownHostsFile=known_hosts",
-            FIDELITY_CHANGES=str(changes),
-        )
-        recap = (self.folder / f"{name}.log").read_text().rpartition("PLAY RECAP")[2].splitlines()
-        failed = {line.split()[0] for line in recap if "failed=1" in line}
-        return Run(
-            passed, seconds, *_changed(map(json.loads, changes.read_text().splitlines())), failed, set()
-        )
-
-    def plan(self, arguments: list[str] | None) -> Run:
-        if arguments is None:
-            return self.bare("check", "--check")
-        name, key = "".join(arguments).partition("=")[0], (self.folder / "id").read_text()
-        passed, seconds = self.run(name, [self.binary, *arguments, "--out", name], HOST_SSH_KEY=key)
-        report = json.loads((self.folder / name / "report.json").read_text())
-        playbook, review = report["playbooks"][0], report.get("review")
-        failed = {host["name"] for host in playbook["hosts"] if host["status"] == "failed"}
-        unknown = {task["task"] for task in playbook["unknown_until_apply"] or []}
-        lines = [line for change in playbook["changes"] for line in (change["diff"] or "").splitlines()]
-        as_planned = passed and bool(review) and not (review["unplanned"] or review["not_applied"])
-        return Run(passed, seconds, *_changed(playbook["changes"]), failed, unknown, lines, as_planned)
-
-
-def _changed(changes: Any) -> tuple[set[str], set[str]]:
-    listed = list(changes)
-    paths = {os.path.normpath(change["path"]) for change in listed if change["path"]}
-    return {change["task"].strip() for change in listed}, paths
-
-
-@contextlib.contextmanager
-def fresh_host(
-    folder: pathlib.Path, binary: str, hosts: list[str], play: Any, kind: str = "throwaway"
-) -> Iterator[Project]:
-    folder.mkdir()
-    for key in ("host", "id"):
-        subprocess.run(["ssh-keygen", "-q", "-ted25519", "-N", "", "-f", folder / key], check=True)
-    shutil.copy(folder / "id.pub", folder / "authorized")
-    with socket.create_server(("127.0.0.1", 0)) as free:
-        port = free.getsockname()[1]
-    login = f"ansible_host=127.0.0.1 ansible_port={port} ansible_user=deploy"
-    login += " ansible_python_interpreter=/usr/bin/python3"
-    files = {
-        "hosts": "".join(f"{name} {login}\n" for name in hosts),
-        "playgate.yml": "inventory: hosts\nssh: {credentials: HOST, known_hosts: known_hosts}\n",
-        "site.yml": yaml.safe_dump([{"hosts": "all", "become": True, **play}]),
-        "log": "",
-    }
-    for name, text in files.items():
-        (folder / name).write_text(text)
-    with subprocess.Popen([HERE.parents[1] / f"scripts/{kind}-host", folder, str(port)], env={}) as host:
-        try:
-            while "Server listening" not in (log := (folder / "log").read_text()):
-                if host.poll() is not None:
-                    sys.exit(f"The {kind} host did not start: {log}")
-                time.sleep(0.1)
-            (folder / "known_hosts").write_text(f"[127.0.0.1]:{port} {(folder / 'host.pub').read_text()}")
-            yield Project(folder, binary)
-        finally:
-            host.kill()
 
 
 def _share(found: int, of: int) -> str:
@@ -225,16 +115,23 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", required=True)
     parser.add_argument(
-        "parts", nargs="*", help="`roles`, `services`, `errors`, or some by name; by default, all"
+        "parts", nargs="*", help="`roles`, `services`, `errors`, `edits`, or some by name; by default, all"
+    )
+    parser.add_argument(
+        "--again", type=pathlib.Path, help="plan the edits of an earlier run anew, from its records"
     )
     options = parser.parse_args()
+    if options.again:
+        return edits.judge(options.again, options.binary, options.parts or ["edits"])
     work = pathlib.Path(tempfile.mkdtemp(prefix="playgate-fidelity-"))
     print(f"Logs and reports: {work}", file=sys.stderr)
-    parts = options.parts or ["roles", "services", "errors"]
+    parts = options.parts or ["roles", "services", "errors", "edits"]
     roles(work, options.binary, parts)
     services(work, options.binary, parts)
     if "errors" in parts:
         errors(work, options.binary)
+    edits.collect(work, options.binary, parts)
+    return edits.judge(work, options.binary, parts)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ jobs:
         index: [1, 2, 3, 4]
     runs-on: ubuntu-latest
     permissions:
+      actions: read # the record of the hosts
       contents: read
       issues: read
       pull-requests: read
@@ -39,7 +40,8 @@ jobs:
           command: ci
           args: --shard ${{ matrix.index }}/${{ strategy.job-total }}
         env:
-          DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
+          # DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }} # only for live plans
+          PLAYGATE_RECORD_KEY: ${{ secrets.PLAYGATE_RECORD_KEY }} # only a public repository needs it
       - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:

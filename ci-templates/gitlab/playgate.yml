@@ -112,6 +112,7 @@ spec:
   # A merge request that a Maintainer runs writes the protected cache, and a cache can hold any file of the checkout.
   # So no job that may see the apply key has one, whatever the pipeline's `default` says.
   cache: []
+  # Requests are planned from the record of the hosts, which an apply and a drift check leave in playgate-out.
   artifacts:
     when: always
     expire_in: 30 days

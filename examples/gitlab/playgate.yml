@@ -3,7 +3,6 @@ inventory: inventory.ini
 
 ssh:
   credentials: DEPLOY
-  plan_credentials: DEPLOY_PLAN
   known_hosts: known_hosts
   user: deploy
 

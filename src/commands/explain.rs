@@ -89,7 +89,13 @@ fn describe(invocation: &Invocation, project: &Project, asked: &Asked) -> Result
         Ok(Decision::Skip { why, .. }) => format!("skip: {why}"),
         Ok(Decision::Keyless { intent, why, fails }) => {
             let verb = if *fails { "fail (gate.fail_on_skip)" } else { "skip" };
-            format!("{verb} the {}: {why}", intent.name())
+            let is_a_request = invocation.ci.as_ref().is_some_and(|ci| ci.request().is_some());
+            let first = if is_a_request && project.keeps_a_record() {
+                "plan from the record of the hosts or, if there is none, "
+            } else {
+                ""
+            };
+            format!("{first}{verb} the {}: {why}", intent.name())
         }
         Ok(Decision::Run { intent, why, .. }) if *asked == Asked::Ci => {
             format!("{}, because {why}", intent.name())

@@ -46,6 +46,10 @@ impl Project {
         self.environment.is_some() && self.settings.allow_try.as_ref().is_some_and(|allowed| allowed.value)
     }
 
+    pub fn keeps_a_record(&self) -> bool {
+        self.settings.record != Some(false)
+    }
+
     pub fn has_release_markers(&self) -> bool {
         self.playbooks.values().any(Playbook::has_release_marker)
     }

@@ -1,5 +1,6 @@
 //! Which SSH key a run may use, and where it is looked for.
 
+use crate::config::Project;
 use crate::config::file::Ssh;
 use crate::config::values::Secret;
 use crate::model::report::Mode;
@@ -32,6 +33,18 @@ pub fn keys(ssh: &Ssh, mode: Mode) -> Vec<Key> {
         keys.extend(sources.map(|from| Key { from, for_plans, prefix: prefix.clone() }));
     }
     keys
+}
+
+pub fn has_plan_key(project: &Project) -> bool {
+    project.ssh().is_some_and(|ssh| keys(ssh, Mode::Plan).iter().any(|key| key.for_plans))
+}
+
+/// The only key is in a variable, which is to be protected. So a request's job needs no secret at all.
+pub fn plans_from_the_record(project: &Project) -> bool {
+    let all = project.ssh().map(|ssh| keys(ssh, Mode::Plan)).unwrap_or_default();
+    project.keeps_a_record()
+        && !all.is_empty()
+        && all.iter().all(|key| !key.for_plans && !key.variables().is_empty())
 }
 
 impl Key {

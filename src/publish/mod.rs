@@ -18,6 +18,7 @@ use crate::system::env::Env;
 pub use client::{ForgeClient, Push, PushedRequests};
 
 pub const LOG: &str = "ansible.log";
+pub const RECORDS: &str = "records";
 pub const PAGE: &str = "report.html";
 /// GitHub drops a step's summary that is larger than this.
 const MAX_SUMMARY: usize = 1 << 20;
@@ -112,8 +113,10 @@ impl Publisher {
     }
 
     pub fn set_step_outputs(&self, report: &Report, env: &Env) {
-        let path = crate::redact::printable(&self.out.join(REPORT).to_string_lossy());
-        self.append(env, "GITHUB_OUTPUT", || outputs::for_step(report, &path));
+        let path = |name| crate::redact::printable(&self.out.join(name).to_string_lossy());
+        let records = self.out.join(RECORDS).is_dir().then(|| ("records", path(RECORDS)));
+        let paths = Vec::from_iter([("report", path(REPORT))].into_iter().chain(records));
+        self.append(env, "GITHUB_OUTPUT", || outputs::for_step(report, &paths));
     }
 
     fn append(&self, env: &Env, variable: &str, text: impl FnOnce() -> String) {

@@ -67,13 +67,11 @@ pub fn left_out(report: &Report) -> Option<String> {
 }
 
 /// For `GITHUB_OUTPUT`. `outputs` has them all, since a composite action can only pass on names that it knows.
-pub fn for_step(report: &Report, path: &str) -> String {
+pub fn for_step(report: &Report, paths: &[(&str, String)]) -> String {
     let mut all: Vec<(String, String)> =
         pairs(report).into_iter().map(|(name, value)| (name.into(), value)).collect();
-    all.extend([
-        ("report".into(), path.into()),
-        ("outputs".into(), serde_json::json!(report.outputs).to_string()),
-    ]);
+    all.extend(paths.iter().map(|(name, path)| (name.to_string(), path.clone())));
+    all.push(("outputs".into(), serde_json::json!(report.outputs).to_string()));
     for (name, value) in report.outputs.iter().map(|(name, value)| (identifier(name), value)) {
         if !name.is_empty() && !all.iter().any(|(taken, _)| taken.eq_ignore_ascii_case(&name)) {
             all.push((name, data::text(value)));

@@ -49,7 +49,7 @@ pub async fn request(
 }
 
 fn uses_a_record(schedule: &Schedule) -> bool {
-    schedule.project.settings.record != Some(false) && schedule.kind == RunKind::Converge
+    schedule.project.keeps_a_record() && schedule.kind == RunKind::Converge
 }
 
 async fn on_the_forge(environment: &Environment<'_>, schedule: &Schedule) -> Result<Option<Record>> {

@@ -1,13 +1,14 @@
 //! A plan with no key: the playbooks run for the base and for the request, and the record answers both.
 
 use std::collections::BTreeSet;
+use std::path::Path;
 
 use indexmap::IndexMap;
 
 use crate::ansible::Session;
 use crate::engine::base::{self, History};
 use crate::engine::{self, files};
-use crate::error::{Error, Result};
+use crate::error::{Doing, Error, Result};
 use crate::model::report::{FromRecord, Unmanaged};
 use crate::model::told::Told;
 use crate::policy::pipeline::Pipeline;
@@ -65,7 +66,7 @@ async fn in_stages(
         stage: Stage::Request,
         commit: None,
         tree: work_tree.clone(),
-        base_tree: private.join(tree_name(&commit)),
+        base_tree: private.join(tree_name(&commit, &work_tree)),
         work_tree,
         changed: changed.files.clone(),
     };
@@ -107,8 +108,19 @@ async fn in_stages(
     })
 }
 
-fn tree_name(commit: &str) -> String {
-    format!("at-{commit}")
+/// It ends in the work tree's own path, so that the plugin can turn any path from there back, even one with `..`.
+fn tree_name(commit: &str, work_tree: &Path) -> String {
+    format!("at-{commit}{}", work_tree.display())
+}
+
+/// A project may read what lies beside its repository.
+fn link_the_neighbours(tree: &Path, work_tree: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(tree.parent().unwrap_or(tree))?;
+    let beside = work_tree.parent().and_then(|parent| std::fs::read_dir(parent).ok()).into_iter().flatten();
+    for other in beside.flatten().filter(|other| other.path() != work_tree) {
+        std::os::unix::fs::symlink(other.path(), tree.with_file_name(other.file_name()))?;
+    }
+    Ok(())
 }
 
 impl Stages<'_> {
@@ -157,10 +169,11 @@ impl Stages<'_> {
         if !self.session.git()?.obtain(commit).await? {
             return Err(Error::cannot_run("that commit is not in this clone, and could not be fetched."));
         }
-        let tree = self.session.supervisor.dir().join(tree_name(commit));
-        let _ = std::fs::remove_dir_all(&tree);
-        let mut old =
-            base::at_commit(self.session, &self.request, commit, &tree_name(commit), self.is_local).await?;
+        let (private, name) = (self.session.supervisor.dir(), tree_name(commit, &self.replay.work_tree));
+        let tree = private.join(&name);
+        let _ = std::fs::remove_dir_all(private.join(tree_name(commit, Path::new(""))));
+        link_the_neighbours(&tree, &self.replay.work_tree).doing("check out the base")?;
+        let mut old = base::at_commit(self.session, &self.request, commit, &name, self.is_local).await?;
         self.choose_units(&mut old);
         if stage == Stage::Recorded {
             self.keep_recorded(&mut old, commit);

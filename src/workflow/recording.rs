@@ -61,7 +61,7 @@ impl Recording {
         schedule: &mut Schedule,
     ) -> Option<Self> {
         let Environment { invocation, project, request, .. } = *environment;
-        let ci = invocation.ci.as_ref().filter(|_| project.settings.record != Some(false))?;
+        let ci = invocation.ci.as_ref().filter(|_| project.keeps_a_record())?;
         let is_due =
             matches!((&schedule.kind, schedule.mode), (RunKind::Drift, _) | (RunKind::Converge, Mode::Apply))
                 && ci

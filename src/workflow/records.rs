@@ -10,13 +10,11 @@ use crate::config::Project;
 use crate::error::{Doing, Error, Result};
 use crate::forge::records::{self, Search};
 use crate::model::report::Forge;
-use crate::publish::ForgeClient;
+use crate::publish::{ForgeClient, RECORDS};
 use crate::record::{MAX_BYTES, Record};
 use crate::secrets::{RECORD_KEY, age};
 use crate::text::fingerprint;
 
-/// In a job's `--out`.
-pub const FOLDER: &str = "records";
 const USUAL_OUT: &str = "playgate-out";
 
 /// Its path from a job's `--out`. Later jobs look for this name, so never change what goes into it.
@@ -24,7 +22,7 @@ fn name(project: &Project) -> String {
     let config = project.config_file();
     let inside = config.strip_prefix(invocation::repository(&project.root)).unwrap_or(&config);
     let environment = project.environment.as_deref().unwrap_or("hosts");
-    format!("{FOLDER}/{environment}-{}.json.gz", fingerprint([inside.to_string_lossy().as_bytes()]))
+    format!("{RECORDS}/{environment}-{}.json.gz", fingerprint([inside.to_string_lossy().as_bytes()]))
 }
 
 pub fn of_the_job(invocation: &Invocation, project: &Project) -> PathBuf {
@@ -35,13 +33,11 @@ fn key(invocation: &Invocation) -> Result<Option<age::Identities>> {
     invocation.env.get(RECORD_KEY).map(|value| age::Identities::parse(RECORD_KEY, value)).transpose()
 }
 
+pub const IN_PUBLIC: &str = "anyone can download the artifacts of a public repository. Put an identity from `playgate secret keygen` in `PLAYGATE_RECORD_KEY`, where every job sees it.";
+
 /// Why a record must not go among this job's artifacts.
 pub fn exposure(invocation: &Invocation) -> Option<String> {
-    (invocation.may_be_public() && !invocation.env.has(RECORD_KEY)).then(|| {
-        format!(
-            "anyone can download the artifacts of a public repository. Put an identity from `playgate secret keygen` in `{RECORD_KEY}`, where every job sees it."
-        )
-    })
+    (invocation.may_be_public() && !invocation.env.has(RECORD_KEY)).then(|| IN_PUBLIC.into())
 }
 
 fn open(invocation: &Invocation, bytes: &[u8], name: &str) -> Result<Record> {
@@ -123,7 +119,7 @@ pub async fn fetch(
 pub fn join<'a>(invocation: &Invocation, reports: impl Iterator<Item = &'a PathBuf>) -> Result<()> {
     let mut joined = std::collections::BTreeMap::new();
     for file in
-        reports.flat_map(|report| std::fs::read_dir(report.with_file_name(FOLDER))).flatten().flatten()
+        reports.flat_map(|report| std::fs::read_dir(report.with_file_name(RECORDS))).flatten().flatten()
     {
         let (record, name) = (read(invocation, &file.path())?, file.file_name());
         let all = joined.remove(&name).into_iter().fold(record, Record::merge);
@@ -131,5 +127,5 @@ pub fn join<'a>(invocation: &Invocation, reports: impl Iterator<Item = &'a PathB
     }
     joined
         .iter()
-        .try_for_each(|(name, record)| write(invocation, record, &invocation.out().join(FOLDER).join(name)))
+        .try_for_each(|(name, record)| write(invocation, record, &invocation.out().join(RECORDS).join(name)))
 }

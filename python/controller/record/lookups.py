@@ -29,7 +29,7 @@ def _is_inward(name: str) -> bool:
 def _question(name: str, terms: Any, options: dict[str, Any]) -> str:
     named = (f"{key}={value}" for key, value in sorted(options.items()) if key != "variables")
     words = [name, *map(str, terms if isinstance(terms, list | tuple) else [terms]), *named]
-    return " ".join(words).replace(f"{os.getcwd()}/", "")
+    return store.relocated(" ".join(words)).replace(store.relocated(f"{os.getcwd()}/"), "")
 
 
 @LISTENING.around(templating.LOOKUP)

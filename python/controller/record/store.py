@@ -7,6 +7,7 @@ import json
 import os
 from typing import Any
 
+from .. import given
 from ..seams import task_run
 from .patches import replay
 
@@ -69,4 +70,5 @@ def content(digest: str) -> bytes:
 
 def relocated(text: str) -> str:
     """`playbook_dir` and its kin must not make one checkout look different from another."""
-    return text.replace(replay().tree, replay().work_tree)
+    own = given.job.replay
+    return text.replace(own.tree.removesuffix(own.work_tree), "") if own else text

@@ -1,6 +1,7 @@
 //! The token, the variables and the required check, as far as the token may see them.
 
 use super::checklist::Checklist;
+use super::record;
 use crate::commands::init::needs::{self, Need, UsedBy};
 use crate::config::Project;
 use crate::forge::setup::{self, Requirement, Token, Variable};
@@ -59,6 +60,7 @@ pub async fn check(invocation: &Invocation, kind: Forge, projects: &[Project], c
             checks.unknown("Variables", &format!("The token may not list them: {}. Run this once on a laptop, with {role} token in `PLAYGATE_TOKEN`.", forge.explain(&fault)))
         }
     }
+    record::check(invocation, &forge, projects, checks).await;
     let branches = projects.iter().filter_map(|project| project.branch(forge.ci.default_branch.as_deref()));
     for branch in indexmap::IndexSet::<_>::from_iter(branches) {
         check_branch(&forge, branch, checks).await;
@@ -124,10 +126,12 @@ fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge
         {
             checks.fail(TOPIC, &format!("The job of a try gets `{name}`, and so refuses to run. {advice}"))
         }
-        UsedBy::Applies if !unserved.is_empty() => checks.fail(
+        UsedBy::Applies | UsedBy::TrustedJobs if !unserved.is_empty() => checks.fail(
             TOPIC,
             &format!("The jobs of the environment {} do not get `{name}`. {advice}", names(unserved)),
         ),
+        UsedBy::TrustedJobs if reaches_requests => checks
+            .warn(TOPIC, &format!("Whoever can push a branch can read `{name}`, which no plan needs. {advice}")),
         UsedBy::Plans | UsedBy::Token if !reaches_requests => {
             checks.fail(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
         }

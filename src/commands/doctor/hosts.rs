@@ -13,7 +13,7 @@ use crate::config::file::Tuning;
 use crate::engine;
 use crate::error::Result;
 use crate::model::report::{Failure, HostStatus, Mode};
-use crate::policy::keys::{Key, keys};
+use crate::policy::keys::{Key, has_plan_key, keys};
 use crate::select::{self, Builtin, CliFilter, HostSet, Purpose, Schedule, Surveyed, Unit, Workspace};
 use crate::text::{count, names, ranges};
 
@@ -23,7 +23,8 @@ pub async fn check(environment: &Environment<'_>, checks: &mut Checklist) -> Res
         return log_in(environment, None, &mut warned, checks).await;
     };
     let (all, request) = (keys(ssh, Mode::Plan), invocation.ci.as_ref().map(|ci| ci.request().is_some()));
-    let has_plan_key = all.iter().any(|key| key.for_plans);
+    let is_recorded = environment.project.keeps_a_record();
+    let plans_without_it = is_recorded || has_plan_key(environment.project);
     for (for_plans, topic) in [(true, "Plan key"), (false, "Apply key")] {
         let own = Vec::from_iter(all.iter().filter(|key| key.for_plans == for_plans));
         let (key, variables) = (
@@ -31,8 +32,9 @@ pub async fn check(environment: &Environment<'_>, checks: &mut Checklist) -> Res
             names(own.iter().flat_map(|key| key.variables())),
         );
         match (key, request) {
-            _ if own.is_empty() => checks.warn(topic, "There is none, so a request that cannot see the other is not planned. Name one in `ssh.plan_credentials`."),
-            (Some(_), Some(true)) if !for_plans && has_plan_key => checks.fail(topic, "This request's job can read it, and so can whoever can push a branch. Protect it, and replace it."),
+            _ if own.is_empty() && is_recorded => {}
+            _ if own.is_empty() => checks.warn(topic, "There is none, and no record of the hosts is kept, so requests are not planned. Remove `record: false`, or name a key in `ssh.plan_credentials`."),
+            (Some(_), Some(true)) if !for_plans && plans_without_it => checks.fail(topic, "This request's job can read it, and so can whoever can push a branch. Protect it, and replace it."),
             (None, Some(true)) if !for_plans => checks.ok(topic, "This request's job cannot read it."),
             (None, Some(is_request)) if is_request == for_plans => checks.fail(topic, &format!("This job has nothing in {variables}. Set one, where this job can read it.")),
             (None, _) => checks.unknown(topic, &format!("Nothing is in {variables} here, so no host was tried with it. Set one, or pass `--local-ssh` to try your own.")),

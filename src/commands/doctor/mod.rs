@@ -6,6 +6,7 @@ mod files;
 mod forge;
 mod hosts;
 mod project;
+mod record;
 mod requirements;
 
 use crate::ci::remote;

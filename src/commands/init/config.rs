@@ -45,9 +45,9 @@ pub fn text(found: &Found, default_branch: &str) -> String {
 # Remove this block if no task uses SSH.
 ssh:
   credentials: DEPLOY # the private key is in the variable DEPLOY_SSH_KEY or DEPLOY_SSH_KEY_B64
-  plan_credentials: DEPLOY_PLAN # a second key for merge requests, which cannot see a protected one
   known_hosts: known_hosts # host keys are always checked
   # user: deploy
+  # plan_credentials: DEPLOY_PLAN # a second key, if requests are to be planned live and not from the record
 
 ";
     if !found.requirements.is_empty() {

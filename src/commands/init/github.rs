@@ -6,6 +6,8 @@ use super::needs::{self, UsedBy};
 use super::wiring::{ANSIBLE_VERSION, Files, VENDORED, Wiring, job_name, list, quote, runbooks, shipped};
 use crate::config::Project;
 use crate::model::report::Forge;
+use crate::policy::keys::{has_plan_key, plans_from_the_record};
+use crate::secrets::RECORD_KEY;
 
 const LOCAL_ACTION: &str = ".github/actions/playgate";
 const DEPLOYS: &str = "    environment: production\n";
@@ -60,10 +62,16 @@ fn workflow(wiring: &Wiring, template: &str, projects: &[&Project]) -> String {
         head = head.replacen("    inputs:\n", &choice, 1);
     }
     let jobs = jobs.trim_end().split("\n\n").flat_map(|job| {
+        let is_drift = job.starts_with("  drift:");
+        if is_drift && projects.iter().all(|project| has_plan_key(project) || project.ssh().is_none()) {
+            return vec![fill(wiring, &job.replace(HAS_THE_KEY, ""), None)];
+        }
+        // GitHub runs a schedule on the default branch alone.
+        let own = projects.iter().filter(|one| !is_drift || wiring.branch(one) == wiring.default_branch);
         match job.contains(DEPLOYS) || job.contains(HAS_THE_KEY) {
-            true => Vec::from_iter(projects.iter().map(|project| {
+            true => Vec::from_iter(own.map(|project| {
                 let earlier = wiring.before(project).filter(|one| {
-                    !is_chosen && projects.iter().any(|own| own.environment == one.environment)
+                    !is_chosen && !is_drift && projects.iter().any(|own| own.environment == one.environment)
                 });
                 fill(wiring, &for_project(wiring, job, project, is_chosen, earlier), Some(project))
             })),
@@ -161,7 +169,11 @@ fn fill(wiring: &Wiring, job: &str, project: Option<&Project>) -> String {
                     ON_OWN_SERVER.into_iter().find(is_it).map_or(text.into(), |own| format!("- uses: {own}")),
                 ]
             }
-            _ if text.starts_with("DEPLOY_") => secrets(wiring, project),
+            _ if text.trim_start_matches("# ").starts_with("DEPLOY_") => match secrets(wiring, project) {
+                // GitHub refuses an empty `env`.
+                none if none.is_empty() && !job.contains(RECORD_KEY) => vec!["CI: true".into()],
+                lines => lines,
+            },
             ".playgate/requirements" => vec![wiring.path(text)],
             _ => match text.strip_prefix("path: ").filter(|path| path.starts_with("playgate-out")) {
                 Some(path) => vec![format!("path: {}", quote(&wiring.path(path)))],
@@ -190,7 +202,7 @@ fn installation(wiring: &Wiring, usual: &str) -> Vec<String> {
     binary.into_iter().chain([source]).chain(directory).collect()
 }
 
-/// A job that only plans is not given the key that applies, where there is one for plans.
+/// A job that only plans is not given the key that applies, where it has the record or a key of its own.
 fn secrets(wiring: &Wiring, deployed: Option<&Project>) -> Vec<String> {
     let of_project = |project: &Project| {
         let needs = needs::of(std::slice::from_ref(project), Forge::Github);
@@ -198,8 +210,8 @@ fn secrets(wiring: &Wiring, deployed: Option<&Project>) -> Vec<String> {
         let withheld = if plans_apart { UsedBy::Applies } else { UsedBy::Plans };
         needs.into_iter().filter(move |need| need.used_by != withheld).flat_map(|need| need.passed())
     };
-    let names: IndexSet<String> =
-        deployed.map_or(&wiring.projects[..], std::slice::from_ref).iter().flat_map(of_project).collect();
-    let lines = Vec::from_iter(names.iter().map(|name| format!("{name}: ${{{{ secrets.{name} }}}}")));
-    if lines.is_empty() { vec!["CI: true".into()] } else { lines }
+    let projects = deployed.map_or(&wiring.projects[..], std::slice::from_ref).iter();
+    let with_secrets = projects.filter(|one| deployed.is_some() || !plans_from_the_record(one));
+    let names: IndexSet<String> = with_secrets.flat_map(of_project).collect();
+    Vec::from_iter(names.iter().map(|name| format!("{name}: ${{{{ secrets.{name} }}}}")))
 }

@@ -22,6 +22,8 @@ use crate::cli::InitOptions;
 use crate::config::{Config, Project};
 use crate::error::{Doing, Error, Result};
 use crate::model::report::Forge;
+use crate::policy::keys::plans_from_the_record;
+use crate::secrets::RECORD_KEY;
 use crate::system::colour::BOLD;
 use crate::system::console::Console;
 use crate::text::{count, names};
@@ -72,6 +74,9 @@ pub async fn run(invocation: &Invocation, options: &InitOptions) -> Result<u8> {
     steps.extend(options.runners.is_empty().then(|| runners(forge)));
     let request = if forge == Forge::Gitlab { "merge" } else { "pull" };
     steps.push(format!("Add playgate-out/ and .playgate/ to .gitignore, run `playgate doctor`, commit, and open a {request} request."));
+    if wiring.projects.iter().any(plans_from_the_record) {
+        steps.push(format!("Its merge applies, and records the hosts. From then on each request is planned from that record, with no key.\nIf the repository is public, put an identity from `playgate secret keygen` in {RECORD_KEY}, for every job."));
+    }
     steps.push(match forge {
         Forge::Gitlab => "So that a failed plan blocks the merge, turn on \"Pipelines must succeed\".".into(),
         Forge::Github => "So that a failed plan blocks the merge, make its job a required check.".into(),

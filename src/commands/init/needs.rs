@@ -4,13 +4,15 @@ use indexmap::{IndexMap, IndexSet};
 
 use crate::config::Project;
 use crate::model::report::{Forge, Mode};
-use crate::policy::keys::{KeyFrom, keys};
+use crate::policy::keys::{KeyFrom, keys, plans_from_the_record};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum UsedBy {
     Applies,
     Plans,
     Both,
+    /// Applies and drift checks, where a request's plan has a stand-in for it.
+    TrustedJobs,
     /// The forge's token, for comments.
     Token,
 }
@@ -59,9 +61,10 @@ fn of_project(project: &Project) -> Vec<(Vec<String>, UsedBy, bool)> {
             .map(|key| (key.variables(), used_by(key.for_plans), matches!(key.from, KeyFrom::Variables(_)))),
     );
     let settings = &project.settings;
+    let shared = if plans_from_the_record(project) { UsedBy::TrustedJobs } else { UsedBy::Both };
     let has_plan_password = settings.plan_become_password.is_some();
     let passwords = [
-        (&settings.become_password, if has_plan_password { UsedBy::Applies } else { UsedBy::Both }),
+        (&settings.become_password, if has_plan_password { UsedBy::Applies } else { shared }),
         (&settings.plan_become_password, UsedBy::Plans),
     ];
     own.extend(
@@ -74,7 +77,7 @@ fn of_project(project: &Project) -> Vec<(Vec<String>, UsedBy, bool)> {
         .filter_map(|secret| secret.variable())
         .map(String::from)
         .chain(project.credentials());
-    own.extend(others.map(|name| (vec![name], UsedBy::Both, false)));
+    own.extend(others.map(|name| (vec![name], shared, false)));
     own.retain(|(names, ..)| !names.is_empty());
     own
 }
@@ -104,11 +107,11 @@ impl Need {
     pub fn advice(&self, forge: Forge) -> String {
         let environments = crate::text::names(&self.deployments);
         match (forge, self.used_by) {
-            (Forge::Gitlab, UsedBy::Applies) if self.deployments.len() > 1 => "Make it masked and protected.".into(),
-            (Forge::Gitlab, UsedBy::Applies) => format!("Make it masked and protected, with the environment scope {environments}."),
+            (Forge::Gitlab, UsedBy::Applies | UsedBy::TrustedJobs) if self.deployments.len() > 1 => "Make it masked and protected.".into(),
+            (Forge::Gitlab, UsedBy::Applies | UsedBy::TrustedJobs) => format!("Make it masked and protected, with the environment scope {environments}."),
             (Forge::Gitlab, UsedBy::Both) => "Make it masked. If plans need it, untick \"Protect variable\", which GitLab ticks by default.".into(),
             (Forge::Gitlab, _) => "Make it masked, and untick \"Protect variable\", which GitLab ticks by default.".into(),
-            (Forge::Github, UsedBy::Applies) => format!("Make it a secret of the environment {environments}, and limit that to the branch that applies, by its exact name under \"Selected branches and tags\"."),
+            (Forge::Github, UsedBy::Applies | UsedBy::TrustedJobs) => format!("Make it a secret of the environment {environments}, and limit that to the branch that applies, by its exact name under \"Selected branches and tags\"."),
             (Forge::Github, _) => "Make it a repository secret.".into(),
         }
     }

@@ -36,6 +36,11 @@ const OPTIONAL: [&str; 10] = [
     "if",
 ];
 
+/// A job that writes the record of the hosts trusts no cache.
+fn is_own_cache(step: &Node) -> bool {
+    step.at(&["uses"]).starts_with("actions/cache") && step.at(&["with", "key"]).starts_with("playgate-")
+}
+
 fn is_superseded(node: &Node) -> bool {
     SUPERSEDED
         .iter()
@@ -97,7 +102,7 @@ fn merge(own: &mut Node, fresh: &Node, before: &Node) {
     let is_divided =
         |job: &Node| fresh.key() == "jobs" && fresh.children.iter().any(|new| is_one_of(new, job));
     own.children.retain(|child| {
-        has(fresh, &identity(child)).is_some() || !(is_superseded(child) || is_divided(child))
+        has(fresh, &identity(child)).is_some() || !(is_superseded(child) || is_divided(child) || is_own_cache(child))
     });
     let mut next = 0;
     for new in &fresh.children {

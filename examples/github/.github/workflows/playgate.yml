@@ -18,6 +18,7 @@ jobs:
     if: github.event_name == 'pull_request' || github.event_name == 'merge_group'
     runs-on: ubuntu-latest
     permissions:
+      actions: read # the record of the hosts
       contents: read
       issues: read
       pull-requests: write
@@ -41,8 +42,7 @@ jobs:
           ansible-version: 2.21.6
           command: ci
         env:
-          DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
-          DEPLOY_PLAN_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_PLAN_SSH_KEY_PASSPHRASE }}
+          PLAYGATE_RECORD_KEY: ${{ secrets.PLAYGATE_RECORD_KEY }} # only a public repository needs it
       - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:
@@ -61,13 +61,13 @@ jobs:
           command: link
           args: ${{ steps.report.outputs.artifact-url }}
 
-  # Never give this job a cache: what is in one cannot be told from the repository's own files.
+  # Never give this job or the next a cache: what is in one cannot be told from the repository's own files.
   apply:
     if: github.event_name == 'push' || github.event_name == 'workflow_dispatch'
     runs-on: ubuntu-latest
     environment: production
     permissions:
-      actions: read # whether the run of a newer commit will apply
+      actions: read # the record of the hosts, and whether a newer run will apply
       contents: read
       issues: write # to end the hold of a try
       pull-requests: write
@@ -86,6 +86,7 @@ jobs:
         env:
           DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
           DEPLOY_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_SSH_KEY_PASSPHRASE }}
+          PLAYGATE_RECORD_KEY: ${{ secrets.PLAYGATE_RECORD_KEY }} # only a public repository needs it
       - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         id: report
         if: always()
@@ -102,7 +103,11 @@ jobs:
   drift:
     if: github.event_name == 'schedule'
     runs-on: ubuntu-latest
+    environment:
+      name: production
+      deployment: false
     permissions:
+      actions: read # the record of the hosts
       contents: read
       issues: write
     # Not the apply's group, in which it would displace a waiting apply.
@@ -113,19 +118,14 @@ jobs:
       - uses: actions/checkout@3d3c42e5aac5ba805825da76410c181273ba90b1 # v7.0.1
         with:
           persist-credentials: false
-      - uses: actions/cache@55cc8345863c7cc4c66a329aec7e433d2d1c52a9 # v6.1.0
-        with:
-          key: playgate-${{ runner.arch }}-${{ hashFiles('**/requirements.txt', '**/requirements.y*ml') }}
-          path: |
-            ${{ runner.temp }}/playgate/tools
-            .playgate/requirements
       - uses: YOUR-ORG/playgate@v0.1.0
         with:
           ansible-version: 2.21.6
           command: ci
         env:
-          DEPLOY_PLAN_SSH_KEY: ${{ secrets.DEPLOY_PLAN_SSH_KEY }}
-          DEPLOY_PLAN_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_PLAN_SSH_KEY_PASSPHRASE }}
+          DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
+          DEPLOY_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_SSH_KEY_PASSPHRASE }}
+          PLAYGATE_RECORD_KEY: ${{ secrets.PLAYGATE_RECORD_KEY }} # only a public repository needs it
       - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:
