@@ -1,6 +1,7 @@
 """Runs a command in a clean environment, and takes its time and memory."""
 
 import contextlib
+import os
 import re
 import statistics
 import subprocess
@@ -17,8 +18,16 @@ ANSIBLE = Path(sys.executable).parent
 @dataclass
 class Result:
     seconds: float
+    # Of the process itself, or else of the largest one that it has started.
     megabytes: float
     output: str
+    # Of the whole machine, since the hosts' processes are no children of the command.
+    processor_seconds: float
+
+
+def _busy_seconds() -> float:
+    user, nice, system = map(int, Path("/proc/stat").read_text().split()[1:4])
+    return (user + nice + system) / os.sysconf("SC_CLK_TCK")
 
 
 @dataclass
@@ -37,7 +46,7 @@ class Bench:
             )
 
     def run(self, command: list[str], cwd: Path, code: int = 0, memory: bool = False, **env: str) -> Result:
-        began, peak = time.perf_counter(), 0
+        began, busy, peak = time.perf_counter(), _busy_seconds(), 0
         process = self.start(command, cwd, **env)
         # The process's own peak: what the system accounts on exit would include Ansible's.
         while memory and process.poll() is None:
@@ -45,8 +54,11 @@ class Bench:
                 status = Path(f"/proc/{process.pid}/status").read_text()
                 peak = max([peak, *map(int, re.findall(r"VmHWM:\s+(\d+)", status))])
             time.sleep(0.005)
-        process.wait()
-        result = Result(time.perf_counter() - began, peak / 1024, (self.scratch / "output").read_text())
+        if process.returncode is None:
+            _, status_code, usage = os.wait4(process.pid, 0)
+            process.returncode, peak = os.waitstatus_to_exitcode(status_code), usage.ru_maxrss
+        seconds, output = time.perf_counter() - began, (self.scratch / "output").read_text()
+        result = Result(seconds, peak / 1024, output, _busy_seconds() - busy)
         if process.returncode != code:
             sys.exit(f"{command} exited {process.returncode}:\n{result.output[-3000:]}")
         return result
@@ -62,14 +74,16 @@ class Bench:
 
 def interleave(peers: dict[str, tuple[int, Callable[[], Result]]]) -> dict[str, float]:
     """Each peer in turn, for its number of rounds. Prints and returns the medians."""
-    times: dict[str, list[float]] = {name: [] for name in peers}
+    results: dict[str, list[Result]] = {name: [] for name in peers}
     for turn in range(max(rounds for rounds, _ in peers.values())):
         for name, (rounds, run) in peers.items():
             if turn < rounds:
-                times[name].append(run().seconds)
-    medians = {name: statistics.median(taken) for name, taken in times.items()}
+                results[name].append(run())
+    medians = {name: statistics.median(one.seconds for one in runs) for name, runs in results.items()}
     first = next(iter(medians.values()))
-    for name, taken in times.items():
+    for name, runs in results.items():
+        taken, busy = [one.seconds for one in runs], statistics.median(one.processor_seconds for one in runs)
+        figures = f"{medians[name]:8.3f} s {first / medians[name]:6.2f}x {busy:7.1f} processor s"
         spread = f"{min(taken):.3f} to {max(taken):.3f}, {len(taken)} runs"
-        print(f"  {name:44} {medians[name]:8.3f} s {first / medians[name]:6.2f}x  ({spread})", flush=True)
+        print(f"  {name:44} {figures} {max(one.megabytes for one in runs):5.0f} MB  ({spread})", flush=True)
     return medians

@@ -33,6 +33,7 @@ class Request:
         fleet.playgate("default", "apply")
         git = "git init -q && git add -- . :!playgate-out && git -c user.name=b -c user.email=b commit -qm b"
         subprocess.run(git, shell=True, cwd=fleet.project, check=True)
+        fleet.playgate("default", "record", "--output=../record")
 
     @contextlib.contextmanager
     def edited(self, file: str, old: str, new: str) -> Iterator[None]:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import own_cost
 import plans
+import records
 from harness import Bench
 
 parts: dict[str, Callable[[Bench], None]] = {
@@ -16,6 +17,7 @@ parts: dict[str, Callable[[Bench], None]] = {
     "memory": own_cost.memory,
     "sample": plans.samples,
     "plans": plans.default,
+    "record": records.growth,
     "python": plans.other_python,
     "become": plans.become,
     "latency": plans.latency,

@@ -236,7 +236,7 @@ def _inspect_records(
 
 
 def judge(work: pathlib.Path, binary: str, wanted: list[str]) -> None:
-    """Plans each edit from the record before it, in a fresh clone with no key, password or generated secret."""
+    """Plans each edit from the record before it, in a fresh clone that has no secret."""
 
     def go_through(name: str) -> tuple[collections.Counter[str], list[str]]:
         series, counts, notes = Series(work / f"edits-{name}", binary), collections.Counter[str](), []

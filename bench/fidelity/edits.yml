@@ -89,7 +89,7 @@ mosquitto:
     vars: {mosquitto__auth_users: [{name: sensor, password: "{{ vault_sensor }}"}]}
     vault: {vault_sensor: planted_sensor_pw}
   edits:
-    - {name: A further option, vars: {mosquitto__options: {max_queued_messages: 500}}}
+    - {name: A further option, vars: {mosquitto__options: {max_queued_messages: "500"}}}
     - {name: A new listener, vars: {mosquitto__listeners: {local: {listener: 1884 127.0.0.1}}}}
     - name: A new user with a new secret
       vars: {mosquitto__auth_users: [{name: sensor, password: "{{ vault_sensor }}"}, {name: hub, password: "{{ vault_hub }}"}]}

@@ -89,7 +89,7 @@ def _changed(changes: Any) -> tuple[set[str], set[str]]:
 
 @contextlib.contextmanager
 def serving(folder: pathlib.Path, key: pathlib.Path, kind: str = "throwaway") -> Iterator[tuple[str, str]]:
-    """Starts a host that lets `key` in. Gives its variables for an inventory, and its line for `known_hosts`."""
+    """Starts a host that lets `key` in. Gives its variables, and its line for `known_hosts`."""
     folder.mkdir(exist_ok=True)
     for new in (folder / "host", key):
         if not new.exists():

@@ -129,8 +129,20 @@ impl Transport {
         (self.timeout / 60).min(Duration::from_secs(1))
     }
 
-    /// Follows one redirect, which leads to a store of files and gets no token.
     pub async fn download(&self, url: &str, token: (&str, &str)) -> Answer<Option<Vec<u8>>> {
+        for tries in 1..TRIES {
+            match self.download_once(url, token).await {
+                Err(fault) if fault.uncertain && Instant::now() < self.deadline => {
+                    tokio::time::sleep(self.timeout / 120 * tries).await
+                }
+                other => return other,
+            }
+        }
+        self.download_once(url, token).await
+    }
+
+    /// Follows one redirect, which leads to a store of files and gets no token.
+    async fn download_once(&self, url: &str, token: (&str, &str)) -> Answer<Option<Vec<u8>>> {
         let get = async |request: reqwest::RequestBuilder| {
             request.timeout(self.timeout).send().await.map_err(|cause| Fault::transport(&cause))
         };

@@ -45,7 +45,7 @@ async fn on_gitlab(api: &dyn Api, search: &Search<'_>) -> Answer<Vec<Vec<u8>>> {
         let mut jobs = api.read_all(&format!("pipelines/{}/jobs", pipeline["id"]), None).await?;
         // A tag may have the branch's name, and a try runs a request's playbooks.
         jobs.retain(|job| {
-            job["tag"] == false && job["name"].as_str().is_some_and(|name| !name.ends_with("-try"))
+            job["tag"] == false && job["name"].as_str().is_some_and(|name| !name.contains("-try-"))
         });
         // Each of playgate's jobs leaves a JUnit file. That of `merge` comes after its shards.
         let has_junit = |job: &Value| {

@@ -230,3 +230,61 @@ impl<'a> Scrubber<'a> {
         variables.map(|(name, value)| (name, self.value(value, Source::Secret))).collect()
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use serde_json::json;
+
+    use super::*;
+
+    fn scrubbed(secrets: &[&str], scrub: impl Fn(&Scrubber) -> Map<String, Value>) -> Value {
+        let (mut redactor, mut vocabulary) = (Redactor::default(), Vocabulary::default());
+        secrets.iter().for_each(|secret| redactor.learn(secret));
+        vocabulary.add("name: nginx\ndest: /etc/shop");
+        scrub(&Scrubber::new(&redactor, &vocabulary)).into()
+    }
+
+    fn map(value: &Value) -> Map<String, Value> {
+        value.as_object().unwrap().clone()
+    }
+
+    #[test]
+    fn a_result_keeps_plain_values_and_the_repositorys_words() {
+        let kept = json!({
+            "rc": 2, "stdout": "1.22.1-9+deb12u3\nactive", "stdout_lines": ["/etc/shop/nginx.conf", "10.0.0.1"],
+            "name": "nginx", "stat": {"exists": true, "mode": "0640", "uid": 1000},
+        });
+        assert_eq!(scrubbed(&[], |own| own.result(map(&kept), "")), kept);
+        let told = json!({"stdout": "active\nnginx", "stat": {"size": 7, "checksum": "1.2"}, "content": "yes", "n": 4815});
+        let withheld =
+            json!({"stdout": "\0", "stat": {"size": "\0", "checksum": "\0"}, "content": "\0", "n": "\0"});
+        assert_eq!(scrubbed(&[], |own| own.result(map(&told), "")), withheld);
+    }
+
+    #[test]
+    fn a_known_secret_is_withheld_however_plain_and_so_is_all_that_may_be_made_of_it() {
+        let told = json!({"rc": 0, "stdout": "12", "changed": true});
+        let result = scrubbed(&["10.9.8.7"], |own| own.result(map(&told), "echo 10.9.8.7 | wc -c"));
+        assert_eq!(result, json!({"rc": 0, "stdout": "\0", "changed": true}));
+        let facts = json!({"ansible_dns": ["10.9.8.7", "ns.example"], "ansible_machine_id": "abc"});
+        let kept = json!({"ansible_dns": ["\0", "ns.example"], "ansible_machine_id": "\0"});
+        assert_eq!(scrubbed(&["10.9.8.7"], |own| own.facts(map(&facts))), kept);
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded())]
+
+        #[test]
+        fn a_secret_that_only_the_host_knows_is_kept_nowhere(secret in "zq[a-z0-9]{2,12}|[1-9][0-9]{3,9}") {
+            let number = secret.parse::<u64>().map_or(json!(null), Value::from);
+            let data = json!({&secret: [secret, number], "inner": {"value": format!("/etc/{secret}")}});
+            let result = json!({
+                "stdout": secret, "stdout_lines": ["ok", secret], "json": data, "dest": secret, "ansible_facts": {"own": data},
+            });
+            let facts = json!({"ansible_env": {"MOTTO": secret}, "ansible_local": data, "ansible_cmdline": data});
+            let all = [scrubbed(&[], |own| own.result(map(&result), "")), scrubbed(&[], |own| own.facts(map(&facts)))];
+            prop_assert!(!json!(all).to_string().contains(&secret), "{all:?}");
+        }
+    }
+}

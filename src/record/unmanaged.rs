@@ -121,3 +121,34 @@ fn dropped<'a>(old: &Claims<'a>, new: &Claims) -> Vec<(&'a Thing, &'a str, bool)
     };
     old.things.iter().filter(stays).filter(|(thing, ..)| seen.insert(&thing.id)).copied().collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each word is an ID, with `-` before one that is removed.
+    fn left(base: &str, request: &str) -> Vec<String> {
+        let thing = |word: &str| Thing {
+            kind: if word.contains("/keys") { Managed::Keys } else { Managed::Files },
+            id: word.trim_start_matches('-').into(),
+            name: String::new(),
+            state: if word.starts_with('-') { State::Gone } else { State::Kept },
+        };
+        let [old, new] = [base, request].map(|words| Vec::from_iter(words.split_whitespace().map(thing)));
+        let [old, new] = [&old, &new].map(|things| Claims {
+            things: things.iter().map(|thing| (thing, "task", false)).collect(),
+            ..Claims::default()
+        });
+        dropped(&old, &new).into_iter().map(|(thing, ..)| thing.id.clone()).collect()
+    }
+
+    #[test]
+    fn only_what_stays_and_nothing_manages_is_listed() {
+        assert_eq!(left("/a /b /b", "/a"), ["/b"]);
+        assert_eq!(left("/etc/app /etc/app/x /etc/app/y", "/etc/app/y"), ["/etc/app/x"]);
+        assert_eq!(left("/etc/app /etc/app/x /tmp/t -/tmp/t", "-/etc/app"), [""; 0]);
+        assert_eq!(left("user/a user/a/keys/k user/b/keys/k", "-user/a"), ["user/b/keys/k"]);
+        assert_eq!(left("-user/a/keys user/a/keys/k", ""), ["user/a/keys/k"]);
+        assert_eq!(left("user/a/keys/k", "-user/a/keys user/a/keys/other"), [""; 0]);
+    }
+}

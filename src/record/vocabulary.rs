@@ -26,7 +26,9 @@ impl Vocabulary {
     }
 
     pub fn add(&mut self, text: &str) {
-        for word in words(text).filter(|word| word.len() <= MAX_WORD) {
+        // `db.replicas` names the key `replicas`.
+        let all = words(text).flat_map(|word| word.split('.').chain([word]));
+        for word in all.filter(|word| word.len() <= MAX_WORD) {
             if !self.0.contains(word) {
                 self.0.insert(word.into());
             }

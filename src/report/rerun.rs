@@ -16,6 +16,8 @@ pub struct Typed {
     pub directory: Option<PathBuf>,
     pub config: Option<PathBuf>,
     pub payload: Option<PathBuf>,
+    /// The `--output` of `record`.
+    pub record_to: Option<PathBuf>,
     /// The report's own folder.
     pub out: PathBuf,
     pub limit: Option<String>,
@@ -28,6 +30,10 @@ pub fn command(report: &Report, flags: &Typed, hooks_need_hosts: bool) -> Option
     // The values of `-e` are not in the report, and a try is only ever asked for whole.
     let mode =
         report.mode.filter(|_| !hosts.is_empty() && run.overrides.is_empty() && run.trial.is_none())?;
+    // With the same files, the record gives the same plan.
+    if report.record.is_some() {
+        return None;
+    }
     let playbooks = outputs::to_run_again(report);
     let ids =
         indexmap::IndexSet::<String>::from_iter(playbooks.iter().map(|playbook| playbook.owner().clone()));
@@ -46,14 +52,16 @@ pub fn command(report: &Report, flags: &Typed, hooks_need_hosts: bool) -> Option
             let to = ["--to".into(), bundle.or(release.commit.as_ref()).unwrap_or(&release.version).clone()];
             words.extend(["rollback".into()].into_iter().chain(ids).chain(to));
         }
+        _ if flags.record_to.is_some() => words.extend(["record".into()].into_iter().chain(ids)),
         _ => words.extend([mode.name().into()].into_iter().chain(ids)),
     }
-    words.extend((mode == Mode::Plan && words[1] != "plan").then(|| "--plan".into()));
+    words.extend((mode == Mode::Plan && !["plan", "record"].contains(&&*words[1])).then(|| "--plan".into()));
     // A secret input has to be given again, through its variable.
     let shown = run.inputs.iter().filter(|(_, value)| run.runbook.is_some() && *value != MASK);
     words.extend(shown.flat_map(|(name, value)| ["-e".into(), format!("{name}={value}")]));
     for (flag, path) in [
         ("--payload", flags.payload.as_deref()),
+        ("--output", flags.record_to.as_deref()),
         ("-C", flags.directory.as_deref()),
         ("--config", flags.config.as_deref()),
     ] {

@@ -74,6 +74,7 @@ pub fn of(invocation: &Invocation, request: &Request) -> Heading {
         directory: flags.directory.clone(),
         config: flags.config.clone(),
         payload: request.payload.clone(),
+        record_to: request.record_to.clone(),
         out: flags.out.clone(),
         limit: flags.limit.clone(),
         local_ssh: flags.local_ssh,

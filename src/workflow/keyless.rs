@@ -57,9 +57,7 @@ async fn on_the_forge(environment: &Environment<'_>, schedule: &Schedule) -> Res
     // A record is of no use without the base, which only git has.
     let has_git = super::invocation::repository(&project.root).join(".git").exists();
     match invocation.forge(Some(project)).filter(|_| uses_a_record(schedule) && has_git) {
-        Some(forge) => {
-            records::fetch(invocation, project, &forge).await
-        }
+        Some(forge) => records::fetch(invocation, project, &forge).await,
         None => Ok(None),
     }
 }

@@ -58,7 +58,7 @@ class Registry(unittest.TestCase):
         PlaybookCLI(["ansible-playbook", "site.yml"]).parse()
         init_plugin_loader()
         folder = self.enterContext(tempfile.TemporaryDirectory())
-        given.job = types.SimpleNamespace(wrappers=folder, channel=os.devnull)
+        given.job = types.SimpleNamespace(wrappers=folder, channel=os.devnull, listens=False, replay=None)
         given.orders = types.SimpleNamespace(locks=given.Locks(folder, {}), rehearsal=True)
         PlaybookRun.current = types.SimpleNamespace(stats=AggregateStats())
         self.enterContext(mock.patch.dict(os.environ, PLAYGATE_SSH_OPTIONS="StrictHostKeyChecking=yes"))

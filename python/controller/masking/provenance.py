@@ -126,7 +126,9 @@ def after_action(plugin: Action, task: Task, result: Result) -> None:
     elif task.register:
         outputs = [result[key] for key in secrecy.OUTPUTS if key in result]
         if action == "slurp" and result.get("content"):
-            outputs = [base64.b64decode(result["content"])]
+            # In a plan from the record it is a stand-in.
+            with contextlib.suppress(ValueError):
+                outputs = [base64.b64decode(result["content"])]
         if outputs:
             _tell(
                 outputs,

@@ -1,5 +1,7 @@
 """Gives a task its result: the recorded one if the base asks the same, or else the change that it makes."""
 
+import posixpath
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -8,8 +10,9 @@ from ..reporting import effects, touched
 from ..reporting.effects import Effect
 from ..seams import tasks
 from ..seams.action import Action
+from ..seams.module import is_true
 from ..seams.protocols import Result
-from ..unknowns import doubts
+from ..unknowns import doubts, forecast, links
 from ..unknowns.doubts import BLIND, Doubt
 from ..unknowns.things import Cause
 from . import conditions, differences, facts, handlers, modules, questions, reads, stand_ins
@@ -77,6 +80,8 @@ def _for_the_request(own: Execution, action: Action, question: Question, vault: 
             )
         if (earlier := own.memory.learnt.rewritten.get(question.path or "")) and _manages(question):
             own.give_up(Cause(earlier))
+        if cause := _altered_source(own, question):
+            own.give_up(cause)
         own.origin = handlers.EXISTING if same["changed"] else handlers.REQUEST
         return _as_the_base(own, question)
     before = _predecessor(own, question)
@@ -95,6 +100,16 @@ def _for_the_request(own: Execution, action: Action, question: Question, vault: 
         was = differences.Checked(old.args, [], set())
         now = differences.Checked(question.args, [], now.secret)
     return _compared(own, question, now, was, before)
+
+
+def _altered_source(own: Execution, question: Question) -> Cause | None:
+    """The earlier task that changes a path on the host by which this one goes."""
+    args = question.args
+    is_remote = is_true(args.get("remote_src", question.action == "assemble"))
+    names = ("creates", "removes", *["src"] * is_remote)
+    paths = [posixpath.normpath(str(args[name])) for name in names if args.get(name)]
+    things = forecast.read(own.step.machine, paths) if paths else []
+    return next(filter(None, (links.alters_within(path, things) for path in paths)), None)
 
 
 def _manages(question: Question) -> bool:
@@ -187,13 +202,13 @@ def _of_packages(own: Execution, question: Question, lines: list[str]) -> list[s
 
 def _may_be_there(own: Execution, question: Question) -> Cause | None:
     """The task of this role whose packages may see to a service, a folder or an account by themselves."""
-    task = own.memory.learnt.installing.get(tasks.role_name(own.task))
-    is_brought = question.family in ("service", "file", "user", "group") and "src" not in question.args
-    return (
-        Cause(task, True)
-        if task and is_brought and not modules.always_acts(question.action, question.args)
-        else None
-    )
+    task, packages = own.memory.learnt.installing.get(tasks.role_name(own.task), (None, []))
+    stems = {word for name in packages for word in re.findall(r"[a-z]{3,}", name)[:1]}
+    named = str(question.path or question.args.get("name"))
+    is_theirs = question.family in ("file", "user", "group") and any(stem in named for stem in stems)
+    is_brought = (is_theirs or question.family == "service") and "src" not in question.args
+    acts = modules.always_acts(question.action, question.args)
+    return Cause(task, True) if task and is_brought and not acts else None
 
 
 def _change(own: Execution, question: Question, lines: list[str]) -> Result:
@@ -204,7 +219,10 @@ def _change(own: Execution, question: Question, lines: list[str]) -> Result:
     task.failed_when, task.until, task.retries = [], [], None
     _guess(own, BLIND if name in modules.COMMANDS or name == "uri" else None)
     if modules.installs(name) and not modules.removes(question.args):
-        own.memory.learn("installing", tasks.role_name(task), own.name)
+        earlier = own.memory.learnt.installing.get(tasks.role_name(task), (None, []))[1]
+        own.memory.learn(
+            "installing", tasks.role_name(task), [own.name, earlier + modules.packages(question.args)]
+        )
     if question.path and (question.files or (question.family == "file" and modules.removes(question.args))):
         own.memory.learn("rewritten", question.path, own.name)
     diff = {"diff": {"prepared": "\n".join(lines)}} if any(lines) else {}

@@ -1,8 +1,10 @@
 """Keeps a replay to this process. Python reports each attempt to leave it, whichever plugin makes it."""
 
+import site
 import socket
 import sys
 import tempfile
+import traceback
 from typing import Any
 
 from ..seams import connection, module, task_run, templating, trial
@@ -14,6 +16,7 @@ PROCESSES = {"subprocess.Popen", "os.system", "os.exec", "os.posix_spawn", "os.s
 NAMES = {"socket.getaddrinfo", "socket.gethostbyname", "socket.gethostbyaddr", "socket.getnameinfo"}
 SENDING = {"socket.connect", "socket.sendto", "socket.sendmsg"}
 WATCHED = PROCESSES | NAMES | SENDING
+LIBRARIES = (*site.getsitepackages(), site.getusersitepackages())
 UNSEEDED = {"random", "shuffle"}
 
 # One entry for each attempt of this process.
@@ -21,9 +24,19 @@ refusals: list[str] = []
 
 
 def _refuse(event: str, args: tuple[Any, ...]) -> None:
-    if event in WATCHED and not (event in SENDING and _is_ansibles_own(*args[:2])):
+    if event not in WATCHED or (event in SENDING and _is_ansibles_own(*args[:2])):
+        return
+    if not (event in PROCESSES and _is_importing_a_library()):
         refusals.append(event)
         raise PermissionError("a plan from the record opens no connection and starts no program")
+
+
+def _is_importing_a_library() -> bool:
+    """Some ask a program for its version as they load, as GitPython does."""
+    frames = (frame for frame, _ in traceback.walk_stack(None) if frame.f_code.co_name == "<module>")
+    names = next((frame.f_globals for frame in frames), {})
+    is_installed = str(names.get("__file__")).startswith(LIBRARIES)
+    return is_installed and not names["__name__"].startswith(("ansible", "__main__"))
 
 
 def _is_ansibles_own(own: socket.socket, address: Any) -> bool:

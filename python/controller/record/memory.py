@@ -22,9 +22,10 @@ class Learnt:
     changed: dict[str, bool] = dataclasses.field(default_factory=dict)
     # By name and cause: `request` or `existing` for a change, or else the task that may make one.
     notified: dict[str, str] = dataclasses.field(default_factory=dict)
-    # The paths that the request writes or removes whole, and the roles in which it installs, with the task.
+    # The paths that the request writes or removes whole, with the task.
     rewritten: dict[str, str] = dataclasses.field(default_factory=dict)
-    installing: dict[str, str] = dataclasses.field(default_factory=dict)
+    # By role, the last task in which the request installs, and all of the packages.
+    installing: dict[str, tuple[str | None, list[str]]] = dataclasses.field(default_factory=dict)
     # `facts` or `variables`, and the task that would have given some.
     lacking: dict[str, str] = dataclasses.field(default_factory=dict)
     # The edited files that playgate has been told this host loads.

@@ -30,12 +30,16 @@ class Index:
         if thing.kind in (FILE, FOLDER, SCRIPT, USER, GROUP) and not (
             unit(thing) or " install " in thing.name
         ):
-            for word in set(WORD.findall(thing.name)):
-                self._by_word[word].append(at)
+            self._add_words(thing, at)
         elif thing.kind in (GONE, STEM, TREE) and not thing.name.endswith("bin"):
             self._by_name[thing.name.rstrip("/")].append(at)
+            self._add_words(thing, at)
         else:
             self._general.append(at)
+
+    def _add_words(self, thing: Thing, at: int) -> None:
+        for word in set(WORD.findall(thing.name)):
+            self._by_word[word].append(at)
 
     def about(self, names: Iterable[str]) -> list[Thing]:
         """The things that may bear on these names, in the order in which they were forecast."""

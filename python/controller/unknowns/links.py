@@ -51,6 +51,15 @@ def alters(path: str, things: Sequence[Thing]) -> Cause | None:
     return explain([Lack(PATH, path)], things, "") or next(gone, None)
 
 
+def alters_within(path: str, things: Sequence[Thing]) -> Cause | None:
+    """The task that writes or removes this path, or anything in it."""
+    for thing in things:
+        is_inside = thing.kind in (FILE, GONE, TREE) and _within(thing.name, path)
+        if is_inside or (thing.kind in (GONE, TREE) and _within(path, thing.name)):
+            return Cause(thing.task, thing.likely)
+    return None
+
+
 def _standing(lack: Lack, things: Sequence[Thing]) -> Sequence[Thing]:
     """What came before a removal of the path does not count."""
     removals = [at for at, one in enumerate(things) if one.kind == GONE and _within(lack.name, one.name)]

@@ -139,7 +139,8 @@ class Step:
         else:
             return None
         things = forecast.read(self.machine, [posixpath.normpath(str(path)) for path in paths])
-        return next(filter(None, (links.alters(str(path), things) for path in paths)), None)
+        tests = [links.alters, *[links.alters_within] * (self.action == "find")]
+        return next(filter(None, (test(str(path), things) for test in tests for path in paths)), None)
 
     def fault(self) -> Render | None:
         """The expression that made the task fail, if one did."""

@@ -130,8 +130,10 @@ fn check_variable(need: &Need, all: &[Variable], tried: &[&String], forge: Forge
             TOPIC,
             &format!("The jobs of the environment {} do not get `{name}`. {advice}", names(unserved)),
         ),
-        UsedBy::TrustedJobs if reaches_requests => checks
-            .warn(TOPIC, &format!("Whoever can push a branch can read `{name}`, which no plan needs. {advice}")),
+        UsedBy::TrustedJobs if reaches_requests => checks.warn(
+            TOPIC,
+            &format!("Whoever can push a branch can read `{name}`, which no plan needs. {advice}"),
+        ),
         UsedBy::Plans | UsedBy::Token if !reaches_requests => {
             checks.fail(TOPIC, &format!("A request's job does not get `{name}`. {advice}"))
         }

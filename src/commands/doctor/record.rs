@@ -15,7 +15,12 @@ const TOPIC: &str = "Record";
 /// GitLab's templates keep an artifact for 30 days.
 const STALE: jiff::SignedDuration = jiff::SignedDuration::from_hours(14 * 24);
 
-pub async fn check(invocation: &Invocation, forge: &ForgeClient<'_>, projects: &[Project], checks: &mut Checklist) {
+pub async fn check(
+    invocation: &Invocation,
+    forge: &ForgeClient<'_>,
+    projects: &[Project],
+    checks: &mut Checklist,
+) {
     let default_branch = forge.ci.default_branch.as_deref();
     let needs_one = |one: &&Project| plans_from_the_record(one) && one.branch(default_branch).is_some();
     for project in projects.iter().filter(needs_one) {
@@ -51,7 +56,9 @@ fn describe(record: &Record, of: &str, checks: &mut Checklist) {
         age(&taken.to_string(), &now.to_string()).unwrap_or_default()
     );
     match now.duration_since(taken) > STALE {
-        true => checks.warn(TOPIC, &format!("{text} Schedule a drift check, which renews it before it expires.")),
+        true => {
+            checks.warn(TOPIC, &format!("{text} Schedule a drift check, which renews it before it expires."))
+        }
         false => checks.ok(TOPIC, &text),
     }
 }

@@ -102,7 +102,8 @@ fn merge(own: &mut Node, fresh: &Node, before: &Node) {
     let is_divided =
         |job: &Node| fresh.key() == "jobs" && fresh.children.iter().any(|new| is_one_of(new, job));
     own.children.retain(|child| {
-        has(fresh, &identity(child)).is_some() || !(is_superseded(child) || is_divided(child) || is_own_cache(child))
+        has(fresh, &identity(child)).is_some()
+            || !(is_superseded(child) || is_divided(child) || is_own_cache(child))
     });
     let mut next = 0;
     for new in &fresh.children {

@@ -10,6 +10,7 @@ mod locks;
 mod logins;
 mod patches;
 mod provenance;
+mod records;
 mod rehearsals;
 mod resident;
 mod retries;

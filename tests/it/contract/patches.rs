@@ -25,7 +25,7 @@ fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
 - {raw: 'false', ignore_errors: true, check_mode: false}
 - {set_stats: {data: {a: 1}, aggregate: '{{ item }}'}, loop: [true, false]}
 - {set_fact: {a: 1}, no_log: true}
-- {ping: {}, become_user: app}
+- {ping: {}, become_user: app, when: inside != ''}
 - meta: reset_connection";
     let fleet = Fleet::new(&["sshd"], &[]);
     let project = fleet.hosts("one").project.write("site.yml", play("all", "", tasks));
@@ -33,9 +33,15 @@ fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
     let site =
         "vault_password: {file: ../pw}\nplaybooks: {site: {path: site.yml, converge: true, retries: 1}}";
     let watch = include_str!("../support/watch_patches.py");
-    let runs = [("", "plan --rehearse"), ("", "apply"), ("tuning: mitogen", "plan")];
+    let runs = [
+        ("", "plan --rehearse"),
+        ("", "apply"),
+        ("tuning: mitogen", "plan"),
+        ("", "record --output ../record"),
+        ("", "plan --record ../record --base HEAD"),
+    ];
     for (tuning, command) in runs {
-        project.settings(&format!("{site}\n{tuning}"));
+        project.settings(&format!("{site}\n{tuning}")).commit();
         let run = altered(project, watch, command).env("K_SSH_KEY", &fleet.sshds[0].key);
         run.env("ANSIBLE_LOG_PATH", project.outside("own.log")).exits(0).never_says("did not take effect");
     }

@@ -19,6 +19,7 @@ mod library;
 mod manual;
 mod newest;
 mod preconditions;
+mod records;
 mod review;
 mod rollouts;
 mod rules;

@@ -32,6 +32,7 @@ fn from_an_existing_repository_to_the_first_comment() {
         .commit();
     project.git(&["remote", "add", "origin", "git@gitlab.example.com:ops/fleet.git"]);
 
+    project.write("../home/.gitconfig", "[user]\nname = test\nemail = test@example.test");
     // The hosts already have what the repository says.
     project.write("../known_hosts", String::from_iter(sshds.iter().map(Sshd::known_hosts))).write(
         "../before.yml",
@@ -50,7 +51,7 @@ fn from_an_existing_repository_to_the_first_comment() {
         assert!(ran.status.success(), "`{}` failed:\n{printed}", lines[0]);
         assert_shown(&lines[1..], &printed);
         exports.extend(lines[0].starts_with("export ").then(|| format!("{}\n", lines[0])));
-        // The reader puts the new public keys on the hosts.
+        // The reader puts the new public key on the hosts.
         let keys = tree(&project.outside("home"))
             .into_iter()
             .filter(|(path, _)| path.extension().is_some_and(|end| end == "pub"));
@@ -58,12 +59,26 @@ fn from_an_existing_repository_to_the_first_comment() {
     }
 
     let forge = Forge::start(Kind::Gitlab);
-    let job = |ci: Ci, variable: &str, key: &str| {
-        project.playgate("ci").ci(&ci.on(&forge)).env(variable, project.read(key)).exits(0);
+    let apply = |commit: &str| {
+        let run = project.playgate("ci").ci(&Kind::Gitlab.push("main").commit(commit, 2).on(&forge));
+        forge.keep(
+            "apply",
+            "push",
+            commit,
+            &run.env("DEPLOY_SSH_KEY", project.read("../home/apply-key")).exits(0),
+        );
     };
-    job(Kind::Gitlab.request(), "DEPLOY_PLAN_SSH_KEY", "../home/plan-key");
-    forge.merge("aaaaaaa1", "aaaaaaa1");
-    job(Kind::Gitlab.push("main"), "DEPLOY_SSH_KEY", "../home/apply-key");
+    let head = project.commit();
+    project.git(&["switch", "-q", "main"]);
+    let base = project.git(&["rev-parse", "HEAD"]);
+    forge.state().branch_head = base.clone();
+    apply(&base);
+    project.git(&["merge", "-q", "more-workers"]);
+    let logins = sshds[0].log();
+    project.playgate("ci").ci(&Kind::Gitlab.request().commit(&head, 1).base(&base).on(&forge)).exits(0);
+    assert_eq!(sshds[0].log(), logins);
+    forge.merge(&head, &head);
+    apply(&head);
     let quoted = Vec::from_iter(page.lines().filter_map(|line| line.strip_prefix('>')));
     assert!(quoted.len() > 3);
     assert_shown(&quoted, &forge.comments().concat());

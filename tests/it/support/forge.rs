@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use tiny_http::{Header, Request, Response, Server};
 
 use super::Kind;
+use super::artifacts::{self, Job, Served};
 
 pub const TOKEN: &str = "forge-token-0123456789";
 pub const BOT: u64 = 1;
@@ -80,6 +81,8 @@ pub struct State {
     pub lag: usize,
     /// Further answers to `GET`, by the end of the path. Any other setting is refused.
     pub settings: Vec<(&'static str, Value)>,
+    /// Those that have finished, oldest first.
+    pub jobs: Vec<Job>,
     next_id: u64,
 }
 
@@ -121,6 +124,12 @@ impl Forge {
         let mut state = self.state();
         (state.request_head, state.merge_commit, state.branch_head) =
             (head.into(), merge_commit.into(), merge_commit.into());
+    }
+
+    /// Keeps the artifacts of a job of `main`.
+    pub fn keep(&self, name: &str, source: &str, commit: &str, ran: &super::Outcome) {
+        self.state().jobs.push(Job::new(name, source, commit, &ran.out));
+        let _ = std::fs::remove_dir_all(ran.out.join("records"));
     }
 
     /// The branch goes on from `start`, through these commits and their messages.
@@ -195,10 +204,27 @@ impl State {
         };
         let authorised = header(kind.pick("PRIVATE-TOKEN", "Authorization"))
             == Some(format!("{}{TOKEN}", kind.pick("", "Bearer ")));
-        // GitLab's job token may list branches and requests, and nothing more that we use.
+        // GitLab's job token may list branches and requests, fetch a branch's artifact, and nothing more that we use.
         let job_may = header("JOB-TOKEN").is_some()
             && method == "GET"
-            && (url.contains("/branches?") || url.contains("/merge_requests"));
+            && ["/branches?", "/merge_requests", "/jobs/artifacts/"].iter().any(|part| url.contains(part));
+        let stored = url.strip_prefix("/store/").filter(|_| header("Authorization").is_none());
+        let served = match stored {
+            Some(id) => Some(Served::Bytes(self.jobs[id.parse::<usize>().unwrap() - 1000].zipped())),
+            None => self.artifact(kind, &url).filter(|_| fault.is_none() && (authorised || job_may)),
+        };
+        if let Some(served) = served {
+            return drop(
+                request.respond(match served {
+                    Served::Json(value) => Response::from_data(value.to_string()),
+                    Served::Bytes(bytes) => Response::from_data(bytes),
+                    Served::Missing => Response::from_data("{}").with_status_code(404),
+                    Served::Elsewhere(path) => Response::from_data("")
+                        .with_status_code(302)
+                        .with_header(Header::from_bytes("Location", path).unwrap()),
+                }),
+            );
+        }
 
         let (status, headers, answer) = match fault {
             Some(Fault::Silence) => return self.held.push(request),
@@ -223,6 +249,12 @@ impl State {
         let _ = request.respond(headers.iter().fold(response, |response, (name, value)| {
             response.with_header(Header::from_bytes(*name, &**value).unwrap())
         }));
+    }
+
+    fn artifact(&self, kind: Kind, url: &str) -> Option<Served> {
+        let (path, query) = url.split_once('?').unwrap_or((url, ""));
+        let path = Vec::from_iter(path.split('/').skip(kind.pick(6, 7)));
+        artifacts::serve(kind, &self.jobs, &path, &|name| form(query).remove(name))
     }
 
     fn route(

@@ -1,3 +1,4 @@
+mod artifacts;
 mod cases;
 mod ci;
 mod fleet;
@@ -14,6 +15,7 @@ use std::process::Command;
 use std::sync::LazyLock;
 use std::time::{Duration, Instant};
 
+pub use artifacts::Job;
 pub use cases::*;
 pub use ci::{Ci, Kind};
 pub use fleet::{Fleet, WORK};
