@@ -7,6 +7,10 @@ on:
   push:
     branches: [main]
   workflow_dispatch:
+    inputs:
+      all:
+        description: Converge every host, also those that no commit has reached
+        type: boolean
   schedule:
     - cron: "17 5 * * *"
 
@@ -84,6 +88,7 @@ jobs:
         with:
           requirements: requirements.txt
           command: ci
+          args: ${{ inputs.all && '--all' || '' }}
         env:
           DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
           PLAYGATE_RECORD_KEY: ${{ secrets.PLAYGATE_RECORD_KEY }} # only a public repository needs it

@@ -149,6 +149,9 @@ class CallbackModule(output.Callback):
         if task.action == "playgate_marker" and "playgate_marker" in data:
             channel.emit("marker", host=host, text=data["playgate_marker"])
         of_items = self.item_failures.pop((host, tasks.uuid(task)), [])
+        message = results.message(data, of_items) if status in ("failed", "unreachable") else None
+        if results.action(task) == "debug" and status in ("ok", "changed"):
+            message = results.printed(data)
         channel.emit(
             "result",
             host=host,
@@ -157,7 +160,7 @@ class CallbackModule(output.Callback):
             ignored=ignored,
             hidden=hidden,
             marks=sorted(marks),
-            message=results.message(data, of_items) if status in ("failed", "unreachable") else None,
+            message=message,
             delegate=str(task.delegate_to) if task.delegate_to and not hidden else None,
         )
 

@@ -1,5 +1,6 @@
 """Reads the few facts that playgate publishes out of a task and its result. The rest stays here."""
 
+import json
 import re
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -9,6 +10,17 @@ from .seams.protocols import Task
 # playgate shows less than this, so a secret that is cut in half here is never on show.
 MAX_MESSAGE = 64 * 1024
 MAX_ITEMS = 5
+LOOP_KEY = "ansible_loop_var"
+OWN_KEYS = {
+    LOOP_KEY,
+    "changed",
+    "failed",
+    "skipped",
+    "ansible_index_var",
+    "ansible_loop",
+    "warnings",
+    "deprecations",
+}
 CANNOT_PREDICT = {"command", "shell", "raw", "script", "uri", "fetch", "wait_for", "tempfile"}
 ON_THE_CONTROLLER = {
     *("add_host", "assert", "debug", "fail", "group_by"),
@@ -27,6 +39,23 @@ def message(data: Mapping[str, Any], of_items: Sequence[str] = ()) -> str:
     if "censored" in data:
         return "The result is hidden by no_log."
     return "\n".join(dict.fromkeys(of_items or _fields(data)))[:MAX_MESSAGE]
+
+
+def printed(data: Mapping[str, Any]) -> str:
+    """What a `debug` has said: its message or its variable, for each item."""
+    parts = data.get("results") if "msg" not in data or data["msg"] == "All items completed" else None
+    if isinstance(parts, list) and all(isinstance(part, Mapping) and LOOP_KEY in part for part in parts):
+        return "\n".join(filter(None, (printed(part) for part in parts if not part.get("skipped"))))[
+            :MAX_MESSAGE
+        ]
+    own = {*OWN_KEYS, data.get(LOOP_KEY), data.get("ansible_index_var")}
+    said = {key: value for key, value in data.items() if key not in own and not key.startswith("_ansible")}
+    values = [] if "censored" in said else [said["msg"]] if "msg" in said else said.values()
+    texts = (
+        one if isinstance(one, str) else json.dumps(one, indent=1, default=str, ensure_ascii=False)
+        for one in values
+    )
+    return "\n".join(texts)[:MAX_MESSAGE]
 
 
 def complaint(data: Mapping[str, Any]) -> str:

@@ -295,9 +295,12 @@ impl<'a> Stream<'a> {
             .gist
             .names
             .iter_mut()
-            .chain(&mut effect.gist.removed)
+            .chain(effect.gist.also.iter_mut().map(|(.., name)| name))
             .chain(&mut effect.gist.sort.role)
-            .for_each(|text| name(text, MAX_NAME));
+            .for_each(|text| {
+                name(text, MAX_NAME);
+                *text = redact::withhold(text, unmaskable);
+            });
         effect.touched = Default::default();
         for cause in effect.unknown.iter_mut() {
             cause.why.iter_mut().chain([&mut cause.task]).for_each(|text| name(text, MAX_NAME));

@@ -128,6 +128,9 @@ pub enum RunCommand {
         /// Part of the converge set [default: all of it]
         #[arg(value_name = "ID")]
         ids: Vec<String>,
+        /// Keep this record of the hosts current. With `scope: affected`, it says which hosts are due
+        #[arg(long, value_name = "FILE")]
+        record: Option<PathBuf>,
         #[command(flatten)]
         options: ApplyOptions,
         #[command(flatten)]
@@ -278,6 +281,9 @@ pub struct ApplyOptions {
     /// Hold the apply against this plan's report.json, in place of the request's comment
     #[arg(long, value_name = "REPORT")]
     pub reviewed: Option<PathBuf>,
+    /// Converge every playbook and host, also with `scope: affected`
+    #[arg(long)]
+    pub all: bool,
     /// Plan again afterwards, and fail if a task would change again
     #[arg(long)]
     pub verify: bool,

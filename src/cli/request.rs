@@ -46,8 +46,9 @@ impl From<RunCommand> for Request {
             RunCommand::Plan { ids, detailed_exitcode, options, overrides } => {
                 Self { ids, detailed_exitcode, plan: options, overrides, ..of(RunKind::Converge, true) }
             }
-            RunCommand::Apply { ids, options, overrides } => {
-                Self { ids, apply: options, overrides, ..of(RunKind::Converge, false) }
+            RunCommand::Apply { ids, record, options, overrides } => {
+                let plan = PlanOptions { record, ..PlanOptions::default() };
+                Self { ids, plan, apply: options, overrides, ..of(RunKind::Converge, false) }
             }
             RunCommand::Record { ids, output } => {
                 Self { ids, record_to: Some(output), ..of(RunKind::Converge, true) }

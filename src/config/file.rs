@@ -45,7 +45,7 @@ pub struct Settings {
     /// With `tuning: safe`, keep one Python running on each host, which forks for each module. Default: true.
     #[serde(deserialize_with = "quotable")]
     pub resident_python: Option<bool>,
-    /// What a merge request plans. Default: all.
+    /// What a merge request plans, and a merge applies. Default: all.
     pub scope: Option<Scope>,
     /// Omit where no key is needed.
     pub ssh: Option<At<Ssh>>,
@@ -102,6 +102,8 @@ pub struct Settings {
     #[serde(deserialize_with = "quotable")]
     pub rehearse: Option<bool>,
     pub rehearsal: Option<Rehearsal>,
+    /// Changes that are made on every run, and are accepted: they are no drift, and count for no limit.
+    pub noise: Option<Patterns>,
     pub gate: Option<Gate>,
     pub report: Option<Reporting>,
     /// Each overrides the other keys.
@@ -190,8 +192,9 @@ pub struct Gate {
     /// The most hosts that may change.
     pub max_changed: Option<Allowance>,
     /// Changes that may not be made.
-    pub deny: Option<Deny>,
-    /// Refuse an apply that would make a change that nobody reviewed.
+    pub deny: Option<Patterns>,
+    /// An apply stops before a change that nobody reviewed. Default: an automatic one does, by tasks and paths.
+    /// With true, every apply does, by diffs too, and needs a reviewed plan.
     #[serde(deserialize_with = "quotable")]
     pub match_plan: Option<bool>,
     /// Refuse an automatic apply unless its merged request had this many approvals.
@@ -209,9 +212,10 @@ pub enum Gated {
     Drift,
 }
 
+/// Patterns for the names of tasks, and for the paths that they change.
 #[derive(Debug, Clone, Default, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "`tasks:` and `paths:`")]
-pub struct Deny {
+pub struct Patterns {
     pub tasks: List<Pattern>,
     pub paths: List<Pattern>,
 }
@@ -275,7 +279,7 @@ impl Settings {
         }
         inherit!(self, base, Settings { image, requirements, branch, timeout, tuning, resident_python, scope, ssh,
             vault_password, become_password, plan_become_password, isolate, pass_env, needs_env, playbooks, discover,
-            lock, lock_wait, try_expiry, freeze, record, compare_base, rehearse, rehearsal, gate, report }
+            lock, lock_wait, try_expiry, freeze, record, compare_base, rehearse, rehearsal, noise, gate, report }
             except { inventory, targets, targets_from, vars, inherited_vars, secret_vars, inherited_secret_vars,
             version, _anchors, discovered, allow_try, environments });
         (self.inherited_vars, self.inherited_secret_vars) = (base.vars.clone(), base.secret_vars.clone());

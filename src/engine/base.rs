@@ -41,7 +41,7 @@ impl History for Session {
         files.extend(untracked.iter().filter(|_| matches!(base, Base::Reference(_))).cloned());
         let tracked = [git.list(&["ls-files", "-z"]).await?, untracked].concat();
         let absolute = |paths: Vec<String>| paths.iter().map(|path| git.dir.join(path)).collect();
-        Ok(Changed { files: absolute(files), tracked: absolute(tracked) })
+        Ok(Changed { files: absolute(files), tracked: absolute(tracked), reached: None })
     }
 
     async fn at_base(&mut self, current: &Schedule, base: &Base) -> Result<Schedule> {
@@ -58,7 +58,11 @@ pub async fn at_commit(
     name: &str,
     local: bool,
 ) -> Result<Schedule> {
-    let Checkout { project, .. } = check_out(session, &current.project, commit, name, local).await?;
+    let _ = std::fs::remove_dir_all(session.supervisor.dir().join(name));
+    let tree = place(session, name);
+    link_the_neighbours(&tree, &session.log.repository).doing("check out the base")?;
+    let Checkout { project, .. } =
+        check_out(session, &current.project, commit, &tree.to_string_lossy(), local).await?;
     let mut units = Vec::new();
     for family in current.units.chunk_by(|a, b| a.owner == b.owner) {
         let Unit { owner, inputs, vars_files, .. } = &family[0];
@@ -71,6 +75,22 @@ pub async fn at_commit(
     let mut old = Schedule::new(Mode::Plan, &project, units, filter);
     old.units.retain(|unit| files::missing(&project, unit).is_empty());
     Ok(Schedule { purpose: Purpose::Base, release: current.release.clone(), ..old })
+}
+
+/// Where `at_commit` checks out. It ends in the work tree's own path, so that any path from there can be turned
+/// back, even one with `..`.
+pub fn place(session: &Session, name: &str) -> PathBuf {
+    session.supervisor.dir().join(format!("{name}{}", session.log.repository.display()))
+}
+
+/// A project may read what lies beside its repository.
+fn link_the_neighbours(tree: &Path, work_tree: &Path) -> std::io::Result<()> {
+    std::fs::create_dir_all(tree.parent().unwrap_or(tree))?;
+    let beside = work_tree.parent().and_then(|parent| std::fs::read_dir(parent).ok()).into_iter().flatten();
+    for other in beside.flatten().filter(|other| other.path() != work_tree) {
+        std::os::unix::fs::symlink(other.path(), tree.with_file_name(other.file_name()))?;
+    }
+    Ok(())
 }
 
 pub struct Checkout {

@@ -1,5 +1,6 @@
 //! Runs a schedule into its outcome. Every command that touches a host comes through here.
 
+mod affected;
 pub mod base;
 pub mod files;
 pub mod idle;
@@ -21,7 +22,8 @@ use crate::error::{Error, Result};
 use crate::model::report::{Mode, Playbook, Status, Tuned};
 use crate::policy::gate;
 use crate::process::machine;
-use crate::results::outcome::Outcome;
+use crate::results::noise;
+use crate::results::outcome::{Coverage, Outcome};
 use crate::select::{self, Builtin, Emptied, HostSet, Purpose, Schedule, Surveyed, Unit, preflight, waves};
 use playbook::Ran;
 pub use runner::{Progress, Runner};
@@ -60,12 +62,28 @@ pub async fn look_at_endpoints(
     look(runner, &Schedule { purpose: Purpose::Look, ..schedule.clone() }, InspectMode::LookAtEndpoints).await
 }
 
-/// Where each unit of the schedule would be allowed to run.
-pub async fn allowed(runner: &mut dyn Runner, schedule: &Schedule) -> Result<IndexMap<String, HostSet>> {
+/// What a schedule's selection comes to.
+pub struct Scope {
+    /// With the hosts that each unit is left.
+    pub narrowed: Schedule,
+    pub coverage: Coverage,
+    /// By unit: the same, within the limit.
+    pub allowed: IndexMap<String, HostSet>,
+    /// Each unit and host that the selection has left out.
+    pub spared: Vec<(String, String)>,
+}
+
+pub async fn scope(runner: &mut dyn Runner, schedule: &Schedule) -> Result<Scope> {
     let (ready, surveyed) = look(runner, schedule, InspectMode::Look).await?;
-    let (narrowed, _) = selection::narrow(&ready, &surveyed, runner.log());
-    let own = |(unit, one): (&Unit, _)| (unit.id.clone(), select::targets(&narrowed, unit, one).allowed);
-    Ok(narrowed.units.iter().zip(&surveyed).map(own).collect())
+    let (narrowed, coverage) = selection::narrow(&ready, &surveyed, runner.log());
+    let (mut allowed, mut spared) = (IndexMap::new(), Vec::new());
+    for ((whole, unit), one) in ready.units.iter().zip(&narrowed.units).zip(&surveyed) {
+        allowed.insert(unit.id.clone(), select::targets(&narrowed, unit, one).allowed);
+        let all = select::targets(&ready, whole, one);
+        let left_out = all.hosts().into_iter().filter(|host| !unit.hosts.contains(host, &one.inventory));
+        spared.extend(left_out.map(|host| (unit.id.clone(), host.clone())));
+    }
+    Ok(Scope { narrowed, coverage, allowed, spared })
 }
 
 /// Fails where `run` would fail before its first playbook.
@@ -135,7 +153,9 @@ impl<'a> Run<'a> {
             }
             let given = ran.outputs.into_iter().map(|one| (one.name, one.value));
             self.outputs.entry(unit.owner.clone()).or_default().extend(given);
-            self.so_far.playbooks.push(playbook::labelled(schedule, unit, surveyed, ran.playbook));
+            let mut own = [playbook::labelled(schedule, unit, surveyed, ran.playbook)];
+            noise::label(&mut own, &schedule.project, false);
+            self.so_far.playbooks.extend(own);
             self.so_far.playbooks.extend(ran.check_and_undo);
             self.so_far.allowed.insert(unit.id.clone(), select::targets(schedule, unit, surveyed).allowed);
             tags.extend(ran.tags);
@@ -162,9 +182,7 @@ impl<'a> Run<'a> {
     fn not_started(&self, at: usize, why: &str) -> Ran {
         let targets = select::targets(&self.schedule, &self.schedule.units[at], &self.surveyed[at]);
         match targets.emptied {
-            Some(Emptied::ByLimit) => {
-                idle::because(Status::Skipped, selection::why_empty(&self.schedule.selection))
-            }
+            Some(Emptied::ByLimit) => idle::because(Status::Skipped, selection::why_empty(&self.schedule)),
             _ => Playbook {
                 makes_hosts: self.surveyed[at].finds_hosts_late(),
                 ..idle::not_started(targets.hosts(), why)
@@ -224,8 +242,9 @@ impl<'a> Run<'a> {
         let run = PlaybookRun { schedule, unit, surveyed, tuning: &tuning };
         if planning {
             let mut ran = playbook::run(self.runner, run, &targets).await?;
-            // The apply takes every host, whatever this plan left out.
-            let hosts = if schedule.selection.is_whole() { unit.hosts.clone() } else { Default::default() };
+            // The apply takes every host that a sample or a shard leaves out.
+            let is_whole = !schedule.selection.sample && schedule.selection.shard.is_none();
+            let hosts = if is_whole { unit.hosts.clone() } else { Default::default() };
             let whole = select::targets(schedule, &Unit { hosts, ..unit.clone() }, surveyed);
             ran.playbook.waves = waves::of(unit, surveyed, &whole);
             return Ok(ran);

@@ -10,7 +10,7 @@ use crate::config::values::PlanPolicy;
 use crate::error::{Error, Result};
 use crate::model::event::Output;
 use crate::model::intent::RunKind;
-use crate::model::report::{HostStatus, Mode, Playbook, Status};
+use crate::model::report::{Comparison, HostStatus, Mode, Playbook, Status};
 use crate::process::Exit;
 use crate::results::tally::{Close, Tally};
 use crate::select::{Limit, Purpose, Schedule, Surveyed, Targets, Unit, preflight};
@@ -38,6 +38,7 @@ pub async fn run(runner: &mut dyn Runner, run: PlaybookRun<'_>, targets: &Target
     let PlaybookRun { schedule, unit, surveyed, tuning } = run;
     let mut tally = Tally::new(schedule.mode, &targets.plays, schedule.project.gate.deny.clone());
     tally.rehearsed = schedule.rehearses(unit);
+    tally.keeps_answers = matches!(schedule.kind, RunKind::Runbook(_));
     let attempt = attempts(runner, run, targets, &mut tally).await?;
     let close = match attempt.exit {
         Exit::Code(0) if tally.finished => Close::Succeeded,
@@ -202,6 +203,8 @@ pub fn labelled(schedule: &Schedule, unit: &Unit, surveyed: &Surveyed, mut playb
         path: unit.playbook.path.value.clone(),
         part_of: (unit.id != unit.owner).then(|| unit.owner.clone()),
         from_record: schedule.replay().is_some(),
+        compared_with: schedule.replay().map(|_| Comparison::Record),
+        surroundings: surveyed.surroundings(unit),
         plan_skipped: unit.playbook.plan == Some(PlanPolicy::Skip) || unit.is_check_or_undo(),
         excused_by: excuse(schedule.mode, unit, &playbook),
         vars_from: unit.playbook.providers(),

@@ -189,6 +189,11 @@ impl Api for Github {
         listed.ok_or_else(|| Fault::local("it did not list all of the commits"))?.iter().map(commit).collect()
     }
 
+    async fn last_commits(&self, tip: &str) -> Answer<Vec<Commit>> {
+        let answer = self.read(&format!("commits?sha={}&per_page=50", escaped(tip))).await?;
+        array(&answer)?.iter().rev().map(commit).collect()
+    }
+
     async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>> {
         let [sha, name] = [commit, branch].map(escaped);
         let answer = self.read(&format!("actions/runs?head_sha={sha}&branch={name}&per_page=100")).await?;

@@ -202,6 +202,13 @@ impl Api for Gitlab {
         array(&answer["commits"])?.iter().map(commit).collect()
     }
 
+    async fn last_commits(&self, tip: &str) -> Answer<Vec<Commit>> {
+        let answer = self
+            .read(&format!("repository/commits?ref_name={}&first_parent=true&per_page=30", segment(tip)))
+            .await?;
+        array(&answer)?.iter().rev().map(commit).collect()
+    }
+
     async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>> {
         let all = self
             .read_all(&format!("pipelines?ref={}&sha={}", segment(branch), segment(commit)), None)

@@ -93,6 +93,8 @@ pub trait Api {
     async fn branch_head(&self, branch: &str) -> Answer<Commit>;
     /// The commits that `to` has and `from` lacks, oldest first.
     async fn commits_between(&self, from: &str, to: &str) -> Answer<Vec<Commit>>;
+    /// That commit and the last few before it, oldest first.
+    async fn last_commits(&self, tip: &str) -> Answer<Vec<Commit>>;
     /// How the job that `Context::counterpart` names stands in each of a commit's pipelines on that branch.
     async fn pipelines(&self, branch: &str, commit: &str, job: &str) -> Answer<Vec<Pipeline>>;
     /// `None` if that commit has no such file.

@@ -121,6 +121,8 @@ pub struct Digests {
     pub planned: Option<Digest>,
     /// What attempts to apply it have changed.
     pub applied: Digest,
+    /// One of them has got through on every host.
+    pub is_applied: bool,
 }
 
 /// `head` is the request's last commit, and `merged` the one that is being applied.
@@ -143,5 +145,8 @@ pub async fn digests(
     Ok(Digests {
         planned: sum(comment_marker::PLAN, head),
         applied: sum(comment_marker::APPLY, merged).unwrap_or_default(),
+        is_applied: posts.iter().any(|(_, marker)| {
+            marker.kind == comment_marker::APPLY && marker.environment == environment && marker.passed
+        }),
     })
 }

@@ -50,6 +50,25 @@ impl Git<'_> {
         Ok(())
     }
 
+    /// The files that the commits after this one have changed on the way to HEAD. For HEAD's parent there is no such
+    /// way, so the list is empty. `None` if HEAD does not come from it.
+    pub async fn touched_since(&mut self, commit: &str, branch: Option<&str>) -> Result<Option<Vec<String>>> {
+        if self.parents().await?.first().is_some_and(|parent| parent == commit) {
+            return Ok(self.obtain(commit).await?.then(Vec::new));
+        }
+        let is_before = ["merge-base", "--is-ancestor", commit, "HEAD"];
+        if self.ask(&is_before).await?.is_none() {
+            self.deepen(branch).await?;
+        }
+        if self.ask(&is_before).await?.is_none() {
+            return Ok(None);
+        }
+        let range = format!("{commit}..HEAD");
+        let log =
+            ["log", "-z", "--first-parent", "-m", "--name-only", "--no-renames", "--format=", &range, "--"];
+        self.list(&log).await.map(Some)
+    }
+
     /// The commits that `to` has and `from` lacks, oldest first. `None` where the clone cannot tell.
     pub async fn commits_between(&mut self, from: &str, to: &str) -> Result<Option<Vec<Commit>>> {
         let listed = self.log(&["--reverse", "--end-of-options", &format!("{from}..{to}")]).await?;

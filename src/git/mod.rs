@@ -103,7 +103,7 @@ impl<'a> Git<'a> {
         self.commit(name).await
     }
 
-    async fn deepen(&mut self, branch: Option<&str>) -> Result<()> {
+    pub(super) async fn deepen(&mut self, branch: Option<&str>) -> Result<()> {
         if let Some(branch) = branch
             && self.is_shallow().await?
         {

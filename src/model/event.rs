@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::report::{CONTROL_NODE, Certainty, Counters, Origin, Sort};
+use super::report::{Action, CONTROL_NODE, Certainty, Counters, Origin, Sort, Thing, Trace};
 use super::told::Told;
 
 pub const FORMAT: u32 = 1;
@@ -215,6 +215,7 @@ pub struct Effect {
     pub has_diff: bool,
     pub item: Option<Item>,
     pub gist: Gist,
+    pub trace: Option<Trace>,
     pub touched: Touched,
     /// It failed, and the plan carried on for this cause.
     pub unknown: Option<Cause>,
@@ -275,8 +276,8 @@ pub struct Gist {
     pub sort: Sort,
     /// Without any, the task's name stands for it.
     pub names: Vec<String>,
-    /// The packages that the package manager says go, whether the task names them or not.
-    pub removed: Vec<String>,
+    /// What it does besides, as when a package takes another with it. A name may be empty.
+    pub also: Vec<(Thing, Action, String)>,
 }
 
 /// Paths with no masking, which never leave playgate.
@@ -326,6 +327,7 @@ pub struct TaskResult {
     /// By `no_log`.
     pub hidden: bool,
     pub marks: Vec<Mark>,
+    /// Of a failure, or of a `debug`.
     pub message: Option<String>,
     pub delegate: Option<String>,
 }

@@ -65,6 +65,12 @@ pub enum Told {
         hidden: bool,
         things: Vec<Thing>,
     },
+    /// The request asks this host something that the base does not.
+    Differs {
+        host: String,
+    },
+    /// A task of this host's reads another host, or acts for one.
+    Crosses {},
     /// A replay cannot tell what this task manages or, with none, which tasks the host has.
     Undecided {
         host: String,

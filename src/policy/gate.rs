@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::config::file::{Deny, Gate};
+use crate::config::file::{Gate, Patterns};
 use crate::config::values::Allowance;
 use crate::model::report::{Allowances, Certainty, Denial, Mode, Playbook, Status, Totals, Violation};
 use crate::text::{self, count, names, ranges};
@@ -130,7 +130,7 @@ pub fn unchecked(playbooks: &[Playbook], gate: &Gate) -> Option<String> {
     })
 }
 
-fn denials(playbooks: &[Playbook], deny: &Deny) -> Vec<Denial> {
+fn denials(playbooks: &[Playbook], deny: &Patterns) -> Vec<Denial> {
     let own = playbooks.iter().filter(|playbook| playbook.hook.is_none());
     own.flat_map(|playbook| playbook.denied.clone().unwrap_or_else(|| deny.in_stored(playbook))).collect()
 }
@@ -177,7 +177,7 @@ impl Gate {
             max_unreachable,
             max_changed,
             fail_on_unknown,
-            deny: Some(Deny::default()),
+            deny: Some(Patterns::default()),
             ..Self::default()
         }
     }

@@ -27,6 +27,8 @@ pub type Hooks = Vec<(Hook, Schedule)>;
 
 pub struct Pipeline {
     pub schedule: Schedule,
+    /// For the plan of a request.
+    pub base: Option<Base>,
     /// Plan only what differs from this.
     pub affected_since: Option<Base>,
     /// Plan this too, and label the changes by it.
@@ -57,7 +59,8 @@ impl Pipeline {
         let compared_with = base(options.against_base, settings.compare_base == Some(true));
         (schedule.selection.shard, schedule.selection.sample) = (options.shard, plans && options.sample);
         let verify = options.verify && schedule.deploys();
-        let pipeline = Self { schedule, affected_since, compared_with, hooks, verify };
+        let base = options.base.clone().filter(|_| plans && of_request);
+        let pipeline = Self { schedule, base, affected_since, compared_with, hooks, verify };
 
         if let Some(why) = options.shard.and_then(|_| pipeline.indivisible()) {
             return Err(Error::usage(why));

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use super::gate;
-use crate::config::file::{Deny, Gate};
+use crate::config::file::{Gate, Patterns};
 use crate::config::values::{Allowance, List, Pattern, PlanPolicy};
 use crate::config::{Config, Project};
 use crate::text::names;
@@ -18,6 +18,7 @@ pub fn tighten(
     let mut loosened = Loosened::default();
     for earlier in counterparts(project, own, base, default_branch) {
         loosened.gate(&mut project.gate, &earlier.gate);
+        loosened.noise(project, &earlier);
         loosened.playbooks(project, &earlier);
         loosened.exposure(project, &earlier);
         loosened.freezes(project, &earlier);
@@ -84,11 +85,15 @@ impl Loosened {
             *own = Some(true);
             self.0.insert(format!("`gate.{name}` is turned off"));
         }
+        if match_plan.is_none() && own.match_plan == Some(false) {
+            own.match_plan = None;
+            self.0.insert("`gate.match_plan` is turned off".into());
+        }
         let none = Some(Allowance::Hosts(0));
         self.allowance("max_failed", &mut own.max_failed, max_failed.or(none), none);
         self.allowance("max_unreachable", &mut own.max_unreachable, max_unreachable.or(none), none);
         self.allowance("max_changed", &mut own.max_changed, *max_changed, None);
-        if let Some(Deny { tasks, paths }) = deny {
+        if let Some(Patterns { tasks, paths }) = deny {
             let own = own.deny.get_or_insert_default();
             self.patterns("gate.deny.tasks", &mut own.tasks, tasks);
             self.patterns("gate.deny.paths", &mut own.paths, paths);
@@ -128,6 +133,24 @@ impl Loosened {
         if !lost.is_empty() {
             self.0.insert(format!("`{name}` loses {}", names(lost.iter().map(Pattern::text))));
             own.0.extend(lost);
+        }
+    }
+
+    fn noise(&mut self, project: &mut Project, base: &Project) {
+        let (Some(own), before) =
+            (&mut project.settings.noise, base.settings.noise.clone().unwrap_or_default())
+        else {
+            return;
+        };
+        for (name, own, base) in
+            [("tasks", &mut own.tasks, &before.tasks), ("paths", &mut own.paths, &before.paths)]
+        {
+            let is_old = |one: &Pattern| base.iter().any(|old| old.text() == one.text());
+            let (old, new): (Vec<_>, Vec<_>) = own.iter().cloned().partition(is_old);
+            if !new.is_empty() {
+                self.0.insert(format!("`noise.{name}` gains {}", names(new.iter().map(Pattern::text))));
+                *own = List(old.into());
+            }
         }
     }
 

@@ -152,7 +152,9 @@ impl Verdict {
 
     /// Judges the second plan of `--verify`. That of a try only informs.
     fn verified(&mut self, again: &Outcome, gate: &Gate, is_a_try: bool) {
-        let tasks = digest::findings(digest::instances(&again.playbooks).map(|one| one.found()));
+        let tasks = digest::findings(
+            digest::instances(&again.playbooks).filter(|one| !one.change.noise).map(|one| one.found()),
+        );
         let message = match gate::objection(&again.playbooks, gate, again.totals().total) {
             _ if !tasks.is_empty() => Some(format!("{} would be made again", count(tasks.len(), "change"))),
             objection => objection.map(|why| format!("the second plan failed: {why}")),

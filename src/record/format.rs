@@ -35,6 +35,23 @@ pub struct Host {
     #[serde(skip_serializing_if = "Option::is_none")]
     pub packages: Option<Box<RawValue>>,
     pub lookups: BTreeMap<String, Value>,
+    /// By playbook.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub applied: BTreeMap<String, Applied>,
+}
+
+/// One playbook's last apply on one host.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Applied {
+    pub at: jiff::Timestamp,
+    /// What the host has from it. None if the apply did not get through.
+    pub commit: Option<String>,
+    /// Stands for the groups and the requirements.
+    pub surroundings: String,
+    /// Each task and path that would have changed again straight after it.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub restless: Vec<(String, Option<String>)>,
 }
 
 /// One playbook's check run on one host.
@@ -88,7 +105,9 @@ impl Record {
         }
         let record: Self = serde_json::from_slice(&text).map_err(|cause| damaged(&cause))?;
         let is_an_id = |id: &str| [40, 64].contains(&id.len()) && id.bytes().all(|c| c.is_ascii_hexdigit());
-        let is_sound = record.entries().all(|(.., entry)| is_an_id(&entry.commit));
+        let applied = record.applies().filter_map(|(.., last)| last.commit.as_ref());
+        let is_sound =
+            record.entries().map(|(.., entry)| &entry.commit).chain(applied).all(|id| is_an_id(id));
         is_sound.then_some(record).ok_or_else(|| damaged(&"an entry names no commit"))
     }
 
@@ -110,6 +129,12 @@ impl Record {
     pub fn entries(&self) -> impl Iterator<Item = (&String, &String, &Entry)> {
         let hosts = self.hosts.iter();
         hosts.flat_map(|(name, host)| host.playbooks.iter().map(move |(id, entry)| (name, id, entry)))
+    }
+
+    /// Each with its host and playbook.
+    pub fn applies(&self) -> impl Iterator<Item = (&String, &String, &Applied)> {
+        let hosts = self.hosts.iter();
+        hosts.flat_map(|(name, host)| host.applied.iter().map(move |(id, last)| (name, id, last)))
     }
 
     pub fn entry(&self, host: &str, playbook: &str) -> Option<&Entry> {
@@ -138,8 +163,10 @@ impl Record {
     /// After a run of the whole converge set, drops the hosts and playbooks that it no longer has.
     pub fn retain(&mut self, targeted: &BTreeSet<(&str, &str)>, is_unsure: impl Fn(&str) -> bool) {
         self.hosts.retain(|name, host| {
-            host.playbooks.retain(|id, _| is_unsure(id) || targeted.contains(&(name, id)));
-            !host.playbooks.is_empty()
+            let is_kept = |id: &str| is_unsure(id) || targeted.contains(&(name, id));
+            host.playbooks.retain(|id, _| is_kept(id));
+            host.applied.retain(|id, _| is_kept(id));
+            !(host.playbooks.is_empty() && host.applied.is_empty())
         });
     }
 }
@@ -150,6 +177,11 @@ fn over(mut new: Host, old: Host) -> Host {
         if new.playbooks.get(&id).is_none_or(|own| own.taken < entry.taken) {
             new.playbooks.insert(id, entry);
             has_older_entries = true;
+        }
+    }
+    for (id, last) in old.applied {
+        if new.applied.get(&id).is_none_or(|own| own.at < last.at) {
+            new.applied.insert(id, last);
         }
     }
     // Another playbook may gather other facts, and look up other things.

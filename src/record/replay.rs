@@ -9,9 +9,10 @@ use sha2::{Digest, Sha256};
 
 use super::Record;
 use crate::error::{Doing, Result};
-use crate::model::report::{FromRecord, Playbook, Unread};
+use crate::model::report::{FromRecord, Playbook, Unmanaged, Unread, Whose};
 use crate::model::told::Told;
 use crate::redact::Redactor;
+use crate::select::Reached;
 
 const MAX_NAME: usize = 500;
 
@@ -40,6 +41,32 @@ pub fn commits(record: &Record) -> Vec<&String> {
     let mut all = Vec::from_iter(record.entries().map(|(.., entry)| (entry.taken, &entry.commit)));
     all.sort_unstable_by(|a, b| b.cmp(a));
     IndexSet::<_>::from_iter(all.into_iter().map(|(_, commit)| commit)).into_iter().collect()
+}
+
+/// Those of the request's hosts that it asks something new of, or of which the record cannot tell.
+pub fn reach(plan: &[Playbook], told: &[(String, Told)], unmanaged: &[Unmanaged]) -> Reached {
+    let of = |playbook: &Playbook| {
+        let own = || told.iter().filter(|(unit, _)| *unit == playbook.id).map(|(_, told)| told);
+        let differing = own().flat_map(|told| match told {
+            Told::Differs { host } => std::slice::from_ref(host),
+            Told::Unread { hosts, .. } => hosts,
+            _ => &[],
+        });
+        let changes =
+            playbook.changes.iter().filter(|one| one.whose() == Whose::Own).flat_map(|one| &one.hosts);
+        let unknown = playbook.unknown_until_apply.tasks().iter().flat_map(|task| &task.hosts);
+        let unfinished = playbook.hosts.iter().filter(|host| !host.status.converged()).map(|host| &host.name);
+        let names = BTreeSet::from_iter(playbook.hosts.iter().map(|host| &host.name));
+        let left = unmanaged.iter().flat_map(|one| &one.hosts).filter(|host| names.contains(host));
+        let hosts = BTreeSet::from_iter(
+            differing.chain(changes).chain(unknown).chain(unfinished).chain(left).cloned(),
+        );
+        let is_tied = own().any(|told| matches!(told, Told::Crosses {}))
+            || playbook.hosts.iter().any(|host| host.is_control_node());
+        let is_told = playbook.reason.is_none() && !playbook.hosts.is_empty();
+        (is_told && (hosts.is_empty() || !is_tied)).then_some(hosts)
+    };
+    plan.iter().map(|playbook| (playbook.id.clone(), of(playbook))).collect()
 }
 
 /// What the report says of a plan's record. `told` is from the request's stage.

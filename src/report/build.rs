@@ -33,7 +33,7 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
     };
     let playbooks: Vec<Playbook> = labelled(before).chain(playbooks).chain(labelled(after)).collect();
 
-    let Coverage { affected, sample, shard } = coverage;
+    let Coverage { affected, sample, shard, .. } = coverage;
     let shard = shard.or(heading.run.shard.clone()).map(|shard| Shard {
         gate: Some(rules.gate.allowances()),
         warnings: Some(warnings.iter().cloned().collect()),
@@ -81,6 +81,7 @@ pub fn report(heading: Heading, rules: &Rules, outcomes: Outcomes, redactor: Opt
         previous_plan: None,
         locks: outcomes.session.locks,
         not_idempotent: verdict.not_idempotent,
+        restless: outcomes.restless,
     };
     warnings.extend(verdict.warnings.into_iter().chain(outputs::left_out(&report)));
     report.warnings = warnings.into_iter().collect();
@@ -101,6 +102,7 @@ fn redact_again(report: &mut Report, redactor: &Redactor) {
         .chain(&mut report.rerun)
         .chain(&mut report.run.freeze_override)
         .chain(report.run.inputs.values_mut())
+        .chain(report.restless.iter_mut().flat_map(|one| one.path.iter_mut().chain(&mut one.item)))
         .for_each(again);
     for playbook in &mut report.playbooks {
         playbook
@@ -112,6 +114,7 @@ fn redact_again(report: &mut Report, redactor: &Redactor) {
         for denial in playbook.denied.iter_mut().flatten() {
             denial.path.iter_mut().chain([&mut denial.pattern]).for_each(again);
         }
+        playbook.answers.iter_mut().map(|said| &mut said.text).for_each(again);
         playbook.overview.iter_mut().map(|gist| &mut gist.name).for_each(again);
         for change in &mut playbook.changes {
             [&mut change.path, &mut change.item, &mut change.wanted].into_iter().flatten().for_each(again);

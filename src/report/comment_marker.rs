@@ -25,7 +25,7 @@ pub struct CommentMarker {
     pub order: u64,
     /// For an apply that may have changed a host: the run whose record it is. No other may replace it.
     pub attempt: Option<String>,
-    /// For a try: it covered the whole environment, and nothing failed.
+    /// For a try or an apply: it covered the whole environment, and nothing failed.
     pub passed: bool,
 }
 
@@ -54,7 +54,10 @@ impl CommentMarker {
             commit: word(report.run.commit.as_deref().unwrap_or_default()),
             order: report.run.order,
             attempt: (has_acted(report) && report.run.trial.is_none()).then(|| word(&report.run.id)),
-            passed: is_a_passed_try(report),
+            passed: is_a_passed_try(report)
+                || (report.run.kind() == RunKind::Converge
+                    && report.mode == Some(Mode::Apply)
+                    && is_whole_and_faultless(report)),
         }
     }
 
@@ -69,7 +72,9 @@ impl CommentMarker {
             key: field("key")?.into(),
             commit: field("commit")?.into(),
             order: field("order")?.parse().ok()?,
-            passed: field("passed") == Some("true"),
+            // The first release did not say it of an apply.
+            passed: field("passed")
+                .map_or(field("kind")? == APPLY && field("attempt") != Some(NONE), |said| said == "true"),
             attempt: match field("attempt") {
                 Some(NONE) => None,
                 // The first release did not say, so its applies are all kept.
@@ -106,10 +111,15 @@ pub fn is_reviewable(report: &Report) -> bool {
 
 /// Whether a try covered its whole environment with no failure, not even one that the gate allows.
 pub fn is_a_passed_try(report: &Report) -> bool {
+    matches!(report.run.kind(), RunKind::Try(_)) && is_whole_and_faultless(report)
+}
+
+fn is_whole_and_faultless(report: &Report) -> bool {
     let whole = report.run.scope.is_none() && report.run.shard.is_none() && !report.under_way;
-    let faultless =
-        report.status == Status::Passed && report.playbooks.iter().all(|one| one.status != Status::Failed);
-    matches!(report.run.kind(), RunKind::Try(_)) && whole && faultless
+    let was_not_due = report.status == Status::Skipped && report.run.affected.is_some();
+    let faultless = (report.status == Status::Passed || was_not_due)
+        && report.playbooks.iter().all(|one| one.status != Status::Failed);
+    whole && faultless
 }
 
 /// Whether an apply may have changed a host. A task that failed or was cut short may have done part of its work.
@@ -127,10 +137,10 @@ pub fn lines(report: &Report) -> String {
     let digest =
         start.and_then(|start| Some(format!("{start}{}{END}\n", Digest::of(&report.playbooks).encode()?)));
     let attempt = (kind == APPLY).then(|| format!(" attempt={}", attempt.as_deref().unwrap_or(NONE)));
-    let attempt = attempt.or_else(|| (kind == TRY).then(|| format!(" passed={passed}")));
-    let (attempt, digest) = (attempt.unwrap_or_default(), digest.unwrap_or_default());
+    let passed = [APPLY, TRY].contains(&&*kind).then(|| format!(" passed={passed}"));
+    let [attempt, passed, digest] = [attempt, passed, digest].map(Option::unwrap_or_default);
     format!(
-        "{MARKER}kind={kind} env={environment} key={key} commit={commit} order={order}{attempt}{END}\n{digest}"
+        "{MARKER}kind={kind} env={environment} key={key} commit={commit} order={order}{attempt}{passed}{END}\n{digest}"
     )
 }
 

@@ -82,7 +82,8 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
         shard.run.shard.as_ref().and_then(|own| own.warnings.clone()).unwrap_or(shard.warnings.clone())
     };
     let skip = idle.filter(|_| stop.is_none()).map(|shard| Skip { why: shard.reason.clone(), fails: false });
-    let coverage = Coverage { affected: run.affected.clone(), sample: run.sample.clone(), shard: None };
+    let coverage =
+        Coverage { affected: run.affected.clone(), sample: run.sample.clone(), ..Coverage::default() };
     let mut warnings = shards.iter().flat_map(lasting).collect();
     let outputs = published(shards, &mut warnings);
     let main = Outcome { playbooks, outputs, coverage, stop: stop.clone(), ..Outcome::default() };
@@ -111,6 +112,7 @@ fn outcomes(shards: &[Report], knows_the_gate: bool) -> Result<Outcomes> {
         preview,
         record: shards.iter().filter_map(|shard| shard.record.clone()).reduce(join::records),
         unmanaged: join::unmanaged(shards.iter().flat_map(|shard| &shard.no_longer_managed)),
+        restless: shards.iter().flat_map(|shard| shard.restless.clone()).collect(),
         warnings,
         stop,
     })

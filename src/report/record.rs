@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use crate::model::report::{FromRecord, Managed, Report, Unmanaged, Unread};
 use crate::text::{count, names, ranges, short_commit};
 
-/// Where the plan comes from, and what it could not read.
+/// Where the plan comes from.
 pub fn sentences(report: &Report) -> Vec<String> {
     let Some(record) = &report.record else { return Vec::new() };
     let unrecorded = (!record.unrecorded.is_empty()).then(|| {
@@ -14,11 +14,7 @@ pub fn sentences(report: &Report) -> Vec<String> {
             ranges::summary(&record.unrecorded)
         )
     });
-    [origin(record, &report.run.started)]
-        .into_iter()
-        .chain(unrecorded)
-        .chain(record.unread.iter().map(unread))
-        .collect()
+    [origin(record, &report.run.started)].into_iter().chain(unrecorded).collect()
 }
 
 fn origin(record: &FromRecord, now: &str) -> String {
@@ -48,13 +44,9 @@ pub fn age(time: &str, now: &str) -> Option<String> {
     })
 }
 
-fn unread(edit: &Unread) -> String {
+pub fn unread(edit: &Unread) -> String {
     let tasks = if edit.tasks.is_empty() { String::new() } else { format!(", by {}", names(&edit.tasks)) };
-    format!(
-        "The request edits `{}`, which this plan cannot read. It is used on `{}`{tasks}.",
-        edit.file,
-        ranges::summary(&edit.hosts)
-    )
+    format!("`{}`, which is used on `{}`{tasks}", edit.file, ranges::summary(&edit.hosts))
 }
 
 pub fn noun(kind: Managed) -> &'static str {

@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{comment_marker, foresight, record};
+use super::{comment_marker, foresight, noise, record};
 use crate::error::exit;
 use crate::model::intent::RunKind;
 use crate::model::report::{
-    Counters, Finding, Forge, HostStatus, Mode, Origin, Playbook, Report, Sample, Status, Target, Wave,
+    Change, Comparison, Counters, Finding, Forge, HostStatus, Mode, Origin, Playbook, Report, Said, Sample,
+    Status, Target, Wave, Whose,
 };
 use crate::text::{self, count, names, ranges};
 
@@ -18,6 +19,8 @@ const SMALL_FLEET: usize = 10;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Tone {
     Good,
+    /// Nothing would change as far as the plan can see, which is not all the way.
+    Blind,
     Changes,
     Doubtful,
     Bad,
@@ -40,8 +43,26 @@ pub fn tone(report: &Report) -> Tone {
         _ if report.exit_code == exit::PENDING || (report.is_plan() && report.totals.changed > 0) => {
             Tone::Changes
         }
+        _ if report.totals.newly_changed > Some(0) && report.is_plan() => Tone::Changes,
+        _ if report.is_plan() && report.playbooks.iter().any(has_blind_spots) => Tone::Blind,
         _ => Tone::Good,
     }
+}
+
+fn has_blind_spots(playbook: &Playbook) -> bool {
+    playbook.unseen().next().is_some() || (playbook.plan_skipped && playbook.part_of.is_none())
+}
+
+/// For a plan in which no host has a change of the request's.
+fn nothing_new(report: &Report) -> String {
+    let Some(comparison) = report.compared_with().filter(|_| report.is_plan()) else {
+        return format!("no changes on {}", count(report.totals.total, "host"));
+    };
+    let is_sure = foresight::unknown(report).is_none()
+        && report.record.as_ref().is_none_or(|record| record.unread.is_empty())
+        && report.playbooks.iter().all(|one| !one.plan_skipped || one.part_of.is_some())
+        && (comparison == Comparison::Record || !report.playbooks.iter().any(has_blind_spots));
+    if is_sure { "this request changes nothing" } else { "no certain change from this request" }.into()
 }
 
 fn syntax_errors(report: &Report) -> impl Iterator<Item = &Target> {
@@ -76,6 +97,7 @@ pub fn headline(report: &Report) -> String {
         },
     };
     let title = match (subject, report.mode) {
+        (None, Some(Mode::Plan)) if reaches_nothing(report) => "Plan".into(),
         (None, Some(Mode::Plan)) if never_ran && !report.run.drift => "Not planned".into(),
         (None, Some(Mode::Plan)) if report.run.sample.is_some() => "Sample plan".into(),
         (None, Some(Mode::Apply)) if never_ran => "Not applied".into(),
@@ -89,6 +111,12 @@ pub fn headline(report: &Report) -> String {
         run.shard.iter().fold(place, |place, one| format!("{place}, shard {}/{}", one.index, one.total));
     let parts = findings(report, never_ran);
     if parts.is_empty() { format!("{title}{place}") } else { format!("{title}{place}: {}", parts.join(", ")) }
+}
+
+fn reaches_nothing(report: &Report) -> bool {
+    let is_idle =
+        |one: &Playbook| !one.unknown_until_apply.is_whole() && (!one.plan_skipped || one.part_of.is_some());
+    report.run.affected.is_some() && report.status == Status::Skipped && report.playbooks.iter().all(is_idle)
 }
 
 fn findings(report: &Report, never_ran: bool) -> Vec<String> {
@@ -113,16 +141,28 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
     }
     let unknown = foresight::unknown(report);
     if never_ran {
+        let nothing = if report.is_plan() { "this request reaches no host" } else { "no host is due" };
+        parts.extend(reaches_nothing(report).then(|| nothing.into()));
         parts.extend(unknown);
         parts.extend(syntax_errors(report).map(|target| format!("syntax error in `{}`", target.id)));
         return parts;
     }
+    let with = |wanted: fn(&Change) -> bool| {
+        let all = report.playbooks.iter().filter(|one| one.hook.is_none()).flat_map(|one| &one.changes);
+        BTreeSet::from_iter(all.filter(|one| wanted(one)).flat_map(|one| &one.hosts))
+    };
+    let (changed, made) =
+        (totals.newly_changed.unwrap_or(totals.changed), with(|one| one.whose() == Whose::Own));
+    let failed =
+        report.playbooks.iter().flat_map(|one| &one.hosts).filter(|host| host.status == HostStatus::Failed);
+    let is_half_done = !report.is_plan() && failed.clone().any(|host| made.contains(&host.name));
     let counts = [
-        (totals.failed, "failed"),
+        (totals.failed, if is_half_done { "failed after changes" } else { "failed" }),
         (totals.unreachable, "unreachable"),
         (totals.interrupted, "interrupted"),
         (totals.not_reached, "not reached"),
-        (totals.changed, if report.is_plan() { "would change" } else { "changed" }),
+        (changed, if report.is_plan() { "would change" } else { "changed" }),
+        (with(|one| one.for_real && !one.noise).len(), "really changed by this plan"),
     ];
     for (at, (n, what)) in counts.into_iter().filter(|(n, _)| *n > 0).enumerate() {
         let all_converged = totals.converged == totals.total && n < totals.total;
@@ -131,11 +171,7 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         parts.push(if at == 0 { format!("{hosts} {what}") } else { format!("{n} {what}") });
     }
     if parts.is_empty() {
-        parts.push(if report.status == Status::Passed {
-            format!("no changes on {}", count(totals.total, "host"))
-        } else {
-            "failed".into()
-        });
+        parts.push(if report.status == Status::Passed { nothing_new(report) } else { "failed".into() });
     }
     if report.status == Status::Passed
         && report.playbooks.iter().any(|playbook| playbook.status == Status::Failed)
@@ -145,11 +181,10 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
     let ignored: BTreeSet<&String> =
         report.playbooks.iter().flat_map(|playbook| &playbook.ignored_unreachable).collect();
     parts.extend((!ignored.is_empty()).then(|| format!("{} unreachable and ignored", ignored.len())));
-    if report.is_plan() && totals.changed == 0 {
+    if report.is_plan() && changed == 0 {
         let sum = |length: fn(&Playbook) -> usize| report.playbooks.iter().map(length).sum();
         parts.extend(text::counts(&[
             (sum(|playbook| playbook.not_previewed.len()), "task", "not previewed"),
-            (sum(|playbook| playbook.ran_for_real.len()), "task", "ran for real"),
             (sum(|playbook| playbook.plan_skipped.into()), "playbook", "not planned"),
         ]));
     }
@@ -159,6 +194,8 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         (report.no_longer_managed.len(), "thing", "no longer managed"),
         (unread, "edited file", "not read"),
     ]));
+    let answers: usize = report.playbooks.iter().map(|playbook| playbook.answers.len()).sum();
+    parts.extend((answers > 0).then(|| count(answers, "answer")));
     let settled = report.not_idempotent.as_ref().filter(|_| report.run.trial.is_some()).map(Vec::is_empty);
     parts.extend(settled.map(|settled| if settled { "settled" } else { "not settled" }.into()));
     let undone = report
@@ -263,6 +300,15 @@ pub fn particulars(report: &Report) -> Vec<(String, Vec<String>)> {
     lists.push((
         "No longer managed, and left in place".into(),
         report.no_longer_managed.iter().map(record::unmanaged).collect(),
+    ));
+    let unread = report.record.iter().flat_map(|record| &record.unread);
+    lists.push(("Edits that this plan cannot read".into(), unread.map(record::unread).collect()));
+    let said =
+        |one: &Said| format!("`{}` on {}:\n{}", one.source.task, ranges::summary(&one.hosts), one.text);
+    lists.push(("Answers".into(), all().flat_map(|one| &one.answers).map(said).collect()));
+    lists.push((
+        "To accept what changes again after each apply".into(),
+        Vec::from_iter(noise::to_paste(report)),
     ));
     lists.push(("Outputs".into(), report.outputs.iter().map(output).collect()));
     lists.retain(|(_, items): &(String, Vec<String>)| !items.is_empty());

@@ -2,7 +2,7 @@
 
 use super::foresight;
 use super::summary::{self, Tone};
-use crate::model::report::{HostStatus, Playbook, Report, Status};
+use crate::model::report::{HostStatus, Playbook, Report, Status, Whose};
 use crate::system::colour::{BOLD, GREEN, RED, Style, YELLOW};
 use crate::text::ranges;
 
@@ -42,7 +42,7 @@ pub fn render(report: &Report) -> Lines {
     out.extend(report.violations.iter().map(|one| (format!("{}: {}", one.rule, one.message), Some(RED))));
     let colour = match summary::tone(report) {
         Tone::Good => GREEN.bold(),
-        Tone::Changes | Tone::Doubtful | Tone::Skipped | Tone::UnderWay => YELLOW.bold(),
+        Tone::Blind | Tone::Changes | Tone::Doubtful | Tone::Skipped | Tone::UnderWay => YELLOW.bold(),
         Tone::Bad => RED,
     };
     let status = report.status.name().to_uppercase();
@@ -98,7 +98,12 @@ fn details(playbook: &Playbook, planning: bool, out: &mut Lines) {
         let wanted = change.wanted.as_ref().map_or(String::new(), |wanted| format!("; {wanted}"));
         let path = named.map_or(String::new(), |name| format!(" ({name}{wanted})"));
         let (task, hosts) = (&change.source.task, ranges::summary(&change.hosts));
-        format!("`{task}`{path} on {hosts}{}", origin(change.origin))
+        let label = match change.whose() {
+            Whose::ThePlans => " [really changed by this plan]".into(),
+            Whose::Noise => " [noise]".into(),
+            _ => origin(change.origin),
+        };
+        format!("`{task}`{path} on {hosts}{label}")
     });
     // A file's content and its attributes are two changes that read the same here.
     let changes = Vec::from_iter(changes.collect::<indexmap::IndexSet<_>>());

@@ -1,13 +1,13 @@
 //! Holds `gate.deny` against what tasks really do. It sees their names and paths before any masking.
 
-use crate::config::file::Deny;
+use crate::config::file::Patterns;
 use crate::config::values::Pattern;
 use crate::model::event::{Effect, Hit};
 use crate::model::report::{Certainty, Denial, Playbook, Source};
 use crate::redact::MASK;
 
-impl Deny {
-    /// The pattern that denies a task, whose name may begin with its role's.
+impl Patterns {
+    /// The pattern that matches a task, whose name may begin with its role's.
     pub fn task(&self, name: &str) -> Option<&Pattern> {
         let bare = name.split_once(" : ").map_or(name, |(_, bare)| bare);
         self.tasks.iter().find(|pattern| pattern.matches(name) || pattern.matches(bare))
@@ -91,7 +91,7 @@ mod tests {
     use super::*;
 
     fn certainty(pattern: &str, touched: serde_json::Value, skipped: bool) -> Option<Certainty> {
-        let deny: Deny = serde_json::from_value(json!({"paths": [pattern]})).unwrap();
+        let deny: Patterns = serde_json::from_value(json!({"paths": [pattern]})).unwrap();
         let effect = json!({"host": "a", "task": "t", "skipped": skipped, "touched": touched});
         deny.hit(&serde_json::from_value(effect).unwrap()).map(|hit| hit.certainty)
     }

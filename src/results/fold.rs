@@ -1,11 +1,11 @@
 //! One change or failure, shown once for all the hosts that have it.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
 
 use indexmap::IndexMap;
 
-use crate::model::report::{Change, Host};
+use crate::model::report::{Change, Host, Origin, Source};
 use crate::redact::MASK;
 use crate::text::fingerprint;
 
@@ -28,6 +28,30 @@ impl Subject {
     pub fn map(&self, edit: impl Fn(&str) -> String) -> Self {
         let edited = |text: &Option<String>| text.as_deref().map(&edit);
         Self { path: edited(&self.path), item: edited(&self.item), wanted: edited(&self.wanted) }
+    }
+}
+
+/// What is said of a change, besides what it is.
+#[derive(Debug, Clone, Default, PartialEq, Eq, Hash)]
+pub struct Label {
+    pub note: Option<String>,
+    pub observed: bool,
+    pub origin: Option<Origin>,
+    pub noise: bool,
+    pub for_real: bool,
+}
+
+impl Label {
+    pub fn of(change: &Change) -> Self {
+        let Change { observed, origin, noise, for_real, .. } = *change;
+        Self { note: change.note.clone(), observed, origin, noise, for_real }
+    }
+
+    pub fn change(self, source: Source, subject: Subject, text: String, hosts: Vec<String>) -> Change {
+        let (Self { note, observed, origin, noise, for_real }, Subject { path, item, wanted }) =
+            (self, subject);
+        let diff = Some(text).filter(|text| !text.is_empty());
+        Change { source, path, item, wanted, diff, note, observed, hosts, origin, noise, for_real }
     }
 }
 
@@ -88,6 +112,18 @@ pub fn anonymise(text: &str, host: &Host) -> String {
         }
         out + &text[done..]
     })
+}
+
+/// What a folded text is on one of its hosts.
+pub fn particular(text: &str, host: &Host) -> String {
+    text.replace("{host}", &host.name).replace("{address}", host.address.as_deref().unwrap_or("{address}"))
+}
+
+/// Divides the hosts by what is true of each.
+pub fn split<T: Ord>(hosts: &[String], test: impl Fn(&String) -> T) -> BTreeMap<T, Vec<String>> {
+    let mut parts: BTreeMap<_, Vec<String>> = BTreeMap::new();
+    hosts.iter().for_each(|host| parts.entry(test(host)).or_default().push(host.clone()));
+    parts
 }
 
 /// Stands for what a change is on one host, however it was folded. Stored in plan digests.

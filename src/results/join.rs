@@ -5,11 +5,11 @@ use std::hash::Hash;
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::fold::{Folder, Item, Subject, host_names};
+use super::fold::{Folder, Item, Label, Subject, host_names, particular};
 use super::overview::Overview;
 use crate::model::report::{
-    Change, Denial, Failure, Fallback, FromRecord, Host, Note, Playbook, Rehearsal, Residents, Source,
-    Status, Task, Unknown, UnknownTask, Unmanaged, Unread, milliseconds,
+    Denial, Failure, Fallback, FromRecord, Host, Note, Playbook, Rehearsal, Residents, Said, Source, Status,
+    Task, Unknown, UnknownTask, Unmanaged, Unread, milliseconds,
 };
 
 /// Joins runs of one playbook that came one after the other.
@@ -55,16 +55,14 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
     // Folded anew, from each host's own text: a host that stood alone in its shard may not now.
     let own = |text: &str, among: &[String], at: usize| match among.len() {
         1 => text.to_owned(),
-        _ => text
-            .replace("{host}", &hosts[at].name)
-            .replace("{address}", hosts[at].address.as_deref().unwrap_or("{address}")),
+        _ => particular(text, &hosts[at]),
     };
     let (mut changes, mut failures) = (Folder::of_diffs(), Folder::default());
     for change in parts.iter().flat_map(|part| &part.changes) {
         for &at in change.hosts.iter().filter_map(|name| index.get(name)) {
             let diff = change.diff.as_deref().unwrap_or_default();
             changes.add(
-                (change.source.clone(), change.note.clone(), change.origin, change.observed),
+                (change.source.clone(), Label::of(change)),
                 Subject::of(change).map(|text| own(text, &change.hosts, at)),
                 own(diff, &change.hosts, at),
                 at,
@@ -83,16 +81,14 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
             failures.add(key, Subject::default(), own(&failure.message, &failure.hosts, at), at);
         }
     }
-    let change = |Item { key: (source, note, origin, observed), subject, text, hosts, .. }| Change {
-        source,
-        path: subject.path,
-        item: subject.item,
-        wanted: subject.wanted,
-        diff: Some(text).filter(|text: &String| !text.is_empty()),
-        note,
-        observed,
-        hosts: named(&hosts),
-        origin,
+    let mut answers = Folder::default();
+    for said in parts.iter().flat_map(|part| &part.answers) {
+        for &at in said.hosts.iter().filter_map(|name| index.get(name)) {
+            answers.add(said.source.clone(), Subject::default(), own(&said.text, &said.hosts, at), at);
+        }
+    }
+    let change = |Item { key: (source, label), subject, text, hosts, .. }: Item<(Source, Label)>| {
+        label.change(source, subject, text, named(&hosts))
     };
     let failure = |Item { key: (source, status, hint, origin), text, hosts, .. }| Failure {
         source,
@@ -106,6 +102,15 @@ pub fn playbook(parts: &[&Playbook]) -> Playbook {
         changes: changes.finish(&hosts).into_iter().map(change).collect(),
         failures: failures.finish(&hosts).into_iter().map(failure).collect(),
         overview: overview.finish(&hosts),
+        answers: (answers.finish(&hosts).into_iter())
+            .map(|item| Said { source: item.key, text: item.text, hosts: named(&item.hosts) })
+            .collect(),
+        compared_with: parts
+            .iter()
+            .filter(|part| !part.hosts.is_empty())
+            .map(|part| part.compared_with)
+            .reduce(Option::and)
+            .flatten(),
         denied: denials(parts),
         not_previewed: notes(parts.iter().flat_map(|part| &part.not_previewed)),
         unknown_until_apply: unknown(parts),
@@ -150,13 +155,14 @@ fn unknown(parts: &[&Playbook]) -> Unknown {
         return Unknown::Whole(true);
     }
     let all = parts.iter().flat_map(|part| part.unknown_until_apply.tasks());
-    unite(all.map(|task| ((&task.source, &task.because, task.likely, &task.why), &task.hosts)))
-        .map(|((source, because, likely, why), hosts)| UnknownTask {
+    unite(all.map(|task| ((&task.source, &task.because, task.likely, &task.why, task.includes), &task.hosts)))
+        .map(|((source, because, likely, why, includes), hosts)| UnknownTask {
             source: source.clone(),
             hosts,
             because: because.clone(),
             likely,
             why: why.clone(),
+            includes,
         })
         .collect()
 }

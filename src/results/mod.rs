@@ -5,6 +5,7 @@ pub mod digest;
 pub mod fold;
 mod hints;
 pub mod join;
+pub mod noise;
 pub mod origin;
 pub mod outcome;
 pub mod outputs;

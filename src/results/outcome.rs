@@ -9,9 +9,10 @@ use crate::config::Hook;
 use crate::error::{Error, Result};
 use crate::model::intent::Intent;
 use crate::model::report::{
-    FromRecord, Host, Locks, Playbook, Preview, Release, Review, Sample, Shard, Totals, Unmanaged, Violation,
+    Finding, FromRecord, Host, Locks, Playbook, Preview, Release, Review, Sample, Shard, Totals, Unmanaged,
+    Violation,
 };
-use crate::select::HostSet;
+use crate::select::{HostSet, Reached};
 
 /// What one schedule came to.
 #[derive(Clone, Default)]
@@ -29,6 +30,8 @@ pub struct Outcome {
 #[derive(Clone, Default)]
 pub struct Coverage {
     pub affected: Option<String>,
+    /// Reading the files could not tell what a change reaches, and no record was asked.
+    pub is_widened: bool,
     pub sample: Option<Sample>,
     pub shard: Option<Shard>,
 }
@@ -52,6 +55,7 @@ pub struct Outcomes {
     /// For a plan from the record of the hosts.
     pub record: Option<FromRecord>,
     pub unmanaged: Vec<Unmanaged>,
+    pub restless: Vec<Finding>,
     pub checks: Checks,
     pub source: Source,
     pub runs: Runs,
@@ -90,6 +94,8 @@ pub struct Source {
 pub struct Runs {
     /// The one that the user asked for.
     pub main: Option<Outcome>,
+    /// For a request's live plan: what the record of the hosts makes of the same request.
+    pub foreseen: Option<Foreseen>,
     /// `main` is a rollout between two of its waves.
     pub under_way: bool,
     pub review: Option<Review>,
@@ -99,6 +105,12 @@ pub struct Runs {
     pub hooks: Vec<(Hook, Outcome)>,
     /// A hook has hosts of its own, which a narrower rerun would keep it from.
     pub hooks_need_hosts: bool,
+}
+
+#[derive(Clone)]
+pub struct Foreseen {
+    pub playbooks: Vec<Playbook>,
+    pub reach: Reached,
 }
 
 /// What the session with Ansible and the hosts knew at its end.

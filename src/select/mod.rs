@@ -14,6 +14,8 @@ pub mod waves;
 
 pub use filter::CliFilter;
 pub use hosts::HostSet;
-pub use schedule::{Base, Changed, HostSelection, Purpose, RecordUse, Replay, Schedule, Stage};
+pub use schedule::{
+    Affected, Base, Changed, HostSelection, LastApply, Purpose, Reached, RecordUse, Replay, Schedule, Stage,
+};
 pub use targets::{Emptied, Limit, Surveyed, Targets, all_hosts, targets};
 pub use unit::{Builtin, Part, Unit, Workspace};

@@ -1,5 +1,6 @@
 //! What the engine is to run, in order.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 
 use super::playbooks::{self, Chosen};
@@ -60,7 +61,7 @@ pub enum Stage {
 #[derive(Debug, Clone, Default)]
 pub struct HostSelection {
     /// Only what a change can reach.
-    pub affected: Option<Changed>,
+    pub affected: Option<Affected>,
     pub sample: bool,
     /// The index, from 1, and the number of shards.
     pub shard: Option<(usize, usize)>,
@@ -78,10 +79,33 @@ pub enum Base {
 }
 
 /// The files that differ from the base, and all that git knows of, as absolute paths.
-#[derive(Debug, Clone)]
+#[derive(Debug, Clone, Default)]
 pub struct Changed {
     pub files: Vec<PathBuf>,
     pub tracked: Vec<PathBuf>,
+    /// What the record of the hosts says that they reach, if it was asked.
+    pub reached: Option<Reached>,
+}
+
+/// By unit, the hosts. `None` is for all of them, since one depends on another.
+pub type Reached = BTreeMap<String, Option<BTreeSet<String>>>;
+
+#[derive(Debug, Clone)]
+pub enum Affected {
+    /// A request's files.
+    By(Changed),
+    /// What has changed since each host's last good apply. A host that is in none of these is due.
+    Since(Vec<LastApply>),
+    /// The units have their hosts already, and this says how many those are.
+    Settled(String),
+}
+
+#[derive(Debug, Clone)]
+pub struct LastApply {
+    pub commit: String,
+    pub changed: Changed,
+    /// By unit and host, the surroundings of that apply.
+    pub hosts: BTreeMap<(String, String), String>,
 }
 
 impl HostSelection {

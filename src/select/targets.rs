@@ -5,6 +5,7 @@ use std::rc::Rc;
 
 use super::{HostSet, Schedule, Unit};
 use crate::model::event::{self, Outline, PlayOutline, Survey};
+use crate::text::fingerprint;
 
 /// What the survey found for one playbook.
 #[derive(Clone, Default)]
@@ -58,6 +59,15 @@ impl Surveyed {
     /// The hosts of each play in turn, whatever the limit.
     pub fn hosts(&self) -> impl Iterator<Item = &String> {
         self.outline.plays.iter().flat_map(|play| play.hosts.iter().flatten())
+    }
+
+    /// Stands for what a run of the unit rests on besides the repository's files.
+    pub fn surroundings(&self, unit: &Unit) -> String {
+        let groups = BTreeMap::from_iter(
+            self.inventory.groups.iter().map(|(name, hosts)| (name, BTreeSet::from_iter(hosts))),
+        );
+        let members = groups.into_iter().flat_map(|(name, hosts)| [name].into_iter().chain(hosts));
+        fingerprint(members.chain(unit.workspace.requirements.iter().map(|own| &own.got)))
     }
 
     pub fn tags(&self) -> BTreeSet<&String> {

@@ -1,14 +1,16 @@
 //! An apply: guarded by a fresh plan, run between its hooks, and held against the reviewed plan.
 
 use super::hooks;
-use super::preconditions::ReviewedPlan;
+use super::reviewed::ReviewedPlan;
 use crate::config::Hook;
 use crate::engine::{self, Progress, Runner};
 use crate::error::Result;
-use crate::model::report::{Mode, Review, Status, Violation};
+use crate::model::report::{Review, Status, Violation};
+use crate::policy::gate;
 use crate::policy::guard::{self, Guarded};
 use crate::policy::pipeline::Pipeline;
 use crate::policy::verdict::{Rules, Verdict, verdict};
+use crate::results::digest::Likeness;
 use crate::results::outcome::Outcomes;
 use crate::select::{Purpose, Schedule, Unit};
 
@@ -20,6 +22,11 @@ pub async fn run(
     outcomes: &mut Outcomes,
 ) -> Result<()> {
     let schedule = &pipeline.schedule;
+    if schedule.units.iter().all(|unit| unit.hosts.is_empty() || unit.is_check_or_undo()) {
+        // No host is due, so there is nothing to guard, and nothing for a hook to prepare.
+        outcomes.runs.main = Some(engine::run(runner, schedule, progress).await);
+        return Ok(());
+    }
     if let Some(moved) = moved_requirements(runner, schedule, reviewed.as_ref()).await? {
         if reviewed.as_ref().is_some_and(|plan| plan.binds) {
             let message = format!("{moved} Pin their versions in a new request, or start the apply by hand.");
@@ -78,20 +85,28 @@ async fn guard(
     schedule: &Schedule,
     reviewed: Option<&ReviewedPlan>,
 ) -> Result<Guarded> {
-    let (rules, reviewed) = (&schedule.project.gate, reviewed.map(|plan| &plan.digest));
-    if !schedule.kind.deploys() || !guard::is_needed(rules, reviewed) {
+    let rules = &schedule.project.gate;
+    let held = reviewed.and_then(|plan| match rules.match_plan {
+        Some(true) => Some((&plan.digest, Likeness::Diffs)),
+        None => plan.binds.then(|| (&plan.digest, plan.likeness())),
+        Some(false) => None,
+    });
+    if !schedule.kind.deploys() || !(gate::restricts_changes(rules) || held.is_some()) {
         return Ok(Guarded::default());
     }
-    // Only two plans that were made alike can be equal.
     let mut schedule = schedule.clone();
-    if let Some(reviewed) = reviewed.filter(|_| rules.match_plan == Some(true)) {
-        for unit in &mut schedule.units {
-            unit.playbook.rehearse = Some(reviewed.was_rehearsed(&unit.id));
-        }
+    for unit in &mut schedule.units {
+        unit.playbook.rehearse = match held {
+            // Only two plans that were made alike can be equal.
+            Some((digest, Likeness::Diffs)) => Some(digest.was_rehearsed(&unit.id)),
+            _ if gate::restricts_changes(rules) => unit.playbook.rehearse,
+            _ => Some(false),
+        };
     }
-    let fresh = engine::plan(runner, &schedule, Purpose::Guard).await?;
-    runner.log().warnings.extend(guard::unseen(&fresh));
-    Ok(guard::check(&fresh, rules, reviewed))
+    let mut fresh = engine::plan(runner, &schedule, Purpose::Guard).await?;
+    reviewed.iter().for_each(|plan| plan.digest.reclaim(&mut fresh.playbooks));
+    runner.log().warnings.extend(guard::unseen(&fresh, rules));
+    Ok(guard::check(&fresh, rules, held))
 }
 
 async fn change(
@@ -111,9 +126,9 @@ async fn change(
         }
     }
     let applied = outcomes.runs.main.insert(engine::run(runner, schedule, progress).await);
-    outcomes.runs.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| Review {
-        commit: plan.commit,
-        ..plan.digest.review(Mode::Apply, applied, &plan.applied)
+    outcomes.runs.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| {
+        plan.digest.reclaim(&mut applied.playbooks);
+        Review { commit: plan.commit.clone(), ..plan.digest.review(applied, &plan.applied, plan.likeness()) }
     });
     if pipeline.verify && so_far(pipeline, outcomes).status == Status::Passed {
         outcomes.runs.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);

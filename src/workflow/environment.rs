@@ -8,7 +8,8 @@ use async_trait::async_trait;
 
 use super::baseline::Baseline;
 use super::invocation::Invocation;
-use super::preconditions::{self, Clearance, Job, ReviewedPlan};
+use super::preconditions::{self, Clearance, Job};
+use super::reviewed::ReviewedPlan;
 use super::{apply, locks, newest, overrides, plan, release, try_gate};
 use crate::ansible::{Log, Session};
 use crate::cli::Request;

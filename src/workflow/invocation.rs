@@ -5,6 +5,7 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::form;
 use crate::ansible::{InspectMode, Log, Passwords, Session, Trust};
 use crate::ci::Context;
 use crate::ci::remote::{self, Remote};
@@ -63,7 +64,10 @@ pub fn repository(dir: &Path) -> &Path {
 }
 
 impl Invocation {
-    pub fn new(command: &str, flags: Common, env: Env) -> Result<Self> {
+    pub fn new(command: &str, mut flags: Common, env: Env) -> Result<Self> {
+        if command == "run" {
+            form::fill_in(&mut flags, &env)?;
+        }
         if let Some(dir) = &flags.directory {
             std::env::set_current_dir(dir).map_err(|cause| {
                 Error::usage(format!("`-C {}`: {cause}. Name a folder that exists.", dir.display()))

@@ -11,8 +11,8 @@ use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Preview, Release};
 use crate::policy::pipeline::{Options, Pipeline};
 use crate::record::Record;
-use crate::results::outcome::Outcomes;
-use crate::results::preview;
+use crate::results::outcome::{Foreseen, Outcomes};
+use crate::results::{noise, preview};
 use crate::select::{Base, Purpose, Schedule, Surveyed};
 
 const HOW_TO_GET_ONE: &str = "Requests are planned from a record of the hosts, and there is none yet. The next apply or drift check makes one.";
@@ -73,8 +73,9 @@ pub async fn from_a_record(
     let Environment { invocation, project, baseline, heading, .. } = environment;
     invocation.prepare_keyless(session, project).await?;
     pipeline.schedule.release = release::identify(session, &heading.run).await?;
-    let Planned { outcome, record, unmanaged } =
+    let Planned { mut outcome, record, unmanaged, .. } =
         recorded_plan::plan(session, &pipeline, record, base, Purpose::Main).await?;
+    noise::label(&mut outcome.playbooks, project, true);
     session.log.warnings.extend(baseline.check(invocation, Mode::Plan)?);
     outcomes.source.commit = pipeline.schedule.release.commit.clone();
     outcomes.source.release = Some(Release::from(&pipeline.schedule.release));
@@ -83,8 +84,8 @@ pub async fn from_a_record(
     Ok(())
 }
 
-/// Only a record can tell what a request no longer manages. The plan is true without that.
-pub async fn beside_a_live_plan(
+/// The record tells what the request reaches, changes and no longer manages. A live plan is true without that.
+pub async fn before_a_live_plan(
     environment: &Environment<'_>,
     session: &mut Session,
     pipeline: &Pipeline,
@@ -92,22 +93,20 @@ pub async fn beside_a_live_plan(
     outcomes: &mut Outcomes,
 ) -> Result<()> {
     let found = async {
-        let has_planned = outcomes.runs.main.as_ref().is_some_and(|plan| plan.stop.is_none());
-        match on_the_forge(environment, &pipeline.schedule).await?.filter(|_| has_planned) {
-            Some(record) => {
-                Ok(recorded_plan::plan(session, pipeline, &record, base, Purpose::Base).await?.unmanaged)
-            }
-            None => Result::Ok(Vec::new()),
-        }
+        let Some(record) = on_the_forge(environment, &pipeline.schedule).await? else { return Ok(None) };
+        recorded_plan::plan(session, pipeline, &record, base, Purpose::Base).await.map(Some)
     };
     match found.await {
-        Err(error) if !error.is_cancel() => {
-            let why = format!(
-                "Without the record of the hosts, the plan cannot say what is no longer managed: {error}"
-            );
+        Err(error) if error.is_cancel() => return Err(error),
+        Err(error) => {
+            let why = format!("The record of the hosts cannot say what this request changes: {error}");
             environment.invocation.console.say(&why, None)
         }
-        found => outcomes.unmanaged = found?,
+        Ok(Some(Planned { outcome, unmanaged, reach, .. })) if outcome.stop.is_none() => {
+            outcomes.unmanaged = unmanaged;
+            outcomes.runs.foreseen = Some(Foreseen { playbooks: outcome.playbooks, reach });
+        }
+        Ok(_) => {}
     }
     Ok(())
 }

@@ -3,8 +3,10 @@
 
 mod apply;
 mod baseline;
+mod due;
 mod environment;
 mod event;
+mod form;
 pub mod heading;
 mod hooks;
 mod inputs;
@@ -20,6 +22,7 @@ mod recorded_plan;
 mod recording;
 pub mod records;
 mod release;
+mod reviewed;
 mod rollback;
 mod run;
 #[cfg(test)]

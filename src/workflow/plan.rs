@@ -5,25 +5,36 @@ use crate::engine::base::History;
 use crate::engine::{self, Runner};
 use crate::error::Result;
 use crate::policy::pipeline::Pipeline;
-use crate::results::origin;
 use crate::results::outcome::{Outcome, Outcomes};
-use crate::select::{Base, Purpose, Schedule};
+use crate::results::{noise, origin};
+use crate::select::{Affected, Base, Changed, Purpose, Schedule};
 
 pub async fn run(
     runner: &mut (impl Runner + History),
     pipeline: &Pipeline,
     outcomes: &mut Outcomes,
 ) -> Result<()> {
-    let mut schedule = pipeline.schedule.clone();
+    let (mut schedule, foreseen) = (pipeline.schedule.clone(), outcomes.runs.foreseen.take());
     if let Some(base) = &pipeline.affected_since {
         let changed = runner.changed_since(base).await;
-        schedule.selection.affected = or_warn(changed, "everything was planned, because ", runner.log())?;
+        // Shards must agree on the hosts, and each has asked the record only about its own.
+        let reached =
+            foreseen.as_ref().filter(|_| schedule.selection.shard.is_none()).map(|one| one.reach.clone());
+        schedule.selection.affected = or_warn(changed, "everything was planned, because ", runner.log())?
+            .map(|changed| Affected::By(Changed { reached, ..changed }));
     }
     let plan = outcomes.runs.main.insert(engine::run(runner, &schedule, &()).await);
-    if let Some(base) = pipeline.compared_with.as_ref().filter(|_| plan.stop.is_none()) {
+    // Only the base can show that a change which looks like noise is not the request's.
+    let has_noise =
+        foreseen.is_none() && plan.playbooks.iter().flat_map(|one| &one.changes).any(|one| one.noise);
+    let base = pipeline.compared_with.as_ref().or(pipeline.base.as_ref().filter(|_| has_noise));
+    if let Some(base) = base.filter(|_| plan.stop.is_none()) {
         let labelled = label_by_base(runner, &schedule, base, plan).await;
         or_warn(labelled, "changes are not labelled as new or old: ", runner.log())?;
+    } else if let Some(foreseen) = &foreseen {
+        origin::label_by_record(&mut plan.playbooks, &foreseen.playbooks);
     }
+    noise::label(&mut plan.playbooks, &schedule.project, base.or(pipeline.base.as_ref()).is_some());
     Ok(())
 }
 
@@ -44,6 +55,7 @@ async fn label_by_base(
     plan: &mut Outcome,
 ) -> Result<()> {
     if plan.playbooks.iter().all(|playbook| origin::hosts_to_compare(playbook).is_empty()) {
+        origin::label(&mut plan.playbooks, &[]);
         return Ok(());
     }
     let mut old = runner.at_base(schedule, base).await?;

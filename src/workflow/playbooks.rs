@@ -3,9 +3,10 @@
 use super::environment::{Environment, LazySession};
 use super::preconditions::Clearance;
 use super::recording::Recording;
-use super::{baseline, event, inputs, keyless, records, try_gate};
+use super::{baseline, due, event, form, inputs, keyless, records, try_gate};
 use crate::ansible::Session;
 use crate::cli::PlanOptions;
+use crate::config::file::Scope;
 use crate::error::Result;
 use crate::model::intent::{Intent, RunKind};
 use crate::model::report::Mode;
@@ -61,36 +62,47 @@ pub async fn run(
             let (intent, key) = (decision.intent().cloned(), decision.key()?);
             let Some(intent) = intent else { return Ok(()) };
             let mut pipeline = Pipeline::build(schedule(environment, intent, outcomes)?, &options)?;
-            with_a_key(environment, environment.open(lazy)?, &mut pipeline, key, outcomes).await?;
-            if let Some((session, base)) = lazy.opened.as_mut().zip(base).filter(|_| is_request && is_a_plan)
-            {
-                keyless::beside_a_live_plan(environment, session, &pipeline, &base, outcomes).await?;
-            }
+            let base = base.filter(|_| is_request && is_a_plan);
+            with_a_key(environment, environment.open(lazy)?, &mut pipeline, key, base, outcomes).await?;
         }
     }
     Ok(())
 }
 
+/// `base` is that of a request which is planned live.
 async fn with_a_key(
     environment: &Environment<'_>,
     session: &mut Session,
     pipeline: &mut Pipeline,
     key: Option<Key>,
+    base: Option<Base>,
     outcomes: &mut Outcomes,
 ) -> Result<()> {
-    let schedule = &mut pipeline.schedule;
+    let (Environment { request, project, .. }, schedule) = (environment, &mut pipeline.schedule);
     let Clearance::Allowed(reviewed) = environment.prepare(session, schedule, key, outcomes).await? else {
         return Ok(());
     };
-    let recording = match &environment.request.record_to {
-        Some(file) => Some(Recording::by_hand(environment, session, schedule, file).await?),
+    let mut recording = match request.record_to.as_ref().or(request.plan.record.as_ref()) {
+        Some(file) => Some(Recording::in_a_file(environment, session, schedule, file).await?),
         None => Recording::of_the_job(environment, session, schedule).await,
     };
-    environment.execute(session, pipeline, reviewed, outcomes).await?;
-    match recording.zip(outcomes.runs.main.as_ref()) {
-        Some((recording, ran)) => recording.finish(environment, session, &pipeline.schedule, ran).await,
-        None => Ok(()),
+    // A try leaves another request's files on the hosts, of which no trusted job can tell.
+    let narrows =
+        project.settings.scope == Some(Scope::Affected) && !request.apply.all && !project.allows_tries();
+    if let Some(recording) = recording.as_mut().filter(|_| narrows && schedule.mode == Mode::Apply)
+        && let Some(record) = recording.earlier(environment).await
+    {
+        let promised = reviewed.as_ref().map(|plan| &plan.digest);
+        recording.spared = due::narrow(environment, session, schedule, record, promised).await?;
     }
+    if let Some(base) = base {
+        keyless::before_a_live_plan(environment, session, pipeline, &base, outcomes).await?;
+    }
+    environment.execute(session, pipeline, reviewed, outcomes).await?;
+    if let Some((recording, ran)) = recording.zip(outcomes.runs.main.as_ref()) {
+        outcomes.restless = recording.finish(environment, session, &pipeline.schedule, ran).await?;
+    }
+    Ok(())
 }
 
 fn schedule(
@@ -100,8 +112,11 @@ fn schedule(
 ) -> Result<Schedule> {
     let Environment { invocation, request, project, .. } = *environment;
     let chosen = playbooks::choose(project, &kind, &request.ids)?;
-    let filter =
+    let mut filter =
         CliFilter { start_at: request.overrides.selection.start_at_task.clone(), ..invocation.filter()? };
+    if let RunKind::Runbook(_) = kind {
+        filter = form::within_the_runbook(&invocation.env, chosen[0], filter)?;
+    }
     let units = match &kind {
         RunKind::Runbook(_) => inputs::of_runbook(invocation, chosen[0], &request.inputs, outcomes)?,
         RunKind::Event(name) => {

@@ -2,37 +2,23 @@
 
 use super::baseline::Baseline;
 use super::invocation::Invocation;
+use super::reviewed::{self, ReviewedPlan};
 use super::{newest, try_gate};
 use crate::ansible::Session;
 use crate::cli::Request;
 use crate::config::{Config, Project, freeze};
 use crate::error::{Error, Result};
 use crate::forge::Api;
-use crate::forge::sticky::{self, Digests};
 use crate::model::intent::RunKind;
 use crate::model::report::{Mode, Violation};
 use crate::policy::decision::refused;
 use crate::publish::PushedRequests;
-use crate::report::{artifacts, comment_marker};
-use crate::results::digest::Digest;
 use crate::results::outcome::{Checks, Outcomes, Skip};
 use crate::select::Schedule;
-use crate::text::{count, short_commit};
+use crate::text::count;
 use indexmap::IndexSet;
 
 const OVERRIDE: &str = "PLAYGATE_OVERRIDE_FREEZE";
-
-pub struct ReviewedPlan {
-    pub digest: Digest,
-    pub commit: Option<String>,
-    /// What earlier attempts to apply it have changed.
-    pub applied: Digest,
-    /// Nobody has looked at this apply since: no person started it, or one named the plan.
-    pub binds: bool,
-}
-
-/// The plan, or why there is none.
-type Reviewed = std::result::Result<ReviewedPlan, String>;
 
 /// What the conditions are held against.
 pub struct Job<'a> {
@@ -84,12 +70,15 @@ pub async fn check(
     }
     let mut refusals = Vec::from_iter(approvals(invocation, project, &mut outcomes.checks).await);
     refusals.extend(try_gate::untried(invocation, project).await);
-    let reviewed = reviewed(invocation, project, request.apply.reviewed.as_deref()).await?;
+    let reviewed = reviewed::find(invocation, project, request.apply.reviewed.as_deref()).await?;
     if let (Err(why), Some(true)) = (&reviewed, project.gate.match_plan) {
         let message = format!(
             "there is no reviewed plan: {why}. Merge a request that was planned, or pass `--reviewed REPORT`."
         );
         refusals.push(Violation { rule: "gate.match_plan".into(), message });
+    }
+    if let (Err(why), None, Some(_)) = (&reviewed, project.gate.match_plan, &invocation.ci) {
+        session.log.write(&format!("This apply has no reviewed plan to be held to: {why}."), None);
     }
     outcomes.checks.refusals = refusals;
     Ok(if outcomes.checks.refusals.is_empty() {
@@ -159,68 +148,4 @@ async fn approvals(invocation: &Invocation, project: &Project, checks: &mut Chec
     checks.approved_by = by.into_iter().collect();
     let message = format!("{}. Merge an approved request, or start the apply by hand.", problem?);
     Some(Violation { rule: "gate.approvals".into(), message })
-}
-
-/// Finds the reviewed plan: in the `file` of `--reviewed`, or else in the merged request's comments.
-async fn reviewed(
-    invocation: &Invocation,
-    project: &Project,
-    file: Option<&std::path::Path>,
-) -> Result<Reviewed> {
-    let Some(path) = file else {
-        let binds = invocation.ci.as_ref().is_some_and(|ci| !ci.manual);
-        return Ok(on_the_forge(invocation, project).await.and_then(
-            |(head, Digests { planned, applied })| {
-                let commit = short_commit(&head);
-                let digest = planned.ok_or_else(|| {
-                    format!("the request has no plan comment of ours for its last commit, `{commit}`")
-                })?;
-                Ok(ReviewedPlan { digest, commit: Some(head), applied, binds })
-            },
-        ));
-    };
-    let plan = artifacts::report(&artifacts::as_before_the_run(path, &invocation.out()))?;
-    if !comment_marker::is_reviewable(&plan) || plan.environment != project.environment {
-        let path = path.display();
-        return Err(Error::usage(format!(
-            "{path} is not a finished, whole plan of this environment as the config has it. Give the report.json of `playgate plan`."
-        )));
-    }
-    let posted =
-        if invocation.flags.no_comment { None } else { on_the_forge(invocation, project).await.ok() };
-    let applied = posted.map(|(_, digests)| digests.applied).unwrap_or_default();
-    let (digest, commit) = (Digest::of(&plan.playbooks), plan.run.commit);
-    Ok(Ok(ReviewedPlan { digest, commit, applied, binds: true }))
-}
-
-/// The newest merged request's last commit, and what our comments on all of the push's requests hold; or why there is nothing.
-async fn on_the_forge(
-    invocation: &Invocation,
-    project: &Project,
-) -> std::result::Result<(String, Digests), String> {
-    let forge = invocation.forge(Some(project)).ok_or("this is not a CI job")?;
-    if invocation.flags.no_comment && project.gate.match_plan != Some(true) {
-        return Err("it was not looked for".into());
-    }
-    let (_, commit) = forge.ci.branch_and_commit().ok_or("this job is not on a branch")?;
-    let environment = project.environment.as_deref().unwrap_or_default();
-    let call = async |api: &dyn Api| {
-        let PushedRequests { requests, gap } = forge.pushed_requests(api).await?;
-        let mut all: Option<(String, Digests)> = None;
-        for merged in requests {
-            let head = merged.last_commit(api).await?;
-            let own = sticky::digests(api, merged.number, (&head, commit), environment).await?;
-            match (&mut all, own.planned) {
-                (Some((_, Digests { planned: Some(sum), .. })), Some(more)) => sum.merge(more),
-                (Some((_, Digests { planned: None, .. })), _) => {}
-                (_, planned) => all = Some((head, Digests { planned, ..own })),
-            }
-        }
-        Ok(match (all, gap) {
-            (Some(all), gap) if gap.is_none() || project.gate.match_plan != Some(true) => Ok(all),
-            (_, gap) => Err(gap.unwrap_or_default()),
-        })
-    };
-    let found = forge.ask(call).await;
-    found.map_err(|fault| format!("the forge could not be asked ({})", forge.explain(&fault)))?
 }

@@ -1,29 +1,29 @@
 //! A plan with no key: the playbooks run for the base and for the request, and the record answers both.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 
 use indexmap::IndexMap;
 
 use crate::ansible::Session;
 use crate::engine::base::{self, History};
 use crate::engine::{self, files};
-use crate::error::{Doing, Error, Result};
+use crate::error::{Error, Result};
 use crate::model::report::{FromRecord, Unmanaged};
 use crate::model::told::Told;
 use crate::policy::pipeline::Pipeline;
 use crate::record::{Record, replay, unmanaged};
 use crate::results::outcome::Outcome;
-use crate::select::{Base, HostSet, Purpose, RecordUse, Replay, Schedule, Stage};
+use crate::select::{Affected, Base, Changed, HostSet, Purpose, Reached, RecordUse, Replay, Schedule, Stage};
 use crate::text::short_commit;
 
-/// Each costs a replay of its hosts.
-const MAX_COMMITS: usize = 10;
+/// Each costs a start of Ansible. An apply that is narrowed adds one, until a drift check renews all entries.
+const MAX_COMMITS: usize = 30;
 
 pub struct Planned {
     pub outcome: Outcome,
     pub record: FromRecord,
     pub unmanaged: Vec<Unmanaged>,
+    pub reach: Reached,
 }
 
 struct Stages<'a> {
@@ -66,13 +66,13 @@ async fn in_stages(
         stage: Stage::Request,
         commit: None,
         tree: work_tree.clone(),
-        base_tree: private.join(tree_name(&commit, &work_tree)),
+        base_tree: base::place(session, &tree_name(&commit)),
         work_tree,
         changed: changed.files.clone(),
     };
     let mut request =
-        Schedule { purpose, record: RecordUse::Replays(replay.clone()), ..pipeline.schedule.clone() };
-    request.selection.affected = pipeline.affected_since.as_ref().map(|_| changed);
+        Schedule { record: RecordUse::Replays(replay.clone()), ..pipeline.schedule.as_plan(purpose) };
+    request.selection.affected = pipeline.affected_since.as_ref().map(|_| Affected::By(changed.clone()));
     let mut stages = Stages {
         session,
         record,
@@ -82,45 +82,40 @@ async fn in_stages(
         is_local: matches!(base, Base::Reference(_)),
     };
     replay::lay_out(record, &stages.replay.folder)?;
-    if !stages.request.selection.is_whole() || stages.request.filter.limit.is_some() {
-        stages.allowed = engine::allowed(stages.session, &stages.request).await.ok();
+    let mut is_widened = false;
+    if (!stages.request.selection.is_whole() || stages.request.filter.limit.is_some())
+        && let Ok(scope) = engine::scope(stages.session, &stages.request).await
+    {
+        (stages.allowed, is_widened) = (Some(scope.allowed), scope.coverage.is_widened);
     }
     let (commit, of_the_base) = stages.up_to_the_base(commit).await?;
-    let Stages { session, request, .. } = stages;
-    let outcome = engine::run(session, &request, &()).await;
-    let told = std::mem::take(&mut session.told);
-    if let Some(inventory) = told
+    let Stages { session, mut request, .. } = stages;
+    // Shards must agree on the hosts, and each has replayed only its own.
+    let narrows = is_widened && request.is_reported() && request.selection.shard.is_none();
+    let first = if narrows { request.as_plan(Purpose::Base) } else { request.clone() };
+    let (mut outcome, told) = (engine::run(session, &first, &()).await, std::mem::take(&mut session.told));
+    let lacked = told
         .iter()
-        .find_map(|(_, told)| if let Told::Lacks { inventory } = told { Some(inventory) } else { None })
-        .filter(|_| outcome.stop.is_some())
-    {
+        .find_map(|(_, told)| if let Told::Lacks { inventory } = told { Some(inventory) } else { None });
+    if let Some(inventory) = lacked.filter(|_| outcome.stop.is_some()) {
         return Err(Error::cannot_run(format!("it does not have the dynamic inventory `{inventory}` yet.")));
     }
-    let redactor = &session.log.redactor;
-    let unmanaged = match outcome.stop {
-        None => unmanaged::find(&of_the_base, &told, &outcome.playbooks, redactor),
-        Some(_) => Vec::new(),
-    };
-    Ok(Planned {
-        record: replay::account(record, &outcome.playbooks, &commit, &told, redactor),
-        unmanaged,
-        outcome,
-    })
-}
-
-/// It ends in the work tree's own path, so that the plugin can turn any path from there back, even one with `..`.
-fn tree_name(commit: &str, work_tree: &Path) -> String {
-    format!("at-{commit}{}", work_tree.display())
-}
-
-/// A project may read what lies beside its repository.
-fn link_the_neighbours(tree: &Path, work_tree: &Path) -> std::io::Result<()> {
-    std::fs::create_dir_all(tree.parent().unwrap_or(tree))?;
-    let beside = work_tree.parent().and_then(|parent| std::fs::read_dir(parent).ok()).into_iter().flatten();
-    for other in beside.flatten().filter(|other| other.path() != work_tree) {
-        std::os::unix::fs::symlink(other.path(), tree.with_file_name(other.file_name()))?;
+    let (mut unmanaged, mut reach) = (Vec::new(), Reached::new());
+    if outcome.stop.is_none() {
+        unmanaged = unmanaged::find(&of_the_base, &told, &outcome.playbooks, &session.log.redactor);
+        reach = replay::reach(&outcome.playbooks, &told, &unmanaged);
     }
-    Ok(())
+    if narrows {
+        request.selection.affected = Some(Affected::By(Changed { reached: Some(reach.clone()), ..changed }));
+        outcome = engine::run(session, &request, &()).await;
+        session.told.clear();
+    }
+    let record = replay::account(record, &outcome.playbooks, &commit, &told, &session.log.redactor);
+    Ok(Planned { outcome, record, unmanaged, reach })
+}
+
+fn tree_name(commit: &str) -> String {
+    format!("at-{commit}")
 }
 
 impl Stages<'_> {
@@ -169,11 +164,11 @@ impl Stages<'_> {
         if !self.session.git()?.obtain(commit).await? {
             return Err(Error::cannot_run("that commit is not in this clone, and could not be fetched."));
         }
-        let (private, name) = (self.session.supervisor.dir(), tree_name(commit, &self.replay.work_tree));
-        let tree = private.join(&name);
-        let _ = std::fs::remove_dir_all(private.join(tree_name(commit, Path::new(""))));
-        link_the_neighbours(&tree, &self.replay.work_tree).doing("check out the base")?;
+        let (tree, name) = (base::place(self.session, &tree_name(commit)), tree_name(commit));
         let mut old = base::at_commit(self.session, &self.request, commit, &name, self.is_local).await?;
+        // A file that holds the release's name changes with each commit.
+        old.release.version = self.session.git()?.name(commit).await?.unwrap_or_else(|| commit.into());
+        old.release.commit = Some(commit.into());
         self.choose_units(&mut old);
         if stage == Stage::Recorded {
             self.keep_recorded(&mut old, commit);
@@ -233,7 +228,7 @@ impl Stages<'_> {
             if !others.is_empty() && !whole.is_chained(unit) {
                 unit.hosts = unit.hosts.keep(BTreeSet::from_iter(hosts.iter().map(|(host, ..)| *host)));
             }
-            !hosts.is_empty() || whole.is_chained(unit)
+            (!hosts.is_empty() && !unit.hosts.is_empty()) || whole.is_chained(unit)
         });
     }
 }

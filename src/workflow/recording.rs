@@ -9,7 +9,7 @@ use crate::ansible::Session;
 use crate::engine;
 use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
-use crate::model::report::{Mode, Playbook, Status};
+use crate::model::report::{Finding, Mode, Playbook, Status};
 use crate::record::heard::Heard;
 use crate::record::{Record, Vocabulary};
 use crate::results::outcome::Outcome;
@@ -19,39 +19,48 @@ use crate::text::{count, ranges};
 
 /// A run that is to be recorded.
 pub struct Recording {
-    commit: String,
+    /// None if the files here differ from HEAD's.
+    commit: Option<String>,
     file: PathBuf,
-    began: jiff::Timestamp,
-    /// What the file has held so far, for one that is made by hand.
+    /// It is the job's own, and the earlier one is on the forge.
+    is_an_artifact: bool,
+    /// As far as it has been read.
     earlier: Option<Record>,
+    /// Each playbook and host that the apply has found not to be due.
+    pub spared: Vec<(String, String)>,
 }
 
 impl Recording {
-    /// For `playgate record`, which fails before it has contacted a host if no record can come of it.
-    pub async fn by_hand(
+    /// For a file that a person has named. `playgate record` fails here, before it has contacted a host, if no
+    /// record can come of it.
+    pub async fn in_a_file(
         environment: &Environment<'_>,
         session: &mut Session,
         schedule: &mut Schedule,
         file: &Path,
     ) -> Result<Self> {
-        let Environment { invocation, project, .. } = *environment;
-        if schedule.filter.leaves_out_tasks() {
+        let Environment { invocation, project, request, .. } = *environment;
+        if schedule.filter.leaves_out_tasks() || !overrides::described(&request.overrides).is_empty() {
             return Err(Error::usage(
-                "a record has all of a playbook's tasks. Leave out `--tags` and `--skip-tags`.",
+                "a record has all of a playbook's tasks, as the config has them. Leave out the tags, `-e`, `-i` and `--start-at-task`.",
             ));
         }
         let earlier = match file.exists() {
             true => records::read_for(invocation, project, file)?,
             false => Record::new(project.environment.clone()),
         };
-        let commit = head(session).await?;
+        let mut commit = Some(head(session).await?);
         if session.git()?.has_edits(&project.root).await? {
-            return Err(Error::cannot_run(
-                "a record is read against its commit, and files here differ from that. Commit or stash them, or record in a checkout of what the hosts have.",
-            ));
+            let lack = "a record is read against its commit, and files here differ from that.";
+            if schedule.mode == Mode::Plan {
+                return Err(Error::cannot_run(format!(
+                    "{lack} Commit or stash them, or record in a checkout of what the hosts have."
+                )));
+            }
+            session.log.warn(format!("{lack} So the hosts of this apply stay due."));
+            commit = None;
         }
-        schedule.record = RecordUse::Listens;
-        Ok(Self { commit, file: file.into(), began: now(), earlier: Some(earlier) })
+        Ok(Self::begin(schedule, commit, file.into(), Some(earlier)))
     }
 
     /// For an apply or a drift check of the apply branch, as it is written.
@@ -73,35 +82,61 @@ impl Recording {
         if !is_due {
             return None;
         }
-        let commit = match (head(session).await, records::exposure(invocation)) {
-            (Ok(commit), None) => commit,
+        match (head(session).await, records::exposure(invocation)) {
+            (Ok(commit), None) => {
+                Some(Self::begin(schedule, Some(commit), records::of_the_job(invocation, project), None))
+            }
             (Err(Error { message: why, .. }), _) | (_, Some(why)) => {
                 invocation.console.warn(&format!("no record of the hosts is kept: {why}"));
-                return None;
+                None
             }
-        };
+        }
+    }
+
+    fn begin(
+        schedule: &mut Schedule,
+        commit: Option<String>,
+        file: PathBuf,
+        earlier: Option<Record>,
+    ) -> Self {
         if schedule.mode == Mode::Plan {
             schedule.record = RecordUse::Listens;
         }
-        Some(Self { commit, file: records::of_the_job(invocation, project), began: now(), earlier: None })
+        Self { commit, file, is_an_artifact: earlier.is_none(), earlier, spared: Vec::new() }
     }
 
-    /// `ran` is the schedule's outcome. Only a record that was asked for by hand can fail the run.
+    /// For an artifact, it asks the forge again, since another job may have renewed the record meanwhile.
+    pub async fn earlier(&mut self, environment: &Environment<'_>) -> Option<&Record> {
+        let Environment { invocation, project, .. } = *environment;
+        if let Some(forge) = invocation.forge(Some(project)).filter(|_| self.is_an_artifact) {
+            match records::fetch(invocation, project, &forge).await {
+                Ok(found) => {
+                    self.earlier = found.into_iter().chain(self.earlier.take()).reduce(Record::merge)
+                }
+                Err(error) if self.earlier.is_none() && !error.is_cancel() => invocation
+                    .console
+                    .warn(&format!("the earlier record of the hosts could not be read: {error}")),
+                Err(_) => {}
+            }
+        }
+        self.earlier.as_ref()
+    }
+
+    /// `ran` is the schedule's outcome. Returns what a drift check may accept as noise. Only `playgate record` fails.
     pub async fn finish(
         self,
         environment: &Environment<'_>,
         session: &mut Session,
         schedule: &Schedule,
         ran: &Outcome,
-    ) -> Result<()> {
-        let is_by_hand = self.earlier.is_some();
+    ) -> Result<Vec<Finding>> {
         match self.write(environment, session, schedule, ran).await {
-            Err(error) if !is_by_hand => {
-                session.log.warn(format!("the record of the hosts was not renewed: {error}"))
+            Err(error) if environment.request.record_to.is_none() => {
+                session.log.warn(format!("the record of the hosts was not renewed: {error}"));
+                Ok(Vec::new())
             }
-            other => return other,
+            other => other,
         }
-        Ok(())
     }
 
     async fn write(
@@ -110,54 +145,64 @@ impl Recording {
         session: &mut Session,
         schedule: &Schedule,
         ran: &Outcome,
-    ) -> Result<()> {
-        let Environment { invocation, project, .. } = *environment;
-        if ran.stop.is_some()
-            || !ran.playbooks.iter().flat_map(|one| &one.hosts).any(|host| host.status.converged())
-        {
-            return Ok(());
-        }
-        let mut checked = None;
-        if schedule.mode == Mode::Apply {
-            self.began = now();
-            checked = Some(check_again(session, schedule, ran).await?);
-        }
-        let playbooks = &checked.as_ref().unwrap_or(ran).playbooks;
-        let heard = Heard {
-            told: std::mem::take(&mut session.told),
-            playbooks,
-            commit: &self.commit,
-            began: self.began,
-        };
-        if !heard.has_listened() {
-            return Err(Error::cannot_run("this Ansible did not pass on what the hosts answered."));
-        }
-        let vocabulary = vocabulary(session, &heard).await?;
-        let fresh = heard.into_record(
-            Record::new(project.environment.clone()),
-            &session.log.redactor,
-            &vocabulary,
-        )?;
-        let recorded = fresh.hosts.len();
-        let earlier = match (self.earlier, invocation.forge(Some(project))) {
-            (None, Some(forge)) => {
-                records::fetch(invocation, project, &forge).await.unwrap_or_else(|error| {
-                    invocation
-                        .console
-                        .warn(&format!("the new record has none of the older one's entries: {error}"));
-                    None
-                })
+    ) -> Result<Vec<Finding>> {
+        let (Environment { invocation, project, .. }, is_an_apply) =
+            (environment, schedule.mode == Mode::Apply);
+        let has_answers = ran.stop.is_none()
+            && ran.playbooks.iter().flat_map(|one| &one.hosts).any(|host| host.status.converged());
+        let (mut fresh, mut again, mut lack) = (Record::new(project.environment.clone()), Vec::new(), None);
+        if let Some(commit) = self.commit.as_ref().filter(|_| has_answers) {
+            match listen(session, schedule, ran, commit).await {
+                Ok(heard) => (fresh, again) = heard,
+                // What the hosts have got is worth keeping all the same.
+                Err(error) if is_an_apply => lack = Some(error),
+                Err(error) => return Err(error),
             }
-            (earlier, _) => earlier,
-        };
-        let mut record = earlier.into_iter().fold(fresh, |fresh, earlier| earlier.merge(fresh));
-        if schedule.leaves_nothing_out() && schedule.selection.is_whole() {
+        }
+        let recorded = fresh.hosts.len();
+        if recorded == 0 && !is_an_apply {
+            return Ok(Vec::new());
+        }
+        self.earlier(environment).await;
+        if recorded == 0 && self.earlier.is_none() {
+            return lack.map_or(Ok(Vec::new()), Err);
+        }
+        let mut record = self.earlier.into_iter().fold(fresh, |fresh, earlier| earlier.merge(fresh));
+        if is_an_apply {
+            record.note_apply(&ran.playbooks, &again, self.commit.as_deref(), now());
+            self.commit.iter().for_each(|commit| record.note_spared(&self.spared, commit, now()));
+        }
+        if schedule.leaves_nothing_out() && schedule.selection.is_whole() && ran.stop.is_none() {
             forget_what_has_left(&mut record, &ran.playbooks);
         }
         records::write(invocation, &record, &self.file)?;
         session.log.write(&format!("Recorded {} in {}.", count(recorded, "host"), self.file.display()), None);
-        Ok(())
+        let restless =
+            if schedule.kind == RunKind::Drift { record.restless(&ran.playbooks) } else { Vec::new() };
+        lack.map_or(Ok(restless), Err)
     }
+}
+
+/// The record of what the hosts have answered and, after an apply, the check run in which they did.
+async fn listen(
+    session: &mut Session,
+    schedule: &Schedule,
+    ran: &Outcome,
+    commit: &str,
+) -> Result<(Record, Vec<Playbook>)> {
+    let (mut began, mut again) = (schedule.release.time.parse().unwrap_or_else(|_| now()), None);
+    if schedule.mode == Mode::Apply {
+        began = now();
+        again = Some(check_again(session, schedule, ran).await?.playbooks);
+    }
+    let playbooks = again.as_ref().unwrap_or(&ran.playbooks);
+    let heard = Heard { told: std::mem::take(&mut session.told), playbooks, commit, began };
+    if !heard.has_listened() {
+        return Err(Error::cannot_run("this Ansible did not pass on what the hosts answered."));
+    }
+    let (vocabulary, empty) =
+        (vocabulary(session, &heard).await?, Record::new(schedule.project.environment.clone()));
+    Ok((heard.into_record(empty, &session.log.redactor, &vocabulary)?, again.unwrap_or_default()))
 }
 
 fn now() -> jiff::Timestamp {

@@ -1,7 +1,7 @@
 import types
 import unittest
 
-from python.controller.reporting import gist
+from python.controller.reporting import gist, risks
 
 
 class Names(unittest.TestCase):
@@ -22,4 +22,29 @@ class Names(unittest.TestCase):
             ({"stdout": by_apt}, ["systemd-timesyncd", "ntp", "x"]),
             ({"results": by_dnf}, ["ntp-perl"]),
         ):
-            self.assertEqual(gist.describe(task, result, [])["removed"], removed)
+            self.assertEqual(gist.describe(task, result, [])["also"], [["packages", "remove", name] for name in removed])
+
+
+class Risks(unittest.TestCase):
+    def test_a_command_is_risky_only_by_what_it_runs(self):
+        cases = {
+            "sudo /bin/systemctl --no-block restart {{ unit }}": [("services", "restart", "{{ unit }}")],
+            "test -e x && service nginx reload": [("services", "reload", "nginx")],
+            "rm -f -r /srv/old; shutdown -r now": [("files", "remove", "/srv/old"), ("reboots", "change", "")],
+            "echo systemctl restart x; cat /run/reboot-required; rm -f x; reboot-check": [],
+        }
+        for command, wanted in cases.items():
+            self.assertEqual(list(risks.of_a_command({"_raw_params": command})), wanted)
+
+    def test_only_a_wider_mode_is_a_grant(self):
+        cases = [
+            ("0666", "-mode: 0600\n+mode: 0666", ["/f: mode 0600 → 0666"]),
+            ("g+w", "mode: 0644 → g+w", ["/f: mode 0644 → 0664"]),
+            (0o4755, "@@ -0,0 +1,1 @@\n+x", ["/f: mode 4755"]),
+            ("0600", "-mode: 0644\n+mode: 0600", []),
+            ("0644", "@@ -1,1 +1,1 @@\n-mode: 0600\n+mode: 0644", []),
+            ("preserve", "-mode: 0600\n+mode: 0644", []),
+        ]
+        for mode, text, wanted in cases:
+            found = risks.of_modes({"mode": mode}, [{"path": "/f", "text": text}])
+            self.assertEqual([name for _, _, name in found], wanted)

@@ -1,5 +1,6 @@
 # A manual job for one runbook. Include it once for each, after playgate.yml.
 # Whoever starts it gives the input `reason` as the variable PLAYGATE_INPUT_REASON, or in the form of "New pipeline".
+# PLAYGATE_HOSTS and PLAYGATE_TAGS narrow it.
 spec:
   inputs:
     runbook:

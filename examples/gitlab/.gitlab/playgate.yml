@@ -106,6 +106,7 @@ spec:
       set -f
       [ -z "$PLAYGATE_JOB_INPUTS" ] || export PLAYGATE_INPUTS="$PLAYGATE_JOB_INPUTS"
       [ "$PLAYGATE_JOB_COMMAND" = rollback ] || PLAYGATE_JOB_TO=
+      [ "$PLAYGATE_JOB_COMMAND $PLAYGATE_JOB_ALL" != "ci true" ] || PLAYGATE_JOB_ARGS="--all $PLAYGATE_JOB_ARGS"
       "$PLAYGATE_JOB_BINARY" $PLAYGATE_JOB_COMMAND -C "$PLAYGATE_JOB_DIRECTORY" --out "$CI_PROJECT_DIR/$PLAYGATE_JOB_OUT" \
         ${PLAYGATE_JOB_ENVIRONMENT:+"--env=$PLAYGATE_JOB_ENVIRONMENT"} ${PLAYGATE_JOB_TO:+"--to=$PLAYGATE_JOB_TO"} \
         $PLAYGATE_JOB_ARGS ${PLAYGATE_JOB_REPORTS:+"$CI_PROJECT_DIR/$PLAYGATE_JOB_REPORTS"} || exit $?
@@ -179,6 +180,10 @@ playgate-mergeable:
     # The form of "New pipeline" was filled in for another job.
     # Each has a rule of its own, because GitLab's `||` stops at a variable that is defined and empty.
     - if: $PLAYGATE_JOB_INPUTS
+      when: never
+    - if: $PLAYGATE_HOSTS
+      when: never
+    - if: $PLAYGATE_TAGS
       when: never
     - if: $PLAYGATE_JOB_TO
       when: never

@@ -84,6 +84,7 @@ def _for_the_request(own: Execution, action: Action, question: Question, vault: 
             own.give_up(cause)
         own.origin = handlers.EXISTING if same["changed"] else handlers.REQUEST
         return _as_the_base(own, question)
+    own.tell_once("differs")
     before = _predecessor(own, question)
     old = Question.of_note(before["asked"]) if before else None
     if old and old.outline == question.outline:
@@ -288,6 +289,6 @@ def _hidden_from_check_mode(own: Execution, question: Question) -> Result:
         own.origin = handlers.EXISTING
         return {"changed": True}
     if own.is_of_the_request:
-        effects.emit(own.run, skipped=True, unsure=True, hidden=bool(own.task.no_log))
+        effects.emit(own.run, **effects.unseen(own.run) | {"touched": {}}, unsure=True)
     _guess(own, None)
     return {**_made_up(question), "changed": False}

@@ -62,6 +62,12 @@ class Execution:
             tell("unread", file=file, hosts=[self.run.host], task=self.name)
         return f"it uses `{used[0]}`, whose edit this plan cannot open" if used else None
 
+    def tell_once(self, kind: str) -> None:
+        """Of its host in the request's stage."""
+        if self.is_of_the_request and not self.memory.learnt.told.get(kind):
+            self.memory.learn("told", kind, True)
+            tell(kind, host=self.run.host)
+
     def give_up(self, why: str | Cause) -> NoReturn:
         """The plan carries on, and the task is unknown until apply."""
         self.step.excuse = why if isinstance(why, Cause) else Cause(self.name, why=why)

@@ -23,8 +23,7 @@ def note(own: Memory, task: Task, cause: str) -> None:
 
 def take(own: Memory, handler: Any) -> str | None:
     """The weightiest cause for which this task, if it is a handler, runs."""
-    owners = [one for one in [handler, *tasks.parents(handler)] if tasks.is_handler(one)]
-    names = {str(name) for one in owners for name in (one.name, one.get_name(), *(one.listen or ()))}
+    names = tasks.answers_to(handler)
     causes = [cause for name, cause in own.learnt.notified.items() if name in names]
     return min(causes, key=lambda cause: (cause != REQUEST, cause != EXISTING), default=None)
 

@@ -28,7 +28,7 @@ class Learnt:
     installing: dict[str, tuple[str | None, list[str]]] = dataclasses.field(default_factory=dict)
     # `facts` or `variables`, and the task that would have given some.
     lacking: dict[str, str] = dataclasses.field(default_factory=dict)
-    # The edited files that playgate has been told this host loads.
+    # What playgate has been told of this host, such as the edited files that it loads.
     told: dict[str, bool] = dataclasses.field(default_factory=dict)
 
 

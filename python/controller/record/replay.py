@@ -21,6 +21,7 @@ from .execution import WITHHELD, Execution
 from .patches import REPLAY, tell
 from .questions import Question
 
+OTHER_HOSTS = {"hostvars", "play_hosts", "ansible_play_hosts", "ansible_play_hosts_all", "ansible_play_batch"}
 OF_A_FACT = re.compile(r"'(ansible|getent)_\w+' is undefined|has no attribute")
 NO_FIELD = re.compile(r"(dict object'|of type 'dict'|'_?AnsibleLazyTemplateDict') has no attribute")
 
@@ -68,6 +69,8 @@ def replayed(execute: Function, run: TaskRun) -> Any:
         except Exception as error:  # Before 2.19, some failures are raised.
             _judge_failure(own, read, str(error))
             raise
+    if run.task.run_once or run.task.delegate_to or any(one.names & OTHER_HOSTS for one in own.own_renders):
+        own.tell_once("crosses")
     if flag(result, "failed"):
         _judge_failure(own, read, str(result.get("msg") if isinstance(result, dict) else result.msg))
     elif flag(result, "skipped") and step.args is None and step.swaying(run.task.when):

@@ -16,11 +16,11 @@ from ..masking import forced_diffs, private_files, provenance, secrets
 from ..seams import action as actions
 from ..seams import module, task_run, tasks, trial, versions
 from ..seams.action import Action
-from ..seams.protocols import Result
+from ..seams.protocols import Result, Task
 from ..seams.seam import MASKING, Function, Patch, expect
 from ..seams.task_run import TaskRun
 from ..seams.versions import flag
-from . import diffs, gist, items, touched
+from . import diffs, gist, items, touched, traces
 
 PATCH = Patch(
     "effects", MASKING, "Reports what each task changes, and takes the content of files out of its result"
@@ -44,6 +44,8 @@ class Effect:
     target: str = ""
     # For each file that `copy` found, whether other users could read it.
     was_open: dict[Any, bool] = dataclasses.field(default_factory=dict)
+    # And what `stat` said of it.
+    found: dict[Any, Mapping[str, Any]] = dataclasses.field(default_factory=dict)
     # What a rehearsal found on disk besides, and how many files of that were noise.
     observed: list[dict[str, Any]] = dataclasses.field(default_factory=list)
     left_out: int = 0
@@ -73,10 +75,12 @@ def reported(execute: Function, run: TaskRun) -> Any:
         secrets.send_read(run)
         raise
     changed, task = flag(result, "changed"), run.task
-    if changed or flag(result, "failed") or effect.observed:
+    if changed or flag(result, "failed") or effect.observed or results.action(task) == "debug":
         secrets.send_read(run)
     if flag(result, "skipped") and "ansible_check_mode" in str(task.when) and not effect.acted:
-        effect.touch(would_touch(run))
+        fields = unseen(run)
+        effect.touch(fields["touched"])
+        effect.gist = fields["gist"]
     if changed or effect.acted:
         hidden = versions.is_hidden(result) or task.no_log is True
         shown = changed and not hidden
@@ -89,7 +93,8 @@ def reported(execute: Function, run: TaskRun) -> Any:
             changes=effect.changes if shown else [],
             has_diff=shown and effect.has_diff,
             item=effect.item if shown else None,
-            gist=about if shown else {**about, "names": [], "removed": []},
+            gist=gist.without_names(about) if hidden else about,
+            trace=traces.of(task) if changed and task.check_mode else None,
             touched=effect.touched,
             observed=[] if hidden else effect.observed,
             left_out=effect.left_out,
@@ -128,11 +133,33 @@ def _note(run: TaskRun, action: Action, result: Result) -> None:
             if not task.no_log:
                 private_files.screen(action, task, change, was_open)
             effect.changes.append({**change, "note": change["note"] or effect.note})
+        effect.changes += _attributes(task, part, effect.found.get(part.get("dest")))
     effect.gist = gist.describe(task, result, effect.changes)
     effect.has_diff, effect.copied = bool(task.diff and result.get("diff")), []
     if task.loop is not None or task.loop_with:
         with contextlib.suppress(Exception):  # Ansible itself reports a label that is broken.
             effect.item = items.describe(task, action.template, run.variables, result)
+
+
+def _attributes(task: Task, part: Mapping[str, Any], found: Mapping[str, Any] | None) -> list[dict[str, Any]]:
+    """Where the content changes, `copy` says nothing of the mode, the owner and the group."""
+    if not found or not task.diff or not isinstance(part.get("diff"), list):
+        return []
+    mode = module.mode_bits(task.args.get("mode"), int(found.get("mode", "0"), 8))
+    sides = {
+        "mode": ([found.get("mode")], None if mode is None else f"{mode:04o}"),
+        "owner": ([found.get("pw_name", found.get("uid")), found.get("uid")], task.args.get("owner")),
+        "group": ([found.get("gr_name", found.get("gid")), found.get("gid")], task.args.get("group")),
+    }
+    differing = {
+        key: pair for key, pair in sides.items() if pair[1] and str(pair[1]) not in map(str, pair[0])
+    }
+    if not differing or any(isinstance(one.get("before"), Mapping) for one in part["diff"]):
+        return []
+    before, after = (
+        {key: pair[0][0] if old else pair[1] for key, pair in differing.items()} for old in (True, False)
+    )
+    return [{"path": part["dest"], "names": [], "text": diffs.between(before, after)[0], "note": None}]
 
 
 @PATCH.around(actions.STAT)
@@ -141,7 +168,7 @@ def with_its_target(stat: Function, action: Action, path: str, *args: Any, **kwa
     if actions.copies_files(action):
         effect.target = str(path)
         if found.get("isreg"):
-            effect.was_open[effect.target] = bool(found.get("roth"))
+            effect.was_open[effect.target], effect.found[effect.target] = bool(found.get("roth")), found
     return found
 
 
@@ -179,7 +206,15 @@ def withdraw(run: TaskRun) -> None:
     effect.acted, effect.observed, effect.is_withdrawn = False, [], True
 
 
-def would_touch(run: TaskRun) -> dict[str, list[str]]:
-    """For a task that did not run, and whose arguments Ansible leaves as written."""
-    args, unknown = run.arguments(touched.ARGUMENTS)
-    return {"unknown": unknown} if unknown else touched.describe(results.action(run.task), args, {})
+def unseen(run: TaskRun) -> dict[str, Any]:
+    """The fields of an effect, for a task that did not run, and whose arguments Ansible leaves as written."""
+    task = run.task
+    args, unknown = run.arguments({*touched.ARGUMENTS, *gist.ARGUMENTS})
+    unknown = [name for name in unknown if name in touched.ARGUMENTS]
+    about = gist.describe(task, {}, [], {**task.args, **args})
+    return {
+        "skipped": True,
+        "hidden": bool(task.no_log),
+        "touched": {"unknown": unknown} if unknown else touched.describe(results.action(task), args, {}),
+        "gist": gist.without_names(about) if task.no_log else about,
+    }

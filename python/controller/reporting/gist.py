@@ -7,12 +7,14 @@ from typing import Any
 from .. import results
 from ..seams import tasks
 from ..seams.protocols import Task
+from . import diffs, risks
 
 MAX_NAMES = 200
 MAX_NAME = 4096
 KINDS = {
     "packages": "package apt dnf dnf5 yum zypper apk pacman pkgng homebrew snap flatpak pip pipx gem npm",
     "services": "service systemd systemd_service sysvinit supervisorctl runit",
+    "access": "authorized_key sudoers",
     "users": "user",
     "groups": "group",
     "reboots": "reboot",
@@ -22,6 +24,9 @@ KINDS = {
 KIND_OF = {module: kind for kind, modules in KINDS.items() for module in modules.split()}
 # Each with its aliases.
 NAMING = ("name", "pkg", "package", "service", "unit", "user")
+# Those that say what a task is about. No lookup in any other is run for the sake of a task that was skipped.
+ARGUMENTS = {*NAMING, "state", "path", "dest"}
+KEY = re.compile(r"\bAAAA[\w+/=]*?([\w+/=]{0,12})(?: +(\S.*))?$", re.M)
 SERVICE_STATES = {"restarted": "restart", "reloaded": "reload", "stopped": "stop"}
 # A file goes with `state: absent`; to the other modules that means a line or a block.
 REMOVES_FILES = {"file"}
@@ -30,25 +35,50 @@ APT_REMOVES = re.compile(r"^The following packages will be REMOVED:\n((?: .*\n?)
 DNF_REMOVES = re.compile(r"Removed: (\S+?)(?:-[^-]+-[^-]+)?$")
 
 
-def describe(task: Task, result: Mapping[str, Any], changes: list[dict[str, Any]]) -> dict[str, Any]:
-    """`names` is empty where the task's own name must stand for it."""
-    module, state = results.action(task), str(task.args.get("state"))
+def describe(
+    task: Task,
+    result: Mapping[str, Any],
+    changes: list[dict[str, Any]],
+    args: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """`names` is empty where the task's own name must stand for it. `also` is what it does besides."""
+    args = task.args if args is None else args
+    module, state = results.action(task), str(args.get("state"))
     kind = KIND_OF.get(module, "other")
-    names = _names(task.args, result) if kind in ("packages", "services", "users", "groups") else []
-    removes = state in ("absent", "removed")
+    names = _names(args, result) if kind in ("packages", "services", "users", "groups") else []
+    removes, also = state in ("absent", "removed"), []
     if kind == "files":
-        names = [change["path"] for change in changes if change["path"]]
-        removes = removes and module in REMOVES_FILES
-    action = "remove" if removes else "change"
-    if kind == "services":
-        action = SERVICE_STATES.get(state, "change")
+        names = [path for path in [one["path"] for one in changes] or [diffs.path_of({}, args)] if path]
+        also = list(risks.of_modes(args, changes))
+        if names and all(map(risks.GRANTING.search, names)):
+            kind = "access"
+        else:
+            also += [("access", "change", name) for name in names if risks.GRANTING.search(name)]
+            removes = removes and module in REMOVES_FILES
+    elif kind == "access":
+        names = _keys(args) if module == "authorized_key" else [f"sudo rule {args.get('name')}"]
+    elif kind == "packages":
+        also = [(kind, "remove", name) for name in _removed(result)]
+    elif kind == "commands":
+        also = list(risks.of_a_command(args))
+    action = SERVICE_STATES.get(state, "change") if kind == "services" else "remove" if removes else "change"
     return {
         "kind": kind,
         "action": action,
         "role": tasks.role_name(task) or None,
         "names": [name[:MAX_NAME] for name in names[:MAX_NAMES]],
-        "removed": [name[:MAX_NAME] for name in _removed(result)[:MAX_NAMES]] if kind == "packages" else [],
+        "also": [[kind, action, name[:MAX_NAME]] for kind, action, name in also[:MAX_NAMES]],
     }
+
+
+def without_names(gist: dict[str, Any]) -> dict[str, Any]:
+    return {**gist, "names": [], "also": [[kind, action, ""] for kind, action, _ in gist["also"]]}
+
+
+def _keys(args: Mapping[str, Any]) -> list[str]:
+    """Each by its comment, or else by its end."""
+    labels = [comment.strip() or f"…{end}" for end, comment in KEY.findall(str(args.get("key")))]
+    return [f"{f'key {label}' if label else 'a key'} for {args.get('user')}" for label in labels or [""]]
 
 
 def _removed(result: Mapping[str, Any]) -> list[str]:

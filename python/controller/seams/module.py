@@ -4,13 +4,16 @@ A handler can answer by itself, or change the call, or leave Ansible to build th
 give that another way to the host.
 """
 
+import contextlib
 import dataclasses
 import functools
 import json
 import os
 from collections.abc import Callable
+from types import SimpleNamespace
 from typing import Any
 
+from ansible.module_utils.basic import AnsibleModule
 from ansible.module_utils.json_utils import _filter_non_json_lines
 from ansible.module_utils.parsing.convert_bool import boolean
 from ansible.plugins.loader import fragment_loader, module_loader
@@ -150,3 +153,12 @@ BUILD = LateSeam(f"{BASE}._configure_module", MAKE, _noting_its_file)
 RUN_MODULE = LateSeam(f"{BASE}._execute_module", MAKE, _of_a_call)
 # What a patch needs besides, if it is to set `ModuleCall.send`.
 FOR_SENDING = (BUILD, ENVIRONMENT, SHELL_COMMAND)
+
+
+def mode_bits(mode: Any, before: int) -> int | None:
+    """What a task's `mode` makes of a file's, or None if it does not say."""
+    with contextlib.suppress(ValueError, TypeError):
+        if isinstance(mode, int) or str(mode).isdigit():
+            return int(mode) if isinstance(mode, int) else int(mode, 8)
+        return int(AnsibleModule._symbolic_mode_to_octal(SimpleNamespace(st_mode=before), str(mode)))
+    return None

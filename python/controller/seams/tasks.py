@@ -53,6 +53,12 @@ def handler_name(handler: Any) -> str:
     return str(handler.get_name() if handler.name else handler.listen[0])
 
 
+def answers_to(task: Any) -> set[str]:
+    """The names by which it is notified, if it is a handler or inside one."""
+    owners = [one for one in [task, *parents(task)] if is_handler(one)]
+    return {str(name) for one in owners for name in (one.name, one.get_name(), *(one.listen or ()))}
+
+
 def notified(task: Task) -> list[str]:
     return [str(name) for name in ([task.notify] if isinstance(task.notify, str) else task.notify or [])]
 

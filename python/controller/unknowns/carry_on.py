@@ -140,8 +140,7 @@ def _not_previewed(step: Step, cause: Cause) -> None:
 
 
 def _emit(step: Step, **fields: Any) -> None:
-    hidden, touched = bool(step.task.no_log), effects.would_touch(step.run)
-    effects.emit(step.run, skipped=True, hidden=hidden, touched=touched, **fields)
+    effects.emit(step.run, **effects.unseen(step.run), **fields)
 
 
 def _unknown(step: Step, cause: Cause, execute: Function) -> Any:

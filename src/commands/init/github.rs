@@ -54,7 +54,7 @@ fn workflow(wiring: &Wiring, template: &str, projects: &[&Project]) -> String {
         .replace("branches: [main]", &format!("branches: {}", list(wiring.branches())))
         .replace("options: [restart-web]", &format!("options: {}", list(runbooks)));
     // A person chooses the environment of a runbook or a rollback, and the branch that of anything else.
-    let is_chosen = head.contains("    inputs:\n");
+    let is_chosen = head.contains("    inputs:\n") && !head.contains("  push:\n");
     if is_chosen && wiring.projects.len() > 1 {
         let names = list(projects.iter().map(|project| wiring.deployment(project)));
         let choice =

@@ -2,6 +2,7 @@
 
 use super::wiring::{Files, REQUIREMENTS, VENDORED, Wiring, list, quote, runbooks, shipped};
 use crate::config::Project;
+use crate::config::file::Scope;
 
 pub struct Pipeline {
     pub files: Files,
@@ -18,6 +19,12 @@ const RUNBOOK_INPUTS: Field = (
     "PLAYGATE_JOB_INPUTS",
     "For a runbook, as {name: value}. Then start its job. Not for secrets.",
 );
+const RUNBOOK_HOSTS: Field =
+    ("runbook_hosts", "PLAYGATE_HOSTS", "For a runbook: only these hosts or groups.");
+const RUNBOOK_TAGS: Field =
+    ("runbook_tags", "PLAYGATE_TAGS", "For a runbook: only the tasks with these tags.");
+const ALL: Field =
+    ("all", "PLAYGATE_JOB_ALL", "Type true to converge every host, also those that no commit has reached.");
 const ROLLBACK_TO: Field =
     ("rollback_to", "PLAYGATE_JOB_TO", "The release to go back to. Then start the rollback's job.");
 
@@ -47,8 +54,12 @@ pub fn pipeline(wiring: &Wiring) -> Pipeline {
         .filter(|(.., wanted)| *wanted)
         .map(|(name, text, _)| (format!(".gitlab/{name}.yml"), text.to_string()));
     let has_inputs = any(|project| runbooks(project).any(|id| !project.playbooks[id].inputs.is_empty()));
+    let has_runbooks = any(|project| runbooks(project).next().is_some());
     let fields = [
         (RUNBOOK_INPUTS, has_inputs),
+        (RUNBOOK_HOSTS, has_runbooks),
+        (RUNBOOK_TAGS, has_runbooks),
+        (ALL, any(|project| project.settings.scope == Some(Scope::Affected))),
         (ROLLBACK_TO, has_markers),
         (TRY, !wiring.tried.is_empty()),
         (EVENT, has_events),

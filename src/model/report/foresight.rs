@@ -28,6 +28,9 @@ pub struct UnknownTask {
     /// In place of `because`: what a plan from the record lacks.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub why: Option<String>,
+    /// It includes further tasks, which the plan did not come to.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub includes: bool,
 }
 
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]

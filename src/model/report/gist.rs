@@ -21,9 +21,19 @@ pub struct Sort {
     pub action: Action,
     /// Null for a task outside any role.
     pub role: Option<String>,
-    /// The base changes it too.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub task: String,
+    /// The plan could not preview the task, so this is only what it may do.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
-    pub drift: bool,
+    pub unseen: bool,
+}
+
+impl Sort {
+    /// Whether a comment must name it before its first fold.
+    pub fn is_risky(&self) -> bool {
+        self.action != Action::Change
+            || matches!(self.kind, Thing::Reboots | Thing::Access | Thing::Users | Thing::Groups)
+    }
 }
 
 /// In the order in which a comment lists them.
@@ -33,10 +43,12 @@ pub struct Sort {
 #[serde(rename_all = "snake_case")]
 pub enum Thing {
     Reboots,
-    Packages,
-    Services,
+    /// Keys, sudo rules and wider modes.
+    Access,
     Users,
     Groups,
+    Packages,
+    Services,
     Files,
     Commands,
     #[default]

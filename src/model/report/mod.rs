@@ -10,7 +10,7 @@ mod residents;
 mod review;
 mod run;
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -88,6 +88,9 @@ pub struct Report {
     /// From `apply --verify`: tasks that would change again.
     #[serde(default)]
     pub not_idempotent: Option<Vec<Finding>>,
+    /// In a drift check: the changes that were there straight after the last apply, and so may be noise.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub restless: Vec<Finding>,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -115,7 +118,11 @@ pub struct Totals {
     pub total: usize,
     /// Finished every playbook with no failure.
     pub converged: usize,
+    /// Other than by noise.
     pub changed: usize,
+    /// Those that finished, and change other than by old drift, noise or the plan itself.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub newly_changed: Option<usize>,
     pub failed: usize,
     pub unreachable: usize,
     pub not_reached: usize,
@@ -165,6 +172,7 @@ impl Totals {
             total: self.total + more.total,
             converged: self.converged + more.converged,
             changed: self.changed + more.changed,
+            newly_changed: self.newly_changed.into_iter().chain(more.newly_changed).reduce(|a, b| a + b),
             failed: self.failed + more.failed,
             unreachable: self.unreachable + more.unreachable,
             not_reached: self.not_reached + more.not_reached,
@@ -173,18 +181,28 @@ impl Totals {
     }
 
     pub fn of<'a>(playbooks: impl IntoIterator<Item = &'a Playbook>) -> Self {
-        let mut hosts: HashMap<&str, (HostStatus, bool)> = HashMap::new();
-        let own = playbooks.into_iter().filter(|playbook| playbook.hook.is_none());
-        for host in own.flat_map(|playbook| &playbook.hosts) {
-            let (worst, changed) = hosts.entry(&host.name).or_insert((host.status, false));
-            *worst = host.status.min(*worst);
-            *changed |= host.counters.changed > 0 || host.status == HostStatus::Changed;
+        let mut hosts: HashMap<&str, (HostStatus, bool, bool)> = HashMap::new();
+        for playbook in playbooks.into_iter().filter(|playbook| playbook.hook.is_none()) {
+            let with = |wanted: fn(&Change) -> bool| -> HashSet<&String> {
+                playbook.changes.iter().filter(|one| wanted(one)).flat_map(|one| &one.hosts).collect()
+            };
+            let (listed, counted, own) =
+                (with(|_| true), with(|one| !one.noise), with(|one| one.whose() == Whose::Own));
+            for host @ Host { name, .. } in &playbook.hosts {
+                let (worst, changed, newly) = hosts.entry(name).or_insert((host.status, false, false));
+                let has_changed = host.counters.changed > 0 || host.status == HostStatus::Changed;
+                let is_unlisted = has_changed && !listed.contains(name);
+                *worst = host.status.min(*worst);
+                *changed |= is_unlisted || (has_changed && counted.contains(name));
+                *newly |= is_unlisted || own.contains(name);
+            }
         }
         let with = |status| hosts.values().filter(|host| host.0 == status).count();
         Self {
             total: hosts.len(),
             converged: with(HostStatus::Ok) + with(HostStatus::Changed),
             changed: hosts.values().filter(|host| host.1).count(),
+            newly_changed: Some(hosts.values().filter(|host| host.0.converged() && host.2).count()),
             failed: with(HostStatus::Failed),
             unreachable: with(HostStatus::Unreachable),
             not_reached: with(HostStatus::NotReached),
@@ -196,5 +214,12 @@ impl Totals {
 impl Report {
     pub fn is_plan(&self) -> bool {
         self.mode == Some(Mode::Plan)
+    }
+
+    /// The weakest way in which a playbook's changes were told from old drift, if all were.
+    pub fn compared_with(&self) -> Option<Comparison> {
+        let planned = self.playbooks.iter().filter(|one| !one.hosts.is_empty());
+        let all: Vec<Comparison> = planned.map(|one| one.compared_with).collect::<Option<_>>()?;
+        all.into_iter().max_by_key(|how| *how == Comparison::Base)
     }
 }

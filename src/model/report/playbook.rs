@@ -25,6 +25,9 @@ pub struct Playbook {
     /// The record of the hosts answered it.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub from_record: bool,
+    /// How its changes got their `origin`. Absent if the base is not known.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub compared_with: Option<Comparison>,
     /// Absent unless it was rehearsed.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub rehearsal: Option<Rehearsal>,
@@ -63,6 +66,46 @@ pub struct Playbook {
     /// Handlers that ran or, in a plan, would.
     pub handlers: Vec<Note>,
     pub tasks: Vec<Task>,
+    /// What a runbook has said with `debug`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub answers: Vec<Said>,
+    /// Only in a plan, and never stored.
+    #[serde(skip)]
+    pub traces: Vec<Trace>,
+    /// Stands for what it was run with besides the repository's files: its groups and requirements.
+    #[serde(skip)]
+    pub surroundings: String,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Comparison {
+    /// A run of the base against the record of the hosts, which sees what check mode skips.
+    Record,
+    /// A live plan of the base.
+    Base,
+}
+
+/// One answer, with the hosts that gave it. `{host}` and `{address}` stand for each host's own.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Said {
+    #[serde(flatten)]
+    pub source: Source,
+    pub text: String,
+    pub hosts: Vec<String>,
+}
+
+/// Of one change on one host. `python/controller/reporting/traces.py` makes the last three.
+#[derive(Debug, Clone, Default, Deserialize)]
+#[serde(default)]
+pub struct Trace {
+    pub task: String,
+    pub host: String,
+    /// A digest of the arguments.
+    pub asked: String,
+    pub notifies: Vec<String>,
+    pub answers_to: Vec<String>,
 }
 
 impl Playbook {
@@ -177,6 +220,33 @@ pub struct Change {
     pub observed: bool,
     pub hosts: Vec<String>,
     pub origin: Option<Origin>,
+    /// `noise` in the config accepts it.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub noise: bool,
+    /// The plan itself has made it, because of `check_mode: false`.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub for_real: bool,
+}
+
+/// Ordered from what matters most to a reviewer.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Whose {
+    ThePlans,
+    /// The request's or, where the base is not known, the run's.
+    Own,
+    Drift,
+    Noise,
+}
+
+impl Change {
+    pub fn whose(&self) -> Whose {
+        match self {
+            Self { for_real: true, .. } => Whose::ThePlans,
+            Self { noise: true, .. } => Whose::Noise,
+            Self { origin: Some(Origin::Existing), .. } => Whose::Drift,
+            _ => Whose::Own,
+        }
+    }
 }
 
 /// A task that a pattern of `gate.deny` matches, or may match.

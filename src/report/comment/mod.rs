@@ -20,6 +20,8 @@ const PARTS: &[(&str, &str)] = parts![
     "headline",
     "policy",
     "overview",
+    "context",
+    "answers",
     "review",
     "recap",
     "waves",

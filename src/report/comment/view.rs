@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde_json::{Value, json};
 
-use crate::model::report::{Change, HostStatus, Note, Origin, Playbook, Report, Source, Status};
+use crate::model::report::{Change, HostStatus, Note, Origin, Playbook, Report, Source, Status, Whose};
 use crate::report::summary::{self, Tone};
-use crate::report::{foresight, markdown, overview};
+use crate::report::{foresight, markdown, noise, overview, sorting};
 use crate::text::{self, count, ranges};
 
 /// The most items in one list. Nobody reads more in a comment, and each costs kilobytes here.
@@ -17,10 +17,13 @@ const MAX_DIFF_BYTES: usize = 12_000;
 const OPEN_DIFF_LINES: usize = 30;
 const OPEN_DIFFS: usize = 8;
 
+/// The lists into which `changes` is divided.
+const PARTS: [&str; 4] = ["open_changes", "other_changes", "drift_changes", "noise_changes"];
 /// The lists that may be shortened, in the order in which they give way, after the diffs.
 const LISTS: &[(&str, &str)] = &[
     ("checked", "task that was only checked"),
     ("changes", "change"),
+    ("answers", "answer"),
     ("memberships", "inventory change"),
     ("handlers", "handler"),
     ("waves", "wave"),
@@ -55,23 +58,19 @@ impl View {
         let (mut surplus, mut taken) = (BTreeMap::new(), BTreeMap::new());
         let mut add = |list: &'static str, item: Value| {
             // Old drift is counted apart, so that it cannot crowd out the request's own changes.
-            let taken: &mut usize = taken.entry((list, item["old"] == true)).or_default();
+            let taken: &mut usize =
+                taken.entry((list, item["old"] == true || item["noise"] == true)).or_default();
             *taken += 1;
             match *taken <= MAX_ITEMS {
                 true => lists.entry(list).or_default().push(item),
                 false => *surplus.entry(list).or_default() += 1,
             }
         };
+        let open = sorting::open_diffs(report);
         for playbook in &report.playbooks {
-            add_playbook(report, playbook, &mut add);
+            add_playbook(report, playbook, &open, &mut add);
         }
-        for line in overview::lines(report) {
-            let (hosts, text) = (count(line.hosts, "host"), shorten(&line.text, 1500));
-            add(
-                "overview",
-                json!({"icon": line.icon, "title": line.title, "hosts": hosts, "count": line.hosts, "text": text}),
-            );
-        }
+        overview::lines(report).into_iter().for_each(|line| add("overview", line_fields(line)));
         let (since, differences) = overview::since_the_previous_plan(report).unzip();
         differences
             .iter()
@@ -104,9 +103,10 @@ impl View {
         }
         let changes = lists.entry("changes").or_default();
         // Stable, so tasks stay in order; a reviewer reads the request's own changes first.
-        changes.sort_by_key(|change| change["old"] == true);
+        changes.sort_by_key(part);
         let together = |pair: &[Value]| {
             pair.iter().all(|change| change["listed"] == true)
+                && part(&pair[0]) == part(&pair[1])
                 && ["playbook", "task", "file", "hosts", "origin"]
                     .iter()
                     .all(|key| pair[0][key] == pair[1][key])
@@ -149,14 +149,29 @@ impl View {
                 (change["diff"], change["note"]) = (Value::Null, "diff left out".into());
             }
         }
+        let changes = fields["changes"].as_array().cloned().unwrap_or_default();
+        for (at, name) in PARTS.iter().enumerate() {
+            fields[name] = changes.iter().filter(|change| part(change) == at).cloned().collect();
+        }
         fields["left_out"] = left_out.join(", ").into();
         fields
     }
 }
 
+/// Its place in `PARTS`.
+fn part(change: &Value) -> usize {
+    ["open", "", "old", "noise"].iter().rposition(|flag| change[flag] == true).unwrap_or(1)
+}
+
+fn line_fields(line: overview::Line) -> Value {
+    let (hosts, text) = (count(line.hosts, "host"), shorten(&line.text, 4000));
+    json!({"icon": line.icon, "title": line.title, "hosts": hosts, "count": line.hosts, "text": text})
+}
+
 fn fixed(report: &Report) -> Value {
     let icon = match summary::tone(report) {
         Tone::Good => "✅",
+        Tone::Blind => "❔",
         Tone::Changes => "🟡",
         Tone::Doubtful => "⚠️",
         Tone::Bad => "❌",
@@ -190,7 +205,11 @@ fn fixed(report: &Report) -> Value {
         "totals": report.totals,
         "several_playbooks": report.playbooks.len() > 1,
         "origins": (own + old > 0).then(|| format!("{} from this request, {old} from old drift", count(own, "change"))),
-        "old_drift": old > 0 && report.record.is_none(),
+        "old_drift": old > 0,
+        "compared": report.compared_with().is_some(),
+        "drift": overview::drift(report).map(line_fields),
+        "noise": count(changes().filter(|change| change.noise).count(), "change"),
+        "noise_to_accept": noise::to_paste(report),
         "blind_spots": overview::blind_spots(report),
         "verified": report.not_idempotent.as_ref().is_some_and(Vec::is_empty),
         "inventory_unchanged": report.preview.as_ref().is_some_and(|preview| preview.inventory.as_ref().is_some_and(Vec::is_empty)),
@@ -206,7 +225,12 @@ fn fixed(report: &Report) -> Value {
     })
 }
 
-fn add_playbook(report: &Report, playbook: &Playbook, add: &mut impl FnMut(&'static str, Value)) {
+fn add_playbook(
+    report: &Report,
+    playbook: &Playbook,
+    open: &[&Change],
+    add: &mut impl FnMut(&'static str, Value),
+) {
     let located = |source: &Source, hosts: &[String], mut item: Value| {
         let line = |prefix: &str| source.line.map_or(String::new(), |line| format!("{prefix}{line}"));
         let url = report.run.source_url.as_ref().zip(source.file.as_ref());
@@ -247,8 +271,15 @@ fn add_playbook(report: &Report, playbook: &Playbook, add: &mut impl FnMut(&'sta
         let item = json!({"message": failure.message, "short": short, "hint": failure.hint, "origin": failure.origin.map(summary::origin)});
         add("failures", located(&failure.source, &failure.hosts, item));
     }
-    foresight::telling_changes(playbook)
-        .for_each(|change| add("changes", located(&change.source, &change.hosts, change_fields(change))));
+    for change in foresight::telling_changes(playbook) {
+        let mut item = change_fields(change);
+        item["open"] = open.iter().any(|one| std::ptr::eq(*one, change)).into();
+        add("changes", located(&change.source, &change.hosts, item));
+    }
+    for said in &playbook.answers {
+        let short = !said.text.contains('\n') && said.text.len() <= 160;
+        add("answers", located(&said.source, &said.hosts, json!({"text": said.text, "short": short})));
+    }
     for task in playbook.unknown_until_apply.tasks() {
         let item = json!({"because": task.because, "likely": task.likely, "cause": foresight::cause(task)});
         add("unknown_until_apply", located(&task.source, &task.hosts, item));
@@ -286,7 +317,10 @@ fn change_fields(change: &Change) -> Value {
         "folded": shown > OPEN_DIFF_LINES,
         "note": more.or_else(|| change.note.clone()),
         "origin": change.origin.map(summary::origin),
-        "old": change.origin == Some(Origin::Existing),
+        "old": change.whose() == Whose::Drift,
+        "mixed": change.origin == Some(Origin::Both),
+        "noise": change.whose() == Whose::Noise,
+        "for_real": change.for_real,
     })
 }
 

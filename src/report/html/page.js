@@ -52,7 +52,8 @@ function diffBlock(diff) {
 function entry(item, open) {
   const summary = make("summary", {}, make("strong", {}, item.task), item.path ? [" · ", code(item.path)] : [],
     item.item ? [" · ", code(item.item)] : [], " on ",
-    hostList(item.hosts), sourceLink(item), item.origin ? [" · ", make("strong", {}, ORIGINS[item.origin])] : []);
+    hostList(item.hosts), sourceLink(item), item.origin ? [" · ", make("strong", {}, ORIGINS[item.origin])] : [],
+    item.noise ? " · noise" : [], item.for_real ? " · really changed by this plan" : []);
   const details = make("details", { open }, summary);
   const fill = () => {
     if (!details.open || details.children.length > 1) return;
@@ -169,7 +170,8 @@ function playbookView(playbook, query, statuses, eventful) {
     playbook.hosts.length > 0 && grid(playbook, hosts, tasks),
     section("Changes", playbook.changes.filter(matches), entry),
     section("Unknown until apply", (Array.isArray(playbook.unknown_until_apply) ? playbook.unknown_until_apply : []).filter(matches),
-      (item) => line(item, ` ${item.likely ? "probably " : ""}needs `, make("strong", {}, item.because))),
+      (item) => item.why ? line(item, " cannot be told, since ", prose(item.why))
+        : line(item, ` ${item.likely ? "probably " : ""}needs `, make("strong", {}, item.because))),
     section("Not rehearsed", playbook.rehearsal?.fallbacks ?? [], (item) => make("p", {}, hostList(item.hosts), ": ", prose(item.reason))),
     section("Rehearsed", (playbook.rehearsal?.rehearsed ?? []).filter(matches), note),
     section("Only checked", (playbook.rehearsal?.checked ?? []).filter(matches), note),

@@ -4,9 +4,13 @@
 //! and a hidden diff adds nothing to them, so no secret can be guessed by trying values.
 
 mod compare;
+mod review;
+
+pub use review::Likeness;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::io::{Read, Write};
+use std::path::Path;
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -14,7 +18,7 @@ use indexmap::{IndexMap, IndexSet};
 use serde::{Deserialize, Serialize};
 
 use super::fold::{anonymise, identity};
-use crate::model::report::{Change, Finding, Host, Playbook, Requirements};
+use crate::model::report::{Change, Finding, Host, Origin, Playbook, Requirements};
 use crate::redact::MASK;
 use crate::text::fingerprint;
 
@@ -29,6 +33,13 @@ const NOT_PREVIEWED: &str = "";
 const ALL: &str = "*";
 /// In place of a task's name: the playbook was rehearsed.
 const REHEARSED: &str = "*rehearsed";
+
+/// The same: the plan came from the record, whose diffs are not the host's.
+const FROM_RECORD: &str = "*record";
+/// The same: the digest names the playbook's paths. Those of the first release name only its tasks.
+const HAS_PATHS: &str = "*paths";
+/// The same, for the hosts that the plan changes.
+const CHANGED: &str = "*changed";
 
 /// Hosts by task and change.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -62,10 +73,9 @@ fn requirements_key(playbook: &str, asked: &str) -> (String, String) {
     (task_hash(playbook, &format!("*requirements {asked}")), NOT_PREVIEWED.into())
 }
 
-/// The key of the entry for any change by a task to a path or, with none, to anything.
-fn path_key(task: &str, path: Option<(&str, &Host)>) -> (String, String) {
-    let path = path.map_or(ALL.into(), |(path, host)| anonymise(path, host));
-    (fingerprint([task, &path]), NOT_PREVIEWED.into())
+/// The key of an entry that only says that the plan has named something.
+fn name_key<'a>(parts: impl IntoIterator<Item = &'a str>) -> (String, String) {
+    (fingerprint(parts), NOT_PREVIEWED.into())
 }
 
 pub fn instances(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
@@ -85,9 +95,9 @@ pub fn instances(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
     })
 }
 
-/// The changes that Ansible itself reports, and that an apply therefore has too.
+/// The changes that Ansible itself reports, and that an apply therefore has too, less the noise.
 fn reported(playbooks: &[Playbook]) -> impl Iterator<Item = Instance<'_>> {
-    instances(playbooks).filter(|one| !one.change.observed)
+    instances(playbooks).filter(|one| !one.change.observed && !one.change.noise)
 }
 
 /// A playbook, a task, a path and an item; and a host that has them.
@@ -113,6 +123,21 @@ impl<'a> Instance<'a> {
         ((&self.playbook.id, &source.task, path.as_deref(), item.as_deref()), &self.host.name)
     }
 
+    /// The keys of its path and of its item, where it has them unmasked; and last, that of all that its task does.
+    fn subjects(&self) -> impl Iterator<Item = (String, String)> {
+        let shown = |text: &Option<String>| {
+            text.as_ref().filter(|text| !text.contains(MASK)).map(|text| anonymise(text, self.host))
+        };
+        let path = shown(&self.change.path).filter(|path| path.starts_with('/'));
+        let path = path.map(|path| name_key(Path::new(&path).iter().filter_map(|part| part.to_str())));
+        let item = shown(&self.change.item).map(|item| name_key([&*self.task, &item]));
+        path.into_iter().chain(item).chain([name_key([&*self.task, ALL])])
+    }
+
+    fn is_drift(&self) -> bool {
+        self.change.origin == Some(Origin::Existing)
+    }
+
     fn is_bare_item(&self) -> bool {
         self.change.item.is_some() && self.change.diff.is_none() && self.change.note.is_none()
     }
@@ -122,14 +147,17 @@ impl Digest {
     pub fn of(plan: &[Playbook]) -> Self {
         let mut digest = Self::default();
         for one in reported(plan) {
-            if one.playbook.from_record {
-                // Its diffs are not the host's, so an apply can only be held to the task and the path.
-                let path =
-                    one.change.path.as_deref().filter(|path| path.starts_with('/') && !path.contains(MASK));
-                let key = path_key(&one.task, path.map(|path| (path, one.host)));
+            // Old drift is named, and not promised.
+            let own = match one.is_drift() {
+                true => [name_key([&*one.task]), name_key([&*one.task, &one.identity])],
+                false => [
+                    (one.task.clone(), one.identity.clone()),
+                    (task_hash(&one.playbook.id, CHANGED), NOT_PREVIEWED.into()),
+                ],
+            };
+            for key in own.into_iter().chain(one.subjects().take(1)) {
                 digest.0.entry(key).or_default().insert(one.host.name.clone());
             }
-            digest.0.entry((one.task, one.identity)).or_default().insert(one.host.name.clone());
         }
         let all = vec![ALL.to_owned()];
         for playbook in plan {
@@ -137,8 +165,15 @@ impl Digest {
                 digest.0.entry(requirements_key(&playbook.id, asked)).or_default().insert(got.clone());
             }
             let rehearsed = playbook.rehearsal.is_some();
-            let flags = [(ALL, playbook.unknown_until_apply.is_whole()), (REHEARSED, rehearsed)];
+            let flags = [
+                (ALL, playbook.unknown_until_apply.is_whole()),
+                (REHEARSED, rehearsed),
+                (FROM_RECORD, playbook.from_record),
+                (HAS_PATHS, !playbook.changes.is_empty()),
+            ];
             let flags = flags.into_iter().filter(|(_, holds)| *holds).map(|(flag, _)| (flag, &all));
+            let includes = playbook.unknown_until_apply.tasks().iter().filter(|task| task.includes);
+            let flags = flags.chain(includes.map(|task| (ALL, &task.hosts)));
             // A rehearsal hides diffs that an apply shows.
             let hidden =
                 playbook.changes.iter().filter(|one| rehearsed && !one.observed && one.note.is_some());
@@ -153,6 +188,10 @@ impl Digest {
 
     pub fn was_rehearsed(&self, playbook: &str) -> bool {
         self.has(&task_hash(playbook, REHEARSED), NOT_PREVIEWED, ALL)
+    }
+
+    pub fn changes_host(&self, playbook: &str, host: &str) -> bool {
+        self.has(&task_hash(playbook, CHANGED), NOT_PREVIEWED, host)
     }
 
     /// Whether the plan got other code from the same Galaxy files.

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Close, HostState, Tally};
 use crate::model::event::{Hit, Mark};
 use crate::model::report::{
-    Change, Denial, Failure, Host, HostStatus, Note, Origin, Playbook, Residents, Task, milliseconds,
+    Denial, Failure, Host, HostStatus, Note, Origin, Playbook, Residents, Said, Task, milliseconds,
 };
 use crate::results::fold::{Folder, Item, Subject, host_names};
 use crate::text::ranges;
@@ -36,26 +36,22 @@ impl Tally {
         // Within a task, the common change first and the odd host after it.
         changes.sort_by_key(|item| (item.key.0, std::cmp::Reverse(item.hosts.len())));
         playbook.changes = (changes.into_iter())
-            .map(|item| Change {
-                source: self.source(item.key.0),
-                path: item.subject.path,
-                item: item.subject.item,
-                wanted: item.subject.wanted,
-                diff: Some(item.text).filter(|text| !text.is_empty()),
-                note: if item.dropped {
-                    Some("left out, because the playbook's diffs passed 32 MiB".into())
-                } else {
-                    item.key.1
-                },
-                observed: item.key.2,
-                hosts: names(&item.hosts),
-                origin: item.key.3,
+            .map(|Item { key: (task, mut label), subject, text, hosts, dropped }| {
+                if dropped {
+                    label.note = Some("left out, because the playbook's diffs passed 32 MiB".into());
+                }
+                label.change(self.source(task), subject, text, names(&hosts))
             })
             .collect();
-
+        let mut answers = self.answers.finish(&hosts);
+        answers.sort_by_key(|item| (item.key, std::cmp::Reverse(item.hosts.len())));
+        playbook.answers = (answers.into_iter())
+            .map(|item| Said { source: self.source(item.key), text: item.text, hosts: names(&item.hosts) })
+            .collect();
+        playbook.traces = std::mem::take(&mut self.traces);
         let note =
             |task, indices: &BTreeSet<usize>| Note { source: self.source(task), hosts: names(indices) };
-        playbook.unknown_until_apply = self.foresight.unknown(note);
+        playbook.unknown_until_apply = self.foresight.unknown(note, |task| self.tasks[task].includes);
         playbook.rehearsal = self.foresight.rehearsal(note);
         playbook.resident_python =
             Residents::of(self.residents.iter().map(|(host, why)| (host, why.as_ref())));

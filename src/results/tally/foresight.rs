@@ -46,11 +46,11 @@ impl Foresight {
         }
     }
 
-    pub fn unknown(&self, note: impl Fn(usize, &Hosts) -> Note) -> Unknown {
+    pub fn unknown(&self, note: impl Fn(usize, &Hosts) -> Note, includes: impl Fn(usize) -> bool) -> Unknown {
         let task = |((task, cause), hosts): (&(usize, Cause), _)| {
             let Note { source, hosts } = note(*task, hosts);
             let Cause { task: because, likely, why } = cause.clone();
-            UnknownTask { source, hosts, because, likely, why }
+            UnknownTask { source, hosts, because, likely, why, includes: includes(*task) }
         };
         self.unknown.iter().map(task).collect()
     }

@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 
 use indexmap::IndexMap;
 
-use crate::config::file::Deny;
+use crate::config::file::Patterns;
 use crate::model::event::{BatchEnd, Effect, Ending, Event, Hit, Mark, Output, Play, Slip};
-use crate::model::report::{Counters, HostStatus, Mode, Origin, Source};
-use crate::results::fold::Folder;
+use crate::model::report::{Counters, HostStatus, Mode, Origin, Source, Trace};
+use crate::results::fold::{Folder, Label};
 use crate::results::overview::Overview;
 use crate::text::ranges;
 use foresight::Foresight;
@@ -29,13 +29,17 @@ pub struct Tally {
     hosts: IndexMap<String, HostState>,
     tasks: IndexMap<(usize, Source), TaskState>,
     task_ids: HashMap<String, usize>,
-    /// By task, note, whether it was observed, and origin.
-    changes: Folder<(usize, Option<String>, bool, Option<Origin>)>,
+    /// By task.
+    changes: Folder<(usize, Label)>,
+    answers: Folder<usize>,
+    /// What `debug` says is for the report.
+    pub keeps_answers: bool,
+    traces: Vec<Trace>,
     overview: Overview,
     foresight: Foresight,
     /// Each host that had a resident Python, and each reason for which one had none.
     residents: BTreeSet<(String, Option<String>)>,
-    deny: Option<Deny>,
+    deny: Option<Patterns>,
     /// The hosts of each task's clash with `gate.deny`.
     denied: IndexMap<(usize, Hit), BTreeSet<usize>>,
     play: usize,
@@ -136,6 +140,7 @@ struct Fault {
 #[derive(Default)]
 struct TaskState {
     handler: bool,
+    includes: bool,
     denied_by: Option<String>,
     work: Work,
     start: f64,
@@ -156,7 +161,7 @@ pub enum Close {
 
 impl Tally {
     /// `expected` holds the hosts of each play, so that those of plays that never start are known.
-    pub fn new(mode: Mode, expected: &[Vec<String>], deny: Option<Deny>) -> Self {
+    pub fn new(mode: Mode, expected: &[Vec<String>], deny: Option<Patterns>) -> Self {
         let mut hosts: IndexMap<String, HostState> = IndexMap::new();
         for (play, targets) in expected.iter().enumerate() {
             targets
@@ -207,8 +212,14 @@ impl Tally {
                     },
                 ));
                 self.task_ids.insert(task.id, entry.index());
-                let fresh =
-                    TaskState { handler: task.handler, work, start: now, end: now, ..TaskState::default() };
+                let fresh = TaskState {
+                    handler: task.handler,
+                    includes: matches!(&*task.action, "include_tasks" | "include_role"),
+                    work,
+                    start: now,
+                    end: now,
+                    ..TaskState::default()
+                };
                 let state = entry.or_insert(fresh);
                 state.denied_by = task.denied_by.or(state.denied_by.take());
             }

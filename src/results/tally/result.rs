@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use super::{Fault, Tally};
 use crate::model::event::{Effect, Gist, Hit, Mark, Outcome, Staging, TaskResult};
-use crate::model::report::{Action, Certainty, HostStatus, Origin, Sort, Thing};
-use crate::results::fold::Subject;
+use crate::model::report::{Action, Certainty, HostStatus, Sort, Thing, Trace};
+use crate::results::fold::{Label, Subject};
 use crate::results::hints;
 
 /// A grid cell keeps the first of these that a task's runs on a host produced.
@@ -42,7 +42,11 @@ impl Tally {
             CELLS.iter().copied().find(|letter| [cell, task.cells[index]].contains(letter)).unwrap_or(cell);
 
         let may_be_simulation = !std::mem::take(&mut host.is_mistaken) && host.simulated && !self.rehearsed;
-        let message = hints::without_preamble(&result.message.unwrap_or_default());
+        let said = result.message.unwrap_or_default();
+        if self.keeps_answers && matches!(cell, b'o' | b'c') && !said.is_empty() {
+            self.answers.add(at, Subject::default(), said.clone(), index);
+        }
+        let message = hints::without_preamble(&said);
         let fault = |status, hint| Some(Fault { task: at, status, message: message.clone(), hint, at: now });
         match cell {
             b'f' => {
@@ -67,17 +71,23 @@ impl Tally {
             self.note_denials((at, index), &effects, changed);
         }
         let role = effects.first().and_then(|effect| effect.gist.sort.role.clone());
+        for effect in effects.iter_mut().filter(|effect| effect.skipped && !effect.changed) {
+            self.note_gist((at, index), std::mem::take(&mut effect.gist), true);
+        }
         effects.retain(|effect| effect.changed);
         if changed && effects.is_empty() {
             effects.push(Effect { hidden: result.hidden, ..Effect::default() });
         }
-        effects.into_iter().for_each(|effect| self.note_changes((at, index), effect));
+        let for_real = result.marks.contains(&Mark::RanForReal);
+        effects.into_iter().for_each(|effect| self.note_changes((at, index), effect, for_real));
         for diff in observed {
             let action = if diff.removed { Action::Remove } else { Action::Change };
-            let sort = Sort { kind: Thing::Files, action, role: role.clone(), drift: false };
+            let task = self.source(at).task;
+            let sort = Sort { kind: Thing::Files, action, role: role.clone(), task, unseen: false };
             diff.path.iter().for_each(|path| self.overview.add(sort.clone(), path.clone(), index));
             let subject = Subject { path: diff.path, ..Subject::default() };
-            self.changes.add((at, diff.note, true, None), subject, diff.text, index);
+            let label = Label { note: diff.note, observed: true, ..Label::default() };
+            self.changes.add((at, label), subject, diff.text, index);
         }
     }
 
@@ -97,23 +107,38 @@ impl Tally {
         }
     }
 
-    fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect) {
-        let (Gist { mut sort, mut names, removed }, origin) = (effect.gist, effect.origin);
-        sort.drift = origin == Some(Origin::Existing);
-        names.extend(names.is_empty().then(|| self.source(task).task));
-        let removal = Sort { action: Action::Remove, ..sort.clone() };
-        removed.into_iter().for_each(|name| self.overview.add(removal.clone(), name, host));
-        names.into_iter().for_each(|name| self.overview.add(sort.clone(), name, host));
+    fn note_gist(
+        &mut self,
+        (task, host): (usize, usize),
+        Gist { sort, mut names, also }: Gist,
+        unseen: bool,
+    ) {
+        let sort = Sort { task: self.source(task).task, unseen, ..sort };
+        names.extend(names.is_empty().then(String::new));
+        for (kind, action, name) in
+            also.into_iter().chain(names.into_iter().map(|name| (sort.kind, sort.action, name)))
+        {
+            let name = if name.is_empty() { sort.task.clone() } else { name };
+            self.overview.add(Sort { kind, action, ..sort.clone() }, name, host);
+        }
+    }
+
+    fn note_changes(&mut self, (task, host): (usize, usize), effect: Effect, for_real: bool) {
+        self.note_gist((task, host), effect.gist, false);
+        if let Some((trace, (name, _))) = effect.trace.zip(self.hosts.get_index(host)) {
+            self.traces.push(Trace { task: self.source(task).task, host: name.clone(), ..trace });
+        }
+        let label = |note| (task, Label { note, origin: effect.origin, for_real, ..Label::default() });
         if effect.changes.is_empty() {
             let note = effect.hidden.then(|| "hidden by `no_log`".into());
-            self.changes.add((task, note, false, origin), Subject::default(), String::new(), host);
+            self.changes.add(label(note), Subject::default(), String::new(), host);
         }
         let item = effect.item.unwrap_or_default();
         for diff in effect.changes {
             let wanted =
                 Some(item.wanted.clone()).filter(|wanted| !wanted.is_empty() && !diff.is_something());
             let subject = Subject { path: diff.path, item: item.label.clone(), wanted };
-            self.changes.add((task, diff.note, false, origin), subject, diff.text, host);
+            self.changes.add(label(diff.note), subject, diff.text, host);
         }
     }
 }

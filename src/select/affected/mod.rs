@@ -18,6 +18,7 @@ const PLUGIN_FOLDERS: &[&str] = &["library", "module_utils"];
 /// The parts of a role that Ansible reads. Its own tests are full of plays that are no part of it.
 const EVALUATED: &[&str] = &["tasks", "handlers", "defaults", "vars", "meta", "templates"];
 
+const UNATTACHED: &str = "is not known to belong to one role, play or host";
 /// The most links followed on one path, since they may lead in a circle.
 const MAX_LINKS: usize = 3;
 
@@ -55,7 +56,9 @@ pub struct Reach {
 
 impl Tree<'_> {
     pub fn reach(&self, changed: &[PathBuf]) -> Reach {
-        let changed = &self.with_links_to(changed);
+        let direct = self.with_links_to(changed);
+        let borrowers = self.borrowers(&direct);
+        let changed = &Vec::from_iter(direct.iter().chain(borrowers.keys().copied()).cloned());
         let everything = |why| Reach { hosts: vec![None; self.playbooks.len()], reasons: vec![why] };
         let mut reach =
             Reach { hosts: vec![Some(BTreeSet::new()); self.playbooks.len()], ..Reach::default() };
@@ -64,7 +67,14 @@ impl Tree<'_> {
                 Ok(found) => {
                     reach.hosts.iter_mut().flatten().zip(found).for_each(|(hosts, more)| hosts.extend(more))
                 }
-                Err(why) => return everything(format!("`{}` {why}", self.shown(file))),
+                // Such a file reaches the plays that read it, which are found below.
+                Err(UNATTACHED) if borrowers.contains_key(file) => {}
+                Err(why) => {
+                    return everything(match borrowers.get(file) {
+                        Some(place) => format!("`{place}` names a changed role by its path, and {why}"),
+                        None => format!("`{}` {why}", self.shown(file)),
+                    });
+                }
             }
         }
         let mut usages = Usages::new(self);
@@ -73,12 +83,64 @@ impl Tree<'_> {
         {
             let plays: Vec<_> =
                 surveyed.outline.plays.iter().map(|play| (play, usages.of(path, play))).collect();
-            match self.widen(surveyed, &plays, changed, hosts.take().unwrap_or_default()) {
+            match self.widen(path, surveyed, &plays, changed, hosts.take().unwrap_or_default()) {
                 Ok(wider) => *hosts = Some(wider),
                 Err(why) => reach.reasons.push(format!("`{id}` {why}")),
             }
         }
         reach
+    }
+
+    /// Whether these hosts of one playbook may run without its others; or why not.
+    pub fn with_dependants(&self, at: usize, hosts: BTreeSet<String>) -> Result<BTreeSet<String>, String> {
+        let ((id, path, surveyed), mut usages) = (&self.playbooks[at], Usages::new(self));
+        if hosts.is_empty() {
+            return Ok(hosts);
+        }
+        let plays = Vec::from_iter(surveyed.outline.plays.iter().map(|play| (play, usages.of(path, play))));
+        self.widen(path, surveyed, &plays, &[], hosts).map_err(|why| format!("`{id}` {why}"))
+    }
+
+    /// The files that may use a changed role's files by their path, and so count as changed; each with that line.
+    fn borrowers(&self, changed: &[PathBuf]) -> BTreeMap<&PathBuf, String> {
+        let (mut found, mut waiting, mut seen) = (BTreeMap::new(), Vec::from_iter(changed), BTreeSet::new());
+        while let Some(file) = waiting.pop() {
+            let Some(role) = self.role_of(file).filter(|_| !self.is_inert(file)) else { continue };
+            let name = role.file_name().unwrap_or_default().to_string_lossy();
+            let as_path = format!("{name}/{}", self.part_of_role(file).unwrap_or_default());
+            // A command may read it too, and a path whose role is computed may be any role's.
+            let paths = [&*as_path, "roles/{", "roles/*", "roles/'", "roles/\""];
+            let is_new = |path: &&PathBuf| !path.starts_with(role) && !changed.contains(path);
+            for path in self.mentioning(&paths).filter(|_| !seen.contains(&as_path)).filter(is_new) {
+                if found.insert(path, self.place(path, &paths)).is_none() {
+                    waiting.push(path);
+                }
+            }
+            seen.insert(as_path);
+        }
+        found
+    }
+
+    /// `file:line`, for the first line that has one of the words.
+    fn place(&self, file: &Path, words: &[&str]) -> String {
+        let line = match self.texts.get(file) {
+            Some(Content::Text(text)) => {
+                let at = words.iter().filter_map(|word| text.find(word)).min();
+                at.map(|at| text[..at].matches('\n').count() + 1)
+            }
+            _ => None,
+        };
+        format!("{}{}", self.shown(file), line.map_or(String::new(), |line| format!(":{line}")))
+    }
+
+    /// The first of a playbook's own files and roles that has one of the words, and the line.
+    fn place_in(&self, playbook: &Path, surveyed: &Surveyed, words: &[&str]) -> String {
+        let plays = || surveyed.outline.plays.iter();
+        let is_own = |file: &&PathBuf| plays().any(|play| loads(play, file)) || *file == playbook;
+        let in_a_role =
+            |file: &&PathBuf| plays().flat_map(|play| &play.roles).any(|role| file.starts_with(role));
+        let file = self.mentioning(words).find(is_own).or_else(|| self.mentioning(words).find(in_a_role));
+        self.place(file.map_or(playbook, |file| file), words)
     }
 
     /// A file has also changed under each name that a link gives it, or a folder above it.
@@ -105,20 +167,28 @@ impl Tree<'_> {
     /// Adds to the hosts of a playbook those that read a changed file by its path; or says why all must be planned.
     fn widen(
         &self,
+        playbook: &Path,
         surveyed: &Surveyed,
         plays: &[(&PlayOutline, Usage)],
         changed: &[PathBuf],
         mut hosts: BTreeSet<String>,
     ) -> Result<BTreeSet<String>, String> {
         if surveyed.finds_hosts_late() {
-            return Err("has hosts that only a run can find".into());
+            let late = plays
+                .iter()
+                .map(|(play, _)| play)
+                .filter(|play| play.hosts.as_ref().is_none_or(Vec::is_empty));
+            let words = Vec::from_iter(late.map(|play| &*play.pattern).chain(["add_host"]));
+            let place = self.place_in(playbook, surveyed, &words);
+            return Err(format!("has hosts that only a run can find, in `{place}`"));
         }
-        for (play, usage) in plays {
+        for (play, usage) in plays.iter().filter(|_| !changed.is_empty()) {
             if play.includes_outside_roles {
-                return Err("includes tasks or roles at run time".into());
+                let place = self.place_in(playbook, surveyed, &["include_tasks", "include_role"]);
+                return Err(format!("includes tasks or roles at run time, in `{place}`"));
             }
             usage.unresolved.clone().map_or(Ok(()), Err)?;
-            if changed.iter().any(|file| usage.reads(file)) {
+            if usage.names_the_release || changed.iter().any(|file| usage.reads(file)) {
                 hosts.extend(play.hosts.iter().flatten().cloned());
             }
         }
@@ -128,9 +198,10 @@ impl Tree<'_> {
             return Err(format!("{found}, so one host may depend on another"));
         }
         if hosts.iter().any(|host| surveyed.is_control_node(host)) {
-            return Err(
-                "has a changed play on the control node, which may prepare what the others use".into()
-            );
+            let place = self.place_in(playbook, surveyed, &["localhost", "127.0.0.1"]);
+            return Err(format!(
+                "has a changed play on the control node in `{place}`, which may prepare what the others use"
+            ));
         }
         Ok(hosts)
     }
@@ -269,7 +340,7 @@ impl Tree<'_> {
                 one.outline.plays.iter().any(|play| path == file || loads(play, file))
             };
             if !self.playbooks.iter().any(reads) {
-                return Err("is not known to belong to one role, play or host");
+                return Err(UNATTACHED);
             }
             // An imported playbook passes variables on to those that it imports in turn.
             let whole = |(_, path, one): &(&str, PathBuf, &Surveyed)| {
@@ -281,12 +352,6 @@ impl Tree<'_> {
         let folder = self.part_of_role(file).unwrap_or_default();
         if PLUGIN_FOLDERS.contains(&&*folder) || folder.ends_with("_plugins") {
             return Err("is a plugin, which any play can use");
-        }
-        let as_path = format!("{}/{folder}", role.file_name().unwrap_or_default().to_string_lossy());
-        // A command may read it too, and a path whose role is computed may be any role's.
-        let paths = [&*as_path, "roles/{", "roles/*", "roles/'", "roles/\""];
-        if self.mentioning(&paths).any(|path| !path.starts_with(role)) {
-            return Err("is in a role whose files are used by path from elsewhere");
         }
         let users = |one: &&Surveyed| {
             let plays = one.outline.plays.iter().filter(|play| play.roles.contains(role));

@@ -63,13 +63,15 @@ static INPUT_OUTPUT: LazyLock<Regex> =
 pub struct Scan {
     /// Files and folders, as they are written. `*` stands for a part that is only known to be a plain name.
     pub reads: Vec<String>,
-    /// What it does that could read any file at all.
-    pub unresolved: Option<String>,
+    /// What it does that could read any file at all, and the words by which to find that line.
+    pub unresolved: Option<(String, String)>,
+    /// It reads a variable that each commit changes.
+    pub names_the_release: bool,
     pub crosses_hosts: Option<&'static str>,
     /// It names a role that Ansible may only come to at run time.
     pub imports_role: bool,
-    /// It has a task of `READING`.
-    pub reads_where_it_runs: bool,
+    /// Its first module of `READING`.
+    pub reads_where_it_runs: Option<String>,
     /// It sends a whole play, or tasks of another file, to the controller.
     pub moves_to_the_controller: bool,
 }
@@ -83,48 +85,55 @@ impl Scan {
     pub fn of(path: &Path, text: &str, has_tasks: bool) -> Self {
         let mut scan = Self {
             crosses_hosts: CROSS_HOST.iter().copied().find(|word| text.contains(word)),
+            names_the_release: ["playgate_commit", "playgate_version"].iter().any(|name| text.contains(name)),
             imports_role: text.contains("import_role"),
             ..Self::default()
         };
         for word in ["group_by", "include_role"].into_iter().filter(|word| text.contains(word)) {
-            scan.doubt(format!("`{word}`"));
+            scan.doubt(&format!("`{word}`"), word);
         }
         for call in LOOKUP.captures_iter(text) {
             match (call.get(1).map_or("", |name| name.as_str()), call.get(2)) {
                 (name, _) if among(PURE, name) => {}
-                (name, Some(term)) if among(BY_PATH, name) => scan.read(term.as_str()),
-                _ => scan.doubt("a lookup that may read any file".into()),
+                (name, Some(term)) if among(BY_PATH, name) => scan.read(term.as_str(), &call[0]),
+                _ => scan.doubt("a lookup that may read any file", &call[0]),
             }
         }
         for tag in INCLUDE.captures_iter(text) {
-            scan.read(tag.get(1).map_or("{{ computed }}", |name| name.as_str()));
+            scan.read(tag.get(1).map_or("{{ computed }}", |name| name.as_str()), &tag[0]);
         }
-        if LOOKS_AT_FILES.is_match(text) {
-            scan.doubt("a filter or test that looks for files".into());
+        if let Some(found) = LOOKS_AT_FILES.find(text) {
+            scan.doubt("a filter or test that looks for files", found.as_str());
         }
         let on_controller = path.iter().any(|part| part.to_string_lossy().ends_with("plugins"));
         let is_python = path.extension().is_some_and(|end| end == "py");
-        if on_controller && is_python && INPUT_OUTPUT.is_match(text) {
-            scan.doubt("a plugin that may read any file".into());
+        if let Some(found) = INPUT_OUTPUT.find(text).filter(|_| on_controller && is_python) {
+            scan.doubt("a plugin that may read any file", found.as_str());
         }
         let is_yaml = path.extension().is_none_or(|end| end == "yml" || end == "yaml" || end == "json");
         match (has_tasks || is_yaml).then(|| serde_saphyr::from_str::<Value>(text)) {
             Some(Ok(Value::Array(tasks))) => tasks.iter().for_each(|task| scan.task(task, false)),
-            Some(Err(_)) if has_tasks && is_yaml => scan.doubt("YAML that playgate cannot follow".into()),
+            Some(Err(fault)) if has_tasks && is_yaml => {
+                let line = fault
+                    .location()
+                    .and_then(|place| text.lines().nth((place.line() as usize).checked_sub(1)?));
+                scan.doubt("YAML that playgate cannot follow", line.unwrap_or_default())
+            }
             _ => {}
         }
         scan
     }
 
-    fn doubt(&mut self, what: String) {
-        self.unresolved.get_or_insert(what);
+    fn doubt(&mut self, what: &str, words: &str) {
+        self.unresolved.get_or_insert_with(|| (what.into(), words.into()));
     }
 
-    fn read(&mut self, path: &str) {
+    /// `written` is how the file has it.
+    fn read(&mut self, path: &str, written: &str) {
         let path = PLAIN_PREFIX.replace_all(path.trim(), "");
         let path = PLAIN_NAME.replace_all(&path, "*");
         match path.contains("{{") || path.contains("{%") {
-            true => self.doubt("a path that is computed".into()),
+            true => self.doubt("a path that is computed", written),
             false => self.reads.push(path.into()),
         }
     }
@@ -140,13 +149,18 @@ impl Scan {
         let local_action = task
             .get("local_action")
             .map(|action| action["module"].as_str().or(action.as_str()).unwrap_or_default());
-        self.reads_where_it_runs |= task.keys().any(|key| reads(key));
+        let reader = task.keys().find(|key| reads(key)).map(|module| format!("{module}:"));
+        self.reads_where_it_runs = self.reads_where_it_runs.take().or(reader.clone());
         self.moves_to_the_controller |= is_local
             && task.keys().any(|key| key == "hosts" || among(LOADING, key) || among("import_role", key));
-        if (is_local && task.keys().any(|key| reads(key)))
+        if (is_local && reader.is_some())
             || local_action.and_then(|line| line.split(' ').next()).is_some_and(reads)
         {
-            self.doubt("a task on the controller that may read any file".into());
+            let name = Some(said("name")).filter(|name| !name.is_empty());
+            self.doubt(
+                "a task on the controller that may read any file",
+                name.or(reader.as_deref()).unwrap_or("local_action"),
+            );
         }
         for (key, value) in task {
             match (key.as_str(), value) {
@@ -156,14 +170,14 @@ impl Scan {
                 ) => tasks.iter().for_each(|task| self.task(task, is_local)),
                 ("name" | "vars" | "loop" | "when" | "environment", _) => {}
                 ("module_defaults" | "action" | "local_action", _) if mentions_a_file(value) => {
-                    self.doubt(format!("a file named in `{key}`"))
+                    self.doubt(&format!("a file named in `{key}`"), &format!("{key}:"))
                 }
                 _ => match key.strip_prefix("with_") {
                     Some(lookup) if among(PURE, lookup) => {}
                     Some(lookup) if among(BY_PATH, lookup) => {
-                        strings(value).iter().for_each(|path| self.read(path))
+                        strings(value).iter().for_each(|path| self.read(path, path))
                     }
-                    Some(_) => self.doubt("a lookup that may read any file".into()),
+                    Some(_) => self.doubt("a lookup that may read any file", key),
                     None => self.arguments(task, key, value),
                 },
             }
@@ -203,7 +217,7 @@ impl Scan {
             if among("script", module) { words(path).into_iter().next() } else { Some(path.clone()) }
         };
         for path in paths.iter().filter_map(first_word) {
-            for_each_item(task, &path).iter().for_each(|path| self.read(path));
+            for_each_item(task, &path).iter().for_each(|filled| self.read(filled, &path));
         }
     }
 }

@@ -18,6 +18,7 @@ pub struct Usage {
     /// Why it might read any file at all.
     pub unresolved: Option<String>,
     pub crosses_hosts: Option<String>,
+    pub names_the_release: bool,
 }
 
 impl Usage {
@@ -66,13 +67,17 @@ impl<'a> Usages<'a> {
             };
             let scan = self.scans.entry(path).or_insert_with(|| Scan::of(path, text, tree.has_tasks(path)));
             // The survey has followed the imports of a play that includes nothing at run time.
-            let late_role = (scan.imports_role && play.dynamic).then(|| "`import_role`".to_owned());
+            let late_role =
+                (scan.imports_role && play.dynamic).then(|| ("`import_role`".into(), "import_role".into()));
+            let has = |what: &str, words: &str| format!("has {what} in `{}`", tree.place(path, &[words]));
             let doubt = scan.unresolved.clone().or(late_role);
-            usage.unresolved = usage.unresolved.or(doubt.map(|what| format!("has {what} in `{shown}`")));
-            usage.crosses_hosts =
-                usage.crosses_hosts.or(scan.crosses_hosts.map(|word| format!("has `{word}` in `{shown}`")));
+            usage.unresolved = usage.unresolved.or_else(|| doubt.map(|(what, words)| has(&what, &words)));
+            usage.crosses_hosts = usage
+                .crosses_hosts
+                .or_else(|| scan.crosses_hosts.map(|word| has(&format!("`{word}`"), word)));
+            usage.names_the_release |= scan.names_the_release;
             is_local |= scan.moves_to_the_controller;
-            reader = reader.or(scan.reads_where_it_runs.then(|| shown.clone()));
+            reader = reader.or_else(|| Some(tree.place(path, &[scan.reads_where_it_runs.as_ref()?])));
             // Whichever of them the name stands for, it may name further files.
             for name in scan.reads.iter().filter(|written| written.contains('*') && !written.contains('/')) {
                 let (folders, pattern) =
@@ -100,9 +105,10 @@ impl<'a> Usages<'a> {
                 places.retain(|place| place.parent().is_some());
                 let found: Vec<_> = places.iter().flat_map(|place| tree.below(place)).collect();
                 if found.is_empty() && written.contains("..") {
-                    usage
-                        .unresolved
-                        .get_or_insert(format!("reads `{written}`, which is outside the project"));
+                    usage.unresolved.get_or_insert(format!(
+                        "reads `{written}` in `{}`, which is outside the project",
+                        tree.place(path, &[written])
+                    ));
                 }
                 waiting.extend(found);
                 // What lies behind a linked folder is not listed under this name.

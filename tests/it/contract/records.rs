@@ -1,7 +1,5 @@
 //! A plan from the record, with none of the secrets and none of the hosts.
 
-use std::io::Read;
-
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -91,9 +89,7 @@ fn changes(outcome: &Outcome) -> Vec<(String, String)> {
 #[test]
 fn the_record_holds_no_secret_and_plans_each_kind_of_edit_without_one() {
     let project = recorded();
-    let mut text = String::new();
-    let file = std::fs::File::open(project.outside("record")).unwrap();
-    flate2::read::GzDecoder::new(file).read_to_string(&mut text).unwrap();
+    let text = unpacked(&std::fs::read(project.outside("record")).unwrap());
     let checksum = output(project.tool("sha1sum").arg(project.work("a/inline")));
     for secret in
         ["planted", "hunter2", "swordfish", "c3dvcmRmaXNo", "vault-pw", "4.5.6", "hello", &checksum[..40]]

@@ -1,6 +1,6 @@
 //! Where the record of the hosts is kept, who may write it, and what happens without one.
 
-use std::io::{Read, Write};
+use std::io::Write;
 
 use serde_json::{Value, json};
 
@@ -10,57 +10,10 @@ const SITE: &str = "
 - {name: write, copy: {content: \"{{ word }}\\n\", dest: '{{ w }}/{{ inventory_hostname }}.conf'}}
 - {name: check, fail: {msg: down}, when: inventory_hostname == broken}";
 
-struct Repository {
-    project: Project,
-    forge: Forge,
-    kind: Kind,
-    key: String,
-    main: String,
-}
-
-impl Repository {
-    fn new(kind: Kind) -> Self {
-        let project = Project::with(&play("web", "", SITE));
-        project
-            .settings("")
-            .write("known_hosts", "")
-            .write("group_vars/all.yml", "word: one\nbroken: nobody");
-        let (key, main) = (keygen(&project.outside("key"), &[]), project.commit());
-        Self { project, forge: Forge::start(kind), kind, key, main }
-    }
-
-    fn merge(&mut self, old: &str, new: &str) {
-        self.main = self.project.edit("group_vars/all.yml", old, new).commit();
-    }
-
-    fn trusted(&self, ci: Ci) -> Run {
-        self.forge.state().branch_head = self.main.clone();
-        self.project.playgate("ci").ci(&ci.commit(&self.main, 1).on(&self.forge)).env("K_SSH_KEY", &self.key)
-    }
-
-    fn apply(&self, code: i32) -> Outcome {
-        let applied = self.trusted(self.kind.push("main")).exits(code);
-        self.forge.keep("apply", "push", &self.main, &applied);
-        applied
-    }
-
-    fn request(&self, ci: Ci) -> Run {
-        self.project.playgate("ci").ci(&ci.base(&self.main).on(&self.forge))
-    }
-
-    fn plan(&self) -> Outcome {
-        self.request(self.kind.request()).exits(0)
-    }
-
-    fn newest(&self) -> Value {
-        unpacked(&self.forge.state().jobs.last().unwrap().files[0].1)
-    }
-}
-
-fn unpacked(bytes: &[u8]) -> Value {
-    let mut text = String::new();
-    flate2::read::GzDecoder::new(bytes).read_to_string(&mut text).unwrap();
-    serde_json::from_str(&text).unwrap()
+fn repository(kind: Kind) -> Repository {
+    let project = Project::with(&play("web", "", SITE));
+    project.write("group_vars/all.yml", "word: one\nbroken: nobody");
+    Repository::new(kind, project, "")
 }
 
 fn packed(text: &[u8]) -> Vec<u8> {
@@ -72,7 +25,7 @@ fn packed(text: &[u8]) -> Vec<u8> {
 #[test]
 fn a_request_skips_until_an_apply_has_left_a_record_and_trusts_no_other_job() {
     for kind in Kind::BOTH {
-        let repository = Repository::new(kind);
+        let repository = repository(kind);
         let Repository { project, forge, .. } = &repository;
         repository.plan().is("skipped").says("The next apply or drift check makes one");
         repository.apply(0).says("Recorded 2 hosts");
@@ -104,7 +57,7 @@ fn a_request_skips_until_an_apply_has_left_a_record_and_trusts_no_other_job() {
 
 #[test]
 fn on_gitlab_the_jobs_own_token_is_enough() {
-    let repository = Repository::new(Kind::Gitlab);
+    let repository = repository(Kind::Gitlab);
     repository.apply(0);
     let request = repository.request(Kind::Gitlab.request().set("CI_JOB_TOKEN", "the-jobs-own"));
     request.without("GITLAB_TOKEN").exits(0).is("passed").hosts("a=ok b=ok");
@@ -112,16 +65,16 @@ fn on_gitlab_the_jobs_own_token_is_enough() {
 
 #[test]
 fn a_host_that_fails_keeps_its_entry_and_a_drift_check_renews_it() {
-    let mut repository = Repository::new(Kind::Github);
+    let mut repository = repository(Kind::Github);
     repository.apply(0);
     let commits =
         |record: Value| ["a", "b"].map(|host| record["hosts"][host]["playbooks"]["site"]["commit"].clone());
     let first = repository.main.clone();
-    repository.merge("nobody", "b");
+    repository.push("group_vars/all.yml", "nobody", "b");
     repository.apply(1).hosts("a=ok b=failed");
     assert_eq!(commits(repository.newest()), [&*repository.main, &*first]);
 
-    repository.merge("broken: b", "broken: no_host");
+    repository.push("group_vars/all.yml", "broken: b", "broken: no_host");
     repository.project.write("../work/b.conf", "by hand\n");
     let checked = repository.trusted(Kind::Github.schedule()).exits(4);
     repository.forge.keep("drift", "schedule", &repository.main, &checked);
@@ -131,22 +84,22 @@ fn a_host_that_fails_keeps_its_entry_and_a_drift_check_renews_it() {
 
 #[test]
 fn a_record_that_cannot_be_read_or_stored_fails_nothing() {
-    let repository = Repository::new(Kind::Github);
+    let repository = repository(Kind::Github);
     repository.project.write("playgate-out/records", "in the way");
     repository.apply(0).is("passed").says("the record of the hosts was not renewed");
     std::fs::remove_file(repository.project.dir.join("playgate-out/records")).unwrap();
     repository.forge.fail("GET", "/actions/artifacts", Fault::Status(403), 2);
-    repository.apply(0).says("has none of the older one's entries").says("Recorded 2 hosts");
+    repository.apply(0).says("the earlier record of the hosts could not be read").says("Recorded 2 hosts");
     repository.plan().is("skipped").says("The job needs the permission `actions: read`");
 
     repository.project.settings("record: false");
     repository.plan().is("skipped").never_says("record");
-    repository.apply(0).never_says("record");
+    repository.apply(0).never_says("record of").never_says("Recorded");
 }
 
 #[test]
 fn a_public_repository_keeps_its_record_encrypted_or_not_at_all() {
-    let repository = Repository::new(Kind::Gitlab);
+    let repository = repository(Kind::Gitlab);
     let identity = std::fs::read_to_string(source("tests/fixtures/v1/identity.txt")).unwrap();
     let apply = || repository.trusted(Kind::Gitlab.push("main").public());
     let plan = || repository.request(Kind::Gitlab.request().public());
@@ -162,7 +115,7 @@ fn a_public_repository_keeps_its_record_encrypted_or_not_at_all() {
 
 #[test]
 fn a_live_plan_says_what_is_no_longer_managed() {
-    let repository = Repository::new(Kind::Gitlab);
+    let repository = repository(Kind::Gitlab);
     repository.apply(0);
     repository.project.edit("site.yml", ".conf", ".ini");
     let live = repository.request(Kind::Gitlab.request()).env("K_SSH_KEY", &repository.key).exits(0);
@@ -172,7 +125,7 @@ fn a_live_plan_says_what_is_no_longer_managed() {
 
 #[test]
 fn shards_and_a_limit_plan_their_own_hosts_and_call_no_other_unmanaged() {
-    let Repository { project, key, .. } = Repository::new(Kind::Gitlab);
+    let Repository { project, key, .. } = repository(Kind::Gitlab);
     project.playgate("apply").env("K_SSH_KEY", &key).exits(0);
     for host in ["a", "b"] {
         project.playgate(&format!("record --output ../r --limit {host}")).env("K_SSH_KEY", &key).exits(0);
@@ -187,7 +140,7 @@ fn shards_and_a_limit_plan_their_own_hosts_and_call_no_other_unmanaged() {
 
 #[test]
 fn the_doctor_says_whether_requests_have_a_record() {
-    let repository = Repository::new(Kind::Gitlab);
+    let repository = repository(Kind::Gitlab);
     repository.forge.set("projects/42", json!({})).set("tokens/self", json!({"scopes": ["api"]}));
     let doctor = || {
         let ci = Kind::Gitlab.request().on(&repository.forge);
@@ -200,7 +153,7 @@ fn the_doctor_says_whether_requests_have_a_record() {
 
 #[test]
 fn a_file_that_is_no_record_is_refused_and_never_overwritten() {
-    let Repository { project, key, .. } = Repository::new(Kind::Gitlab);
+    let Repository { project, key, .. } = repository(Kind::Gitlab);
     let option = br#"{"record": 1, "vaults": {}, "inventories": {}, "hosts": {"a": {"playbooks":
         {"site": {"taken": "2030-01-01T00:00:00Z", "commit": "--upload-pack=x", "answers": {}}}}}}"#;
     let cases = [

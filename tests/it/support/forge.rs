@@ -59,6 +59,8 @@ pub struct State {
     faults: Vec<(&'static str, &'static str, Fault, usize)>,
     held: Vec<Request>,
     pub request_head: String,
+    /// By request, where it is not that.
+    pub heads: BTreeMap<u64, String>,
     /// `closed` or `merged`, once request 7 is no longer open. Request 8 always is, with the same head.
     pub request_end: Option<&'static str>,
     pub is_from_fork: bool,
@@ -144,6 +146,13 @@ impl Forge {
         let mut state = self.state();
         state.commits = parents.zip(commits).map(commit).collect();
         state.branch_head = commits.last().map_or(start, |(id, _)| id).into();
+    }
+
+    /// Adds one commit to the branch.
+    pub fn extend(&self, kind: Kind, parent: &str, commit: &str) {
+        let earlier = std::mem::take(&mut self.state().commits);
+        self.history(kind, parent, &[(commit, "")]);
+        self.state().commits.splice(..0, earlier);
     }
 
     /// The bodies of the bot's comments, oldest first.
@@ -320,6 +329,9 @@ impl State {
             (Kind::Gitlab, "GET", ["repository", "compare"]) | (Kind::Github, "GET", ["compare", _]) if !self.commits.is_empty() => {
                 ok(json!({"total_commits": self.commits.len(), "commits": self.commits}))
             }
+            (Kind::Gitlab, "GET", ["repository", "commits"]) | (Kind::Github, "GET", ["commits"]) => {
+                ok(self.commits.iter().rev().cloned().collect())
+            }
             (Kind::Gitlab, "GET", ["pipelines", ..]) | (Kind::Github, "GET", ["actions", "runs"]) if self.pipelines.is_some() => {
                 ok(self.pipelines(kind, rest, query))
             }
@@ -339,9 +351,10 @@ impl State {
             (Kind::Gitlab, "GET", ["repository", "commits", sha, "merge_requests"])
             | (Kind::Github, "GET", ["commits", sha, "pulls"]) => {
                 let request = |number, merged: bool| {
+                    let head = self.heads.get(&number).unwrap_or(&self.request_head);
                     kind.pick(
-                    json!({"iid": number, "state": if merged { "merged" } else { "opened" }, "target_branch": "main", "sha": self.request_head}),
-                    json!({"number": number, "merged_at": merged.then_some("2030-01-01T00:00:00Z"), "base": {"ref": "main"}, "head": {"sha": self.request_head}}),
+                    json!({"iid": number, "state": if merged { "merged" } else { "opened" }, "target_branch": "main", "sha": head}),
+                    json!({"number": number, "merged_at": merged.then_some("2030-01-01T00:00:00Z"), "base": {"ref": "main"}, "head": {"sha": head}}),
                 )
                 };
                 ok(json!([request(8, *sha == self.merge_of_8), request(7, *sha == self.merge_commit)]))
@@ -385,13 +398,14 @@ impl State {
     }
 
     fn request(&self, kind: Kind, number: &str) -> Value {
+        let head = self.heads.get(&number.parse().unwrap()).unwrap_or(&self.request_head);
         let (end, source) =
             (self.request_end.filter(|_| number == "7"), if self.is_from_fork { 99 } else { 42 });
         kind.pick(
-            json!({"sha": self.request_head, "author": {"username": "author"}, "state": end.unwrap_or("opened"),
+            json!({"sha": head, "author": {"username": "author"}, "state": end.unwrap_or("opened"),
                 "source_project_id": source, "target_project_id": 42}),
             json!({"state": end.map_or("open", |_| "closed"), "merged": end == Some("merged"),
-                "head": {"sha": self.request_head, "repo": {"id": source}}, "base": {"repo": {"id": 42}}}),
+                "head": {"sha": head, "repo": {"id": source}}, "base": {"repo": {"id": 42}}}),
         )
     }
 

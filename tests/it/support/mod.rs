@@ -5,6 +5,7 @@ mod fleet;
 mod forge;
 mod podman;
 mod recording;
+mod repository;
 mod run;
 mod sshd;
 
@@ -21,6 +22,7 @@ pub use ci::{Ci, Kind};
 pub use fleet::{Fleet, WORK};
 pub use forge::{BOT, Fault, Forge, Post, STRANGER, TOKEN};
 pub use podman::{IMAGE, Podman};
+pub use repository::{Repository, unpacked};
 pub use run::{Outcome, Run, Running};
 pub use sshd::{Sshd, keygen};
 

@@ -141,6 +141,12 @@ impl Outcome {
         self.file("comment.md")
     }
 
+    /// The comment up to its first fold, without its hidden lines.
+    pub fn opening(&self) -> String {
+        let comment = self.comment();
+        comment[comment.find("### ").unwrap()..].split("<details").next().unwrap().into()
+    }
+
     /// Asserts the status, and that every file is there and whole.
     #[track_caller]
     pub fn is(&self, status: &str) -> &Self {

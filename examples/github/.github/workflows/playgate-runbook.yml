@@ -12,6 +12,12 @@ on:
       inputs:
         description: "Its inputs, as {name: value, other: value}. Not for secrets."
         type: string
+      hosts:
+        description: Only these hosts or groups
+        type: string
+      tags:
+        description: Only the tasks with these tags
+        type: string
       plan:
         description: Only show what it would change
         type: boolean
@@ -41,6 +47,8 @@ jobs:
         env:
           DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
           DEPLOY_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_SSH_KEY_PASSPHRASE }}
+          PLAYGATE_HOSTS: ${{ inputs.hosts }}
+          PLAYGATE_TAGS: ${{ inputs.tags }}
       - uses: actions/upload-artifact@cf430e030ddbb5b0abf93d22962f4752f3646cd9 # v7.0.2
         if: always()
         with:

@@ -7,6 +7,10 @@ on:
   push:
     branches: [main]
   workflow_dispatch:
+    inputs:
+      all:
+        description: Converge every host, also those that no commit has reached
+        type: boolean
   schedule:
     - cron: "17 5 * * *"
 
@@ -83,6 +87,7 @@ jobs:
         with:
           ansible-version: 2.21.6
           command: ci
+          args: ${{ inputs.all && '--all' || '' }}
         env:
           DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}
           DEPLOY_SSH_KEY_PASSPHRASE: ${{ secrets.DEPLOY_SSH_KEY_PASSPHRASE }}
