@@ -44,16 +44,14 @@ pub fn narrow(schedule: &mut Schedule, surveyed: &[Surveyed], affected: &Affecte
             }
         }
     }
-    let sentence = |start: &str, reasons: &IndexSet<String>| {
-        let more = (reasons.len() > MAX_REASONS).then(|| format!("and {} more", reasons.len() - MAX_REASONS));
-        let listed = Vec::from_iter(reasons.iter().take(MAX_REASONS).cloned().chain(more));
-        if listed.is_empty() { String::new() } else { format!(" {start} {}.", listed.join("; ")) }
-    };
+    let reasons = &notes.widened;
+    let more = (reasons.len() > MAX_REASONS).then(|| format!("and {} more", reasons.len() - MAX_REASONS));
+    let listed = Vec::from_iter(reasons.iter().take(MAX_REASONS).cloned().chain(more)).join("; ");
     let text = format!(
         "Only {what}: {} of {all}.{}{}",
         select::all_hosts(schedule, surveyed).len(),
-        sentence("Widened, because", &notes.widened),
-        sentence("The record of the hosts narrowed it where the files could not, because", &notes.overruled)
+        if listed.is_empty() { listed } else { format!(" Widened, because {listed}.") },
+        if notes.is_narrowed { " The record of the hosts narrowed it." } else { "" }
     );
     (text, notes.may_be_narrower)
 }
@@ -61,8 +59,8 @@ pub fn narrow(schedule: &mut Schedule, surveyed: &[Surveyed], affected: &Affecte
 #[derive(Default)]
 struct Notes {
     widened: IndexSet<String>,
-    /// The reasons to widen that the record has made needless.
-    overruled: IndexSet<String>,
+    /// The record has made a reason to widen needless.
+    is_narrowed: bool,
     may_be_narrower: bool,
 }
 
@@ -95,7 +93,8 @@ fn reached(tree: &Tree, changed: &Changed, notes: &mut Notes) -> Hosts {
             (*own, is_narrower) = (Some(theirs.clone()), true);
         }
     }
-    if is_narrower { &mut notes.overruled } else { &mut notes.widened }.extend(reasons);
+    notes.is_narrowed |= is_narrower;
+    notes.widened.extend(reasons.into_iter().filter(|_| !is_narrower));
     hosts
 }
 

@@ -35,7 +35,8 @@ enum Tense {
 /// The lines of the overview: what is risky, and then the rest of the request's change. None is about old drift.
 pub fn lines(report: &Report) -> Vec<Line> {
     let Sorted { mut certain, unseen, unknown } = sorting::sorted(report);
-    let [real, own] = [Whose::ThePlans, Whose::Own].map(|whose| certain.remove(&whose).unwrap_or_default());
+    let [real, own, old] =
+        [Whose::ThePlans, Whose::Own, Whose::Drift].map(|whose| certain.remove(&whose).unwrap_or_default());
     let (risky, mut others): (Vec<&Gist>, Vec<&Gist>) = own.iter().partition(|gist| gist.sort.is_risky());
     let (may_be_risky, hidden): (Vec<&Gist>, Vec<&Gist>) =
         unseen.iter().partition(|gist| gist.sort.is_risky());
@@ -66,7 +67,7 @@ pub fn lines(report: &Report) -> Vec<Line> {
         Vec::from_iter(hidden.into_iter().filter(|gist| !is_a_handler(gist))),
         Vec::from_iter(unknown.iter().filter(|gist| !is_a_handler(gist) && !named.contains(&gist.sort.task))),
     );
-    let certain = HashSet::<_>::from_iter(own.iter().map(|gist| &gist.sort.task));
+    let certain = HashSet::<_>::from_iter(own.iter().chain(&old).map(|gist| &gist.sort.task));
     let handlers = handlers
         .iter()
         .filter(|one| !named.contains(&one.source.task) && !certain.contains(&one.source.task));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use crate::model::report::{Change, Comparison, Gist, Host, Playbook, Report, Thing, Whose};
+use crate::model::report::{Action, Change, Comparison, Gist, Host, Playbook, Report, Thing, Whose};
 use crate::results::fold::{particular, split};
 
 /// A diff of up to so many lines is shown before the first fold, up to so many lines and diffs in all.
@@ -42,21 +42,25 @@ pub fn sorted(report: &Report) -> Sorted {
         }
         let unknown =
             HashSet::<_>::from_iter(playbook.unknown_until_apply.tasks().iter().map(|one| &one.source.task));
+        let by_record = playbook.compared_with == Some(Comparison::Record);
+        let drifted = playbook.changes.iter().filter(|change| by_record && change.whose() == Whose::Drift);
+        let drifted = HashSet::<_>::from_iter(drifted.flat_map(|change| &change.hosts));
         for gist in &playbook.overview {
             let task = &gist.sort.task;
+            let is_a_handler = playbook.handlers.iter().any(|one| one.source.task == *task);
             let whose = |host: &String| {
                 let own = known.get(&(task, host, name_on(&gist.name, host)));
-                own.or(known.get(&(task, host, None))).copied()
+                // One that the request notifies has a change of its own.
+                let notified = (is_a_handler && drifted.contains(host)).then_some(Whose::Drift);
+                own.or(known.get(&(task, host, None))).copied().or(notified)
             };
             for (whose, hosts) in split(&gist.hosts, whose) {
                 // The record has seen that the request leaves such a task as it was.
-                let may_be_own = playbook.compared_with != Some(Comparison::Record)
-                    && !matches!(gist.sort.kind, Thing::Commands | Thing::Other);
+                let may_be_own = !by_record && !matches!(gist.sort.kind, Thing::Commands | Thing::Other);
                 let list = match (gist.sort.unseen, whose) {
                     (false, _) => all.certain.entry(whose.unwrap_or(Whose::Own)).or_default(),
-                    (true, Some(Whose::Own)) if playbook.compared_with == Some(Comparison::Record) => {
-                        continue;
-                    }
+                    (true, Some(Whose::Own)) if by_record => continue,
+                    (true, Some(Whose::Drift)) if by_record => all.certain.entry(Whose::Drift).or_default(),
                     _ if report.run.drift => continue,
                     _ if gist.sort.is_risky() => &mut all.unseen,
                     _ if unknown.contains(task) => &mut all.unknown,
@@ -80,8 +84,16 @@ pub fn open_diffs(report: &Report) -> Vec<&Change> {
         let told = HashSet::<_>::from_iter(told.chain(playbook.handlers.iter().map(|one| &one.source.task)));
         for change in playbook.changes.iter().filter(|one| one.whose() == Whose::Own) {
             let Some(diff) = &change.diff else { continue };
-            let (length, is_news) =
-                (diff.lines().count(), diff.contains('→') || !told.contains(&change.source.task));
+            let says_it_all = |gist: &Gist| {
+                let is_the_removal = gist.sort.action == Action::Remove
+                    && diff.lines().all(|line| line.trim_start_matches(['-', '+']).starts_with("state: "));
+                gist.sort.is_risky()
+                    && gist.sort.task == change.source.task
+                    && (is_the_removal || gist.name.ends_with(diff.trim_end()))
+            };
+            let is_news = (diff.contains('→') || !told.contains(&change.source.task))
+                && !playbook.overview.iter().any(says_it_all);
+            let length = diff.lines().count();
             let is_small = length <= SMALL && diff.len() <= 200 * SMALL;
             if is_news && is_small && lines + length <= OPEN_LINES && open.len() < OPEN_DIFFS {
                 lines += length;

@@ -182,9 +182,14 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         report.playbooks.iter().flat_map(|playbook| &playbook.ignored_unreachable).collect();
     parts.extend((!ignored.is_empty()).then(|| format!("{} unreachable and ignored", ignored.len())));
     if report.is_plan() && changed == 0 {
+        // The record shows that the request leaves such tasks as they were.
+        let unseen = |playbook: &Playbook| match playbook.compared_with {
+            Some(Comparison::Record) => 0,
+            _ => playbook.not_previewed.len(),
+        };
         let sum = |length: fn(&Playbook) -> usize| report.playbooks.iter().map(length).sum();
         parts.extend(text::counts(&[
-            (sum(|playbook| playbook.not_previewed.len()), "task", "not previewed"),
+            (sum(unseen), "task", "not previewed"),
             (sum(|playbook| playbook.plan_skipped.into()), "playbook", "not planned"),
         ]));
     }

@@ -128,7 +128,10 @@ async fn change(
     let applied = outcomes.runs.main.insert(engine::run(runner, schedule, progress).await);
     outcomes.runs.review = reviewed.filter(|_| applied.stop.is_none()).map(|plan| {
         plan.digest.reclaim(&mut applied.playbooks);
-        Review { commit: plan.commit.clone(), ..plan.digest.review(applied, &plan.applied, plan.likeness()) }
+        let review = |likeness| plan.digest.review(applied, &plan.applied, likeness);
+        let is_strict = schedule.project.gate.match_plan == Some(true);
+        let uncompared = if is_strict { review(Likeness::Diffs).uncompared } else { Vec::new() };
+        Review { commit: plan.commit.clone(), uncompared, ..review(plan.likeness()) }
     });
     if pipeline.verify && so_far(pipeline, outcomes).status == Status::Passed {
         outcomes.runs.verified = Some(engine::plan(runner, schedule, Purpose::Verify).await?);

@@ -108,7 +108,10 @@ fn merge(own: &mut Node, fresh: &Node, before: &Node) {
     let mut next = 0;
     for new in &fresh.children {
         let Some(at) = has(own, &identity(new)) else {
-            if fresh.key() != "on" && new.key() != "-" && !OPTIONAL.contains(&new.key()) {
+            let is_drift = |job: &Node| job.key().split('-').next() == Some("drift");
+            let was_removed =
+                fresh.key() == "jobs" && is_drift(new) && !before.under("jobs").iter().any(is_drift);
+            if fresh.key() != "on" && new.key() != "-" && !OPTIONAL.contains(&new.key()) && !was_removed {
                 own.insert(
                     next,
                     if fresh.key() == "jobs" { modelled(new, &fresh.children, before) } else { new.clone() },

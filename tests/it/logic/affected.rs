@@ -118,9 +118,9 @@ fn in_doubt_an_affected_plan_widens_and_says_why() {
         (
             "roles/web/templates/web.j2",
             "{{ hostvars.d.own }}",
-            "has `hostvars` in `roles/web/templates/web.j2`",
+            "has `hostvars` in `roles/web/templates/web.j2:1`",
         ),
-        ("tasks/extra.yml", "- include_role: {name: db}", "has `include_role` in `tasks/extra.yml`"),
+        ("tasks/extra.yml", "- include_role: {name: db}", "has `include_role` in `tasks/extra.yml:1`"),
         (
             "tasks/extra.yml",
             "- include_tasks: roles/web/tasks/late.yml",

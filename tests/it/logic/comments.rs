@@ -123,10 +123,23 @@ fn a_comment_opens_with_each_kind_of_change_and_says_what_a_push_has_changed() {
 
         - 🗑️ **Files to remove** on 2 hosts: `old` (role `base`)
         - 🔄 **Services to restart** on 2 hosts: `nginx` (role `base`)
+        - 👤 **Users to add or change** on 2 hosts: `newcomer` (role `base`)
         - 🔔 **Handlers that may run** on 2 hosts: `base : Flush`
         - 📦 **Packages to install or update** on 1 host: `vim` (role `app`)
-        - 👤 **Users to add or change** on 2 hosts: `newcomer` (role `base`)
-        - 📄 **Files to change** on 2 hosts: `{host}.conf` (role `base`); `logs` (role `app`, 1 host)
+
+        **`base : Configure`** changes `{host}.conf` on `a, b` (2) · [`roles/base/tasks/main.yml:2`](https://forge.test/o/r/blob/1111111/roles/base/tasks/main.yml#L2)
+
+        ```diff
+        @@ -0,0 +1,1 @@
+        +one
+        ```
+
+        **`app : Logs`** changes `logs` on `a` · [`roles/app/tasks/main.yml:2`](https://forge.test/o/r/blob/1111111/roles/app/tasks/main.yml#L2)
+
+        ```diff
+        -state: absent
+        +state: directory
+        ```
 
     "#]]
     .assert_eq(&push("1111111", 1));

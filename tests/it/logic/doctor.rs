@@ -11,11 +11,17 @@ fn doctor(project: &Project, forge: &Forge) -> Run {
         .env("GITHUB_API_URL", format!("{}/api/v3", forge.url))
 }
 
+fn with_a_plan_key(project: &Project) -> &Project {
+    project.edit("playgate.yml", "\nssh:\n", "\nssh:\n  plan_credentials: DEPLOY_PLAN\n");
+    project.playgate("init --update").exits(0);
+    project
+}
+
 #[test]
 fn gitlabs_settings_are_held_against_the_config() {
     let (project, forge) = (repository("git@gitlab.example.test:o/r.git"), Forge::start(Kind::Gitlab));
     project.playgate("init --wheel https://example.test/playgate-1-py3-none-any.whl").exits(0);
-    project.write("known_hosts", "");
+    with_a_plan_key(&project).write("known_hosts", "");
     let settings = |level: u8, required: bool| json!({"id": 42, "permissions": {"project_access": {"access_level": level}}, "only_allow_merge_if_pipeline_succeeds": required});
     forge
         .set("o%2Fr", settings(20, false))
@@ -71,7 +77,7 @@ fn githubs_settings_are_held_against_the_config() {
         .says("No pipeline runs playgate")
         .says("FAIL  Token           It is refused");
     project.playgate("init").exits(0);
-    project
+    with_a_plan_key(&project)
         .write("known_hosts", "")
         .write("playgate.yml", project.read("playgate.yml") + "vault_password: {env: VAULT}");
     let secrets = |names: &[&str]| json!({"total_count": names.len(), "secrets": Vec::from_iter(names.iter().map(|name| json!({"name": name})))});

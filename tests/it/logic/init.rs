@@ -42,8 +42,9 @@ fn stages_become_environments_and_a_vault_gets_its_password() {
         plan,
         "- uses: acme/playgate@v1\n        with:\n          ansible-version: 2.21.6\n          command: ci\n",
     );
-    has(plan, "VAULT_PASSWORD: ${{ secrets.VAULT_PASSWORD }}");
+    lacks(plan, "VAULT_PASSWORD");
     lacks(plan, "DEPLOY_SSH_KEY");
+    has(apply, "VAULT_PASSWORD: ${{ secrets.VAULT_PASSWORD }}");
     has(apply, "DEPLOY_SSH_KEY: ${{ secrets.DEPLOY_SSH_KEY }}");
     has(&project.read(".github/workflows/playgate-runbook.yml"), "options: [wipe-disks]");
 }
@@ -110,7 +111,7 @@ fn each_environment_deploys_to_one_of_the_forges_own_with_its_own_key_and_no_cac
         r#"apply-staging "staging" null STAGING_SSH"#,
         r#"apply-live "live" "apply-staging" PROD_SSH"#,
         r#"apply-lab "lab" null PROD_SSH"#,
-        "drift null null PLAN_SSH+actions/cache",
+        "drift null null PLAN_SSH",
     ];
     assert_eq!(Vec::from_iter(jobs), wanted);
     has(workflow["jobs"]["apply-lab"]["if"].as_str().unwrap(), "&& github.ref == 'refs/heads/develop'");

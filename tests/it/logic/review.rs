@@ -50,8 +50,7 @@ fn on_twenty_hosts_one_diff_old_drift_and_an_edit_after_the_review() {
     assert_eq!(comment.matches("+  keepalive_timeout 30;").count(), 1);
     let line = |task: &str| comment.lines().find(|line| line.contains(task)).unwrap();
     has(line("Configure the web server"), "on `web[001:018]` (18)");
-    has(line("Configure the web server"), "caused by this request");
-    has(line("Configure the database"), "already there, not from this request");
+    has(line("**Old drift** on 1 host"), "postgresql.conf");
 
     forge.merge(&head, "mmmmmmm");
     std::fs::write(project.work("web007/etc/nginx.conf"), "edited after the review\n").unwrap();
@@ -93,6 +92,7 @@ fn an_apply_lists_how_it_differs_from_the_plan() {
         "",
         &format!("{WRITE}\n- {{name: migrate, command: 'true', when: inventory_hostname == 'a'}}"),
     ));
+    project.config("gate: {match_plan: false}");
     project.write("../work/c.conf", "one\n").playgate("plan --out reviewed").exits(0);
     project.write("../work/b.conf", "one\n").write("../work/c.conf", "edited\n");
     let outcome = project.playgate("apply --reviewed reviewed/report.json").exits(0);
@@ -297,7 +297,7 @@ fn a_masked_change_is_not_called_the_same_as_another() {
     let project =
         Project::with(&play("a", "", "- {name: pin, copy: {content: 'pin {{ pin }}', dest: '{{ w }}/f'}}"));
     project
-        .config("secret_vars: {pin: {env: PIN}}")
+        .config("secret_vars: {pin: {env: PIN}}\ngate: {match_plan: true}")
         .playgate("plan --out reviewed")
         .env("PIN", "7391")
         .exits(0);

@@ -108,7 +108,7 @@ fn the_base_is_planned_within_the_limit() {
         project
             .config(&format!("playbooks:\n  first: {{path: first.yml, converge: true}}\n  {site}"))
             .commit();
-        project.playgate("plan --against-base --base HEAD --limit a").exits(0).says("already there");
+        project.playgate("plan --against-base --base HEAD --limit a").exits(0).says("merge base of site");
         assert_eq!(tree(&project.work("")), [(project.work("a"), String::new())]);
     }
 }

@@ -41,7 +41,7 @@ fn merged_shards_are_the_plan_that_one_job_would_make() {
     }
     assert_eq!(forge.writes(), 0);
     assert_eq!(content(&project.playgate("merge shards").ci(&ci).exits(1)), whole);
-    has(&forge.comments()[0], "### ❌ Plan: 1 host failed, 3 would change");
+    has(&forge.comments()[0], "### ❌ Plan: 1 host failed, 2 would change");
     // The shards ran under the stricter gate.
     project.config("gate: {max_failed: 34%}").playgate("merge shards").exits(1);
 

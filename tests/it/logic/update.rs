@@ -54,7 +54,15 @@ fn a_workflow_keeps_what_its_user_put_in_and_took_out() {
     let mut expected = data(&project, WORKFLOW);
     expected["jobs"]["apply"]["permissions"] =
         json!({"actions": "read", "contents": "read", "issues": "write", "pull-requests": "write"});
+    expected["jobs"]["plan"]["permissions"]["actions"] = "read".into();
+    for (job, step) in [("plan", 3), ("apply", 2)] {
+        expected["jobs"][job]["steps"][step]["env"]["PLAYGATE_RECORD_KEY"] =
+            "${{ secrets.PLAYGATE_RECORD_KEY }}".into();
+    }
     project.playgate("init --update --forge github").exits(0);
+    let form = data(&project, WORKFLOW)["on"]["workflow_dispatch"].clone();
+    assert_eq!(form["inputs"]["all"]["type"], "boolean");
+    expected["on"]["workflow_dispatch"] = form;
     assert_eq!(data(&project, WORKFLOW), expected);
     has(&project.read(WORKFLOW), vpn);
     assert_eq!(project.read(&format!(".playgate/replaced/{WORKFLOW}")), own.replace('\n', "\r\n"));

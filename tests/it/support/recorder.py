@@ -92,8 +92,15 @@ def question(what, arguments, *more):
     targets = [
         read(word.split("=")[1]) for word in arguments if word.endswith(".json") and "/targets/" in word
     ]
-    asked = general(json.dumps([arguments, targets, *more], sort_keys=True))
-    return {"asked": general(what), "key": hashlib.sha256(asked.encode()).hexdigest()[:16]}
+    listens = ["listens"] if job.get("listens") else []
+    asked = general(json.dumps([arguments, targets, *more, *listens], sort_keys=True))
+    key = hashlib.sha256(asked.encode()).hexdigest()[:16]
+    if job.get("replay"):
+        # The record has times in it, so such a question is known by how often it was asked before.
+        key += "-" + job["replay"]["stage"]
+        write(f"{HERE}/replays", f"{key}\n", "a")
+        key += f"-{read(f'{HERE}/replays').split().count(key)}"
+    return {"asked": general(what), "key": key}
 
 
 def survey_question():
