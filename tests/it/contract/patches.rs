@@ -21,6 +21,7 @@ fn touching() -> Project {
 fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
     let tasks = "
 - {copy: {content: '{{ lookup(\"pipe\", \"echo a\") | hash }} {{ inside }}', dest: '{{ fleet_state }}/f'}, loop: [1]}
+- {copy: {src: tree/, dest: '{{ fleet_state }}/tree'}}
 - {fetch: {src: /etc/passwd, dest: ../back}, vars: {ansible_become: false}}
 - {raw: 'false', ignore_errors: true, check_mode: false}
 - {set_stats: {data: {a: 1}, aggregate: '{{ item }}'}, loop: [true, false]}
@@ -29,7 +30,8 @@ fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
 - meta: reset_connection";
     let fleet = Fleet::new(&["sshd"], &[]);
     let project = fleet.hosts("one").project.write("site.yml", play("all", "", tasks));
-    project.vault(&[("group_vars/all.yml", "inside: hush-hush")]);
+    project.vault(&[("group_vars/all.yml", "inside: hush-hush")]).write("tree/file", "");
+    std::fs::create_dir(project.dir.join("tree/empty")).unwrap();
     let site =
         "vault_password: {file: ../pw}\nplaybooks: {site: {path: site.yml, converge: true, retries: 1}}";
     let watch = include_str!("../support/watch_patches.py");

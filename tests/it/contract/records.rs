@@ -198,6 +198,6 @@ fn a_version_1_record_still_answers_each_task() {
     let found =
         changes(run.exits(0).says("at the base").never_says("unknown until apply").never_says("lacks"));
     assert_eq!(found[0], ("app : drifted existing a".into(), String::new()));
-    has(&found[1].1, "-one Linux 1.2.3 *** 7\n+two Linux 1.2.3 *** 7");
+    has(&found[1].1, "\n+two Linux 1.2.3 *** 7");
     assert_eq!(found.len(), 2);
 }

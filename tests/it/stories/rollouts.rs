@@ -52,7 +52,7 @@ fn six_hosts_take_a_release_survive_a_bad_one_and_go_back() {
     let second = merged(&release(&project, "v2"), 2).exits(1);
     second.hosts("web1=changed web2=not_reached web3=not_reached web4=not_reached web5=not_reached web6=not_reached | web1=failed");
     has(&forge.comments()[0], "Apply: 6 hosts changed");
-    has(&forge.comments()[1], "halted at wave 1 of 3, 1 host failed, 5 not reached");
+    has(&forge.comments()[1], "halted at wave 1 of 3, 1 host failed after changes, 5 not reached");
     has(&forge.comments()[1], "| 2 (`50%`) | `web2, web3` (2) | 1 | not reached |");
     assert_eq!(
         Vec::from_iter((1..=6).map(|n| conf(n).contains("healthy"))),
