@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::{Close, HostState, Tally};
 use crate::model::event::{Hit, Mark};
 use crate::model::report::{
-    Denial, Failure, Host, HostStatus, Note, Origin, Playbook, Residents, Said, Task, milliseconds,
+    Denial, Failure, Host, HostStatus, Note, Playbook, Residents, Said, Task, milliseconds,
 };
 use crate::results::fold::{Folder, Item, Subject, host_names};
 use crate::text::ranges;
@@ -123,14 +123,17 @@ impl Tally {
         }
         let mut items = folder.finish(hosts);
         items.sort_by_key(|item| (item.key.0, item.key.1));
-        let failure = |item: Item<(HostStatus, Option<usize>, Option<String>, Option<Origin>)>| Failure {
-            source: item.key.1.map(|task| self.source(task)).unwrap_or_default(),
-            status: item.key.0,
-            message: item.text,
-            hint: item.key.2,
-            hosts: host_names(hosts, &item.hosts),
-            origin: item.key.3,
-        };
-        items.into_iter().map(failure).collect()
+        Vec::from_iter(items.into_iter().map(|item| {
+            let (status, task, hint, origin) = item.key;
+            let source = task.map(|task| self.source(task)).unwrap_or_default();
+            Failure {
+                source,
+                status,
+                message: item.text,
+                hint,
+                hosts: host_names(hosts, &item.hosts),
+                origin,
+            }
+        }))
     }
 }
