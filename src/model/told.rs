@@ -65,7 +65,7 @@ pub enum Told {
         hidden: bool,
         things: Vec<Thing>,
     },
-    /// The request asks this host something that the base does not.
+    /// The request asks this host something that the base does not, or may.
     Differs {
         host: String,
     },

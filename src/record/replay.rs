@@ -48,7 +48,7 @@ pub fn reach(plan: &[Playbook], told: &[(String, Told)], unmanaged: &[Unmanaged]
     let of = |playbook: &Playbook| {
         let own = || told.iter().filter(|(unit, _)| *unit == playbook.id).map(|(_, told)| told);
         let differing = own().flat_map(|told| match told {
-            Told::Differs { host } => std::slice::from_ref(host),
+            Told::Differs { host } | Told::Undecided { host, .. } => std::slice::from_ref(host),
             Told::Unread { hosts, .. } => hosts,
             _ => &[],
         });

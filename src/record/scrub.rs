@@ -67,6 +67,21 @@ const OUTPUTS: &[&str] =
 /// Their numbers are no secret, however long.
 const NUMBERED: &[&str] = &["mode", "uid", "gid", "group", "port", "rc", "status"];
 
+/// An account's password field, and the one with its owner's name and telephone numbers.
+fn without_the_personal(fact: &str, mut value: Value) -> Value {
+    let fields: &[usize] = match fact {
+        "getent_passwd" => &[0, 3],
+        "getent_group" => &[0],
+        _ => &[],
+    };
+    for account in value.as_object_mut().into_iter().flat_map(Map::values_mut) {
+        for at in fields {
+            account.get_mut(at).into_iter().for_each(|field| *field = WITHHELD.into());
+        }
+    }
+    value
+}
+
 pub struct Scrubber<'a> {
     redactor: &'a Redactor,
     vocabulary: &'a Vocabulary,
@@ -137,7 +152,7 @@ impl<'a> Scrubber<'a> {
                     Value::from_iter(facts.into_iter().map(|(name, value)| {
                         let is_trusted = floor == Source::Field && TRUSTED_FACTS.contains(&&*name);
                         let value = if is_trusted {
-                            self.value(value, Source::Fact)
+                            self.value(without_the_personal(&name, value), Source::Fact)
                         } else {
                             self.under(&name, value, floor.max(Source::Data))
                         };
@@ -260,6 +275,13 @@ mod tests {
         let withheld =
             json!({"stdout": "\0", "stat": {"size": "\0", "checksum": "\0"}, "content": "\0", "n": "\0"});
         assert_eq!(scrubbed(&[], |own| own.result(map(&told), "")), withheld);
+    }
+
+    #[test]
+    fn an_account_is_kept_without_its_owners_details() {
+        let account = |password, owner| json!({"ansible_facts": {"getent_passwd": {"app": [password, "1000", "1000", owner, "/home/app"]}}});
+        let kept = scrubbed(&[], |own| own.result(map(&account("x", "Room 4,555-0100")), ""));
+        assert_eq!(kept, account(WITHHELD, WITHHELD));
     }
 
     #[test]

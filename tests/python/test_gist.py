@@ -22,7 +22,9 @@ class Names(unittest.TestCase):
             ({"stdout": by_apt}, ["systemd-timesyncd", "ntp", "x"]),
             ({"results": by_dnf}, ["ntp-perl"]),
         ):
-            self.assertEqual(gist.describe(task, result, [])["also"], [["packages", "remove", name] for name in removed])
+            self.assertEqual(
+                gist.describe(task, result, [])["also"], [["packages", "remove", name] for name in removed]
+            )
 
 
 class Risks(unittest.TestCase):
@@ -30,7 +32,10 @@ class Risks(unittest.TestCase):
         cases = {
             "sudo /bin/systemctl --no-block restart {{ unit }}": [("services", "restart", "{{ unit }}")],
             "test -e x && service nginx reload": [("services", "reload", "nginx")],
-            "rm -f -r /srv/old; shutdown -r now": [("files", "remove", "/srv/old"), ("reboots", "change", "")],
+            "rm -f -r /srv/old; shutdown -r now": [
+                ("files", "remove", "/srv/old"),
+                ("reboots", "change", ""),
+            ],
             "echo systemctl restart x; cat /run/reboot-required; rm -f x; reboot-check": [],
         }
         for command, wanted in cases.items():

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ansible import constants
+
 from .. import results
 from ..reporting import effects, touched
 from ..reporting.effects import Effect
@@ -15,14 +17,16 @@ from ..seams.protocols import Result
 from ..unknowns import doubts, forecast, links
 from ..unknowns.doubts import BLIND, Doubt
 from ..unknowns.things import Cause
-from . import conditions, differences, facts, handlers, modules, questions, reads, stand_ins
+from . import conditions, differences, edits, facts, handlers, modules, questions, reads, stand_ins
 from .execution import NO_ANSWER, WITHHELD, Execution
+from .patches import replay
 from .questions import File, Question
 
 AS_RECORDED = "as the record saw it"
 DRIFTED = "the host differed from the base when it was recorded, and this is the difference from the base"
 UNSEEN = "the record does not say whether the host has this file already"
 NOT_RECORDED = "the base asks the same, and the record is from before or after that"
+MOVED = "the request gives the host another address, and the record is of the old one"
 NO_ENTRY = "the record has no entry for the host in this playbook that can be read"
 
 
@@ -35,6 +39,9 @@ def give(own: Execution, action: Action, copy: Callable[[], Result]) -> Result:
             own.give_up(NO_ANSWER)
         gathered = {"_ansible_facts_gathered": True} if name == "gather_facts" else {}
         return {"changed": False, "ansible_facts": found | gathered, "_ansible_verbose_override": True}
+    if _has_moved(own, action):
+        own.tell_once("differs")
+        own.give_up(MOVED)
     folder = stand_ins.digest("folder", own.task.args.get("dest"))
     is_into_a_folder = own.memory.recall(folder, "into_a_folder" in _flags(own.by_position) or None)
     with reads.noted() as read:
@@ -55,6 +62,23 @@ def give(own: Execution, action: Action, copy: Callable[[], Result]) -> Result:
     return _for_the_request(own, action, question, own.edited_vault(question.marks | read.marks))
 
 
+def _has_moved(own: Execution, action: Action) -> bool:
+    """Whether the request reaches the host at an address at which the base does not."""
+    if own.task.delegate_to or own.task.run_once:
+        return False
+    base, playbook = own.memory.base, replay().playbook
+    anywhere, here = f"reached {playbook}", stand_ins.digest(playbook, action.connection.place)
+    if own.memory.stage == "base" and here not in base.notes:
+        base.add(anywhere, {})
+        base.add(here, {})
+    return own.is_of_the_request and anywhere in base.notes and here not in base.notes
+
+
+def _is_on_the_controller(own: Execution) -> bool:
+    name = own.task.delegate_to or own.run.host
+    return name in constants.LOCALHOST or str(own.task.connection).endswith("local")
+
+
 def _flags(answer: dict[str, Any] | None) -> list[str]:
     return list((answer or {}).get("flags", ()))
 
@@ -71,6 +95,11 @@ def _blind_input(own: Execution) -> Cause | None:
 
 def _for_the_request(own: Execution, action: Action, question: Question, vault: str | None) -> Result:
     base = own.memory.base.notes
+    if question.action in modules.COMMANDS and _is_on_the_controller(own):
+        # It may read anything that the request edits.
+        own.tell_once("differs")
+        if question.key in base and edits.are_named_in(" ".join(map(str, question.args.values()))):
+            own.give_up(edits.WHY)
     if same := base.get(question.key):
         if vault or same["inputs"] != own.inputs:
             own.give_up(vault or WITHHELD)
@@ -97,10 +126,16 @@ def _for_the_request(own: Execution, action: Action, question: Question, vault: 
         return _reading(own, question)
     if (doubt := own.step.swaying(own.task.when)) and doubt.kind == BLIND:
         own.give_up(doubt.cause)
+    if old and question.files and _replaces(question) and not _replaces(old):
+        own.give_up("the base leaves the host's own file in place, and the record has no file's content")
     if old and was is None:
         was = differences.Checked(old.args, [], set())
         now = differences.Checked(question.args, [], now.secret)
     return _compared(own, question, now, was, before)
+
+
+def _replaces(question: Question) -> bool:
+    return is_true(question.args.get("force", True))
 
 
 def _altered_source(own: Execution, question: Question) -> Cause | None:

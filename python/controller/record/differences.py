@@ -26,7 +26,7 @@ INERT = {
         "no_block",
         "use",
     ),
-    *("insertafter", "insertbefore", "firstmatch", "create", "checksum", "tmp_dest", "sleep", "follow"),
+    *("insertafter", "insertbefore", "firstmatch", "create", "tmp_dest", "sleep", "follow"),
 }
 # With an argument left out, they leave that as it is.
 LEAVE_ALONE = {*modules.WRITERS, "user", "group", "service"}

@@ -1,6 +1,5 @@
 """A lookup that reaches out is answered from the record, or gets a stand-in."""
 
-import hashlib
 import os
 import re
 from typing import Any
@@ -9,8 +8,8 @@ from ..masking import provenance, secrecy
 from ..seams import task_run, templating, versions
 from ..seams.seam import Function
 from ..seams.task_run import TaskRun
-from . import isolation, reads, stand_ins, store
-from .patches import LISTENING, STAND_INS, tell
+from . import edits, isolation, reads, stand_ins, store
+from .patches import LISTENING, STAND_INS, replay, tell
 
 # They ask the network, a program or the job, or write a file.
 OUTWARD = re.compile(r"env|pipe|lines|url|random_\w+|dig(_\w+)?|dnstxt")
@@ -59,10 +58,14 @@ def or_from_the_record(run: Function, name: str, /, terms: Any, *args: Any, **kw
             if name == "file" and asked not in recorded:
                 raise
     count = len(terms) if isinstance(terms, list | tuple) and name != "lines" else 1
+    is_a_program = name in ("pipe", "lines")
+    if is_a_program and own and replay().stage == "request":
+        # It may read anything that the request edits.
+        tell("differs", host=own.host)
+    if is_a_program and edits.are_named_in(asked.removeprefix(name)):
+        asked += " after the edit"
     value = recorded.get(asked, [stand_ins.WITHHELD] * max(count, 1))
-    made = stand_ins.filled(
-        value, stand_ins.mark(name), asked, _files_in(asked) if name in ("pipe", "lines") else []
-    )
+    made = stand_ins.filled(value, stand_ins.mark(name), asked)
     reads.note("", made, is_whole=True)
     return versions.untrusted(made)
 
@@ -72,13 +75,3 @@ class _Recorded(dict[str, dict[str, Any]]):
         if host not in self:
             self[host] = store.host(host).get("lookups", {})
         return self[host]
-
-
-def _files_in(command: str) -> list[str]:
-    """What a command prints may change with a file of the project's that it names."""
-    digests = []
-    for path in re.findall(r"[\w./-]+", command):
-        if not os.path.isabs(path) and os.path.isfile(path):
-            with open(path, "rb") as source:
-                digests.append(hashlib.sha256(source.read()).hexdigest())
-    return digests

@@ -9,6 +9,7 @@ import os
 import posixpath
 import re
 import shlex
+import time
 from collections.abc import Callable
 from typing import Any
 
@@ -26,7 +27,7 @@ from . import modules, stand_ins, store
 from .patches import REPLAY
 
 # They say how a file's content is made, and the content itself is compared.
-OF_THE_SOURCE = re.compile(r"src|content|decrypt|local_follow|\w+_(string|blocks|sequence|encoding)")
+OF_THE_SOURCE = re.compile(r"src|content|checksum|decrypt|local_follow|\w+_(string|blocks|sequence|encoding)")
 # By module, the arguments that tell one of its things from another, each with its aliases.
 SUBJECTS = {
     "lineinfile": ["path dest destfile name", "regexp regex search_string line value"],
@@ -38,8 +39,7 @@ SUBJECTS = {
     "debconf": ["name pkg", "question selection setting"],
 }
 _TODAY = (datetime.date.today() + datetime.timedelta(days) for days in (-1, 0, 1))
-# Each stage has its own.
-NOW = re.compile(rf"(?:{'|'.join(map(str, _TODAY))})[ T]\d\d:\d\d(:\d\d(\.\d+)?)?".encode())
+RECENT = re.compile(rf"((?:{'|'.join(map(str, _TODAY))})[ T]\d\d:\d\d)(:\d\d(\.\d+)?)?".encode())
 
 
 @dataclasses.dataclass
@@ -132,7 +132,18 @@ def ask(action: Action, copy: Callable[[], Result], is_into_a_folder: bool) -> t
 
 def _steady(data: bytes) -> bytes:
     own = store.relocated(data.decode(errors="surrogateescape")).encode(errors="surrogateescape")
-    return NOW.sub(stand_ins.word(stand_ins.mark("now")).encode(), own)
+    now = stand_ins.word(stand_ins.mark("now")).encode()
+    return RECENT.sub(lambda found: now if _is_from_a_clock(found) else found[0], own)
+
+
+def _is_from_a_clock(found: re.Match[bytes]) -> bool:
+    """Each stage has its own such times. One that a person typed is in the future, or a round minute."""
+    minute, ends = found[1].decode().replace("T", " "), (store.began(), time.time())
+    for read in (time.localtime, time.gmtime):
+        first, last = (time.strftime("%Y-%m-%d %H:%M", read(end)) for end in ends)
+        if minute <= last and (minute >= first or found[2] not in (None, b":00")):
+            return True
+    return False
 
 
 @REPLAY.around(actions.COPY_FILE)

@@ -26,6 +26,11 @@ def shared() -> dict[str, Any]:
         return dict(json.load(source))
 
 
+def began() -> float:
+    """Before the first stage."""
+    return os.path.getmtime(os.path.join(replay().folder, "shared"))
+
+
 def host(name: str) -> dict[str, Any]:
     with contextlib.suppress(FileNotFoundError), open(_path("hosts", name), encoding="utf-8") as source:
         return dict(json.load(source))

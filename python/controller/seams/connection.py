@@ -101,6 +101,11 @@ class Connection(Plugin):
         return any(base.__module__.startswith("ansible_mitogen") for base in type(self.plugin).__mro__)
 
     @property
+    def place(self) -> list[str]:
+        """Its host's address and port."""
+        return [str(self.plugin._play_context.remote_addr), str(self.plugin._play_context.port)]
+
+    @property
     def identity(self) -> str:
         """Equal for commands that may share a connection, be they ssh, sftp or scp."""
         settings = [os.getcwd()]

@@ -25,12 +25,14 @@ struct Judge<'a> {
     /// Each task and host with a promised change.
     promised: BTreeSet<(&'a str, &'a str)>,
     likeness: Likeness,
+    /// The hosts on which a change counts as reviewed if it was for any host.
+    loose: HashSet<&'a str>,
 }
 
 impl Judge<'_> {
     fn has(&self, key: &(String, String), host: &str) -> bool {
         let hosts = self.digest.0.get(key);
-        hosts.is_some_and(|hosts| self.likeness == Likeness::PathsAnywhere || hosts.contains(host))
+        hosts.is_some_and(|hosts| hosts.contains(host) || self.loose.contains(host))
     }
 
     fn has_flag(&self, one: &Instance, flag: &str) -> bool {
@@ -85,7 +87,11 @@ impl Digest {
 
     /// `earlier` is what the apply's earlier attempts have changed.
     pub fn review(&self, run: &Outcome, earlier: &Self, likeness: Likeness) -> Review {
-        let judge = Judge { digest: self, promised: self.changed(), likeness };
+        let promised = self.changed();
+        // One request may have added a host, or moved it, to where another changes something.
+        let loose =
+            promised.iter().filter(|_| likeness == Likeness::PathsAnywhere).map(|(_, host)| *host).collect();
+        let judge = Judge { digest: self, promised, likeness, loose };
         let (actual, is_strict) = (Vec::from_iter(reported(&run.playbooks)), likeness == Likeness::Diffs);
         // A task that the plan could not preview notified nothing there.
         let surprised: HashSet<(&str, &str)> = (actual.iter())

@@ -201,3 +201,66 @@ fn a_version_1_record_still_answers_each_task() {
     has(&found[1].1, "\n+two Linux 1.2.3 *** 7");
     assert_eq!(found.len(), 2);
 }
+
+#[test]
+fn what_a_replay_cannot_see_is_unknown_and_its_host_is_due() {
+    let write = |content: &str| {
+        format!("copy: {{content: \"{content}\", dest: '{{{{ w }}}}/{{{{ inventory_hostname }}}}'")
+    };
+    let cases = [
+        (
+            "probed",
+            format!(
+                "- {{command: echo yes, register: it}}\n- {{{}}}, when: it.stdout == 'yes'}}",
+                write("{{ v }}")
+            ),
+        ),
+        ("moved", format!("- {{name: moved, {}}}}}", write("same"))),
+        ("piped", format!("- {{name: piped, {}}}}}", write("{{ lookup('pipe', 'cat keys/*.pub') }}"))),
+        (
+            "built",
+            format!(
+                "- {{command: cat keys/a.pub, delegate_to: localhost, check_mode: false, changed_when: false, register: it}}\n- {{name: built, {}}}}}",
+                write("{{ it.stdout }}")
+            ),
+        ),
+        ("timed", format!("- {{name: timed, {}}}}}", write("{{ until }} {{ now() }}"))),
+        ("forced", format!("- {{name: forced, {}, force: '{{{{ v == 2 }}}}'}}}}", write("ours"))),
+        ("spared", format!("- {{name: spared, {}}}}}", write("{{ now() }}"))),
+    ];
+    let project = Project::with(&String::from_iter(cases.iter().map(|(host, tasks)| play(host, "", tasks))));
+    let tomorrow = output(project.tool("date").args(["-d", "tomorrow", "+%F"]));
+    let inventory = |v: u8| {
+        let hosts = format!("probed\nmoved ansible_host=box{v}\npiped\nbuilt\ntimed\nforced\nspared");
+        let shared = INVENTORY.split_once("[all:vars]").unwrap().1;
+        let own = format!("ansible_connection=local\nv={v}\nuntil={} 0{v}:00", tomorrow.trim());
+        project
+            .write("hosts.ini", format!("{hosts}\n[all:vars]\n{own}{shared}"))
+            .write("keys/a.pub", format!("{v}"))
+            .commit()
+    };
+    project.config("scope: affected").write("../work/forced", "theirs");
+    inventory(1);
+    project.playgate("apply --record ../record").exits(0);
+    inventory(2);
+    let plan = project.playgate("plan --record ../record --base HEAD~").exits(0);
+    let unknown = plan.tasks("unknown_until_apply");
+    assert!(
+        ["moved", "built", "forced"].iter().all(|task| unknown.contains(&task.to_string())),
+        "{unknown:?}"
+    );
+    let own = Vec::from_iter(
+        changes(&plan)
+            .into_iter()
+            .map(|(what, _)| what)
+            .filter(|what| what.contains(" request ") || what.contains(" both ")),
+    );
+    assert_eq!(own, ["piped request piped", "timed both timed"]);
+
+    std::fs::remove_file(project.work("moved")).unwrap();
+    project.playgate("apply --record ../record").exits(0);
+    let has_now =
+        ["probed", "moved", "piped", "built", "forced"].map(|host| project.read(&format!("../work/{host}")));
+    assert_eq!(has_now, ["2", "same", "2", "2", "ours"]);
+    has(&project.read("../work/timed"), " 02:00 ");
+}
