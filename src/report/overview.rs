@@ -87,13 +87,17 @@ pub fn lines(report: &Report) -> Vec<Line> {
 /// Old drift in one line, with what is risky in it first.
 pub fn drift(report: &Report) -> Option<Line> {
     let all = sorting::sorted(report).certain.remove(&Whose::Drift)?;
-    let (risky, others): (Vec<&Gist>, Vec<&Gist>) = all.iter().partition(|gist| gist.sort.is_risky());
+    let (risky, mut others): (Vec<&Gist>, Vec<&Gist>) = all.iter().partition(|gist| gist.sort.is_risky());
+    others.retain(|gist| {
+        gist.sort.kind != Thing::Commands || risky.iter().all(|one| one.sort.task != gist.sort.task)
+    });
     let risks = kinds(&risky).into_iter().map(|((_, action, kind), gists)| {
         let names = some(gists.iter().map(|gist| &gist.name).collect(), RISKY_SHOWN);
         format!("{}: {names}", title(kind, action, Tense::Planned).to_lowercase())
     });
-    let others =
-        (!others.is_empty()).then(|| some(others.iter().map(|gist| &gist.name).collect(), NAMES_SHOWN));
+    let lead = if risky.is_empty() { "" } else { "other changes: " };
+    let others = (!others.is_empty())
+        .then(|| format!("{lead}{}", some(others.iter().map(|gist| &gist.name).collect(), NAMES_SHOWN)));
     let text = Vec::from_iter(risks.chain(others)).join("; ");
     Some(Line { icon: "🕰️", title: "Old drift".into(), hosts: hosts(&Vec::from_iter(&all)), text })
 }

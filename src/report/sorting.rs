@@ -89,7 +89,7 @@ pub fn open_diffs(report: &Report) -> Vec<&Change> {
                     && diff.lines().all(|line| line.trim_start_matches(['-', '+']).starts_with("state: "));
                 gist.sort.is_risky()
                     && gist.sort.task == change.source.task
-                    && (is_the_removal || gist.name.ends_with(diff.trim_end()))
+                    && (is_the_removal || gist.name.ends_with(&diff.trim_end().replace(": ", " ")))
             };
             let is_news = (diff.contains('→') || !told.contains(&change.source.task))
                 && !playbook.overview.iter().any(says_it_all);

@@ -137,3 +137,28 @@ impl Digest {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    fn changing(changes: &[(&str, &str)]) -> Vec<Playbook> {
+        let hosts = ["web", "new", "db"].map(|name| json!({"name": name, "status": "changed"}));
+        let changes =
+            changes.iter().map(|(path, host)| json!({"task": "write", "path": path, "hosts": [host]}));
+        let playbook = json!({"id": "site", "hosts": hosts, "changes": Vec::from_iter(changes)});
+        vec![serde_json::from_value(playbook).unwrap()]
+    }
+
+    #[test]
+    fn combined_plans_excuse_no_host_that_none_of_them_changes() {
+        let mut digest = Digest::of(&changing(&[("/etc/app", "web")]));
+        digest.merge(Digest::of(&changing(&[("/etc/motd", "new")])));
+        let playbooks = changing(&[("/etc/app", "web"), ("/etc/app", "new"), ("/etc/app", "db")]);
+        let run = Outcome { playbooks, ..Outcome::default() };
+        let review = digest.review(&run, &Digest::default(), Likeness::PathsAnywhere);
+        assert_eq!(Vec::from_iter(review.unplanned.iter().flat_map(|one| &one.hosts)), ["db"]);
+    }
+}
