@@ -124,8 +124,8 @@ fn due(
                 }
             }
         };
-        let (all, due) =
-            (targets.hosts(), BTreeSet::from_iter(targets.hosts().into_iter().filter(is_due).cloned()));
+        let all = targets.hosts();
+        let due = BTreeSet::from_iter(all.iter().copied().filter(is_due).cloned());
         if due.len() == all.len() {
             return None;
         }

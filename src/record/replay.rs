@@ -16,6 +16,11 @@ use crate::select::Reached;
 
 const MAX_NAME: usize = 500;
 
+/// A name that a replay has told, masked and on one line.
+pub(super) fn shown(redactor: &Redactor, name: &str) -> String {
+    redactor.text(name, MAX_NAME).replace('\n', " ")
+}
+
 /// A worker reads only its own host's file. `python/controller/record/store.py` is the reader.
 pub fn lay_out(record: &Record, folder: &Path) -> Result<()> {
     let write = || {
@@ -91,7 +96,7 @@ pub fn account(
             own.1.extend(task);
         }
     }
-    let shown = |text: &String| redactor.text(text, MAX_NAME).replace('\n', " ");
+    let shown = |text: &String| shown(redactor, text);
     FromRecord {
         oldest: times.first().map(ToString::to_string),
         newest: times.last().map(ToString::to_string),

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use indexmap::IndexSet;
 
+use super::replay;
 use crate::model::report::{Host, Managed, Playbook, Unmanaged};
 use crate::model::told::{State, Thing, Told};
 use crate::redact::Redactor;
@@ -11,7 +12,6 @@ use crate::results::fold::{Folder, Subject, host_names};
 
 /// In place of a host, for a task with `run_once`.
 const ANY_HOST: &str = "*";
-const MAX_NAME: usize = 500;
 
 /// What one stage of a replay says of one host.
 #[derive(Default)]
@@ -61,7 +61,7 @@ pub fn find(
     let unfinished =
         BTreeSet::from_iter(all().filter(|host| !host.status.converged()).map(|host| &*host.name));
     let (before, now, nothing) = (claims(base), claims(request), Claims::default());
-    let shown = |text: &str| redactor.text(text, MAX_NAME).replace('\n', " ");
+    let shown = |text: &str| replay::shown(redactor, text);
     let (mut hosts, mut found) = (Vec::new(), Folder::default());
     for (host, old) in &before {
         let (new, is_any) = (now.get(host).unwrap_or(&nothing), *host == ANY_HOST);

@@ -91,11 +91,13 @@ pub fn open_diffs(report: &Report) -> Vec<&Change> {
                     && gist.sort.task == change.source.task
                     && (is_the_removal || gist.name.ends_with(&diff.trim_end().replace(": ", " ")))
             };
-            let is_news = (diff.contains('→') || !told.contains(&change.source.task))
-                && !playbook.overview.iter().any(says_it_all);
+            let is_news = || {
+                (diff.contains('→') || !told.contains(&change.source.task))
+                    && !playbook.overview.iter().any(says_it_all)
+            };
             let length = diff.lines().count();
             let is_small = length <= SMALL && diff.len() <= 200 * SMALL;
-            if is_news && is_small && lines + length <= OPEN_LINES && open.len() < OPEN_DIFFS {
+            if is_small && lines + length <= OPEN_LINES && open.len() < OPEN_DIFFS && is_news() {
                 lines += length;
                 open.push(change);
             }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use indexmap::IndexMap;
 
-use super::{comment_marker, foresight, noise, record};
+use super::{comment_marker, foresight, noise, record, sorting};
 use crate::error::exit;
 use crate::model::intent::RunKind;
 use crate::model::report::{
@@ -50,7 +50,11 @@ pub fn tone(report: &Report) -> Tone {
 }
 
 fn has_blind_spots(playbook: &Playbook) -> bool {
-    playbook.unseen().next().is_some() || (playbook.plan_skipped && playbook.part_of.is_none())
+    playbook.unseen().next().is_some() || is_left_unplanned(playbook)
+}
+
+fn is_left_unplanned(playbook: &Playbook) -> bool {
+    playbook.plan_skipped && playbook.part_of.is_none()
 }
 
 /// For a plan in which no host has a change of the request's.
@@ -60,7 +64,7 @@ fn nothing_new(report: &Report) -> String {
     };
     let is_sure = foresight::unknown(report).is_none()
         && report.record.as_ref().is_none_or(|record| record.unread.is_empty())
-        && report.playbooks.iter().all(|one| !one.plan_skipped || one.part_of.is_some())
+        && !report.playbooks.iter().any(is_left_unplanned)
         && (comparison == Comparison::Record || !report.playbooks.iter().any(has_blind_spots));
     if is_sure { "this request changes nothing" } else { "no certain change from this request" }.into()
 }
@@ -114,8 +118,7 @@ pub fn headline(report: &Report) -> String {
 }
 
 fn reaches_nothing(report: &Report) -> bool {
-    let is_idle =
-        |one: &Playbook| !one.unknown_until_apply.is_whole() && (!one.plan_skipped || one.part_of.is_some());
+    let is_idle = |one: &Playbook| !one.unknown_until_apply.is_whole() && !is_left_unplanned(one);
     report.run.affected.is_some() && report.status == Status::Skipped && report.playbooks.iter().all(is_idle)
 }
 
@@ -148,14 +151,14 @@ fn findings(report: &Report, never_ran: bool) -> Vec<String> {
         return parts;
     }
     let with = |wanted: fn(&Change) -> bool| {
-        let all = report.playbooks.iter().filter(|one| one.hook.is_none()).flat_map(|one| &one.changes);
+        let all = sorting::playbooks(report).flat_map(|one| &one.changes);
         BTreeSet::from_iter(all.filter(|one| wanted(one)).flat_map(|one| &one.hosts))
     };
     let (changed, made) =
         (totals.newly_changed.unwrap_or(totals.changed), with(|one| one.whose() == Whose::Own));
-    let failed =
+    let mut failed =
         report.playbooks.iter().flat_map(|one| &one.hosts).filter(|host| host.status == HostStatus::Failed);
-    let is_half_done = !report.is_plan() && failed.clone().any(|host| made.contains(&host.name));
+    let is_half_done = !report.is_plan() && failed.any(|host| made.contains(&host.name));
     let counts = [
         (totals.failed, if is_half_done { "failed after changes" } else { "failed" }),
         (totals.unreachable, "unreachable"),

@@ -164,7 +164,8 @@ impl Stages<'_> {
         if !self.session.git()?.obtain(commit).await? {
             return Err(Error::cannot_run("that commit is not in this clone, and could not be fetched."));
         }
-        let (tree, name) = (base::place(self.session, &tree_name(commit)), tree_name(commit));
+        let name = tree_name(commit);
+        let tree = base::place(self.session, &name);
         let mut old = base::at_commit(self.session, &self.request, commit, &name, self.is_local).await?;
         // A file that holds the release's name changes with each commit.
         old.release.version = self.session.git()?.name(commit).await?.unwrap_or_else(|| commit.into());

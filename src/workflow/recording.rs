@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use super::environment::Environment;
 use super::{overrides, records};
 use crate::ansible::Session;
+use crate::cli::Request;
 use crate::engine;
 use crate::error::{Error, Result};
 use crate::model::intent::RunKind;
@@ -40,7 +41,7 @@ impl Recording {
         file: &Path,
     ) -> Result<Self> {
         let Environment { invocation, project, request, .. } = *environment;
-        if schedule.filter.leaves_out_tasks() || !overrides::described(&request.overrides).is_empty() {
+        if !is_as_configured(schedule, request) {
             return Err(Error::usage(
                 "a record has all of a playbook's tasks, as the config has them. Leave out the tags, `-e`, `-i` and `--start-at-task`.",
             ));
@@ -77,8 +78,7 @@ impl Recording {
                     .branch
                     .as_deref()
                     .is_some_and(|own| project.branch(ci.default_branch.as_deref()) == Some(own))
-                && !schedule.filter.leaves_out_tasks()
-                && overrides::described(&request.overrides).is_empty();
+                && is_as_configured(schedule, request);
         if !is_due {
             return None;
         }
@@ -181,6 +181,10 @@ impl Recording {
             if schedule.kind == RunKind::Drift { record.restless(&ran.playbooks) } else { Vec::new() };
         lack.map_or(Ok(restless), Err)
     }
+}
+
+fn is_as_configured(schedule: &Schedule, request: &Request) -> bool {
+    !schedule.filter.leaves_out_tasks() && overrides::described(&request.overrides).is_empty()
 }
 
 /// The record of what the hosts have answered and, after an apply, the check run in which they did.

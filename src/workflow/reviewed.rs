@@ -31,6 +31,11 @@ impl ReviewedPlan {
     pub fn likeness(&self) -> Likeness {
         if self.plans > 1 { Likeness::PathsAnywhere } else { Likeness::TasksAndPaths }
     }
+
+    fn add(&mut self, digest: Digest) {
+        self.digest.merge(digest);
+        self.plans += 1;
+    }
 }
 
 /// The plan, or why there is none.
@@ -99,13 +104,6 @@ async fn on_the_forge(invocation: &Invocation, project: &Project) -> Reviewed {
     };
     let found = forge.ask(call).await;
     found.map_err(|fault| format!("the forge could not be asked ({})", forge.explain(&fault)))?
-}
-
-impl ReviewedPlan {
-    fn add(&mut self, digest: Digest) {
-        self.digest.merge(digest);
-        self.plans += 1;
-    }
 }
 
 /// The requests before this push whose own apply gave way to a later one, or did not get through.

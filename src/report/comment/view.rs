@@ -163,6 +163,10 @@ fn part(change: &Value) -> usize {
     ["open", "", "old", "noise"].iter().rposition(|flag| change[flag] == true).unwrap_or(1)
 }
 
+fn fits_a_line(text: &str) -> bool {
+    !text.contains('\n') && text.len() <= 160
+}
+
 fn line_fields(line: overview::Line) -> Value {
     let (hosts, text) = (count(line.hosts, "host"), shorten(&line.text, 4000));
     json!({"icon": line.icon, "title": line.title, "hosts": hosts, "count": line.hosts, "text": text})
@@ -267,7 +271,7 @@ fn add_playbook(
         (None, _) => {}
     }
     for failure in &playbook.failures {
-        let short = !failure.message.contains('\n') && failure.message.len() <= 160;
+        let short = fits_a_line(&failure.message);
         let item = json!({"message": failure.message, "short": short, "hint": failure.hint, "origin": failure.origin.map(summary::origin)});
         add("failures", located(&failure.source, &failure.hosts, item));
     }
@@ -277,7 +281,7 @@ fn add_playbook(
         add("changes", located(&change.source, &change.hosts, item));
     }
     for said in &playbook.answers {
-        let short = !said.text.contains('\n') && said.text.len() <= 160;
+        let short = fits_a_line(&said.text);
         add("answers", located(&said.source, &said.hosts, json!({"text": said.text, "short": short})));
     }
     for task in playbook.unknown_until_apply.tasks() {
