@@ -33,6 +33,7 @@ class Fleet:
         )
         shutil.copytree(ROOT / "examples/fleet", self.project)
         self.port, self.helpers = free_port(), contextlib.ExitStack()
+        self.environment: dict[str, str] = {}
         subprocess.run([ROOT / "scripts/sshd-fleet", "up", self.sshd, str(hosts), str(self.port)], check=True)
         for name, settings in CONFIGS.items():
             ssh = f"{{credentials: K, known_hosts: {self.sshd}/known_hosts}}"
@@ -57,14 +58,14 @@ class Fleet:
         self._move_to(port, proxy)
         assert proxy.stdout and proxy.stdout.readline()
 
-    def become(self) -> None:
-        """A login that is not root, and the real sudo."""
+    def become(self, script: str = "sshd-host") -> None:
+        """A login that is not root, and the real sudo, on a host that this script starts."""
         port, log = free_port(), self.sshd / "log"
         shutil.copy(self.sshd / "host_key", self.sshd / "host")
         shutil.copy(self.sshd / "id.pub", self.sshd / "authorized")
         self.bench.scratch.chmod(0o755)
         log.touch()
-        host = subprocess.Popen([ROOT / "scripts/sshd-host", self.sshd, str(port)], env={})
+        host = subprocess.Popen([ROOT / "scripts" / script, self.sshd, str(port)], env={})
         self._move_to(port, host)
         while "Server listening" not in log.read_text() and host.poll() is None:
             time.sleep(0.1)
@@ -72,7 +73,8 @@ class Fleet:
 
     def playgate(self, config: str, *args: str) -> Result:
         command = [self.bench.binary, *args, f"--config=playgate.{config}"]
-        return self.bench.run(command, self.project, K_SSH_KEY=(self.sshd / "id").read_text())
+        key = (self.sshd / "id").read_text()
+        return self.bench.run(command, self.project, 0, False, K_SSH_KEY=key, **self.environment)
 
     def ansible(self, **env: str) -> Result:
         sockets = self.bench.scratch / "cp"
@@ -86,7 +88,7 @@ class Fleet:
         trust = f"-o UserKnownHostsFile={self.sshd}/known_hosts"
         env |= {f"ANSIBLE_{tool}_EXTRA_ARGS": trust for tool in ("SSH", "SFTP", "SCP")}
         env |= {"ANSIBLE_SSH_CONTROL_PATH_DIR": str(sockets), "ANSIBLE_PRIVATE_KEY_FILE": f"{self.sshd}/id"}
-        result = self.bench.run(command, self.project, 0, False, **env)
+        result = self.bench.run(command, self.project, 0, False, **self.environment, **env)
         # The next run must make its own connections.
         for master in sockets.glob("*"):
             subprocess.run(["ssh", "-F/dev/null", "-Oexit", "-S", master, "x"], capture_output=True)

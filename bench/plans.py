@@ -11,11 +11,11 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from fleet import Fleet, running
+from fleet import CONFIGS, Fleet, running
 from harness import ROOT, Bench, Result, interleave
 
 Peers = dict[str, tuple[int, Callable[[], Result]]]
-TUNED = {"ANSIBLE_PIPELINING": "true", "ANSIBLE_FORKS": "20"}
+DATABASE = ("roles/db/templates/postgresql.conf.j2", "128MB", "256MB")
 
 
 def essence(output: str) -> tuple[list[str], list[str]]:
@@ -53,11 +53,15 @@ class Request:
     def playgate(self, config: str) -> Callable[[], Result]:
         return functools.partial(self.full, lambda: self.fleet.playgate(config, "plan"))
 
-    def ansible(self, **env: str) -> Callable[[], Result]:
-        return functools.partial(self.full, lambda: self.fleet.ansible(**env))
+    def replayed(self, file: str, old: str, new: str, changed: int) -> Result:
+        with self.edited(file, old, new):
+            result = self.fleet.playgate("default", "plan", "--record=../record", "--base=HEAD")
+        if not re.search(rf"Plan: {changed} of \d+ hosts would change", result.output):
+            sys.exit(f"the plan from the record is wrong:\n{result.output[-3000:]}")
+        return result
 
     def affected(self) -> Result:
-        with self.edited("roles/db/templates/postgresql.conf.j2", "128MB", "256MB"):
+        with self.edited(*DATABASE):
             result = self.fleet.playgate("default", "plan", "--affected", "--base=HEAD")
         # Other users cannot read the file, so its old line is hidden.
         if essence(result.output)[1] != ["+shared_buffers = 256MB"] * 2 + ["-***"] * 2:
@@ -65,36 +69,55 @@ class Request:
         return result
 
     def peers(self) -> Peers:
-        found = importlib.util.find_spec("ansible_mitogen")
-        strategies = Path(found.origin if found and found.origin else "").parent / "plugins/strategy"
-        mitogen = TUNED | {"ANSIBLE_STRATEGY": "mitogen_linear", "ANSIBLE_STRATEGY_PLUGINS": str(strategies)}
-        return {
-            "Ansible, stock": (self.bench.slow_rounds, self.ansible()),
-            "Ansible, Mitogen and 20 forks": (
-                self.bench.rounds,
-                self.ansible(**mitogen, ANSIBLE_TIMEOUT="60"),
-            ),
-            "playgate": (self.bench.rounds, self.playgate("default")),
-        }
+        return peers(self.fleet, self.full)
+
+
+def peers(fleet: Fleet, checked: Callable[[Callable[[], Result]], Result]) -> Peers:
+    """`checked` makes a plan, and holds it against the others."""
+    found = importlib.util.find_spec("ansible_mitogen")
+    strategies = Path(found.origin if found and found.origin else "").parent / "plugins/strategy"
+    mitogen = {"ANSIBLE_STRATEGY": "mitogen_linear", "ANSIBLE_STRATEGY_PLUGINS": str(strategies)}
+    mitogen |= {"ANSIBLE_PIPELINING": "true", "ANSIBLE_FORKS": "20", "ANSIBLE_TIMEOUT": "60"}
+    bench = fleet.bench
+    return {
+        "Ansible, stock": (bench.slow_rounds, lambda: checked(fleet.ansible)),
+        "Ansible, Mitogen and 20 forks": (bench.slow_rounds, lambda: checked(lambda: fleet.ansible(**mitogen))),
+        "playgate": (bench.rounds, lambda: checked(lambda: fleet.playgate("default", "plan"))),
+    }
 
 
 def default(bench: Bench) -> None:
     print("A plan of 20 hosts")
     with running(bench, 20) as fleet:
         request = Request(fleet)
+        for_all = functools.partial(request.replayed, "group_vars/all.yml", "ntp2", "ntp3", 20)
+        for_one = functools.partial(request.replayed, *DATABASE, 2)
         interleave(
             request.peers()
             | {
                 "playgate, --affected by the db role": (bench.rounds, request.affected),
-                "playgate, tuning: mitogen": (bench.rounds, request.playgate("mitogen")),
-                "playgate, resident_python: false": (bench.slow_rounds, request.playgate("no-resident")),
-                "playgate, tuning: off": (bench.slow_rounds, request.playgate("off")),
+                "playgate from the record, for every host": (bench.rounds, for_all),
+                "playgate from the record, for the db role": (bench.rounds, for_one),
             }
         )
-        print(f"  The largest resident Python: {_resident_megabytes(request.playgate('default')):.0f} MB")
+        print(f"  The largest resident Python: {resident_megabytes(request.playgate('default')):.0f} MB")
 
 
-def _resident_megabytes(plan: Callable[[], Result]) -> float:
+def tunings(bench: Bench) -> None:
+    print("A plan of 20 hosts, with other settings")
+    with running(bench, 20) as fleet:
+        request, names = Request(fleet), ("off", "no-resident", "mitogen", "default")
+        interleave({CONFIGS[name] or name: (bench.slow_rounds, request.playgate(name)) for name in names})
+
+
+def growth(bench: Bench) -> None:
+    print("A first plan, and the memory of Ansible's largest process")
+    with running(bench, 20) as small, running(bench, 200) as large:
+        fleets = {"200 hosts": large, "20 hosts": small}
+        interleave({name: (1, functools.partial(one.playgate, "default", "plan")) for name, one in fleets.items()})
+
+
+def resident_megabytes(plan: Callable[[], Result]) -> float:
     peaks = [0]
     with ThreadPoolExecutor() as pool:
         planned = pool.submit(plan)

@@ -8,6 +8,7 @@ from pathlib import Path
 import own_cost
 import plans
 import records
+import roles
 from harness import Bench
 
 parts: dict[str, Callable[[Bench], None]] = {
@@ -17,7 +18,10 @@ parts: dict[str, Callable[[Bench], None]] = {
     "memory": own_cost.memory,
     "sample": plans.samples,
     "plans": plans.default,
+    "roles": roles.converged,
+    "growth": plans.growth,
     "record": records.growth,
+    "tunings": plans.tunings,
     "python": plans.other_python,
     "become": plans.become,
     "latency": plans.latency,

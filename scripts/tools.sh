@@ -143,6 +143,16 @@ need_booted_host() {
   once booted make_booted nginx-light postgresql python3-psycopg2 postfix redis-server haproxy nfs-kernel-server
 }
 
+# For roles that install packages on a throwaway host, which is a copy of this machine with its list of packages.
+need_public_roles() {
+  need_python_apt
+  apt-get update -qq
+  venv roles "$(quickest_python)" ansible-core==2.19.15 ansible==12.2.0 debops==3.3.2 netaddr==1.3.0 dnspython==2.7.0 \
+    mitogen==0.3.54
+  ANSIBLE_COLLECTIONS_PATH=$(echo "$cache"/roles/lib/*/site-packages/debops/_data/ansible/collections)
+  export ANSIBLE_COLLECTIONS_PATH
+}
+
 need_linters() {
   need shellcheck:shellcheck
   venv lint python3 ruff==0.17.8 mypy==2.5.0 types-PyYAML==6.0.12.20261223
