@@ -81,7 +81,10 @@ def peers(fleet: Fleet, checked: Callable[[Callable[[], Result]], Result]) -> Pe
     bench = fleet.bench
     return {
         "Ansible, stock": (bench.slow_rounds, lambda: checked(fleet.ansible)),
-        "Ansible, Mitogen and 20 forks": (bench.slow_rounds, lambda: checked(lambda: fleet.ansible(**mitogen))),
+        "Ansible, Mitogen and 20 forks": (
+            bench.slow_rounds,
+            lambda: checked(lambda: fleet.ansible(**mitogen)),
+        ),
         "playgate": (bench.rounds, lambda: checked(lambda: fleet.playgate("default", "plan"))),
     }
 
@@ -114,7 +117,9 @@ def growth(bench: Bench) -> None:
     print("A first plan, and the memory of Ansible's largest process")
     with running(bench, 20) as small, running(bench, 200) as large:
         fleets = {"200 hosts": large, "20 hosts": small}
-        interleave({name: (1, functools.partial(one.playgate, "default", "plan")) for name, one in fleets.items()})
+        interleave(
+            {name: (1, functools.partial(one.playgate, "default", "plan")) for name, one in fleets.items()}
+        )
 
 
 def resident_megabytes(plan: Callable[[], Result]) -> float:

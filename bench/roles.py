@@ -12,9 +12,14 @@ from harness import ROOT, Bench, Result, interleave
 from plans import essence, peers, resident_megabytes
 
 HOSTS = 8
-ROLES = [*(f"debops.debops.{name}" for name in ("rsyslog", "memcached", "atd")), "community.zabbix.zabbix_agent"]
+ROLES = [
+    *(f"debops.debops.{name}" for name in ("rsyslog", "memcached", "atd")),
+    "community.zabbix.zabbix_agent",
+]
 # Container images turn apt's binary cache off, and servers have it.
-AS_A_SERVER = "rm -f /etc/apt/apt.conf.d/docker-clean && apt-cache gencaches && test -s /var/cache/apt/pkgcache.bin"
+AS_A_SERVER = (
+    "rm -f /etc/apt/apt.conf.d/docker-clean && apt-cache gencaches && test -s /var/cache/apt/pkgcache.bin"
+)
 
 
 def converge(fleet: Fleet) -> None:

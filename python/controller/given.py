@@ -84,6 +84,7 @@ class Tuning:
     internal_poll_interval: float | None
     warm_workers: bool
     shortcuts: bool
+    threads: bool
     resident_python: bool
     strategy: str | None
 

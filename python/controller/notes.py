@@ -1,6 +1,5 @@
-"""What the workers of one run write down for each other. They are forks, and share no memory."""
+"""What the workers of one run write down for each other. Some are forks, and share no memory."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -8,6 +7,8 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from ansible import constants
+
+from . import baton
 
 
 def key(*words: Any) -> str:
@@ -45,12 +46,12 @@ def names(topic: str) -> list[str]:
 
 
 def made_once(name: str, make: Callable[[], bytes]) -> bytes:
-    with open(path("made", name), "a+b") as kept:
-        fcntl.flock(kept, fcntl.LOCK_EX)
+    with open(path("made", name), "a+b") as kept, baton.locked(kept):
         kept.seek(0)
         # The full stop tells a whole entry from one that a full disk cut short.
         if not (data := kept.read()).endswith(b"\n."):
             data = make() + b"\n."
             kept.truncate(0)
             kept.write(data)
+            kept.flush()
     return data[:-2]

@@ -19,7 +19,8 @@ from .reporting import diff_faults, effects, outputs
 from .retries import attempts
 from .seams import trial
 from .seams.seam import Patch
-from .transport import masters, routes
+from .threads import choice, late_facts, memos
+from .transport import by_name, lazy_folders, masters, routes
 from .tuning import login_throttle, mitogen, pipelining, settings, shortcuts, workers
 from .unknowns import carry_on
 
@@ -29,6 +30,8 @@ PATCHES = [
     # It takes a task's commands away before anything below can send them to the host.
     rehearsal.PATCH,
     pipelining.PATCH,
+    # What it spares a host neither counts as a use of the connection nor needs the lock.
+    lazy_folders.PATCH,
     # An idle connection ends first, then a task asks for the lock, and then it goes to a resident.
     masters.PATCH,
     gate.PATCH,
@@ -62,7 +65,13 @@ PATCHES = [
     mitogen.PATCH,
     workers.POLLING,
     workers.WARMING,
+    late_facts.PATCH,
+    # A task forks only for what it really does, and steps aside only while it really waits.
+    choice.PATCH,
     shortcuts.PATCH,
+    *(memos.TEMPLATES, memos.PLUGINS, memos.KEYWORDS, memos.OPTIONS, memos.COPIES, memos.CALLERS),
+    # Last, since it may run a module's action again.
+    by_name.PATCH,
 ]
 # The survey needs these, and proves them. All the rest wait for the orders.
 FOR_THE_SURVEY = [vaults.VAULT, vaults.SOPS, provenance.PATCH, native.PATCH, ssh.WRAPPER]

@@ -107,3 +107,8 @@ def registered(task: Task) -> list[str]:
 def asks(task: Task) -> bool:
     """Whether it is a `pause` that waits for a person."""
     return action(task) == "pause" and all(task.args.get(key) is None for key in ("seconds", "minutes"))
+
+
+def may_act(task: Task) -> bool:
+    """Whether it could change a host. A `check_mode` that is still a template may come out false."""
+    return task.check_mode is not True and action(task) not in ON_THE_CONTROLLER

@@ -37,6 +37,7 @@ struct Tuning {
     internal_poll_interval: Option<f64>,
     warm_workers: bool,
     shortcuts: bool,
+    threads: bool,
     resident_python: bool,
     strategy: Option<String>,
 }
@@ -69,6 +70,7 @@ impl Orders {
                 internal_poll_interval: value("internal_poll_interval").and_then(|text| text.parse().ok()),
                 warm_workers: value("warm_workers").is_some(),
                 shortcuts: value("shortcuts").is_some(),
+                threads: value("threads").is_some(),
                 resident_python: value("resident_python").is_some(),
                 strategy: value("strategy"),
             },

@@ -28,7 +28,7 @@ fn forks(hosts: usize, machine: Size) -> usize {
 /// No worker waits for a host.
 fn for_a_replay(machine: Size) -> Vec<Tuned> {
     let forks = (machine.cores + 1).to_string();
-    [("forks", &*forks), ("internal_poll_interval", "0.001"), ("warm_workers", "true"), ("shortcuts", "true")]
+    [("forks", &*forks), ("internal_poll_interval", "0.001"), ("warm_workers", "true"), ("shortcuts", "true"), ("threads", "true")]
         .map(|(setting, value)| Tuned { setting: setting.into(), value: Some(value.into()) })
         .into()
 }
@@ -66,6 +66,7 @@ pub fn choose(
         ("internal_poll_interval", Some("0.005".into())),
         ("warm_workers", Some("true".into())),
         ("shortcuts", (tuning == Tuning::Safe).then(|| "true".into())),
+        ("threads", (tuning == Tuning::Safe).then(|| "true".into())),
         ("resident_python", resides.then(|| "true".into())),
         ("strategy", (tuning == Tuning::Mitogen).then(|| "mitogen_linear".into())),
     ];

@@ -11,6 +11,7 @@ LAYERS = [
         "unknowns",
         "retries",
         "locks",
+        "threads",
         "transport",
         "tuning",
         "reporting",
@@ -19,7 +20,7 @@ LAYERS = [
         "results",
         "seams",
     ],
-    *["notes", "channel", "given"],
+    *["notes", "channel", "baton", "given"],
 ]
 # Ansible's documented errors and settings, and the base classes of the plugins that it loads.
 PUBLIC = {"ansible.errors", "ansible.constants", "ansible.plugins.inventory.BaseInventoryPlugin"}

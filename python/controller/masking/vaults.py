@@ -9,9 +9,8 @@ from typing import Any
 from ansible import constants
 
 from .. import channel
-from ..seams import tasks, vault
+from ..seams import task_run, tasks, vault
 from ..seams.seam import MASKING, Function, Patch, expect
-from ..seams.task_run import TaskRun
 from . import secrets
 
 VAULT = Patch("vault", MASKING, "Learns each value that Ansible Vault decrypts")
@@ -77,7 +76,7 @@ def _learn(text: bytes | str, whole_file: bool) -> None:
         secrets.tell(readable)
     if not whole_file:
         secrets.note_read(readable)
-    elif run := TaskRun.current:
+    elif run := task_run.current():
         channel.emit("sealed", task=tasks.uuid(run.task))
 
 

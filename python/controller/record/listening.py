@@ -84,7 +84,7 @@ def told(execute: Function, run: TaskRun) -> Any:
 
 @LISTENING.around(templating.CONDITION)
 def with_its_way(evaluate: Function, owner: Any, condition: Any, *more: Any) -> Any:
-    way, run = evaluate(owner, condition, *more), TaskRun.current
+    way, run = evaluate(owner, condition, *more), task_run.current()
     if run and (heard := run.find(Heard)) and (name := places.of_condition(run.task, condition)):
         heard.answer.setdefault("ways", {})[name] = bool(way)
     return way

@@ -7,7 +7,6 @@ from typing import Any
 from ..masking import provenance, secrecy
 from ..seams import task_run, templating, versions
 from ..seams.seam import Function
-from ..seams.task_run import TaskRun
 from . import edits, isolation, reads, stand_ins, store
 from .patches import LISTENING, STAND_INS, replay, tell
 
@@ -33,7 +32,7 @@ def _question(name: str, terms: Any, options: dict[str, Any]) -> str:
 
 @LISTENING.around(templating.LOOKUP)
 def told(run: Function, name: str, /, terms: Any, *args: Any, **kwargs: Any) -> Any:
-    found, own = run(name, terms, *args, **kwargs), TaskRun.current
+    found, own = run(name, terms, *args, **kwargs), task_run.current()
     if own and not _is_inward(name) and (asked := _question(name, terms, kwargs)) not in own.state(Told):
         own.state(Told).add(asked)
         is_plain = OUTWARD.fullmatch(name) and name != "url" and not own.task.no_log
@@ -46,7 +45,7 @@ def told(run: Function, name: str, /, terms: Any, *args: Any, **kwargs: Any) -> 
 def or_from_the_record(run: Function, name: str, /, terms: Any, *args: Any, **kwargs: Any) -> Any:
     if _is_inward(name):
         return run(name, terms, *args, **kwargs)
-    asked, own, before = _question(name, terms, kwargs), TaskRun.current, len(isolation.refusals)
+    asked, own, before = _question(name, terms, kwargs), task_run.current(), len(isolation.refusals)
     recorded = task_run.scope().state(_Recorded).of(own.host) if own else {}
     if not (OUTWARD.fullmatch(name) or secrecy.STORE.search(name)):
         try:

@@ -151,7 +151,7 @@ def only_noted(
     _: Function, action: Action, source: str, name: str, content: Any, __: Any, folder: str, *___: Any
 ) -> Result:
     copying, dest = task_run.scope().state(_Copying), str(action.task.args["dest"])
-    run, decrypts = task_run.TaskRun.current, not modules.is_off(action.task.args, "decrypt")
+    run, decrypts = task_run.current(), not modules.is_off(action.task.args, "decrypt")
     with open(run.loader.get_real_file(source, decrypt=decrypts) if run else source, "rb") as file:
         data = _steady(file.read())
     is_inside = dest.endswith("/") or folder.endswith("/") or (copying.is_into_a_folder and content is None)

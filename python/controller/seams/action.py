@@ -1,18 +1,14 @@
 """An action plugin: the part of a task that runs on the controller."""
 
-import inspect
-import os
 from typing import Any
 
-from ansible.plugins.action import ActionBase
 from ansible.plugins.loader import module_loader
 
-from . import connection, task_run
+from . import connection, plugins, task_run
 from .connection import Connection
 from .protocols import Result, Task, Variables
-from .seam import Around, Function, LateSeam, constructor
+from .seam import Around, Function, LateSeam, Seam, constructor
 from .state import Plugin
-from .task_run import TaskRun
 
 BASE = "ansible.plugins.action:ActionBase"
 
@@ -30,8 +26,7 @@ class Action(Plugin):
     @property
     def is_stock(self) -> bool:
         """Any other action plugin might reach the host by a way of its own."""
-        path = getattr(self.plugin, "_original_path", None) or inspect.getfile(type(self.plugin))
-        return os.path.dirname(path) == os.path.dirname(inspect.getfile(ActionBase))
+        return plugins.is_stock(plugins.file_of(self.plugin))
 
     @property
     def is_pipelined(self) -> bool:
@@ -72,7 +67,7 @@ class Action(Plugin):
 
 def _outermost(stock: Function, around: Around) -> Function:
     def run(plugin: Any, *args: Any, **kwargs: Any) -> Any:
-        own = TaskRun.current
+        own = task_run.current()
         if own is None or own.is_acting:
             return stock(plugin, *args, **kwargs)
         own.is_acting = True
@@ -85,6 +80,7 @@ def _outermost(stock: Function, around: Around) -> Function:
 
 
 MAKE = constructor(BASE, needs=(task_run.RUN,))
+LOAD = Seam("ansible.plugins.loader:action_loader.get")
 # For each action that no other has started. A handler gets the `TaskRun` and the `Action`.
 RUN = LateSeam(f"{BASE}.run", MAKE, _outermost)
 # A handler of these gets the `Action` first.

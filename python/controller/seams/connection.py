@@ -16,6 +16,7 @@ from ansible.plugins.loader import become_loader, connection_loader
 
 from ansible import constants
 
+from . import plugins
 from .protocols import Become, Output, Task, Variables
 from .seam import Adapter, Around, Function, LateSeam, Seam, constructor
 from .state import Plugin
@@ -74,6 +75,8 @@ class Connection(Plugin):
         self.kind = HostKind.of(plugin)
         # What an action has said of the command that is coming.
         self.coming: dict[str, Any] = {}
+        # With the options that it was made from, which Ansible replaces as a whole.
+        self._identity: tuple[Any, str] = None, ""
 
     @property
     def become(self) -> Become | None:
@@ -101,6 +104,12 @@ class Connection(Plugin):
         return any(base.__module__.startswith("ansible_mitogen") for base in type(self.plugin).__mro__)
 
     @property
+    def has_stock_helpers(self) -> bool:
+        """Its shell and `become` plugins."""
+        helpers = filter(None, (self.plugin._shell, self.become))
+        return all(plugins.is_stock(plugins.file_of(helper)) for helper in helpers)
+
+    @property
     def place(self) -> list[str]:
         """Its host's address and port."""
         return [str(self.plugin._play_context.remote_addr), str(self.plugin._play_context.port)]
@@ -108,6 +117,11 @@ class Connection(Plugin):
     @property
     def identity(self) -> str:
         """Equal for commands that may share a connection, be they ssh, sftp or scp."""
+        if self._identity[0] is not self.plugin._options:
+            self._identity = self.plugin._options, self._identify()
+        return self._identity[1]
+
+    def _identify(self) -> str:
         settings = [os.getcwd()]
         for option in IDENTIFYING:
             with contextlib.suppress(KeyError):  # Not every version has them all.

@@ -21,7 +21,10 @@ PARSE = LateSeam(
     templating.by_name,
 )
 GET_VARIABLES = Seam(f"{VARIABLES}.get_vars")
+# Each makes variables of a host's facts, for every task. The last is there from 2.20 on.
 CLEAN_FACTS = Seam("ansible.vars.manager:clean_facts")
+NAMESPACE_FACTS = Seam("ansible.vars.manager:namespace_facts")
+DEPRECATE_FACTS = Seam("ansible.vars.manager:_clean_and_deprecate_top_level_facts", is_optional=True)
 # All the ways in which a task's result teaches Ansible a variable, a host or a group.
 LESSONS = [
     *(
@@ -30,6 +33,9 @@ LESSONS = [
     ),
     *(Seam(f"ansible.inventory.manager:InventoryManager.add_dynamic_{kind}") for kind in ("host", "group")),
 ]
+
+
+CLEAR_FACTS = next(seam for seam in LESSONS if seam.name == "clear_facts")
 
 
 def restore_plugins(displaced: dict[str, str], yaml_first: bool) -> None:

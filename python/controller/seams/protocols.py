@@ -34,6 +34,7 @@ class Task(Protocol):
     no_log: Any
     async_val: Any
     poll: Any
+    timeout: Any
     throttle: Any
     run_once: Any
     connection: Any

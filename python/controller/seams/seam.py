@@ -5,7 +5,6 @@ needs. A handler's first argument is the function that goes on to the next, and 
 """
 
 import functools
-import inspect
 import os
 import pkgutil
 import re
@@ -45,6 +44,10 @@ class Seam:
         self.owner_name, self.name = re.split(r"[:.](?=\w+$)", target)
         # Each patch that uses it, with no handler if it only needs another seam that rests on this one.
         self.users: list[tuple[Patch, Function | None]] = []
+        # The innermost comes first.
+        self.handlers: list[Function] = []
+        # The late seams of the objects that this one makes.
+        self.late: list[LateSeam] = []
         self._own: Any = None
         Seam.every.append(self)
 
@@ -57,9 +60,14 @@ class Seam:
             pkgutil.resolve_name(self.target)
 
     def around(self, function: Function) -> Function:
-        for _, handler in sorted(self.users, key=lambda user: -user[0].rank):
-            function = functools.partial(handler, function) if handler else function
+        for handler in self.handlers:
+            function = functools.partial(handler, function)
         return function
+
+    def set_users(self, users: list[tuple["Patch", Function | None]]) -> None:
+        self.users = sorted(users, key=lambda user: -user[0].rank)
+        self.handlers = [handler for _, handler in self.users if handler]
+        self.refresh()
 
     def replacement(self, stock: Any) -> Any:
         new = self.adapter(stock, self.around)
@@ -77,6 +85,8 @@ class Seam:
         if self.users:
             self.check()
             owner = pkgutil.resolve_name(self.owner_name)
+            if self.is_optional and self.adapter is as_it_is and not hasattr(owner, self.name):
+                return
             own, new = vars(owner).get(self.name, ABSENT), self.replacement(getattr(owner, self.name, None))
             setattr(owner, self.name, staticmethod(new) if isinstance(own, staticmethod) else new)
             self._own = owner, own
@@ -97,7 +107,8 @@ class LateSeam(Seam):
         is_optional: bool = False,
     ) -> None:
         super().__init__(target, adapter, (maker,), is_optional)
-        self.maker, self.find = maker, find
+        self.find = find
+        maker.late.append(self)
 
     def refresh(self) -> None:
         pass
@@ -106,7 +117,7 @@ class LateSeam(Seam):
         owner, name = self.find(made), self.name
         if not hasattr(owner, name) or getattr(getattr(owner, name), "playgate_seam", None) is self:
             return
-        if inspect.isclass(owner) or inspect.ismodule(owner) or name in vars(owner):
+        if isinstance(owner, type | types.ModuleType) or name in vars(owner):
             new = self.replacement(getattr(owner, name))
         else:
             # Looked up at each call, since Mitogen changes the class of an action that it has made.
@@ -117,8 +128,8 @@ class LateSeam(Seam):
 
 
 def attach_to(made: Any, maker: Seam) -> None:
-    for seam in Seam.every:
-        if seam.users and isinstance(seam, LateSeam) and seam.maker is maker:
+    for seam in maker.late:
+        if seam.users:
             seam.attach(made)
 
 
@@ -180,13 +191,11 @@ class Patch:
     def install(self) -> None:
         for seam in self.seams:
             handlers: list[Function | None] = [handler for own, handler in self.handlers if own is seam]
-            seam.users += [(self, handler) for handler in handlers or [None]]
-            seam.refresh()
+            seam.set_users([*seam.users, *((self, handler) for handler in handlers or [None])])
 
     def remove(self) -> None:
         for seam in self.seams:
-            seam.users = [user for user in seam.users if user[0] is not self]
-            seam.refresh()
+            seam.set_users([user for user in seam.users if user[0] is not self])
 
     def require(self) -> None:
         """For a point that Ansible can only have come to through this guard."""

@@ -1,8 +1,9 @@
-"""One task on one host. Nothing of it is left in the process afterwards, so a worker could run another."""
+"""One task on one host. It holds all of playgate's state for that task, so tasks can share a process."""
 
+import contextvars
 import copy
 from collections.abc import Callable, Collection
-from typing import Any, ClassVar, NoReturn
+from typing import Any, NoReturn
 
 from ansible.errors import AnsibleError
 from ansible.playbook.loop_control import LoopControl
@@ -17,8 +18,6 @@ EXECUTOR = "ansible.executor.task_executor:TaskExecutor"
 
 
 class TaskRun(Holder):
-    current: ClassVar["TaskRun | None"] = None
-
     def __init__(self, executor: Any) -> None:
         super().__init__()
         self._executor = executor
@@ -76,25 +75,27 @@ class TaskRun(Holder):
 
 
 _outside = Holder()
+_current: contextvars.ContextVar[TaskRun | None] = contextvars.ContextVar("task", default=None)
+current = _current.get
 
 
 def scope() -> Holder:
     """That of the running task or, for what the controller evaluates itself, the process's."""
-    return TaskRun.current or _outside
+    return current() or _outside
 
 
-def _copy(task: Any) -> Any:
+def copy_of(task: Any) -> Any:
     """Ansible's own `copy` leaves out some of a task, and takes the blocks around it along."""
     own = object.__new__(type(task))
     for name, value in vars(task).items():
         plain = copy.copy(value) if isinstance(value, list | dict) else value
-        vars(own)[name] = _copy(value) if isinstance(value, LoopControl) else plain
+        vars(own)[name] = copy_of(value) if isinstance(value, LoopControl) else plain
     return own
 
 
 def _with_a_copy(stock: Function, around: Around) -> Function:
     def run(worker: Any) -> Any:
-        worker._task = _copy(worker._task)
+        worker._task = copy_of(worker._task)
         return around(stock)(worker)
 
     return run
@@ -102,11 +103,11 @@ def _with_a_copy(stock: Function, around: Around) -> Function:
 
 def _in_a_task_run(stock: Function, _: Any) -> Function:
     def run(executor: Any) -> Any:
-        outer, TaskRun.current = TaskRun.current, TaskRun(executor)
+        outer = _current.set(TaskRun(executor))
         try:
             return stock(executor)
         finally:
-            TaskRun.current = outer
+            _current.reset(outer)
 
     return run
 
@@ -121,7 +122,7 @@ def _of_the_run(stock: Function, around: Around) -> Function:
                 del variables[name]
             return stock(executor, *args, **kwargs)
 
-        return around(afresh)(TaskRun.current)
+        return around(afresh)(current())
 
     return method
 

@@ -24,12 +24,20 @@ def evaluate(source: str, **variables: Any) -> Any:
     return evaluator(DataLoader(), variables)(versions.trusted(source))
 
 
+def holds(condition: str, **variables: Any) -> bool:
+    return bool(
+        Templar(loader=DataLoader(), variables=variables).evaluate_conditional(versions.trusted(condition))
+    )
+
+
 def loader_seam(kind: str) -> Seam:
     """The maker of the plugins of that kind. Each learns the short name by which it was asked for."""
 
-    def making(stock: Function, _: Any) -> Function:
+    def making(stock: Function, around: Around) -> Function:
+        load = around(stock)
+
         def get(name: str, *args: Any, **kwargs: Any) -> Any:
-            plugin = stock(name, *args, **kwargs)
+            plugin = load(name, *args, **kwargs)
             if plugin is not None and not isinstance(plugin, type):
                 plugin.playgate_name = name.rsplit(".", 1)[-1]
                 attach_to(plugin, seam)
@@ -72,8 +80,10 @@ class _FilterSeam(LateSeam):
             setattr(made, self.name, new)
 
 
-LOOKUP = LateSeam("ansible.plugins.lookup:LookupBase.run", loader_seam("lookup"), by_name)
-FILTER = _FilterSeam("ansible.plugins:AnsibleJinja2Plugin._function", loader_seam("filter"), is_optional=True)
+# A handler of these gets the plugin's name.
+LOAD_LOOKUP, LOAD_FILTER, LOAD_TEST = map(loader_seam, ("lookup", "filter", "test"))
+LOOKUP = LateSeam("ansible.plugins.lookup:LookupBase.run", LOAD_LOOKUP, by_name)
+FILTER = _FilterSeam("ansible.plugins:AnsibleJinja2Plugin._function", LOAD_FILTER, is_optional=True)
 # A handler gets the engine or the task, and then the condition.
 CONDITION = Seam(
     f"{ENGINE}.evaluate_conditional"

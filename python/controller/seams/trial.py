@@ -27,7 +27,7 @@ from ansible.vars.manager import VariableManager
 from ansible import constants, context
 
 from .. import channel
-from . import action, clients, connection, module, task_run
+from . import action, clients, connection, module, task_run, versions, worker_thread
 from .connection import HostKind
 from .output import Recorder
 from .protocols import Result
@@ -58,6 +58,13 @@ class Outcome:
 class _Queue(Recorder):
     def send_prompt(self, **_: Any) -> None:
         raise EOFError
+
+
+class _Strategy(Recorder):
+    def __init__(self) -> None:
+        super().__init__([])
+        self._results: list[Any] = []
+        self._results_lock = contextlib.nullcontext()
 
 
 def prepare() -> None:
@@ -108,7 +115,8 @@ def run(name: str, args: Any, by: str = "local", answer: Result | None = None, *
     return outcome
 
 
-def _work(text: dict[str, Any], by: str) -> None:
+def _keywords(text: dict[str, Any], by: str) -> dict[str, Any]:
+    """Of a worker, in any version."""
     loader, play = DataLoader(), Play()
     manager = VariableManager(loader=loader)
     given = {
@@ -117,10 +125,27 @@ def _work(text: dict[str, Any], by: str) -> None:
         "host": Host(HOST),
         "play_context": PlayContext(play=play),
         **{"loader": loader, "variable_manager": manager, "shared_loader_obj": plugin_loaders},
-        **{"final_q": _Queue([]), "worker_id": 0, "cliargs": context.CLIARGS},
+        **{"final_q": _Queue([]), "worker_id": 0, "cliargs": context.CLIARGS, "stacktrace_dir": None},
     }
     for keywords in (given["task"], given["play_context"]):
         _without_templates(keywords)
+    return given
+
+
+def runs_in_a_thread() -> bool:
+    """Whether a worker that is made for a thread gives its result, and leaves its task as it was."""
+    text = {"ansible.builtin.debug": {"msg": versions.trusted("{{ 1 }}")}, "timeout": 0}
+    given, strategy = _keywords(text, "ansible.builtin.local"), _Strategy()
+    before = dict(vars(given["task"])), dict(vars(given["task"]._parent)), dict(given["task_vars"])
+    work = worker_thread.Work(strategy, given)
+    work.prepare()
+    work.run()
+    after = vars(given["task"]), vars(given["task"]._parent), given["task_vars"]
+    return bool(len(strategy._results) == 1 and before == after)
+
+
+def _work(text: dict[str, Any], by: str) -> None:
+    given = _keywords(text, by)
     worker = WorkerProcess(
         **{name: given[name] for name in inspect.signature(WorkerProcess).parameters.keys() & given}
     )

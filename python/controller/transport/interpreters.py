@@ -10,7 +10,7 @@ PYTHON = re.compile(r"(?:/usr/bin/env )?([\w~/.@+-]+)(?: -[A-Za-z]+)*", re.A)
 # and so is never on a command line.
 AT_START = re.compile(
     r"(_?PYTHON|LD_|DYLD_|LC_|MALLOC_|_ANSIBLE_).*|OPENSSL_(CONF|MODULES|ENGINES|.*FIPS.*)|__PYVENV_LAUNCHER__"
-    r"|LANG|LANGUAGE|TZ|TZDIR|HOME|PATH|LOCPATH|NLSPATH|GCONV_PATH|GLIBC_TUNABLES"
+    r"|LANG|LANGUAGE|TZ|TZDIR|HOME|PATH|LOCPATH|NLSPATH|GCONV_PATH|GLIBC_TUNABLES|APT_CONFIG"
 )
 
 

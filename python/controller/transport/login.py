@@ -10,6 +10,7 @@ import subprocess
 from typing import Any
 
 from ...host import wire
+from .. import baton
 from ..seams.connection import Connection
 from ..seams.protocols import Become
 
@@ -47,10 +48,11 @@ def start(
         with theirs:
             subprocess.Popen(words, stdin=theirs.fileno(), stdout=theirs.fileno(), stderr=subprocess.DEVNULL)
         reader = wire.Reader(line.fileno())
-        _await_python(line, reader, become)
-        line.sendall(json.dumps([program, settings]).encode() + b"\n")
-        while not (message := reader.take()):
-            _hear(reader)
+        with baton.aside():
+            _await_python(line, reader, become)
+            line.sendall(json.dumps([program, settings]).encode() + b"\n")
+            while not (message := reader.take()):
+                _hear(reader)
         greeting = message[0]
         if "ended" in greeting:
             raise NotStarted("its Python ended")

@@ -12,7 +12,7 @@ import re
 import subprocess
 from typing import Any
 
-from .. import channel, given
+from .. import baton, channel, given
 from ..seams import connection as connections
 from ..seams.connection import Connection
 from ..seams.seam import FIDELITY, Function, Patch
@@ -51,8 +51,7 @@ def in_use(send: Function, connection: Connection, *args: Any, **kwargs: Any) ->
     path = session_pool.use_file(sockets, identity)
     idle = session_pool.idle_seconds(path)
     is_due = os.path.exists(os.path.join(sockets, BEGUN)) if idle is None else idle > persistence(connection)
-    with open(path, "a") as use:
-        fcntl.flock(use, fcntl.LOCK_SH)
+    with open(path, "a") as use, baton.locked(use, fcntl.LOCK_SH):
         if is_due and (master := socket(identity)):
             subprocess.run(stop_command(connection, master), stdin=subprocess.DEVNULL, capture_output=True)
         try:

@@ -8,6 +8,7 @@ from typing import Any
 
 from ...host import wire
 from ...host.resident.files import CHUNK_BYTES
+from .. import baton
 from . import payloads, session_pool
 from .sessions import Session
 
@@ -77,8 +78,10 @@ class Resident:
 
     def ask(self, do: str, *parts: bytes, **fields: Any) -> wire.Message:
         try:
-            self.session.line.sendall(wire.encode({"do": do, **fields}, *parts))
-            reply, answer = self.reader.wait()
+            request = wire.encode({"do": do, **fields}, *parts)
+            with baton.aside():
+                self.session.line.sendall(request)
+                reply, answer = self.reader.wait()
         except BaseException as error:  # Also a task's `timeout`, after which an answer would go astray.
             self.close()
             if isinstance(error, OSError | ValueError | EOFError):

@@ -39,6 +39,11 @@ def release_all() -> None:
         held.popitem()[1].release()
 
 
+def leave_to_a_fork() -> None:
+    for resident in task_run.scope().state(Held).values():
+        resident.close()
+
+
 def get(connection: Connection, interpreter: Interpreter, become: Become | None) -> Resident:
     identity, held = connection.identity, task_run.scope().state(Held)
     becoming = sorted(become.get_options().items()) if become else None

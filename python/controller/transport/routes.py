@@ -26,7 +26,7 @@ from ..seams.seam import TUNING, Function, Patch
 from ..seams.task_run import TaskRun
 from ..tuning.pipelining import Pipelining
 from . import interpreters, masters, payloads, residents, sessions
-from .resident import Declined, Killed, Lost, Stale
+from .resident import Declined, Killed, Lost, Resident, Stale
 
 PATCH = Patch(
     "resident_python",
@@ -42,6 +42,7 @@ STOCK_TRANSFER = {
     "sftp_executable": "sftp",
     "sftp_extra_args": "",
 }
+UNUSUAL = "a module, its interpreter or its `environment` has an unusual form"
 # What ssh says before it logs in anew, because sshd's `MaxSessions` is reached.
 CROWDED = re.compile(
     rb"(?m)^(mux_client_request_session: session request failed|ControlSocket .* exists).*\n"
@@ -54,12 +55,14 @@ def start_the_pool() -> None:
 
 
 def _tell(refusal: str | None) -> None:
-    channel.emit("resident", host=TaskRun.current.host if TaskRun.current else "", refusal=refusal)
+    channel.emit("resident", host=own.host if (own := task_run.current()) else "", refusal=refusal)
 
 
 def _can_have_one(connection: Connection) -> bool:
     return (
-        connection.kind == HostKind.STOCK_SSH and connection.has_a_posix_shell and TaskRun.current is not None
+        connection.kind == HostKind.STOCK_SSH
+        and connection.has_a_posix_shell
+        and task_run.current() is not None
     )
 
 
@@ -96,20 +99,26 @@ def by_a_resident(execute: Function, call: ModuleCall) -> Any:
 
 
 def _send(connection: Connection, script: Script, command: Command, stock: Callable[[], Output]) -> Output:
+    def with_its_zip(resident: Resident, environment: list[bytes], on_terminal: bool) -> Output:
+        if not (payload := payloads.split(script.module_file, script.source)):
+            raise Declined(UNUSUAL)
+        return resident.run(payload, environment, module.is_builtin(script.module_file), on_terminal)
+
     try:
-        return _run(connection, script, command)
+        return run(connection, script, command, with_its_zip)
     except Declined as why:
         _tell(str(why))
     except Lost:
-        return _again(connection, stock)
+        retried: Output = again(connection, stock)
+        return retried
     return stock()
 
 
-def _run(connection: Connection, script: Script, command: Command) -> Output:
-    interpreter = interpreters.of(script.python, script.environment)
-    payload, pipelining = payloads.split(script.module_file, script.source), connection.state(Pipelining)
-    if not (interpreter and payload):
-        raise Declined("a module, its interpreter or its `environment` has an unusual form")
+def run(connection: Connection, script: Script, command: Command, send: Function) -> Output:
+    """`send` gets the resident, the module's variables, and whether it would have had a terminal."""
+    interpreter, pipelining = interpreters.of(script.python, script.environment), connection.state(Pipelining)
+    if not interpreter:
+        raise Declined(UNUSUAL)
     become = connection.become
     become = become if become and become.success and become.success in command.text else None
     output.screen().vvv(f"RESIDENT PYTHON: {interpreter.python}", host=connection.address)
@@ -118,12 +127,7 @@ def _run(connection: Connection, script: Script, command: Command) -> Output:
         resident = residents.get(connection, interpreter, become)
         is_first = not resident.state["modules"]
         try:
-            said = resident.run(
-                payload,
-                list(interpreter.environment),
-                module.is_builtin(script.module_file),
-                pipelining.is_ours,
-            )
+            said: Output = send(resident, list(interpreter.environment), pipelining.is_ours)
         except Stale:
             resident.retire()
             continue
@@ -136,7 +140,7 @@ def _run(connection: Connection, script: Script, command: Command) -> Output:
     raise Declined("its accounts, libraries or /etc kept changing")
 
 
-def _again(connection: Connection, stock: Callable[[], Output]) -> Output:
+def again(connection: Connection, stock: Function) -> Any:
     """The stock way, with those of the project's `retries` that are left."""
     if not (retries := int(connection.option("reconnection_retries"))):
         raise AnsibleConnectionFailure(
@@ -189,8 +193,8 @@ def ending_its_residents(reset: Function, connection: Connection) -> None:
 
 
 @PATCH.around(connections.RUN_SSH)
-def making_room(run: Function, connection: Connection, *args: Any, **kwargs: Any) -> Any:
-    code, out, err = run(connection, *args, **kwargs)
+def making_room(start: Function, connection: Connection, *args: Any, **kwargs: Any) -> Any:
+    code, out, err = start(connection, *args, **kwargs)
     if (
         CROWDED.search(err)
         and b"refused" in err

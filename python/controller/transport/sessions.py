@@ -5,9 +5,14 @@ import functools
 import json
 import os
 import socket
+import time
 from typing import Any
 
+from .. import baton
 from . import session_pool
+
+# `select` takes no descriptor above 1,023.
+MOST_NEAR = 200
 
 
 @dataclasses.dataclass
@@ -22,9 +27,29 @@ class Session:
     idle: float = 0
 
     def give_back(self) -> None:
+        if baton.is_held() and self.master and self.key not in _near and len(_near) < MOST_NEAR:
+            _near[self.key] = self, time.monotonic()
+        else:
+            self.give_to_the_pool()
+
+    def give_to_the_pool(self) -> None:
         with self.line:
             fields = {"key": self.key, "master": self.master, "expiry": self.expiry, "state": self.state}
             _tell({"give": fields}, self.line)
+
+
+# By its key, each session that the controller itself has just used, and since when it has lain here.
+_near: dict[str, tuple[Session, float]] = {}
+
+
+def hand_over(after_seconds: float = 0) -> None:
+    """Only the pool ends sessions in time, and only there can a fork find them."""
+    for key, (session, since) in list(_near.items()):
+        if time.monotonic() - since >= after_seconds and _near.pop(key, None) is not None:
+            session.give_to_the_pool()
+
+
+os.register_at_fork(before=hand_over)
 
 
 @functools.cache
@@ -53,6 +78,9 @@ def _ask(message: dict[str, Any]) -> tuple[bytes, list[int]]:
 
 
 def take(key: str) -> Session | None:
+    if near := _near.pop(key, None):
+        near[0].idle = time.monotonic() - near[1]
+        return near[0]
     fields, descriptors = _ask({"take": key})
     if not descriptors:
         return None
@@ -62,10 +90,12 @@ def take(key: str) -> Session | None:
 
 
 def sweep(crowded: str = "") -> None:
+    hand_over()
     _tell({"sweep": crowded})
 
 
 def end_all() -> None:
     """Returns when every host has said that its program is gone."""
     if prepare.cache_info().currsize:
+        hand_over()
         _ask({})

@@ -5,11 +5,10 @@ import fcntl
 import glob
 import os
 import threading
-import time
 from collections.abc import Iterator
 from typing import IO, Any
 
-from .. import given, notes
+from .. import baton, given, notes
 from ..seams import connection as connections
 from ..seams import worker
 from ..seams.connection import Connection
@@ -63,6 +62,7 @@ def _logging_in(socket: str) -> Iterator[None]:
         with turn:
             while not glob.glob(socket) and not ended.wait(POLL_SECONDS):
                 pass
+            fcntl.flock(turn, fcntl.LOCK_UN)
 
     waiter = threading.Thread(target=give_back, daemon=True)
     waiter.start()
@@ -75,8 +75,7 @@ def _logging_in(socket: str) -> Iterator[None]:
 
 def _take_turn() -> IO[str]:
     # Only the first in line looks for a free turn.
-    with _lock("line") as line:
-        fcntl.flock(line, fcntl.LOCK_EX)
+    with _lock("line") as line, baton.locked(line):
         while True:
             for number in range(STOCK_FORKS):
                 with contextlib.ExitStack() as stack, contextlib.suppress(BlockingIOError):
@@ -84,7 +83,7 @@ def _take_turn() -> IO[str]:
                     fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     stack.pop_all()
                     return turn
-            time.sleep(POLL_SECONDS)
+            baton.sleep(POLL_SECONDS)
 
 
 def _lock(name: str) -> IO[str]:

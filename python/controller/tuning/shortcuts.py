@@ -4,12 +4,13 @@ import argparse
 import ast
 import dataclasses
 import hashlib
+import operator
 from typing import Any
 
 from .. import given, notes
 from ..seams import action as actions
 from ..seams import connection as connections
-from ..seams import inventory, module, worker
+from ..seams import inventory, module, plugins, versions, worker
 from ..seams.action import Action
 from ..seams.connection import Connection, HostKind
 from ..seams.seam import TUNING, Function, Patch
@@ -23,7 +24,7 @@ PATCH = Patch(
 SSH_ARGUMENTS = ("ssh_args", "ssh_common_args", "ssh_extra_args")
 
 # By the id of a host's facts: their keys and values, and what Ansible made of them.
-_cleaned: dict[int, tuple[list[Any], Any]] = {}
+_made_of_facts: dict[tuple[str, int], tuple[list[Any], Any]] = {}
 _translations: dict[str, str] = {}
 _terminals: dict[str, bool] = {}
 
@@ -72,18 +73,47 @@ def outline(tree: ast.Module) -> str:
     return ast.unparse(tree)
 
 
+def _of_the_same_facts(kind: str, make: Function, facts: Any) -> Any:
+    parts = [*facts, *facts.values()]
+    before, made = _made_of_facts.get((kind, id(facts)), ([None], None))
+    if len(before) != len(parts) or not all(map(operator.is_, before, parts)):
+        made = make(facts)
+        # A cache plugin may make its facts anew each time.
+        if len(_made_of_facts) > 30_000:
+            _made_of_facts.clear()
+        _made_of_facts[kind, id(facts)] = parts, made
+    return made
+
+
+def _for_a_task(facts: Any) -> Any:
+    """From 2.19 on, a template cannot change what is inside a variable."""
+    return dict(facts) if versions.IS_LAZY else inventory.copy_facts(facts)
+
+
 @PATCH.around(inventory.CLEAN_FACTS)
 def cleaned_once(clean_facts: Function, facts: Any) -> Any:
     """Ansible checks each of a host's facts against each connection plugin's name, for every task."""
-    parts = [*facts, *facts.values()]
-    before, cleaned = _cleaned.get(id(facts), ([None], None))
-    if list(map(id, before)) != list(map(id, parts)):
-        cleaned = clean_facts(facts)
-        # A cache plugin may make its facts anew each time.
-        if len(_cleaned) > 10_000:
-            _cleaned.clear()
-        _cleaned[id(facts)] = parts, cleaned
-    return inventory.copy_facts(cleaned)
+    return _for_a_task(_of_the_same_facts("cleaned", clean_facts, facts))
+
+
+@PATCH.around(inventory.DEPRECATE_FACTS)
+def deprecated_once(deprecate: Function, facts: Any) -> Any:
+    return _for_a_task(_of_the_same_facts("deprecated", deprecate, facts))
+
+
+@PATCH.around(inventory.NAMESPACE_FACTS)
+def renamed_once(rename: Function, facts: Any) -> Any:
+    return {name: _for_a_task(inner) for name, inner in _of_the_same_facts("renamed", rename, facts).items()}
+
+
+@PATCH.around(plugins.LIST_CONNECTIONS)
+def unloaded(list_all: Function, *args: Any, **kwargs: Any) -> Any:
+    """To clean facts, Ansible needs only the names, and yet reads the manual of each."""
+    return (
+        plugins.connection_files()
+        if kwargs == {"path_only": True} and not args
+        else list_all(*args, **kwargs)
+    )
 
 
 @PATCH.around(worker.TRANSLATE_HELP)

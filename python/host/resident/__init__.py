@@ -1,1 +1,1 @@
-"""The Python that stays on a host for a run, and forks for each module."""
+"""The Python that stays on a host for a run, and runs its modules."""

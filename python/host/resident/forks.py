@@ -19,6 +19,11 @@ ZIP = "_playgate_zip"
 NOHUP_SECONDS = 0.3
 
 
+def exit_code(status: int) -> int:
+    """As a shell gives it."""
+    return os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
+
+
 class Fork:
     """In the child, `pid` is 0, and the standard streams are those of a new session."""
 
@@ -34,7 +39,7 @@ class Fork:
             os.close(end)
 
     def finish(self, controller: int, on_terminal: bool) -> tuple[int, list[bytes]]:
-        """The exit code as a shell gives it, and what was written to each output.
+        """The exit code, and what was written to each output.
 
         Without pipelining, Ansible gives a module a terminal. The task then ends when the module does,
         and what is left of it is hung up on, as when the controller goes.
@@ -65,8 +70,7 @@ class Fork:
         if on_terminal and "SUDO_USER" not in os.environ and self._signal(0):
             time.sleep(NOHUP_SECONDS)
             self._signal(signal.SIGHUP)
-        code = os.WEXITSTATUS(status) if os.WIFEXITED(status) else 128 + os.WTERMSIG(status)
-        return code, [b"".join(said[end]) for end in self.outputs]
+        return exit_code(status), [b"".join(said[end]) for end in self.outputs]
 
     def _signal(self, number: int) -> bool:
         try:
@@ -92,23 +96,29 @@ def renew(folder: str, environment: list[bytes]) -> None:
 
 
 def run(code: list[Any], zipped: bytes, is_tidy: bool) -> NoReturn:
-    """A tidy module needs nothing of the interpreter's own end, which takes as long as most modules do."""
     main = types.ModuleType("__main__")
     # Python 2 empties a module that nothing refers to.
     vars(main).update({"__file__": "<stdin>", ZIP: zipped, "_playgate_main": sys.modules["__main__"]})
     sys.modules["__main__"] = main
-    status: Any = 0
-    try:
+
+    def script() -> int:
         for part in code:
-            eval(
-                part if isinstance(part, types.CodeType) else compile(part, "<stdin>", "exec", 0, True),
-                vars(main),
-            )
+            is_compiled = isinstance(part, types.CodeType)
+            eval(part if is_compiled else compile(part, "<stdin>", "exec", 0, True), vars(main))
+        return 0
+
+    end_with(script, is_tidy)
+
+
+def end_with(work: Any, is_tidy: bool) -> NoReturn:
+    """A tidy module needs nothing of the interpreter's own end, which takes as long as most modules do."""
+    try:
+        status = work()
     except SystemExit as end:
         status = end.code
     except BaseException:
         kind, error, trace = sys.exc_info()
-        traceback.print_exception(kind, error, trace and trace.tb_next)
+        traceback.print_exception(kind, error, trace and trace.tb_next and trace.tb_next.tb_next)
         status = 1
     if is_tidy and isinstance(status, int):
         atexit._run_exitfuncs()

@@ -12,7 +12,6 @@ import os
 import shutil
 import sys
 import tempfile
-import zipfile
 import zipimport
 import zlib
 from typing import Any
@@ -34,7 +33,8 @@ def _module_name(path: str) -> str:
 
 
 def _zipped(files: dict[str, bytes]) -> bytes:
-    data = io.BytesIO()
+    # Imported late, since a run of Ansible's own modules alone never comes here.
+    data, zipfile = io.BytesIO(), importlib.import_module("zipfile")
     with zipfile.ZipFile(data, "w") as archive:
         for path, content in files.items():
             archive.writestr(zipfile.ZipInfo(path), content)

@@ -10,6 +10,9 @@ from .. import wire
 from . import forks, surroundings
 from .files import Files
 from .library import Library
+from .warm import Warm
+
+OLDEST_BY_NAME = (3, 8)
 
 
 class Server:
@@ -23,13 +26,22 @@ class Server:
         self.folder = os.getcwd() if os.access(os.getcwd(), os.X_OK) else ""
         if self.folder:
             os.chdir("/")
-        self.surroundings, self.files, self.library = surroundings.Surroundings(), Files(), Library()
+        self.surroundings, self.files, self.library = (
+            surroundings.Surroundings(surroundings.of_a_login),
+            Files(),
+            Library(),
+        )
+        self.warm = Warm(self.folder, [self.reader.descriptor, self.output])
         self.wrappers: dict[bytes, Any] = {}
 
     def serve(self) -> wire.Message:
         """Returns only in a fork, with the request that it is for."""
         while True:
             request, parts = self.reader.wait()
+            if request["do"] == "call":
+                reply, parts = self.call(request, parts)
+                wire.write(self.output, reply, *parts)
+                continue
             try:
                 answer = self.prepare(request, parts) if request["do"] == "run" else self.help(request, parts)
             except (Exception, SystemExit):
@@ -42,6 +54,13 @@ class Server:
                 answer = {"code": code}, outputs
             reply, parts = answer or ({}, [])
             wire.write(self.output, reply, *parts)
+
+    def call(self, request: dict[str, Any], parts: list[bytes]) -> wire.Message:
+        if self.surroundings.have_changed():
+            return {"stale": True}, []
+        if sys.version_info[:2] < OLDEST_BY_NAME:
+            return {"declined": "its Python is too old"}, []
+        return self.warm.call(request, parts, self.reader.descriptor)
 
     def help(self, request: dict[str, Any], parts: list[bytes]) -> wire.Message:
         answer: wire.Message = (
@@ -81,6 +100,8 @@ def main(settings: dict[str, Any]) -> None:
         request, parts = server.serve()
     except (EOFError, EnvironmentError):
         server.files.clean_up()
+        if server.warm.pid:
+            server.warm.end()
         os._exit(0)
     os.close(server.reader.descriptor)
     os.close(server.output)

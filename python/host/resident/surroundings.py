@@ -15,7 +15,7 @@ FOLDERS = "/etc/sudoers.d /etc/security /etc/security/limits.d /etc/pam.d /etc/p
 AT_HOME = ".profile .bashrc .bash_profile .zshenv .cshrc .pam_environment .ssh/rc .ssh/environment"
 
 
-def _stamp(path: str) -> Any:
+def stamp(path: str) -> Any:
     try:
         found = os.stat(path)
     except OSError:
@@ -30,7 +30,7 @@ def _entries(folder: str) -> list[str]:
         return []
 
 
-def _watched() -> list[str]:
+def of_a_login() -> list[str]:
     homes = {os.path.expanduser("~"), os.path.expanduser("~" + os.environ.get("SUDO_USER", ""))}
     paths = FILES.split() + [os.path.join(home, name) for home in homes for name in AT_HOME.split()]
     for folder in FOLDERS.split():
@@ -41,13 +41,19 @@ def _watched() -> list[str]:
     return paths + libraries + [sys.executable] + os.environ.get("PATH", "").split(os.pathsep)
 
 
+def of_apt() -> list[str]:
+    """Its library reads these as it is imported, or with a cache that is kept."""
+    folders = ["/etc/apt", "/etc/apt/apt.conf.d", "/etc/apt/preferences.d"]
+    return folders + [path for folder in folders for path in _entries(folder)] + ["/var/lib/dpkg/arch"]
+
+
 class Surroundings:
-    def __init__(self) -> None:
-        self.paths = sorted({path for path in _watched() if os.path.isabs(path)})
+    def __init__(self, watched: Any) -> None:
+        self.paths = sorted({path for path in watched() if os.path.isabs(path)})
         self.at_start = self._now()
 
     def _now(self) -> Any:
-        return os.uname(), [_stamp(path) for path in self.paths]
+        return os.uname(), [stamp(path) for path in self.paths]
 
     def have_changed(self) -> bool:
         return bool(self._now() != self.at_start)

@@ -4,6 +4,7 @@ Inventory plugins load before any vault file is read, which a callback does not.
 this one as the only inventory plugin, so Ansible cannot run without it.
 """
 
+import gc
 import os
 import sys
 
@@ -19,6 +20,9 @@ class InventoryModule(BaseInventoryPlugin):
 
 # Popped, so that an Ansible started by a task is an ordinary one.
 if job_file := os.environ.pop("PLAYGATE_JOB", None):
+    # What Ansible has loaded is no garbage, and a search for some would go through all of it again and again.
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 100)
     sys.path.insert(0, root := os.path.normpath(f"{__file__}/../../../../.."))
     from playgate.controller.start import start
 
