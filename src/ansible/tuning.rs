@@ -28,9 +28,15 @@ fn forks(hosts: usize, machine: Size) -> usize {
 /// No worker waits for a host.
 fn for_a_replay(machine: Size) -> Vec<Tuned> {
     let forks = (machine.cores + 1).to_string();
-    [("forks", &*forks), ("internal_poll_interval", "0.001"), ("warm_workers", "true"), ("shortcuts", "true"), ("threads", "true")]
-        .map(|(setting, value)| Tuned { setting: setting.into(), value: Some(value.into()) })
-        .into()
+    [
+        ("forks", &*forks),
+        ("internal_poll_interval", "0.001"),
+        ("warm_workers", "true"),
+        ("shortcuts", "true"),
+        ("threads", "true"),
+    ]
+    .map(|(setting, value)| Tuned { setting: setting.into(), value: Some(value.into()) })
+    .into()
 }
 
 pub fn choose(

@@ -123,6 +123,7 @@ impl Desk {
 
     async fn judge(&self, mut request: LockRequest) -> Verdict {
         let name = &request.host.clone();
+        self.ledger.greeted(name).await;
         if let Some(verdict) = self.lost(name) {
             return verdict;
         }

@@ -27,6 +27,8 @@ pub struct Excuse {
 pub struct Host {
     /// By the identity of the login.
     pub sessions: BTreeMap<String, Arc<Session>>,
+    /// Locked while a plan logs in and looks at its lock, which it does beside Ansible's start.
+    pub greeting: Arc<tokio::sync::Mutex<()>>,
     /// The run has taken it, and not let go.
     pub is_held: bool,
     /// It has held it while it was free to work.
@@ -84,6 +86,11 @@ impl Ledger {
 
     pub fn entries(&self) -> MutexGuard<'_, Entries> {
         self.entries.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub async fn greeted(&self, name: &str) {
+        let greeting = self.entries().host(name).greeting.clone();
+        drop(greeting.lock().await);
     }
 
     /// It goes on until it ends, or the locks are released.

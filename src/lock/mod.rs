@@ -59,19 +59,20 @@ impl Locks {
         self.ledger.entries().host(name).excuse.get_or_insert(excuse);
     }
 
-    /// Takes the locks or, in a plan, looks at them. Each route comes with its login's identity.
+    /// Takes the locks or, in a plan, begins to look at them. Each route comes with its login's identity.
     /// `tell` hears whom the run is waiting for.
     pub async fn secure(
         &mut self,
         routes: BTreeMap<String, (String, Route)>,
         mut tell: impl FnMut(&Others, Duration),
     ) -> Result<()> {
-        let mut wanted = BTreeSet::from_iter(routes.keys().cloned());
-        self.open(routes).await;
         let Some(patience) = self.ledger.patience else {
-            self.each(Verb::Look, &wanted).await;
+            self.look(routes).await;
             return Ok(());
         };
+        let mut wanted = BTreeSet::from_iter(routes.keys().cloned());
+        let opening = routes.into_iter().map(|(name, login)| open(self.ledger.clone(), name, login));
+        JoinSet::from_iter(opening).join_all().await;
         let (deadline, mut told) = (Instant::now() + patience, BTreeSet::new());
         wanted.extend(
             self.ledger.entries().hosts.iter().filter(|(_, host)| host.is_held).map(|(name, _)| name.clone()),
@@ -103,26 +104,21 @@ impl Locks {
         }
     }
 
-    /// A host that does not answer is Ansible's to report, and is locked when a task gets to it.
-    async fn open(&self, routes: BTreeMap<String, (String, Route)>) {
-        let mut opening = JoinSet::new();
-        for (name, (identity, route)) in routes {
-            let ledger = self.ledger.clone();
-            if !ledger.entries().host(&name).sessions.is_empty() {
-                continue;
-            }
-            opening.spawn(async move {
-                let session = Session::new(&name, route);
-                match session.open(&ledger).await {
-                    Ok(()) => drop(ledger.entries().host(&name).sessions.insert(identity, session)),
-                    Err(Failure::Refused(_)) => {
-                        _ = ledger.entries().host(&name).refused.insert(identity, false)
-                    }
-                    Err(_) => {}
+    /// Ansible goes on loading meanwhile, and a task waits only for its own host.
+    async fn look(&self, routes: BTreeMap<String, (String, Route)>) {
+        for (name, login) in routes {
+            let (ledger, greeting) =
+                (self.ledger.clone(), self.ledger.entries().host(&name).greeting.clone());
+            let greeting = greeting.lock_owned().await;
+            self.ledger.spawn(async move {
+                open(ledger.clone(), name.clone(), login).await;
+                let sessions = Vec::from_iter(ledger.entries().host(&name).sessions.values().cloned());
+                for session in sessions {
+                    let _ = session.ask(Some(Verb::Look), None, &ledger).await;
                 }
+                drop(greeting);
             });
         }
-        opening.join_all().await;
     }
 
     /// Asks these hosts side by side.
@@ -160,6 +156,19 @@ impl Locks {
         let lost =
             entries.hosts.iter().filter_map(|(name, host)| Some((name.clone(), host.lost_to.clone()?)));
         Some(gather(lost)).filter(|lost| !lost.is_empty()).map(|lost| Error::failed(got_in(&lost)))
+    }
+}
+
+/// A host that does not answer is Ansible's to report, and is locked when a task gets to it.
+async fn open(ledger: Arc<Ledger>, name: String, (identity, route): (String, Route)) {
+    if !ledger.entries().host(&name).sessions.is_empty() {
+        return;
+    }
+    let session = Session::new(&name, route);
+    match session.open(&ledger).await {
+        Ok(()) => drop(ledger.entries().host(&name).sessions.insert(identity, session)),
+        Err(Failure::Refused(_)) => _ = ledger.entries().host(&name).refused.insert(identity, false),
+        Err(_) => {}
     }
 }
 

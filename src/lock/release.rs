@@ -15,6 +15,12 @@ const FAREWELL: Duration = Duration::from_secs(3);
 impl Locks {
     /// Lets go of all. `worked_on` are the hosts that a task ran on. Also returns warnings.
     pub async fn release(self, worked_on: &BTreeSet<&String>) -> (report::Locks, Vec<String>) {
+        let looks = async {
+            for name in worked_on {
+                self.ledger.greeted(name).await;
+            }
+        };
+        let _ = timeout(FAREWELL, looks).await;
         // Closing the sessions frees them too, but only once their claims have lapsed.
         let _ = timeout(FAREWELL, self.let_go(Verb::Leave)).await;
         let (mut tasks, hosts) = {

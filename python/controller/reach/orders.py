@@ -27,6 +27,7 @@ FOLLOWERS: list[Callable[[], None]] = []
 def on_orders(go_on: Function, run: PlaybookRun) -> Any:
     job = given.job
     sources.require(run.inventory)
+    playbook.load_connections()
     if job.survey and not _survey_apart(run, job.survey):
         return 1
     if job.orders is None or (fields := _await(job.orders)) is None:

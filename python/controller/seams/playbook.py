@@ -38,6 +38,12 @@ def add_collections(*folders: str) -> None:
     AnsibleCollectionConfig.playbook_paths = [*known, *folders]
 
 
+def load_connections() -> None:
+    """As a run does first of all. Before the survey and the proofs fork, it is done once for all three."""
+    for loader in (connection_loader, shell_loader, become_loader):
+        list(loader.all(class_only=True))
+
+
 class PlaybookRun:
     current: "PlaybookRun"
 
@@ -65,8 +71,6 @@ class PlaybookRun:
 
     def prepare_for(self, playbooks: list[str]) -> None:
         """As `ansible-playbook` does for those that it is given."""
-        for loader in (connection_loader, shell_loader, become_loader):
-            list(loader.all(class_only=True))
         folders = [os.path.dirname(os.path.abspath(path)) for path in playbooks]
         for folder in dict.fromkeys(folders):
             add_all_plugin_dirs(folder)

@@ -63,20 +63,22 @@ def expression(environment: Any, code: Any, undefined_to_none: bool) -> Any:
     return TemplateExpression(template, undefined_to_none)
 
 
+def _is_inert(value: Any, tagged: str) -> bool:
+    return type(value).__name__ == tagged and all(
+        tag.__name__ in INERT_TAGS for tag in value._ansible_tags_mapping
+    )
+
+
 def is_constant_text(value: Any) -> bool:
     """The engine would give it back as it is."""
-    kind = type(value)
-    is_inert = kind is str or (
-        kind.__name__ == "_AnsibleTaggedStr"
-        and all(tag.__name__ in INERT_TAGS for tag in value._ansible_tags_mapping)
-    )
+    is_inert = type(value) is str or _is_inert(value, "_AnsibleTaggedStr")
     return is_inert and "{" not in value and not value.startswith("#jinja2")
 
 
 def constant(value: Any) -> Any:
     """Something to know a value by, if it means the same whatever the variables."""
     kind = type(value)
-    if kind in ATOMS or is_constant_text(value):
+    if kind in ATOMS or is_constant_text(value) or _is_inert(value, "_AnsibleTaggedInt"):
         return kind, value
     return (kind,) if kind in (list, dict, tuple) and not value else None
 

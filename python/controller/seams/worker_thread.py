@@ -1,6 +1,8 @@
 """Runs Ansible's own worker in a thread of the controller, on copies of all that a task changes."""
 
 import contextvars
+import copyreg
+import importlib
 import io
 import os
 import pickle
@@ -18,11 +20,18 @@ from ansible.plugins import strategy as strategies
 from ansible.plugins.strategy import linear
 from ansible.utils.display import Display
 
+from . import versions
 from .protocols import Task
 from .seam import Function, Seam, module_with
 from .task_run import copy_of
 
 _Process = workers.WorkerProcess
+_TAGGED: list[type] = []
+if versions.IS_LAZY:
+    _TAGGED += [
+        type(versions.trusted("")),
+        importlib.import_module("ansible._internal._datatag._tags").Origin,
+    ]
 
 
 def _alike(original: Any, **changed: Any) -> Any:
@@ -54,6 +63,30 @@ class _Delivery:
         return getattr(self._strategy, name)
 
 
+_lent: list[Any] = []
+
+
+def _lend(value: Any) -> Any:
+    _lent.append(value)
+    return _taken_back, (len(_lent) - 1,)
+
+
+def _taken_back(index: int) -> Any:
+    return _lent[index]
+
+
+def _detached(message: Any) -> Any:
+    """A copy by way of pickle. Text with tags cannot change, and is slow to pickle, so it is shared."""
+    data = io.BytesIO()
+    pickler = pickle.Pickler(data)
+    pickler.dispatch_table = {**copyreg.dispatch_table, **dict.fromkeys(_TAGGED, _lend)}
+    try:
+        pickler.dump(message)
+        return pickle.loads(data.getvalue())
+    finally:
+        _lent.clear()
+
+
 class _Queue(FinalQueue):
     def __init__(self, strategy: Any) -> None:
         self.strategy, self.is_in_a_fork = strategy, False
@@ -63,7 +96,7 @@ class _Queue(FinalQueue):
             self.strategy._final_q.put(message)
         else:
             # As between processes, so that nothing is lazy or shared. No callback sees the task's context.
-            delivery = _Delivery(self.strategy, pickle.loads(pickle.dumps(message)))
+            delivery = _Delivery(self.strategy, _detached(message))
             contextvars.Context().run(strategies.results_thread_main, delivery)
 
 
