@@ -72,6 +72,7 @@ def prepare() -> None:
     # A project's own `ssh` plugin has been imported under the name of Ansible's.
     if connection.without_options("ssh").kind != HostKind.STOCK_SSH:
         del sys.modules["ansible.plugins.connection.ssh"]
+        plugin_loaders.connection_loader._module_cache.clear()
 
 
 def run(name: str, args: Any, by: str = "local", answer: Result | None = None, **keywords: Any) -> Outcome:

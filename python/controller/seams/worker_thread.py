@@ -169,9 +169,15 @@ class Work:
             )
         yield self._worker._task_vars
 
+    def queue_for_answers(self) -> Any:
+        """The strategy answers a fork's prompts there."""
+        self._worker.worker_id = self.given["worker_id"]
+        self._worker.worker_queue = workers.WorkerQueue(ctx=workers.multiprocessing_context)
+        return self._worker.worker_queue
+
     def become_a_process(self) -> None:
         """In a fork of the thread, this does what Ansible does at the start of a worker."""
-        worker = self._worker
+        worker = workers.current_worker = self._worker
         util._run_after_forkers()  # type: ignore[attr-defined]
         worker._final_q.is_in_a_fork, Display()._final_q = True, worker._final_q
         _Process._detach(worker)

@@ -1,5 +1,6 @@
 """A task in a thread, which the strategy takes for a process. It can turn into one at any point."""
 
+import contextlib
 import contextvars
 import os
 import signal
@@ -50,6 +51,7 @@ class Job:
 
     def fork(self) -> None:
         """Returns only in the fork, where the task goes on just as if it had begun there."""
+        self.worker_queue = self.work.queue_for_answers()
         if pid := worker_thread.fork():
             self._stay_behind(pid)
         self._is_a_fork = True
@@ -69,7 +71,8 @@ class Job:
 
     def terminate(self) -> None:
         if self.pid and self._is_alive:
-            os.kill(self.pid, signal.SIGTERM)
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGTERM)
 
     def close(self) -> None:
         pass

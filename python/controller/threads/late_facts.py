@@ -1,7 +1,7 @@
 """A plan gathers the slow facts only if something reads them.
 
 Those that the play's files name are gathered as usual. Any other is fetched just before the first expression
-that could read it, and before any fork, since nothing is known of what a fork reads.
+that could read it, before a task that may change the host, and before any fork, which could read anything.
 """
 
 import contextvars
@@ -14,10 +14,10 @@ from typing import Any
 from ansible.errors import AnsibleError
 
 from .. import baton, given, results
-from ..seams import facts, inventory, module, output, playbook, task_run, tasks, templating
+from ..seams import facts, inventory, module, output, playbook, task_run, tasks, templating, worker
 from ..seams.action import Action
 from ..seams.playbook import PlaybookRun
-from ..seams.protocols import Result
+from ..seams.protocols import Result, Task
 from ..seams.seam import TUNING, Function, Patch
 from ..seams.task_run import TaskRun
 from ..transport import residents
@@ -131,6 +131,13 @@ def need(subsets: frozenset[str]) -> None:
         _had.update(new)
     finally:
         _fetching.release()
+
+
+@PATCH.around(worker.QUEUE_TASK)
+def before_they_can_change(queue: Function, strategy: Any, host: Any, task: Task, *args: Any) -> Any:
+    if results.may_act(task) and task.changed_when not in ([False], ["false"], ["False"]):
+        need(SLOW)
+    return queue(strategy, host, task, *args)
 
 
 @PATCH.around(inventory.CLEAR_FACTS)

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Callable
 from typing import Any
 
-from .. import notes
+from .. import given, notes
 from ..seams import builtin_modules, module, task_run, versions
 from ..seams import connection as connections
 from ..seams.connection import Command, Connection
@@ -21,7 +21,8 @@ PATCH = Patch(
     "by_name",
     TUNING,
     "Sends Ansible's own modules to the resident by name, where their imports stay loaded",
-    lambda: routes.PATCH.wanted() and versions.IS_LAZY,
+    # A view takes a module as the script that Ansible builds.
+    lambda: routes.PATCH.wanted() and versions.IS_LAZY and not given.orders.rehearsal,
 )
 SHARED = ""
 # By a connection's identity: the modules that need their zip there.

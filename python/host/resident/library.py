@@ -111,10 +111,11 @@ class Library:
     def _import_shared(self, files: dict[str, str]) -> None:
         folder, names = tempfile.mkdtemp(prefix="ansible_payload_"), set(map(_module_name, files))
         self.root = os.path.join(folder, "shared.zip")
+        stand_ins = self._stand_ins(files)
         sys.path.insert(0, self.root)
         try:
             with open(self.root, "wb") as archive:
-                archive.write(self._stand_ins(files))
+                archive.write(stand_ins)
             for name in list(STANDARD) + [name for name in SHARED if name in names]:
                 importlib.import_module(name)
         finally:

@@ -2,6 +2,7 @@
 
 mod locks;
 mod rehearsals;
+mod speed;
 
 use crate::support::*;
 

@@ -16,6 +16,7 @@ mod resident;
 mod retries;
 mod secrets;
 mod settings;
+mod speed;
 mod tuning;
 mod unknowns;
 mod verdicts;

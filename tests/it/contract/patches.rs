@@ -27,10 +27,13 @@ fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
 - {set_stats: {data: {a: 1}, aggregate: '{{ item }}'}, loop: [true, false]}
 - {set_fact: {a: 1}, no_log: true}
 - {ping: {}, become_user: app, when: inside != ''}
+- {setup: {gather_subset: '!all,!min'}, when: '{{ play_hosts != [] }}'}
+- include_role: {name: late}
 - meta: reset_connection";
     let fleet = Fleet::new(&["sshd"], &[]);
     let project = fleet.hosts("one").project.write("site.yml", play("all", "", tasks));
     project.vault(&[("group_vars/all.yml", "inside: hush-hush")]).write("tree/file", "");
+    project.write("roles/late/filter_plugins/none", "");
     std::fs::create_dir(project.dir.join("tree/empty")).unwrap();
     let site =
         "vault_password: {file: ../pw}\nplaybooks: {site: {path: site.yml, converge: true, retries: 1}}";
@@ -62,6 +65,7 @@ fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
 fn tasks_in_one_process_give_the_results_and_the_masking_of_tasks_in_forks() {
     let tasks = "
 - {name: reads, copy: {content: 'pin {{ pin }} of {{ inventory_hostname }}', dest: '{{ w }}/pin'}}
+- {name: reads again, copy: {content: 'pin {{ pin }}', dest: '{{ w }}/again'}}
 - {name: same digits, copy: {content: 'port 17', dest: '{{ w }}/port'}}
 - {name: makes, copy: {content: '', dest: '{{ w }}/f'}, when: inventory_hostname == 'a'}
 - {name: unknown on one host, lineinfile: {path: '{{ w }}/{{ item }}', line: x}, loop: '{{ files[inventory_hostname] }}'}
@@ -73,9 +77,9 @@ fn tasks_in_one_process_give_the_results_and_the_masking_of_tasks_in_forks() {
         outcome.never_says("pin 17").never_says("a-secret").says("port 17");
         ["hosts", "changes", "not_previewed", "unknown_until_apply"].map(|list| outcome.list(list))
     };
-    let in_forks = content(project.playgate("plan").exits(0));
+    let in_one = content(project.playgate("plan").exits(0));
+    let in_forks = content(project.config("tuning: 'off'").playgate("plan").exits(0));
     assert_eq!(in_forks[3].len(), 1);
-    let in_one = content(altered(&project, include_str!("../support/one_process.py"), "plan").exits(0));
     assert_eq!(in_one, in_forks);
 }
 

@@ -18,6 +18,11 @@ pub struct Fleet {
 }
 
 impl Fleet {
+    /// For a host that already serves the project.
+    pub fn of(project: Project, sshd: Sshd) -> Self {
+        Self { project, sshds: vec![sshd] }.with_its_key()
+    }
+
     /// The sshds take one key, and the first is the inventory's default.
     pub fn new(names: &[&str], settings: &[&str]) -> Self {
         let project = Project::empty();
@@ -25,12 +30,17 @@ impl Fleet {
         for sshd in &sshds[1..] {
             std::fs::copy(sshds[0].dir.join("authorized"), sshd.dir.join("authorized")).unwrap();
         }
+        Self { project, sshds }.with_its_key()
+    }
+
+    fn with_its_key(self) -> Self {
+        let Self { project, sshds } = &self;
         project.write("known_hosts", sshds.iter().map(Sshd::known_hosts).collect::<String>());
         project.write("../key", &sshds[0].key).script("mark", "#!/bin/sh\nid -un >$1\n").settings("");
         output(project.tool("chmod").args(["600", "../key"]));
         // Under Mitogen it also covers the start of Python, which a busy machine draws out.
         project.write("ansible.cfg", "[defaults]\ntimeout = 120\n");
-        Self { project, sshds }
+        self
     }
 
     /// `{dir}` stands for the project's folder, and `{port1}` for the second sshd's port.
@@ -55,7 +65,7 @@ impl Fleet {
     }
 
     /// As a job of ten lines of shell would: with the key in an agent, and `known_hosts` in ssh's config.
-    pub fn bare(&self, arguments: &[&str]) -> BTreeMap<String, String> {
+    pub fn bare_log(&self, arguments: &[&str], code: i32) -> String {
         let project = &self.project;
         let script = "mount --bind ../ssh_config /etc/ssh/ssh_config; ssh-add -q ../key; timeout 200 ansible-playbook \"$@\"";
         project.write("../ssh_config", self.fill("UserKnownHostsFile {dir}/known_hosts\n"));
@@ -66,7 +76,13 @@ impl Fleet {
         let ran =
             bare.args(arguments).env("ANSIBLE_SSH_CONTROL_PATH_DIR", project.outside("cp")).output().unwrap();
         let log = [ran.stdout, ran.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).concat();
-        assert!(ran.status.success(), "the case does not work with bare Ansible:\n{log}");
+        assert_eq!(ran.status.code(), Some(code), "the case does not work with bare Ansible:\n{log}");
+        log
+    }
+
+    /// Each host's recap.
+    pub fn bare(&self, arguments: &[&str]) -> BTreeMap<String, String> {
+        let log = self.bare_log(arguments, 0);
         let recap = log.lines().filter(|line| line.contains(" : ok=")).map(|line| {
             let (host, counters) = line.split_once(" : ").unwrap();
             (host.trim().to_owned(), counters.split_whitespace().collect::<Vec<_>>().join(" "))

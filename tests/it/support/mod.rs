@@ -3,6 +3,7 @@ mod cases;
 mod ci;
 mod fleet;
 mod forge;
+pub mod leaks;
 mod podman;
 mod recording;
 mod repository;

@@ -64,9 +64,10 @@ def at_the_end():
         elsewhere = (*libraries.LIBRARIES, libraries.START_HELPER)
         if not hasattr(sys.modules["ansible.plugins.connection.ssh"].Connection, "_is_tty_requested"):
             elsewhere += (sys.modules["playgate.controller.seams.connection"].WANTS_A_TERMINAL,)
+        seams = sys.modules["playgate.controller.seams.seam"].Seam.every
+        elsewhere += tuple(one for one in seams if one.is_optional and not (one._own or one.needs))
         handlers = (one for patch in registry.PATCHES if patch.wanted() for one in patch.handlers)
         note("handler", [name_of(handler.__code__) for seam, handler in handlers if seam not in elsewhere])
-        seams = sys.modules["playgate.controller.seams.seam"].Seam.every
         wrapped = {(id(seam._own[0]), seam.name) for seam in seams if seam._own}
         for owner in owners():
             for name in (name for name, value in list(vars(owner).items()) if is_ours(value)):

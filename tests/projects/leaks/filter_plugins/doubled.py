@@ -1,0 +1,3 @@
+class FilterModule:
+    def filters(self):
+        return {"doubled": lambda text: text * 2}

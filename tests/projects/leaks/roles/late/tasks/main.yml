@@ -1,0 +1,1 @@
+- {name: the filter that wins, debug: {msg: "{{ 'a' | doubled }}"}}
