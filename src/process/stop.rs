@@ -38,18 +38,19 @@ impl Supervisor {
     /// Sees through the stop that a time-out or signal began.
     pub async fn settle(&mut self) {
         if let Some(kill_at) = self.kill_at.take() {
-            self.wait_out(kill_at, tree::descendants).await;
+            self.wait_out(kill_at, Signal::CONT, tree::descendants).await;
         }
     }
 
-    async fn wait_out(&mut self, kill_at: Instant, find: impl Fn() -> Vec<Pid>) {
+    /// Sends `nudge` again and again until then.
+    async fn wait_out(&mut self, kill_at: Instant, nudge: Signal, find: impl Fn() -> Vec<Pid>) {
         // A process in uninterruptible sleep outlasts even SIGKILL.
         let give_up_at = kill_at.max(Instant::now()) + Duration::from_secs(1);
         let mut anyone = true;
         while anyone && Instant::now() < give_up_at {
             let hurry = Instant::now() >= kill_at || self.signals.count() > 1;
             reap(&mut HashMap::new());
-            anyone = self.signal(if hurry { Signal::KILL } else { Signal::CONT }, &find());
+            anyone = self.signal(if hurry { Signal::KILL } else { nudge }, &find());
             // Nobody wants them any more, but a full channel would hold up its writer.
             self.relay_events(&mut Vec::new());
             if anyone {
@@ -74,7 +75,8 @@ impl Supervisor {
         self.services.clear();
         self.lasting = &[];
         let kill_at = self.begin_stop(&ours());
-        self.wait_out(kill_at, ours).await;
+        // An ssh that is just closing a session can miss the first signal.
+        self.wait_out(kill_at, if stopping { Signal::CONT } else { Signal::TERM }, ours).await;
         let (keeper, input) = self.keeper;
         drop(input);
         let _ = rustix::process::waitpid(Some(keeper), WaitOptions::empty());
