@@ -46,6 +46,8 @@ class Replay:
     work_tree: str
     # The files in which the work tree differs from the base.
     changed: list[str]
+    # A live plan of the same request follows.
+    precedes_a_plan: bool
 
 
 @dataclass(frozen=True)
@@ -72,6 +74,8 @@ class Job:
     # It is to tell playgate what the hosts answer.
     listens: bool
     replay: Replay | None
+    # The folder in which a replay leaves what the live plan of this playbook will ask each host.
+    foreseen: str
 
 
 @dataclass(frozen=True)

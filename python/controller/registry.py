@@ -69,7 +69,8 @@ PATCHES = [
     # A task forks only for what it really does, and steps aside only while it really waits.
     choice.PATCH,
     shortcuts.PATCH,
-    *(memos.TEMPLATES, memos.PLUGINS, memos.KEYWORDS, memos.OPTIONS, memos.COPIES, memos.CALLERS),
+    *(memos.TEMPLATES, memos.VARIABLES, memos.PLUGINS, memos.KEYWORDS),
+    *(memos.OPTIONS, memos.COPIES, memos.CALLERS),
     # Last, since it may run a module's action again.
     by_name.PATCH,
 ]

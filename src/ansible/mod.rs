@@ -2,6 +2,7 @@
 
 mod access;
 mod earlier_vaults;
+mod early;
 mod environment;
 mod galaxy;
 mod lint;
@@ -68,6 +69,7 @@ pub struct Session {
     pub out: PathBuf,
     images: Images,
     waiting: Option<survey::Waiting>,
+    early: Vec<early::Early>,
     /// By machine, what the playbooks of the current plan would make. Only the plugin can read it.
     pub forecast: orders::Forecast,
     /// What the plugin has sent for or from the record, each with its unit. A survey has none.
@@ -107,6 +109,7 @@ impl Session {
             out,
             images: Images::default(),
             waiting: None,
+            early: Vec::new(),
             forecast: Default::default(),
             told: Vec::new(),
         }

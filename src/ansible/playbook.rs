@@ -16,6 +16,7 @@ use crate::python::{self, CONTROLLER};
 use crate::results::tally::Tally;
 use crate::select::{Builtin, Limit, RecordUse, Schedule, Surveyed, Unit};
 use crate::ssh_wrapper;
+use crate::text::fingerprint;
 
 const ORDERS: &str = "orders.json";
 
@@ -111,6 +112,7 @@ impl Session {
         let job = json!({
             "listens": matches!(schedule.record, RecordUse::Listens),
             "replay": replay,
+            "foreseen": private.join("foreseen").join(fingerprint([&unit.id])).to_string_lossy(),
             "channel": process::channel(private).to_string_lossy(),
             "orders": orders.as_ref().map(|file| file.to_string_lossy()),
             "wrappers": ssh_wrapper::folder(private).to_string_lossy(),

@@ -50,11 +50,8 @@ impl Session {
     /// Surveys each unit, in order. The survey of a unit that has no workspace is empty.
     pub async fn survey(&mut self, schedule: &Schedule, inspect: InspectMode) -> Result<Vec<Surveyed>> {
         self.dismiss().await;
-        let mut by_workspace: IndexMap<&Workspace, Group> = IndexMap::new();
-        let ready = schedule.units.iter().enumerate().filter(|(_, unit)| unit.workspace.is_ready());
-        ready.for_each(|(at, unit)| by_workspace.entry(&unit.workspace).or_default().push((at, unit)));
         // The first playbook's group last, since only the last process can wait.
-        let groups: Vec<(usize, Group)> = by_workspace.into_values().enumerate().rev().collect();
+        let groups: Vec<(usize, Group)> = groups(schedule).enumerate().rev().collect();
         let mut found = vec![Surveyed::default(); schedule.units.len()];
         for together in groups.chunks(machine::size().cores + 1) {
             for ((_, group), mut survey) in
@@ -68,6 +65,13 @@ impl Session {
             }
         }
         Ok(found)
+    }
+
+    /// Starts the Ansible that will run a ready schedule's first playbook. No other may be at work.
+    pub async fn start_early(&mut self, schedule: &Schedule) -> Result<()> {
+        let Some(first) = groups(schedule).next() else { return Ok(()) };
+        let spec = self.survey_spec(schedule, 0, &first, InspectMode::BeforeRunning)?;
+        self.launch_early(spec).await
     }
 
     /// Lets a waiting Ansible go, without running anything.
@@ -87,7 +91,7 @@ impl Session {
         let specs = groups.iter().map(|(number, group)| self.survey_spec(schedule, *number, group, inspect));
         let mut children = Vec::new();
         for spec in specs.collect::<Result<Vec<_>>>()? {
-            children.push(self.supervisor.launch(&spec).await?);
+            children.push(self.launch(&spec).await?);
         }
         let (mut stream, mut endings) = (Stream::new(&mut self.log, None, false), Vec::new());
         for ((number, group), mut child) in groups.iter().zip(children) {
@@ -176,6 +180,13 @@ impl Session {
             )),
         }
     }
+}
+
+fn groups(schedule: &Schedule) -> impl DoubleEndedIterator<Item = Group<'_>> + ExactSizeIterator {
+    let mut by_workspace: IndexMap<&Workspace, Group> = IndexMap::new();
+    let ready = schedule.units.iter().enumerate().filter(|(_, unit)| unit.workspace.is_ready());
+    ready.for_each(|(at, unit)| by_workspace.entry(&unit.workspace).or_default().push((at, unit)));
+    by_workspace.into_values()
 }
 
 fn waits(number: usize, inspect: InspectMode) -> bool {

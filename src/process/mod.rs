@@ -220,6 +220,17 @@ impl Supervisor {
     }
 
     pub async fn launch(&mut self, spec: &Spec) -> Result<Child> {
+        let (child, stdin) = self.launch_with_its_input(spec).await?;
+        let _ = stdin.map(|mut stdin| stdin.write_all(&spec.stdin));
+        Ok(child)
+    }
+
+    /// Whether it has neither ended nor been told to.
+    pub fn is_running(&self, child: &Child) -> bool {
+        self.kill_at.is_none() && matches!(self.children.get(&child.pid), Some(None))
+    }
+
+    pub async fn launch_with_its_input(&mut self, spec: &Spec) -> Result<(Child, Option<ChildStdin>)> {
         self.settle().await;
         if let Some(signal) = self.signals.first() {
             return Err(Error::cancelled(signal));
@@ -232,12 +243,11 @@ impl Supervisor {
             command.stderr(writer.try_clone().doing("share a pipe")?);
         }
         let mut child = spec.spawn(command.stdout(writer).stdin(Stdio::piped()))?;
-        let _ = child.stdin.take().map(|mut stdin| stdin.write_all(&spec.stdin));
         let pid = Pid::from_child(&child);
         self.children.insert(pid, None);
         self.relays.extend(spec.is_relay.then_some(pid));
         self.tell_keeper();
-        Ok(Child { pid, output, exits, _command: command })
+        Ok((Child { pid, output, exits, _command: command }, child.stdin.take()))
     }
 
     /// `None` if the watcher wants a pause. On a time-out or a signal it returns as soon as the

@@ -15,7 +15,7 @@ use rustix::process::{Pid, WaitOptions, wait};
 use crate::error::{Doing, Error, Result};
 use crate::system::env::Env;
 
-#[derive(Default)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Spec {
     pub program: OsString,
     pub args: Vec<OsString>,

@@ -47,6 +47,7 @@ pub struct Replay {
     pub base_tree: PathBuf,
     pub work_tree: PathBuf,
     pub changed: Vec<PathBuf>,
+    pub precedes_a_plan: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, serde::Serialize)]

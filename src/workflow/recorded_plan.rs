@@ -33,6 +33,9 @@ struct Stages<'a> {
     replay: Replay,
     /// Where each of the request's units may run, unless all may run everywhere.
     allowed: Option<IndexMap<String, HostSet>>,
+    /// The request is narrowed, and has not been asked to which hosts yet.
+    needs_a_scope: bool,
+    is_widened: bool,
     /// Files that are merely not committed yet belong to the request.
     is_local: bool,
 }
@@ -48,6 +51,7 @@ pub async fn plan(
     // A replay takes no lock, and looks at none.
     let locks = session.locks.take();
     let planned = in_stages(session, pipeline, record, base, purpose).await;
+    session.dismiss_early().await;
     session.locks = locks;
     planned
 }
@@ -69,6 +73,7 @@ async fn in_stages(
         base_tree: base::place(session, &tree_name(&commit)),
         work_tree,
         changed: changed.files.clone(),
+        precedes_a_plan: purpose == Purpose::Base,
     };
     let mut request =
         Schedule { record: RecordUse::Replays(replay.clone()), ..pipeline.schedule.as_plan(purpose) };
@@ -76,20 +81,16 @@ async fn in_stages(
     let mut stages = Stages {
         session,
         record,
+        needs_a_scope: !request.selection.is_whole() || request.filter.limit.is_some(),
+        is_widened: false,
         request,
         replay,
         allowed: None,
         is_local: matches!(base, Base::Reference(_)),
     };
     replay::lay_out(record, &stages.replay.folder)?;
-    let mut is_widened = false;
-    if (!stages.request.selection.is_whole() || stages.request.filter.limit.is_some())
-        && let Ok(scope) = engine::scope(stages.session, &stages.request).await
-    {
-        (stages.allowed, is_widened) = (Some(scope.allowed), scope.coverage.is_widened);
-    }
     let (commit, of_the_base) = stages.up_to_the_base(commit).await?;
-    let Stages { session, mut request, .. } = stages;
+    let Stages { session, mut request, is_widened, .. } = stages;
     // Shards must agree on the hosts, and each has replayed only its own.
     let narrows = is_widened && request.is_reported() && request.selection.shard.is_none();
     let first = if narrows { request.as_plan(Purpose::Base) } else { request.clone() };
@@ -170,12 +171,20 @@ impl Stages<'_> {
         // A file that holds the release's name changes with each commit.
         old.release.version = self.session.git()?.name(commit).await?.unwrap_or_else(|| commit.into());
         old.release.commit = Some(commit.into());
-        self.choose_units(&mut old);
-        if stage == Stage::Recorded {
-            self.keep_recorded(&mut old, commit);
-        }
         old.record =
             RecordUse::Replays(Replay { stage, commit: Some(commit.into()), tree, ..self.replay.clone() });
+        self.choose_units(&mut old);
+        if std::mem::take(&mut self.needs_a_scope) {
+            self.start_early(&old).await;
+            if let Ok(scope) = engine::scope(self.session, &self.request).await {
+                (self.allowed, self.is_widened) = (Some(scope.allowed), scope.coverage.is_widened);
+            }
+        }
+        self.keep_allowed(&mut old);
+        match stage {
+            Stage::Recorded => self.keep_recorded(&mut old, commit),
+            _ => self.start_early(&self.request.clone()).await,
+        }
         self.session.told.clear();
         if !old.units.is_empty() {
             let doing = if stage == Stage::Base { "the base" } else { "the record's commit" };
@@ -195,6 +204,13 @@ impl Stages<'_> {
         Ok(std::mem::take(&mut self.session.told))
     }
 
+    /// Whatever goes wrong here goes wrong again when its turn comes.
+    async fn start_early(&mut self, schedule: &Schedule) {
+        if let Ok(ready) = engine::workspace::ready(self.session, schedule).await {
+            let _ = self.session.start_early(&ready).await;
+        }
+    }
+
     /// That commit's converge set, with the playbooks that the request takes out of it.
     fn choose_units(&self, old: &mut Schedule) {
         let is_kept = |id: &str| self.request.project.playbooks.get(id).is_some_and(|one| one.converge);
@@ -207,6 +223,9 @@ impl Stages<'_> {
             files::missing(&old.project, unit).is_empty()
                 && (is_asked(&unit.owner) || (takes_all && !is_kept(&unit.owner)))
         });
+    }
+
+    fn keep_allowed(&self, old: &mut Schedule) {
         if let Some(allowed) = &self.allowed {
             let has_all_hosts = self.request.filter.limit.is_none()
                 && self.request.selection.shard.is_none_or(|(index, _)| index == 1);

@@ -23,7 +23,7 @@ from ..seams import module, task_run, versions
 from ..seams.action import Action
 from ..seams.protocols import Result
 from ..seams.seam import Function
-from . import modules, stand_ins, store
+from . import foresight, modules, stand_ins, store
 from .patches import REPLAY
 
 # They say how a file's content is made, and the content itself is compared.
@@ -148,12 +148,19 @@ def _is_from_a_clock(found: re.Match[bytes]) -> bool:
 
 @REPLAY.around(actions.COPY_FILE)
 def only_noted(
-    _: Function, action: Action, source: str, name: str, content: Any, __: Any, folder: str, *___: Any
+    copy: Function,
+    action: Action,
+    source: str,
+    name: str,
+    content: Any,
+    own_file: Any,
+    folder: str,
+    *more: Any,
 ) -> Result:
     copying, dest = task_run.scope().state(_Copying), str(action.task.args["dest"])
     run, decrypts = task_run.current(), not modules.is_off(action.task.args, "decrypt")
     with open(run.loader.get_real_file(source, decrypt=decrypts) if run else source, "rb") as file:
-        data = _steady(file.read())
+        data = _steady(whole := file.read())
     is_inside = dest.endswith("/") or folder.endswith("/") or (copying.is_into_a_folder and content is None)
     text, digest, limit = (
         data.decode(errors="replace"),
@@ -168,13 +175,15 @@ def only_noted(
     outline = stand_ins.digest(stand_ins.masked(text)) if (marks := stand_ins.marks(text)) else digest
     own = File(digest, undiffable, dest if content is not None else source, sorted(marks), outline)
     copying.files[store.relocated(posixpath.join(dest, name) if is_inside else dest)] = own
+    if foresight.is_wanted():
+        foresight.of_a_copy(lambda: copy(action, source, name, content, own_file, folder, *more), whole)
     return {"changed": False}
 
 
 @REPLAY.around(module.RUN_MODULE)
-def for_folders_and_links(*_: Any) -> Result:
-    """Only `copy` gets this far, for what it makes besides files."""
-    return {"changed": False}
+def never_on_a_host(_: Function, call: module.ModuleCall) -> Result:
+    """Only `copy` gets this far."""
+    return foresight.answer(call)
 
 
 def _local_files(action: Action, name: str, args: dict[str, Any]) -> dict[str, str]:

@@ -16,7 +16,19 @@ from ..seams.versions import flag
 from ..unknowns import doubts
 from ..unknowns.step import Step
 from ..unknowns.things import Cause
-from . import answers, conditions, facts, handlers, managed, modules, reads, stand_ins, store, vaults
+from . import (
+    answers,
+    conditions,
+    facts,
+    foresight,
+    handlers,
+    managed,
+    modules,
+    reads,
+    stand_ins,
+    store,
+    vaults,
+)
 from .execution import WITHHELD, Execution
 from .patches import REPLAY, tell
 from .questions import Question
@@ -44,6 +56,8 @@ def from_the_record(act: Function, run: TaskRun, action: Action) -> Any:
         return act(run, action)
     run.task.async_val, run.task.retries = 0, None if run.task.until else 0
     if own.step.action not in modules.HARMLESS:
+        if foresight.is_wanted():
+            foresight.of_a_task(run, action)
         action.set_check_mode(True)
         return answers.give(own, action, lambda: act(run, action))
     own.question = Question(own.step.action, {"task": own.identity})

@@ -96,6 +96,14 @@ def by_name(asked: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
     return module_common._BuiltModule(b_module_data=arguments.encode(), **fields), more
 
 
+def arguments(sent: bytes) -> dict[str, Any]:
+    return dict(json.loads(sent)["ANSIBLE_MODULE_ARGS"])
+
+
+def as_sent(plain: dict[str, Any]) -> bytes:
+    return json.dumps({"ANSIBLE_MODULE_ARGS": plain}).encode()
+
+
 def loader_arguments() -> set[str]:
     run = importlib.import_module("ansible.module_utils._internal._ansiballz._loader").run_module
     return set(run.__code__.co_varnames[: run.__code__.co_kwonlyargcount]) - set(run.__kwdefaults__)

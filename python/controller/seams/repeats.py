@@ -5,7 +5,7 @@ import functools
 import importlib
 import inspect
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ansible.playbook.base import FieldAttributeBase, Sentinel
@@ -34,12 +34,34 @@ _stock_copy = FieldAttributeBase.copy
 ATOMS = {type(None), bool, int, float}
 if versions.IS_LAZY:
     _Compiling = importlib.import_module(JINJA)._TemplateCompileContext
+    _lazy = importlib.import_module("ansible._internal._templating._lazy_containers")
 
 
 def syntax(environment: Any) -> tuple[Any, ...]:
     """All but the source that decides what Jinja compiles."""
     own = _Compiling.current(optional=True)
     return own and own.escape_backslashes, *(getattr(environment, name) for name in SYNTAX)
+
+
+class Layer(Mapping[str, Any]):
+    """The variables of a template. Ansible would wrap each of them before it begins."""
+
+    def __init__(self, variables: dict[str, Any]) -> None:
+        self._variables, self._read = dict(variables), _lazy._AnsibleLazyTemplateMixin._try_create({})
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._read:
+            dict.__setitem__(self._read, name, _lazy._LazyValue(self._variables[name]))
+        return self._read[name]
+
+    def __contains__(self, name: object) -> bool:
+        return name in self._variables
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._variables)
+
+    def __len__(self) -> int:
+        return len(self._variables)
 
 
 def compile_expression(environment: Any, source: str) -> Any:
@@ -166,6 +188,7 @@ WARNINGS = (
 )
 COMPILE = Seam(f"{JINJA}:AnsibleEnvironment.compile")
 COMPILE_EXPRESSION = Seam(f"{JINJA}:AnsibleEnvironment.compile_expression")
+WRAP_VARIABLES = Seam(f"{JINJA}:_flatten_and_lazify_vars")
 FIND_PLUGIN = Seam("ansible.plugins.loader:PluginLoader.find_plugin_with_context")
 VALIDATE = Seam("ansible.playbook.base:FieldAttributeBase.post_validate")
 READ_OPTIONS = Seam(f"{CONFIG}.get_plugin_options_and_origins")

@@ -173,6 +173,10 @@ class Patch:
         own = [*(seam for seam, _ in self.handlers), *self.needs]
         return list(dict.fromkeys(one for seam in own for one in seam.with_needs()))
 
+    @property
+    def is_installed(self) -> bool:
+        return any(user is self for user, _ in self.handlers[0][0].users)
+
     def around(self, *seams: Seam) -> Callable[[Handler], Handler]:
         def declare(handler: Handler) -> Handler:
             self.handlers += [(seam, handler) for seam in seams]

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import baton, notes
-from ..seams import output, plugins, repeats, templating
+from ..seams import output, plugins, repeats, templating, versions
 from ..seams.seam import TUNING, Function, Patch, expect
 from . import choice, stateless
 
@@ -18,6 +18,7 @@ def _memo(name: str, purpose: str) -> Patch:
 
 
 TEMPLATES = _memo("compiled_templates", "Compiles each template once")
+VARIABLES = _memo("read_variables", "Prepares only those variables for a template that it reads")
 PLUGINS = _memo("found_plugins", "Looks for each plugin once")
 KEYWORDS = _memo("constant_keywords", "Validates each constant value of a keyword once")
 OPTIONS = _memo("plugin_options", "Works out the same options of a connection once")
@@ -94,6 +95,20 @@ def a_template_is_kept() -> None:
         twice == ["a!", "b!"] and any("{{ probe }}!" in key for key in map(str, _known)), "nothing was kept"
     )
     expect(templating.holds("probe > 1", probe=2), "an expression came out wrong")
+
+
+@VARIABLES.around(repeats.WRAP_VARIABLES)
+def as_they_are_read(wrap: Function, variables: Any) -> Any:
+    if type(variables) is dict and variables:
+        variables = repeats.Layer(variables)
+    return [variables] if type(variables) is repeats.Layer else wrap(variables)
+
+
+@VARIABLES.proves
+def a_variable_is_still_a_copy() -> None:
+    own = [versions.trusted("{{ 1 }}")]
+    said = templating.evaluate("{{ probe.append(2) or '' }}{{ probe | join }}!", probe=own)
+    expect(said == "12!" and len(own) == 1, "a template read its variable in another way")
 
 
 @PLUGINS.around(repeats.FIND_PLUGIN)

@@ -8,13 +8,13 @@ from collections.abc import Callable
 from typing import Any
 
 from .. import given, notes
-from ..seams import builtin_modules, module, task_run, versions
+from ..seams import builtin_modules, module, output, task_run, versions
 from ..seams import connection as connections
 from ..seams.connection import Command, Connection
 from ..seams.module import ModuleCall, Script
 from ..seams.protocols import Output
 from ..seams.seam import TUNING, Function, Patch, expect
-from . import routes
+from . import ahead, routes
 from .resident import MAGIC, Declined, Lost, Resident
 
 PATCH = Patch(
@@ -81,15 +81,32 @@ def or_with_its_zip(execute: Function, call: ModuleCall) -> Any:
 def call_on(
     script: Script, more: dict[str, Any], resident: Resident, environment: list[bytes], on_terminal: bool
 ) -> Output:
+    call, setting = (script.module_file, script.source), (resident.session.key, environment, more)
+    if said := ahead.answer(call, setting):
+        output.screen().vvv(f"ASKED AHEAD: {builtin_modules.name_of(script.module_file)}")
+        return said
+    calls = [call, *ahead.after(call)]
     is_compiled, sent = bool(MAGIC) and resident.state["magic"] == MAGIC, resident.state["modules"]
-    new = [file for file in (SHARED, script.module_file) if file not in sent]
-    bundles = [bundle(file, is_compiled) for file in new]
-    fields = {"module": builtin_modules.name_of(script.module_file), "more": more, "on_terminal": on_terminal}
-    reply, (out, err) = resident.ask(
-        "call", *bundles, script.source, *environment, bundles=len(new), **fields
-    )
+    new = [file for file in dict.fromkeys([SHARED, *(file for file, _ in calls)]) if file not in sent]
+    bundles, requests = [bundle(file, is_compiled) for file in new], []
+    for file, arguments in calls:
+        fields = {
+            "do": "call",
+            "module": builtin_modules.name_of(file),
+            "more": more,
+            "bundles": len(bundles),
+        }
+        # A host that watches for a hang-up would take the next request for one.
+        fields["on_terminal"] = on_terminal and len(calls) == 1
+        requests.append((fields, [*bundles, arguments, *environment]))
+        bundles = []
+    first, *rest = resident.ask_all(requests)
     sent += new
-    return reply["code"], out, err
+    answers = ((one, reply, said) for one, (reply, said) in zip(calls[1:], rest, strict=True))
+    ahead.keep(
+        [(one, (0, said[0], said[1])) for one, reply, said in answers if reply.get("code") == 0], setting
+    )
+    return first[0]["code"], first[1][0], first[1][1]
 
 
 @PATCH.around(builtin_modules.BUILD)

@@ -23,7 +23,7 @@ PATCH = Patch(
 # They never use the folder that `copy` and `template` make for them.
 FOLDERLESS = ("stat.py", "file.py", "slurp.py")
 TOPIC = "answered"
-# One entry for each task that could have changed a host. What was learnt before the last no longer holds.
+# Each task that could have changed a host, or waited for that. What was learnt before it no longer holds.
 _changes: list[Task] = []
 
 
@@ -36,9 +36,13 @@ class Owed:
     is_spared: bool = False
 
 
+def changes() -> int:
+    return len(_changes)
+
+
 @PATCH.around(worker.QUEUE_TASK)
 def noting_changes(queue: Function, strategy: Any, host: Any, task: Task, *args: Any, **kwargs: Any) -> Any:
-    if results.may_act(task) and _changes[-1:] != [task]:
+    if (results.may_act(task) or results.action(task) == "pause") and _changes[-1:] != [task]:
         _changes.append(task)
     return queue(strategy, host, task, *args, **kwargs)
 
@@ -67,7 +71,7 @@ def put_off(send: Function, connection: Connection, command: Command) -> Any:
         _make(connection)
         return send(connection, command)
     about = words[0] if verb == "home" else posixpath.dirname(words[0])
-    key = notes.key(connection.identity, len(_changes), verb, about)
+    key = notes.key(connection.identity, changes(), verb, about)
     if not (known := notes.read(TOPIC, key)):
         said: Output = send(connection, command)
         notes.add(

@@ -77,24 +77,31 @@ class Resident:
         self.session.give_back()
 
     def ask(self, do: str, *parts: bytes, **fields: Any) -> wire.Message:
+        return self.ask_all([({"do": do, **fields}, list(parts))])[0]
+
+    def ask_all(self, requests: list[wire.Message]) -> list[wire.Message]:
+        """In one round trip. It raises only for the first."""
         try:
-            request = wire.encode({"do": do, **fields}, *parts)
+            data = b"".join(wire.encode(fields, *parts) for fields, parts in requests)
             with baton.aside():
-                self.session.line.sendall(request)
-                reply, answer = self.reader.wait()
+                self.session.line.sendall(data)
+                replies = [self.reader.wait()]
+                while len(replies) < len(requests) and "ended" not in replies[-1][0]:
+                    replies.append(self.reader.wait())
         except BaseException as error:  # Also a task's `timeout`, after which an answer would go astray.
             self.close()
             if isinstance(error, OSError | ValueError | EOFError):
                 raise Lost from error
             raise
-        if "ended" in reply:
+        if "ended" in replies[-1][0]:
             self.close()
-            raise Killed(int(reply["ended"]))
+            raise Killed(int(replies[-1][0]["ended"]))
+        reply = replies[0][0]
         if "stale" in reply:
             raise Stale
         if "declined" in reply:
             raise Declined(reply["declined"])
-        return reply, answer
+        return replies
 
     def run(
         self, payload: payloads.Payload, environment: list[bytes], is_builtin: bool, on_terminal: bool

@@ -22,6 +22,7 @@ PATCH = Patch(
     lambda: given.orders.tuning.shortcuts,
 )
 SSH_ARGUMENTS = ("ssh_args", "ssh_common_args", "ssh_extra_args")
+LESS_OF_STAT = {"get_mime": False, "get_attributes": False}
 
 # By the id of a host's facts: their keys and values, and what Ansible made of them.
 _made_of_facts: dict[tuple[str, int], tuple[list[Any], Any]] = {}
@@ -49,7 +50,7 @@ def marked(stat: Function, action: Action, *args: Any, **kwargs: Any) -> Any:
 def asking_less(execute: Function, call: module.ModuleCall) -> Any:
     """For `copy` and its kin, `stat` would also run `file` and `lsattr` on the host."""
     if call.action.state(Stat).is_on and module.is_builtin(call.action.module_file(call.name)):
-        call.args.update(get_mime=False, get_attributes=False)
+        call.args.update(LESS_OF_STAT)
     return execute(call)
 
 

@@ -69,3 +69,33 @@ fn slow_facts_are_gathered_once_something_could_read_or_change_them() {
     plan(tasks).says("at 127.0.0.2").never_says("at 127.0.0.3");
     assert!(asked());
 }
+
+#[test]
+fn a_live_plan_asks_ahead_what_the_record_foresees_and_is_the_same_plan() {
+    let fleet = Fleet::new(&["sshd"], &[]);
+    fleet.hosts("one").take_files();
+    let tasks = "
+- {template: {src: t.j2, dest: '{{ fleet_state }}/{{ item }}', mode: '644'}, loop: [same, drifted]}
+- {lineinfile: {path: '{{ fleet_state }}/lines', line: one, create: true}}
+- {file: {path: '{{ fleet_state }}/late', state: absent}}
+- {raw: 'touch {{ fleet_state }}/late', check_mode: \"{{ ansible_facts.x is defined }}\", changed_when: false}
+- {file: {path: '{{ fleet_state }}/late', state: absent}}";
+    let Fleet { project, sshds } = fleet;
+    project.write("t.j2", "text\n").write("site.yml", play("all", "", tasks));
+    let (kind, key, main) = (Kind::Gitlab, sshds[0].key.clone(), project.commit());
+    let repository = Repository { project, forge: Forge::start(kind), kind, key, main };
+    repository.apply(0);
+    repository.project.write("../sshd/state/drifted", "other\n").edit("site.yml", "line: one", "line: two");
+    let plan = |mut run: Run| {
+        let _ = std::fs::remove_file(sshds[0].state("late"));
+        run = run.env("K_SSH_KEY", &repository.key).env("ANSIBLE_VERBOSITY", "3");
+        let outcome = run.exits(0);
+        let changes = outcome.list("changes").into_iter().map(|one| json!([one["task"], one["diff"]]));
+        (Vec::from_iter(changes), outcome.log.matches("ASKED AHEAD").count())
+    };
+    let (with, without) =
+        (plan(repository.request(kind.request())), plan(repository.project.playgate("plan")));
+    assert_eq!((&with.0, with.0.len(), without.1), (&without.0, 3, 0));
+    // All before the task that acts, but for the first and for the drifted file's `file`.
+    assert_eq!(with.1, if ansible_version() < (2, 19) { 0 } else { 4 });
+}

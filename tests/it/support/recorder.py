@@ -29,6 +29,8 @@ def write(path, text, mode="w"):
         file.write(text)
 
 
+if os.environ.pop("PLAYGATE_EARLY", None) and not os.read(0, 1):
+    sys.exit()
 settings = json.loads(read(f"{HERE}/settings.json"))
 job = json.loads(read(os.environ["PLAYGATE_JOB"])) if "PLAYGATE_JOB" in os.environ else {}
 own_variables = [

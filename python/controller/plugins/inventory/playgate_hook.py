@@ -27,4 +27,7 @@ if job_file := os.environ.pop("PLAYGATE_JOB", None):
     from playgate.controller.start import start
 
     sys.path.remove(root)
+    # It has been started before its turn, which may never come.
+    if os.environ.pop("PLAYGATE_EARLY", None) and not os.read(0, 1):
+        sys.exit()
     start(job_file)
