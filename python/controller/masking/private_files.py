@@ -15,8 +15,8 @@ NOTE = "the lines that only the host has are hidden, because other users cannot 
 MASK = "***"
 # The file, and then each folder above it.
 LIST = (
-    'f=$(readlink -f -- {0}) || f={0}; while ls -dLin -- "${{f:-/}}"; [ -n "$f" ]; do'
-    " case $f in */*) f=${{f%/*}};; *) f=;; esac; done; echo end"
+    'f=$(readlink -f -- {0}) || f={0}; set --; while set -- "$@" "${{f:-/}}"; [ -n "$f" ]; do'
+    ' case $f in */*) f=${{f%/*}};; *) f=;; esac; done; ls -dLin -- "$@"; echo end'
 )
 ENTRY = re.compile(r"^ *(\d+) ([-a-z])\S{6}(\S)\S(\S)", re.M)
 # What modules write around the lines that they are given.

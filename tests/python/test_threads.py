@@ -1,0 +1,65 @@
+import tempfile
+import unittest
+
+from python.controller.threads import fact_names, stateless
+from python.controller.threads.fact_names import SLOW
+
+OF_THE_MACHINE = {"hardware", "network"}
+
+
+class FactNames(unittest.TestCase):
+    def test_a_text_reads_the_subsets_that_it_could_name(self):
+        for text, wanted in {
+            "{{ ansible_distribution }} {{ ansible_facts.os_family }} {{ ansible_host }}": set(),
+            "{{ ansible_facts['env'].HOME }} {{ hostvars[groups.db[0]].port }} vars/main.yml": set(),
+            "{{ ansible_lsb.codename }}": {"lsb"},
+            "{{ ansible_facts.get('virtualization_role', '') }}": {"virtual"},
+            "{{ ansible_eth0.mtu }}": OF_THE_MACHINE,
+            "{{ hostvars[item]['ansible_facts']['mounts'] }}": OF_THE_MACHINE,
+            "{{ ansible_facts[name] }}": SLOW,
+            "{{ ansible_facts.keys() }}": SLOW,
+            "{{ ansible_facts | to_json }}": SLOW,
+            "{{ lookup('vars', name) }}": SLOW,
+            "{{ hostvars[item][name] }}": SLOW,
+            "{{ groups.all | map('extract', hostvars, name) }}": SLOW,
+            "{% include 'other.j2' %}": SLOW,
+        }.items():
+            self.assertEqual(fact_names.read_by(text), wanted, text)
+
+    def test_a_condition_is_code_from_its_start(self):
+        self.assertEqual(
+            [fact_names.read_by("vars[name]", is_one) for is_one in (False, True)], [set(), SLOW]
+        )
+
+
+class Stateless(unittest.TestCase):
+    def is_proven(self, source):
+        file = self.enterContext(tempfile.NamedTemporaryFile("w"))
+        print(source, file=file, flush=True)
+        return stateless.is_proven(file.name)
+
+    def test_plain_functions_stay_in_the_controller(self):
+        for source in (
+            "import re\nWORD = re.compile('a')\ndef f(text): return [*WORD.findall(text)]",
+            "from ansible.errors import AnsibleError\nif __name__ == '__main__':\n import sys",
+            "class L:\n def run(self, terms, variables): self.set_options(var_options=variables)",
+        ):
+            self.assertTrue(self.is_proven(source), source)
+
+    def test_whatever_could_keep_state_or_wait_forks(self):
+        for source in (
+            "SEEN = []",
+            "def f(seen={}): pass",
+            "def f():\n global count",
+            "def f(): f.count = 1",
+            "class F:\n seen = dict()",
+            "@remembered\ndef f(): pass",
+            "def f():\n import os",
+            "from . import shared",
+            "def f(text): return open(text).read()",
+            "def f(text): return text.__class__",
+            "class L:\n def run(self, terms, variables): variables['a'].append(1)",
+            "class L:\n def run(self, terms, given): pass",
+            "def f(:",
+        ):
+            self.assertFalse(self.is_proven(source), source)
