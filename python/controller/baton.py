@@ -7,7 +7,6 @@ import contextlib
 import fcntl
 import os
 import threading
-import time
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -56,18 +55,13 @@ def aside() -> Iterator[None]:
         take()
 
 
-def sleep(seconds: float) -> None:
-    with aside():
-        time.sleep(seconds)
-
-
 @contextlib.contextmanager
-def locked(file: IO[Any], kind: int = fcntl.LOCK_EX) -> Iterator[None]:
+def locked(file: IO[Any], kind: int = fcntl.LOCK_EX, steps_aside: bool = True) -> Iterator[None]:
     """The lock is lifted outright, since a fork may have inherited the file."""
     try:
         fcntl.flock(file, kind | fcntl.LOCK_NB)
     except BlockingIOError:
-        with aside():
+        with aside() if steps_aside else contextlib.nullcontext():
             fcntl.flock(file, kind)
     try:
         yield

@@ -9,7 +9,7 @@ import time
 from collections.abc import Iterator
 from typing import Any
 
-from . import baton, given
+from . import given
 
 Event = tuple[str, dict[str, Any]]
 
@@ -44,7 +44,7 @@ def ask(answers: str, event: str, **fields: Any) -> dict[str, Any]:
         return _diversions[-1][1]
     path, began = os.path.join(answers, ticket), time.monotonic()
     while not os.path.exists(path):
-        baton.sleep(min(0.0005 + (time.monotonic() - began) / 20, 0.05))
+        time.sleep(min(0.0005 + (time.monotonic() - began) / 20, 0.05))
     with open(path, encoding="utf-8") as answer:
         os.remove(path)
         return dict(json.load(answer))

@@ -46,7 +46,8 @@ def names(topic: str) -> list[str]:
 
 
 def made_once(name: str, make: Callable[[], bytes]) -> bytes:
-    with open(path("made", name), "a+b") as kept, baton.locked(kept):
+    """It keeps the baton, since its caller may hold a lock of Ansible's for which another task would wait."""
+    with open(path("made", name), "a+b") as kept, baton.locked(kept, steps_aside=False):
         kept.seek(0)
         # The full stop tells a whole entry from one that a full disk cut short.
         if not (data := kept.read()).endswith(b"\n."):

@@ -22,6 +22,7 @@ class FactNames(unittest.TestCase):
             "{{ lookup('vars', name) }}": SLOW,
             "{{ hostvars[item][name] }}": SLOW,
             "{{ groups.all | map('extract', hostvars, name) }}": SLOW,
+            "{{ {'a': {'b': 1}} | combine(hostvars[item]) }}": SLOW,
             "{% include 'other.j2' %}": SLOW,
         }.items():
             self.assertEqual(fact_names.read_by(text), wanted, text)
@@ -41,6 +42,7 @@ class Stateless(unittest.TestCase):
     def test_plain_functions_stay_in_the_controller(self):
         for source in (
             "import re\nWORD = re.compile('a')\ndef f(text): return [*WORD.findall(text)]",
+            "class F:\n def filters(self): return {'f': f, 'g': lambda text: [text]}",
             "from ansible.errors import AnsibleError\nif __name__ == '__main__':\n import sys",
             "class L:\n def run(self, terms, variables): self.set_options(var_options=variables)",
         ):
@@ -53,6 +55,9 @@ class Stateless(unittest.TestCase):
             "def f():\n global count",
             "def f(): f.count = 1",
             "class F:\n seen = dict()",
+            "class F:\n def filters(self):\n  seen = {}\n  return {'f': lambda name: seen.pop(name)}",
+            "class F:\n def tests(self): return {'f': counter()}",
+            "def f():\n n = 0\n def g():\n  nonlocal n",
             "@remembered\ndef f(): pass",
             "def f():\n import os",
             "from . import shared",

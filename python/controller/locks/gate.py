@@ -5,7 +5,7 @@ from typing import Any
 
 from ansible.errors import AnsibleConnectionFailure, AnsibleError
 
-from .. import baton, channel, given, results
+from .. import channel, given, results
 from ..seams import action as actions
 from ..seams import connection as connections
 from ..seams import output, playbook, progress, task_run, templating, trial
@@ -64,7 +64,7 @@ class Gate:
             elif answer["verdict"] == "wait":
                 if told != (told := answer["text"]):
                     output.screen().display(told, color="yellow")
-                baton.sleep(1)
+                time.sleep(1)
             else:
                 raise (AnsibleError if answer["verdict"] == "stop" else AnsibleConnectionFailure)(
                     answer["text"]

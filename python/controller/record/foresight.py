@@ -16,6 +16,17 @@ from ..tuning import shortcuts
 from . import stand_ins
 from .patches import replay
 
+OF_APT = {
+    "name",
+    "pkg",
+    "package",
+    "state",
+    "purge",
+    "install_recommends",
+    "update_cache",
+    "cache_valid_time",
+}
+
 
 @dataclasses.dataclass
 class _Unchanged:
@@ -64,5 +75,7 @@ def _note(action: Action, name: str, args: dict[str, Any], is_inside: bool) -> N
     is_ordinary = not (task.no_log or task.delegate_to)
     is_known = module.is_builtin(file) and os.path.basename(file).removesuffix(".py") in ahead.MODULES
     own = {**stand_ins.plain(args), "_ansible_module_name": name, "_ansible_ignore_unknown_opts": is_inside}
+    # With `clean` or `deb`, apt acts in check mode too.
+    is_known = is_known and not (file.endswith("/apt.py") and args.keys() - OF_APT)
     if run and is_ordinary and is_known and not stand_ins.marks(json.dumps(own)):
         ahead.foresee(run.host, (file, own))

@@ -1,16 +1,20 @@
 """The facts that Ansible has of a host, and where a play's text lies."""
 
 import os
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from typing import Any
 
 from ansible import constants
 
-from . import plugins
+from . import inventory, plugins
 from .playbook import PlaybookRun
 
 OF_A_ROLE = ("tasks", "handlers", "defaults", "vars", "templates", "meta")
 BESIDE_A_PLAYBOOK = ("group_vars", "host_vars", "tasks", "vars", "templates")
+# Each with the attribute in which it keeps what it learns.
+STORES = dict(
+    zip(inventory.LESSONS[:3], ("_fact_cache", "_nonpersistent_fact_cache", "_vars_cache"), strict=True)
+)
 
 
 def are_only_for_templates() -> bool:
@@ -27,6 +31,35 @@ def known(host: str) -> MutableMapping[str, Any]:
     except KeyError:
         return {}
     return found
+
+
+def undoing(store: str, manager: Any, host: str, learnt: Any) -> Callable[[], None]:
+    """Takes back what one of `STORES` is about to learn, which is a name or has several."""
+
+    def own() -> Any:
+        return known(host) if store == "_fact_cache" else getattr(manager, store).get(host, {})
+
+    names, before = [learnt] if isinstance(learnt, str) else list(learnt), own()
+    kept = {name: before[name] for name in names if name in before}
+
+    def undo() -> None:
+        now = own()
+        for name in names:
+            now.pop(name, None)
+        now.update(kept)
+
+    return undo
+
+
+def has_its_own_syntax(keywords: dict[str, Any]) -> bool:
+    """Of a call of the engine's."""
+    overrides = getattr(keywords.get("options"), "overrides", None)
+    own = overrides and (
+        overrides.variable_start_string,
+        overrides.block_start_string,
+        overrides.line_statement_prefix,
+    )
+    return bool(own) and own != ("{{", "{%", None)
 
 
 def places(play: Any) -> Iterator[str]:

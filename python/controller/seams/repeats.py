@@ -114,9 +114,6 @@ def keywords_of(owner: Any) -> list[tuple[str, bool]]:
     ]
 
 
-set_keyword = setattr
-
-
 @functools.cache
 def _slots(kind: Any) -> list[tuple[str, list[str]]]:
     """For each keyword, the attribute that holds it, and those that Ansible sets with it."""
@@ -155,6 +152,10 @@ def callers() -> Iterator[inspect.FrameInfo]:
 def caller() -> str:
     """Ansible's word on who has called for it, which is this function."""
     return str(importlib.import_module("ansible.module_utils._internal._stack").caller_frame().function)
+
+
+def set_keyword(owner: Any, name: str, value: Any) -> None:
+    setattr(owner, name, value)
 
 
 def finalize(owner: Any) -> None:

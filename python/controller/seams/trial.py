@@ -141,6 +141,7 @@ def runs_in_a_thread() -> bool:
     work = worker_thread.Work(strategy, given)
     work.prepare()
     work.run()
+    work.deliver_its_result()
     after = vars(given["task"]), vars(given["task"]._parent), given["task_vars"]
     return bool(len(strategy._results) == 1 and before == after)
 

@@ -76,7 +76,7 @@ def _taken_back(index: int) -> Any:
 
 
 def _detached(message: Any) -> Any:
-    """A copy by way of pickle. Text with tags cannot change, and is slow to pickle, so it is shared."""
+    """A copy, as between processes. Text with tags cannot change, and is slow to pickle, so it is shared."""
     data = io.BytesIO()
     pickler = pickle.Pickler(data)
     pickler.dispatch_table = {**copyreg.dispatch_table, **dict.fromkeys(_TAGGED, _lend)}
@@ -90,14 +90,24 @@ def _detached(message: Any) -> Any:
 class _Queue(FinalQueue):
     def __init__(self, strategy: Any) -> None:
         self.strategy, self.is_in_a_fork = strategy, False
+        # From the task's result on, messages wait here.
+        self.held: list[Any] | None = None
+
+    def send_task_result(self, *args: Any, **kwargs: Any) -> None:
+        self.held = []
+        super().send_task_result(*args, **kwargs)
 
     def put(self, message: Any) -> None:
         if self.is_in_a_fork:
             self.strategy._final_q.put(message)
+        elif self.held is None:
+            self.deliver(_detached(message))
         else:
-            # As between processes, so that nothing is lazy or shared. No callback sees the task's context.
-            delivery = _Delivery(self.strategy, _detached(message))
-            contextvars.Context().run(strategies.results_thread_main, delivery)
+            self.held.append(_detached(message))
+
+    def deliver(self, message: Any) -> None:
+        # No callback sees the task's context.
+        contextvars.Context().run(strategies.results_thread_main, _Delivery(self.strategy, message))
 
 
 class _Streams:
@@ -161,6 +171,10 @@ class Work:
     def run(self) -> None:
         _run(self._worker)
 
+    def deliver_its_result(self) -> None:
+        for message in self._worker._final_q.held or ():
+            self._worker._final_q.deliver(message)
+
     def copies_of_its_variables(self) -> Iterator[dict[str, Any]]:
         """Ansible makes several on its way down to an action, and each is a local name of some call."""
         for frame, _ in traceback.walk_stack(None):
@@ -192,7 +206,7 @@ def fork() -> int:
 
 # A handler gets the keywords of a worker, and returns something that the strategy can take for a process.
 MAKE = Seam("ansible.plugins.strategy:WorkerProcess")
-# Between the tries of `until`, and the items of a loop with a `pause`.
-WAIT = Seam(
-    "ansible.executor.task_executor:time", lambda time, around: module_with(time, sleep=around(time.sleep))
-)
+# Between tries, in ssh's retries, and wherever else a task waits.
+WAIT = Seam("time:sleep")
+# A handler gets `hostvars` and a host's name.
+READ_HOSTVARS = tuple(Seam(f"ansible.vars.hostvars:HostVars.{name}") for name in ("raw_get", "__contains__"))

@@ -12,7 +12,7 @@ from typing import Any
 from .. import baton, given, results
 from ..seams import action as actions
 from ..seams import connection as connections
-from ..seams import plugins, task_run, templating, trial, versions, worker, worker_thread
+from ..seams import facts, plugins, task_run, templating, trial, versions, worker, worker_thread
 from ..seams.action import Action
 from ..seams.connection import HostKind
 from ..seams.seam import TUNING, Function, Patch, expect
@@ -66,10 +66,14 @@ def with_its_strategy(queue: Function, strategy: Any, *args: Any, **kwargs: Any)
 def in_a_thread(make: Function, **keywords: Any) -> Any:
     work = Work(_strategies[0], keywords)
     task = work.task
-    forks = (
-        task.timeout or task.async_val or results.action(task) in FORKING_ACTIONS or _kind(work) in _forking
-    )
-    if forks or not work.is_in_step:
+    # To delegate, Ansible loads another host's variables, and may make a `localhost`.
+    by_a_keyword = task.timeout or task.async_val or task.delegate_to
+    if (
+        by_a_keyword
+        or results.action(task) in FORKING_ACTIONS
+        or _kind(work) in _forking
+        or not work.is_in_step
+    ):
         for prepare in BEFORE_A_FORK:
             prepare([work.variables])
         made = make(**keywords)
@@ -84,8 +88,10 @@ def until_a_job_ends(_: Function, seconds: float) -> None:
     sessions.hand_over(NEAR_SECONDS)
     is_polling = any(one.pid and one.is_alive() for one in _workers.values())
     job.news.clear()
-    with baton.aside():
-        job.news.wait(seconds if is_polling else LONGEST_WAIT)
+    if not job.collect():
+        with baton.aside():
+            job.news.wait(seconds if is_polling else LONGEST_WAIT)
+        job.collect()
 
 
 @PATCH.around(connections.RUN_SSH, worker_thread.WAIT)
@@ -104,6 +110,28 @@ def _fork() -> None:
         for prepare in BEFORE_A_FORK:
             prepare(own.work.copies_of_its_variables())
         own.fork()
+
+
+@PATCH.around(*worker_thread.READ_HOSTVARS)
+def as_they_were_at_its_start(read: Function, hostvars: Any, name: str) -> Any:
+    """Ansible would also keep the host's files as it has read them, for the rest of the run."""
+    _fork()
+    return read(hostvars, name)
+
+
+def _unknown_to_those_running(store: str) -> Function:
+    def learnt(learn: Function, manager: Any, host: str, *args: Any, **kwargs: Any) -> Any:
+        if job.running and not job.current.get():
+            undo = facts.undoing(store, manager, host, next(iter([*args, *kwargs.values()])))
+            for one in list(job.running):
+                one.undo.append(undo)
+        return learn(manager, host, *args, **kwargs)
+
+    return learnt
+
+
+for seam, store in facts.STORES.items():
+    PATCH.around(seam)(_unknown_to_those_running(store))
 
 
 @PATCH.around(task_run.CONNECT)

@@ -25,7 +25,9 @@ KEY = r"""\s*(?:\.(\w+)\b(?!\s*\()|\[\s*["'](\w+)["']\s*\]|\.get\(\s*["'](\w+)["
 IN_THE_FACTS = re.compile(rf"""\bansible_facts\b(?:["']\s*\])?(?:{KEY})?""")
 AT_THE_TOP = re.compile(r"\bansible_(?!facts\b)(\w*)")
 OF_A_HOST = re.compile(rf"\bhostvars\b(?:(?:\.\w+|\[(?:[^\[\]]|\[[^\[\]]*\])*\]){KEY})?")
-JINJA = re.compile(r"{{.*?}}|{%.*?%}", re.S)
+# An expression may hold `}}` itself, so all from the first to the last counts as code.
+JINJA = re.compile(r"{[{%].*[%}]}", re.S)
+EACH_EXPRESSION = re.compile(r"{{.*?}}|{%.*?%}", re.S)
 # Through these, an expression reads variables that it does not name.
 INDIRECT = re.compile(r"\bvars\b(?!/)|\bvarnames\b|{%[-+\s]*(include|import|from|extends)\b")
 MAX_BYTES, MAX_FILES = 1 << 20, 2000
@@ -38,7 +40,10 @@ def _of_a_name(name: str) -> frozenset[str]:
 
 @functools.lru_cache(maxsize=50_000)
 def read_by(text: str, is_an_expression: bool = False) -> frozenset[str]:
-    code = text if is_an_expression else " ".join(JINJA.findall(text))
+    return _read_by(text, text if is_an_expression else " ".join(JINJA.findall(text)))
+
+
+def _read_by(text: str, code: str) -> frozenset[str]:
     if INDIRECT.search(code) or not all(map(any, OF_A_HOST.findall(code))):
         return SLOW
     names = [*map("".join, IN_THE_FACTS.findall(text))]
@@ -47,7 +52,7 @@ def read_by(text: str, is_an_expression: bool = False) -> frozenset[str]:
 
 
 def read_below(paths: Iterable[str]) -> frozenset[str]:
-    """For files, and for the files in folders."""
+    """A first guess, for files and for the files in folders."""
     files: list[str] = []
     for path in paths:
         files += [path, *(os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)]
@@ -55,5 +60,6 @@ def read_below(paths: Iterable[str]) -> frozenset[str]:
     for file in filter(os.path.isfile, files):
         if found != SLOW and os.access(file, os.R_OK):
             with open(file, encoding="utf-8", errors="replace") as source:
-                found |= read_by(source.read(MAX_BYTES))
+                text = source.read(MAX_BYTES)
+            found |= _read_by(text, " ".join(EACH_EXPRESSION.findall(text)))
     return found

@@ -6,7 +6,8 @@ import os
 import signal
 import threading
 import traceback
-from typing import NoReturn
+from collections.abc import Callable
+from typing import Any, NoReturn
 
 from .. import baton
 from ..seams import worker_thread
@@ -19,16 +20,33 @@ STACK_BYTES = 8 << 20
 current: contextvars.ContextVar["Job | None"] = contextvars.ContextVar("job", default=None)
 # Set when a job ends.
 news = threading.Event()
+# Those that are still threads, and those that have ended since the strategy last slept.
+running: set["Job"] = set()
+_ended: list[tuple["Job", int]] = []
+
+
+def collect() -> bool:
+    """A fork is too slow for its result to reach a host that the strategy queues without waiting."""
+    had_any = bool(_ended)
+    while _ended:
+        one, code = _ended.pop(0)
+        one.work.deliver_its_result()
+        one.exitcode = code
+    return had_any
 
 
 class Job:
     def __init__(self, work: Work) -> None:
-        self.work, self._is_alive, self._is_a_fork = work, True, False
+        self.work, self._is_a_fork = work, False
         self.exitcode: int | None = None
         self.pid: int | None = None
+        self.worker_queue: Any = None
+        # Each takes back something that the controller has learnt since this job began.
+        self.undo: list[Callable[[], None]] = []
 
     def start(self) -> None:
         self.work.prepare()
+        running.add(self)
         baton.pass_to(threading.Thread(target=self._run, daemon=True))
 
     def _run(self) -> None:
@@ -42,12 +60,10 @@ class Job:
             code = 1
         if self._is_a_fork:
             os._exit(code)
-        self._end(code)
-        baton.give()
-
-    def _end(self, code: int) -> None:
-        self.exitcode, self._is_alive = code, False
+        running.remove(self)
+        _ended.append((self, code))
         news.set()
+        baton.give()
 
     def fork(self) -> None:
         """Returns only in the fork, where the task goes on just as if it had begun there."""
@@ -55,22 +71,26 @@ class Job:
         if pid := worker_thread.fork():
             self._stay_behind(pid)
         self._is_a_fork = True
+        for step in reversed(self.undo):
+            step()
         self.work.become_a_process()
 
     def _stay_behind(self, pid: int) -> NoReturn:
         self.pid = pid
+        running.remove(self)
         residents.leave_to_a_fork()
         baton.give()
-        self._end(os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
+        self.exitcode = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        news.set()
         # To unwind would run the task's clean-up a second time.
         while True:
             threading.Event().wait()
 
     def is_alive(self) -> bool:
-        return self._is_alive
+        return self.exitcode is None
 
     def terminate(self) -> None:
-        if self.pid and self._is_alive:
+        if self.pid and self.is_alive():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(self.pid, signal.SIGTERM)
 

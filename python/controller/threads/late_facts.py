@@ -49,6 +49,8 @@ class Pending:
 _read: set[str] = set()
 _had: set[str] = set()
 _plays: set[str] = set()
+# The names of the variables that have been held against those of the slow facts.
+_compared = {"ansible_facts"}
 _pending: dict[str, Pending] = {}
 # By host, the names of the facts that came late.
 _late: dict[str, set[str]] = {}
@@ -140,6 +142,20 @@ def before_they_can_change(queue: Function, strategy: Any, host: Any, task: Task
     return queue(strategy, host, task, *args)
 
 
+@PATCH.around(inventory.GET_VARIABLES)
+def with_those_that_would_win(get: Function, manager: Any, *args: Any, **kwargs: Any) -> Any:
+    """A fact replaces a role's default, or the inventory's variable, of the same name."""
+    variables = get(manager, *args, **kwargs)
+    host = variables.get("inventory_hostname")
+    if host in _pending and _had != SLOW and (new := variables.keys() - _compared):
+        _compared.update(new)
+        own = (name for name in new - facts.known(host).keys() if name.startswith("ansible_"))
+        if subsets := fact_names.read_by(" ".join(own)) - _had:
+            need(subsets)
+            return get(manager, *args, **kwargs)
+    return variables
+
+
 @PATCH.around(inventory.CLEAR_FACTS)
 def with_those_to_come(clear: Function, manager: Any, host: str) -> None:
     _pending.pop(host, None)
@@ -163,9 +179,12 @@ def _catch_up(variables: Any) -> None:
 def _after_its_facts(is_an_expression: bool) -> Function:
     def rendered(render: Function, engine: Any, *args: Any, **kwargs: Any) -> Any:
         source = args[0] if args else next(iter(kwargs.values()))
-        if isinstance(source, str) and (is_an_expression or "{" in source):
+        is_odd = isinstance(source, str) and (
+            facts.has_its_own_syntax(kwargs) or source.startswith("#jinja2")
+        )
+        if isinstance(source, str) and (is_an_expression or is_odd or "{" in source):
             if _had != SLOW:
-                need(fact_names.read_by(source, is_an_expression or source.startswith("#jinja2")))
+                need(SLOW if is_odd else fact_names.read_by(source, is_an_expression))
             _catch_up(facts.variables_of(engine))
         return render(engine, *args, **kwargs)
 

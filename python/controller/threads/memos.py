@@ -29,7 +29,7 @@ CALLERS = _memo("callers", "Finds who gives a deprecation warning without readin
 MOST = 50_000
 
 _known: dict[Any, Any] = {}
-_warnings: list[None] = []
+_counts = {"warnings": 0}
 # Those of plugins that have been added since the start.
 _folders: list[str] = []
 _SAME = object()
@@ -39,17 +39,19 @@ def _once(key: Any, make: Callable[[], Any], may_keep: Callable[[Any], Any] = la
     """Whatever gives a warning is done anew, so that each task gets that warning."""
     if key in _known:
         return _known[key]
-    before, made = len(_warnings), make()
-    if len(_warnings) == before and may_keep(made):
+    before, made = _counts["warnings"], make()
+    if _counts["warnings"] == before and may_keep(made):
         if len(_known) > MOST:
             _known.clear()
         _known[key] = made
     return made
 
 
+@TEMPLATES.around(*repeats.WARNINGS)
 @PLUGINS.around(*repeats.WARNINGS)
+@OPTIONS.around(*repeats.WARNINGS)
 def counted(warn: Function, *args: Any, **kwargs: Any) -> Any:
-    _warnings.append(None)
+    _counts["warnings"] += 1
     return warn(*args, **kwargs)
 
 

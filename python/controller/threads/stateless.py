@@ -5,60 +5,26 @@ In doubt, it can. A plugin gets copies of its arguments, but a lookup gets the v
 
 import ast
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from ..seams import plugins
 
-PURE_IMPORTS = {
-    *(
-        "__future__",
-        "base64",
-        "binascii",
-        "collections",
-        "copy",
-        "datetime",
-        "fnmatch",
-        "hashlib",
-        "ipaddress",
-    ),
-    *(
-        "itertools",
-        "json",
-        "math",
-        "numbers",
-        "operator",
-        "re",
-        "shlex",
-        "string",
-        "textwrap",
-        "typing",
-        "yaml",
-    ),
-    *("jinja2", "ansible.errors", "ansible.module_utils._text", "ansible.module_utils.common"),
-    *("ansible.module_utils.six", "ansible.module_utils.parsing", "ansible.utils.display", "urllib.parse"),
-}
+_PURE = """
+__future__ base64 binascii collections copy datetime fnmatch hashlib ipaddress itertools json math numbers
+operator re shlex string textwrap typing yaml jinja2 urllib.parse ansible.errors ansible.module_utils._text
+ansible.module_utils.common ansible.module_utils.six ansible.module_utils.parsing ansible.utils.display
+ansible.utils.listify ansible.plugins.lookup.LookupBase
+"""
+PURE_IMPORTS = tuple(f"{name}." for name in _PURE.split())
 # By these, code gets at state that its text does not show, or at the process's streams.
-DOORS = {
-    *(
-        "__import__",
-        "eval",
-        "exec",
-        "globals",
-        "vars",
-        "setattr",
-        "delattr",
-        "getattr",
-        "print",
-        "input",
-        "open",
-    ),
-    *("add_constructor", "add_representer", "add_implicit_resolver", "moves"),
-}
+DOORS = {"__import__", "eval", "exec", "globals", "vars", "setattr", "delattr", "getattr", "moves"}
+DOORS |= {"print", "input", "open", "add_constructor", "add_representer", "add_implicit_resolver"}
 # Jinja hands such a filter the task's own objects.
 DOORS |= {"pass_context", "pass_eval_context", "contextfilter"}
 # By these, a lookup gets at the variables, or at what Ansible has cached.
 DOORS |= {"available_variables", "_available_variables", "_engine", "_loader", "environment", "locals"}
-PURE_IMPORTS |= {"ansible.plugins.lookup.LookupBase", "ansible.utils.listify"}
+# Ansible calls them once, and keeps what they return.
+LISTINGS = ("filters", "tests")
 # They only read the variables.
 READERS = {"self.set_options", "self.find_file_in_search_path"}
 CONSTANT_CALLS = {"re.compile", "frozenset", "Display"}
@@ -106,20 +72,25 @@ def _reaches_out(node: ast.AST) -> bool:
     if isinstance(node, ast.Import | ast.ImportFrom):
         start = "" if isinstance(node, ast.Import) else f"{'.' * node.level}{node.module}."
         names = (f"{start}{alias.name}." for alias in node.names)
-        return not all(name.startswith(tuple(f"{one}." for one in PURE_IMPORTS)) for name in names)
+        return not all(name.startswith(PURE_IMPORTS) for name in names)
     if isinstance(node, ast.Attribute):
         is_inner = node.attr.startswith("__") and node.attr != "__name__"
         return is_inner or node.attr in DOORS or not isinstance(node.ctx, ast.Load)
-    return isinstance(node, ast.Global) or (isinstance(node, ast.Name) and node.id in DOORS)
+    return isinstance(node, ast.Global | ast.Nonlocal) or (isinstance(node, ast.Name) and node.id in DOORS)
 
 
-def _run_at_import(nodes: list[ast.stmt] | list[ast.AST]) -> Iterator[ast.AST]:
+def _run_at_import(nodes: Iterable[ast.AST]) -> Iterator[ast.AST]:
     for node in nodes:
         yield node
         if isinstance(node, ast.FunctionDef):
-            yield from _run_at_import([node.args, *node.decorator_list])
+            body = node.body if node.name in LISTINGS else []
+            yield from _run_at_import([node.args, *node.decorator_list, *body])
+        elif isinstance(node, ast.Lambda):
+            yield from _run_at_import([node.args])
+        elif isinstance(node, ast.Return) and isinstance(node.value, ast.Dict):
+            yield from _run_at_import(node.value.values)
         else:
-            yield from _run_at_import(list(ast.iter_child_nodes(node)))
+            yield from _run_at_import(ast.iter_child_nodes(node))
 
 
 def _is_state(node: ast.AST) -> bool:

@@ -5,6 +5,7 @@ import fcntl
 import glob
 import os
 import threading
+import time
 from collections.abc import Iterator
 from typing import IO, Any
 
@@ -83,7 +84,7 @@ def _take_turn() -> IO[str]:
                     fcntl.flock(turn, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     stack.pop_all()
                     return turn
-            baton.sleep(POLL_SECONDS)
+            time.sleep(POLL_SECONDS)
 
 
 def _lock(name: str) -> IO[str]:

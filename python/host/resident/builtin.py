@@ -2,6 +2,7 @@
 
 import atexit
 import functools
+import gc
 import importlib
 import marshal
 import platform
@@ -69,12 +70,16 @@ class Builtin:
 
     def load(self, name: str) -> None:
         """Imports all that the module needs. Its own code runs anew each time."""
+        if name in self.loaded:
+            return
+        gc.disable()
         if not self.loaded:
             self._load_shared()
-        if name not in self.loaded:
-            importlib.import_module(name)
-            del sys.modules[name]
-            self.loaded.add(name)
+        importlib.import_module(name)
+        del sys.modules[name]
+        self.loaded.add(name)
+        # Or each collection would go through all of it, and in a fork copy every page.
+        gc.freeze()
 
     def _load_shared(self) -> None:
         for name in [name for name in sys.modules if name.split(".")[0] == "ansible"]:
@@ -93,15 +98,9 @@ class Builtin:
     def run(self, name: str, arguments: bytes, more: dict[str, Any]) -> Any:
         """Returns its exit code."""
         run = sys.modules[UTILS + SHARED[0]].run_module
+        given = dict(more, json_params=arguments, profile="legacy", module_fqn=name)
         try:
-            run(
-                json_params=arguments,
-                profile="legacy",
-                module_fqn=name,
-                modlib_path="",
-                extensions={},
-                **more,
-            )
+            run(modlib_path="", extensions={}, **given)
         except SystemExit as end:
             return end.code or 0
         finally:

@@ -1,6 +1,5 @@
 """A lasting fork of the resident for Ansible's own modules. It keeps their imports from other modules."""
 
-import gc
 import io
 import json
 import locale
@@ -42,7 +41,7 @@ class Warm:
                 os.close(descriptor)
             Runner(self.builtin, self.folder, theirs.fileno()).serve()
         finally:
-            os._exit(0)
+            os._exit(1)
 
     def end(self) -> int:
         """Returns its exit code."""
@@ -92,12 +91,10 @@ class Runner:
         name, given = request["module"], json.loads(arguments.decode())["ANSIBLE_MODULE_ARGS"]
         short, is_a_check = name.rpartition(".")[2], given.get("_ansible_check_mode") is True
         try:
-            gc.disable()
             self.builtin.load(name)
             cache = self.installed.for_a_task(given) if short == "apt" else None
         except (Exception, SystemExit, NeedsItsZip):
             return dict(DECLINED, is_spent=True), []
-        gc.freeze()
 
         def run() -> Any:
             forks.renew(self.folder, environment)
@@ -113,7 +110,7 @@ class Runner:
                     apt.Cache = apt.cache.Cache
 
         # The collectors of hardware facts start threads, which may never end.
-        is_quick = short == "setup" and "!hardware" in given.get("gather_subset", ())
+        is_quick = short == "setup" and "!hardware" in (given.get("gather_subset") or ())
         if short in READERS.split() or (
             is_a_check and (short in CHECKERS.split() or is_quick or cache is not None)
         ):

@@ -27,6 +27,7 @@ fn ansible_passes_through_every_handler_and_only_the_seams_are_patched() {
 - {set_stats: {data: {a: 1}, aggregate: '{{ item }}'}, loop: [true, false]}
 - {set_fact: {a: 1}, no_log: true}
 - {ping: {}, become_user: app, when: inside != ''}
+- {debug: {var: hostvars.one.a}, when: inventory_hostname in hostvars}
 - {setup: {gather_subset: '!all,!min'}, when: '{{ play_hosts != [] }}'}
 - include_role: {name: late}
 - meta: reset_connection";

@@ -63,6 +63,13 @@ fn slow_facts_are_gathered_once_something_could_read_or_change_them() {
 - debug: {msg: 'virtual={{ ansible_virtualization_role is defined }}'}
 - debug: {msg: \"cores={{ hostvars.two['ansible_' ~ 'processor_count'] > 0 }} lo={{ ansible_lo.mtu > 0 }}\"}";
     plan(tasks).says("virtual=True").says("cores=True lo=True").never_says("=False\"").never_says("=False ");
+    project.write("../odd.j2", "at [% ansible_facts.default_ipv4.address %]");
+    let odd = "variable_start_string: '[%', variable_end_string: '%]'";
+    plan(&format!("- template: {{src: ../odd.j2, dest: '{{{{ fleet_state }}}}/f', {odd}}}"))
+        .says("+at 127.0.0.2");
+    project.write("roles/late/defaults/main.yml", "ansible_lo: {mtu: default}");
+    project.write("roles/late/tasks/main.yml", "- debug: {msg: 'mtu={{ ansible_lo.mtu }}'}");
+    plan("- include_role: {name: late}").says("mtu=").never_says("mtu=default");
     let tasks = "
 - {raw: 'echo 127.0.0.3 >{{ fleet_state }}/address', check_mode: false}
 - debug: {msg: 'at {{ ansible_default_ipv4.address }}'}";
@@ -98,4 +105,16 @@ fn a_live_plan_asks_ahead_what_the_record_foresees_and_is_the_same_plan() {
     assert_eq!((&with.0, with.0.len(), without.1), (&without.0, 3, 0));
     // All before the task that acts, but for the first and for the drifted file's `file`.
     assert_eq!(with.1, if ansible_version() < (2, 19) { 0 } else { 4 });
+}
+
+#[test]
+fn a_task_sees_neither_its_own_failure_on_another_host_nor_a_file_as_an_earlier_one_read_it() {
+    let rewrite = "
+- debug: {var: hostvars.d.word}
+- {copy: {content: 'word: new', dest: '{{ playbook_dir }}/host_vars/d.yml'}, run_once: true}
+- {fail: {}, when: 'inventory_hostname == ansible_play_hosts[0]'}";
+    let project =
+        Project::with(&(play("web", "", rewrite) + &play("d", "", "- debug: {msg: 'it is {{ word }}'}")));
+    let outcome = project.write("host_vars/d.yml", "word: old").playgate("apply").exits(1);
+    outcome.hosts("a=failed b=ok d=ok").says("it is new");
 }

@@ -51,7 +51,9 @@ impl Leaks {
         flags.extend((command == "plan").then_some("--check"));
         let (log, bare) = (self.0.bare_log(&flags, 4), self.results());
         let outcome = self.playgate(command).exits(1);
-        outcome.hosts("gone=unreachable one=changed two=changed").never_says("did not take effect");
+        outcome
+            .hosts("gone=unreachable localhost=ok one=changed two=changed")
+            .never_says("did not take effect");
         assert_eq!(changed_lines(&outcome.log), changed_lines(&log));
         let ours = self.results();
         let differing = ours.iter().zip(&bare).filter(|(ours, bare)| ours != bare);

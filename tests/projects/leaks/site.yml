@@ -29,13 +29,21 @@
     - {name: the same expression as a string and as a condition, debug: {msg: "{{ 'a\\tb' }}"}, when: "'a\\tb' | length > 2"}
     - name: the same template with other delimiters
       debug: {msg: "{{ lookup('template', 'motto.j2', variable_start_string=item, variable_end_string='}}') }}"}
-      loop: [!unsafe "{{", "[["]
+      loop: [!unsafe "{{", "<<"]
     - {name: a vault and a short inline one, set_fact: {opened: "{{ inside | length }} {{ pin | length }}"}}
     - {name: read them again, debug: {msg: "{{ opened }} {{ (pin ~ inside) | length }}"}}
     - block:
         - {name: only one fails, fail: {msg: "{{ inventory_hostname }}"}, when: inventory_hostname == 'two'}
       rescue:
         - {name: rescue, debug: {var: ansible_failed_result.msg}}
+    - {name: a count, set_fact: {count: 1, pace: "{{ 'slow' if inventory_hostname == 'two' else 'quick' }}"}}
+    - {name: no host sees another's result of the same task, set_fact: {count: "{{ hostvars.one.count | int + 1 }}"}}
+    - name: nor does one that is slower
+      raw: "{{ 'sleep 1' if item == 'slow' else 'echo ' ~ hostvars.one.count if item == 'late' else 'true' }}"
+      loop: "{{ ['slow', 'late'] if pace == 'slow' else ['quick'] }}"
+      register: count
+      check_mode: false
+    - {name: another name for the controller, debug: {msg: here}, delegate_to: 127.0.0.1}
     - {name: undefined, debug: {msg: "{{ never_set }}"}, ignore_errors: true}
     - {name: a new group, group_by: {key: "of_{{ inventory_hostname }}"}}
     - {name: across hosts, debug: {msg: "{{ ansible_play_hosts | map('extract', hostvars, 'group_names') | list }}"}}
@@ -50,6 +58,12 @@
     - {name: after the block, shell: "echo ${OWNER-none}; id -un; pwd", check_mode: false}
     - {name: hidden on one host, ping: {data: "{{ inventory_hostname }}"}, no_log: "{{ inventory_hostname == 'one' }}"}
     - {name: delegated, ping: {}, delegate_to: one, until: true, when: inventory_hostname == 'two'}
+
+- name: The controller keeps its name
+  hosts: localhost
+  gather_facts: false
+  tasks:
+    - {name: its name, debug: {var: inventory_hostname}}
 
 - name: On a host
   hosts: one
@@ -67,6 +81,7 @@
     - {name: a secret argument, user: {name: root, password: known-to-one-task, update_password: on_create}, check_mode: true}
     - {name: the secret is gone, ping: {data: known-to-one-task}}
     - {name: a wrong argument, slurp: {source: /}, ignore_errors: true}
+    - {name: a missing argument, setup: {gather_subset: null}, ignore_errors: true, when: ansible_version.minor > 18}
     - {name: a crash, ping: {data: crash}, ignore_errors: true}
     - {name: slurp, slurp: {src: "{{ folder }}/link"}}
     - {name: defaults, file: {path: "{{ folder }}/conf"}, module_defaults: {file: {mode: "0604"}}}

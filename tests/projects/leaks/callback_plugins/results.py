@@ -9,7 +9,7 @@ from ansible.plugins.callback import CallbackBase
 CLOCKS = re.compile(
     r"before|after|start|end|delta|[acm]time|inode|version|\w+Timestamp\w*|\w*(Current|Peak|NSec|Available)"
 )
-RANDOM = re.compile(r"(ansible-(tmp|local)-|_payload_|/tmp(?=\w{8}\b))[\w.-]+")
+RANDOM = re.compile(r"/tmp/ansible_\S+\.zip/|(ansible-(tmp|local)-|_payload_|/tmp(?=\w{8}\b))[\w.-]+")
 
 
 def steady(value):
