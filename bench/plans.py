@@ -53,10 +53,10 @@ class Request:
     def playgate(self, config: str) -> Callable[[], Result]:
         return functools.partial(self.full, lambda: self.fleet.playgate(config, "plan"))
 
-    def replayed(self, file: str, old: str, new: str, changed: int) -> Result:
+    def replayed(self, file: str, old: str, new: str, changed: int, *flags: str) -> Result:
         with self.edited(file, old, new):
-            result = self.fleet.playgate("default", "plan", "--record=../record", "--base=HEAD")
-        if not re.search(rf"Plan: {changed} of \d+ hosts would change", result.output):
+            result = self.fleet.playgate("default", "plan", "--record=../record", "--base=HEAD", *flags)
+        if not re.search(rf"Plan: {changed}( of \d+)? hosts would change", result.output):
             sys.exit(f"the plan from the record is wrong:\n{result.output[-3000:]}")
         return result
 
@@ -94,13 +94,13 @@ def default(bench: Bench) -> None:
     with running(bench, 20) as fleet:
         request = Request(fleet)
         for_all = functools.partial(request.replayed, "group_vars/all.yml", "ntp2", "ntp3", 20)
-        for_one = functools.partial(request.replayed, *DATABASE, 2)
+        for_one = functools.partial(request.replayed, *DATABASE, 2, "--affected")
         interleave(
             request.peers()
             | {
                 "playgate, --affected by the db role": (bench.rounds, request.affected),
                 "playgate from the record, for every host": (bench.rounds, for_all),
-                "playgate from the record, for the db role": (bench.rounds, for_one),
+                "playgate from the record, --affected by db": (bench.rounds, for_one),
             }
         )
         print(f"  The largest resident Python: {resident_megabytes(request.playgate('default')):.0f} MB")
