@@ -67,7 +67,7 @@ impl Fleet {
     /// As a job of ten lines of shell would: with the key in an agent, and `known_hosts` in ssh's config.
     pub fn bare_log(&self, arguments: &[&str], code: i32) -> String {
         let project = &self.project;
-        let script = "mount --bind ../ssh_config /etc/ssh/ssh_config; ssh-add -q ../key; timeout 200 ansible-playbook \"$@\"";
+        let script = "mount --bind ../ssh_config /etc/ssh/ssh_config; ssh-add -q ../key; timeout 900 ansible-playbook \"$@\"";
         project.write("../ssh_config", self.fill("UserKnownHostsFile {dir}/known_hosts\n"));
         // In a process namespace, so that its SSH masters end with it.
         let mut bare = project.tool("unshare");

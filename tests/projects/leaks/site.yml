@@ -11,6 +11,8 @@
       raw: "touch {{ folder }}.here; while [ -e {{ folder }}.stay ]; do sleep 0.1; done"
       check_mode: false
       run_once: true
+      # On a slow host, Ansible may leave in the output the line break after sudo's word of success.
+      vars: &as_login {ansible_become: false}
     - name: change variables, facts and the inventory from a template
       debug:
         msg: >-
@@ -42,6 +44,7 @@
       raw: "{{ 'sleep 1' if item == 'slow' else 'echo ' ~ hostvars.one.count if item == 'late' else 'true' }}"
       loop: "{{ ['slow', 'late'] if pace == 'slow' else ['quick'] }}"
       register: count
+      vars: *as_login
       check_mode: false
     - {name: another name for the controller, debug: {msg: here}, delegate_to: 127.0.0.1}
     - {name: undefined, debug: {msg: "{{ never_set }}"}, ignore_errors: true}
@@ -73,6 +76,7 @@
   tasks:
     - name: prepare
       raw: mkdir -p {{ folder }} && cd {{ folder }} && echo a=1 >conf && ln -s conf link && touch -d 2020-01-01 conf
+      vars: *as_login
       check_mode: false
     - {name: a module with an environment, getent: {database: passwd, key: root}, environment: {OWNER: x, LC_ALL: C}}
     - {name: the environment is gone, stat: {path: "{{ folder }}/conf$OWNER", get_attributes: false}}
@@ -99,6 +103,6 @@
       when: ansible_check_mode
     - {name: a service, systemd: {name: ssh, state: started}, check_mode: true, ignore_errors: true}
     - {name: time is up, command: sleep 30, timeout: 1, check_mode: false, ignore_errors: true}
-    - {name: clean up, raw: "cat {{ folder }}/conf; rm -r {{ folder }} {{ folder }}.here", check_mode: false}
+    - {name: clean up, raw: "cat {{ folder }}/conf; rm -fr {{ folder }} {{ folder }}.here", check_mode: false, vars: *as_login}
   handlers:
     - {name: handler, debug: {msg: notified}}
