@@ -1,6 +1,10 @@
+import fcntl
 import tempfile
+import threading
 import unittest
+from unittest import mock
 
+from python.controller import baton, notes
 from python.controller.threads import fact_names, stateless
 from python.controller.threads.fact_names import SLOW
 
@@ -68,3 +72,15 @@ class Stateless(unittest.TestCase):
             "def f(:",
         ):
             self.assertFalse(self.is_proven(source), source)
+
+
+class Baton(unittest.TestCase):
+    def test_it_is_kept_while_a_fork_makes_what_this_task_needs(self):
+        aside = self.enterContext(mock.patch.object(baton, "aside"))
+        with open(notes.path("made", "by-a-fork"), "wb", buffering=0) as forks:
+            fcntl.flock(forks, fcntl.LOCK_EX)
+            threading.Timer(
+                0.05, lambda: (forks.write(b"theirs\n."), fcntl.flock(forks, fcntl.LOCK_UN))
+            ).start()
+            self.assertEqual(notes.made_once("by-a-fork", lambda: b"ours"), b"theirs")
+        aside.assert_not_called()
