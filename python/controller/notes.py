@@ -20,8 +20,12 @@ def path(topic: str, name: str) -> str:
 
 
 def add(topic: str, name: str, notes: Iterable[Any]) -> None:
+    add_to(path(topic, name), notes)
+
+
+def add_to(place: str, notes: Iterable[Any]) -> None:
     if text := "".join(f"{json.dumps(note)}\n" for note in notes):
-        with open(path(topic, name), "ab", buffering=0) as file:
+        with open(place, "ab", buffering=0) as file:
             file.write(text.encode())
 
 
@@ -30,9 +34,13 @@ def read(topic: str, name: str) -> list[Any]:
 
 
 def read_on(topic: str, name: str, start: int) -> tuple[list[Any], int]:
+    return read_from(path(topic, name), start)
+
+
+def read_from(place: str, start: int = 0) -> tuple[list[Any], int]:
     """The notes from that byte on, and where the next will begin."""
     try:
-        with open(path(topic, name), "rb") as file:
+        with open(place, "rb") as file:
             file.seek(start)
             lines = [line for line in file if line.endswith(b"\n")]
     except FileNotFoundError:

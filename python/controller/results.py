@@ -112,3 +112,9 @@ def asks(task: Task) -> bool:
 def may_act(task: Task) -> bool:
     """Whether it could change a host. A `check_mode` that is still a template may come out false."""
     return task.check_mode is not True and action(task) not in ON_THE_CONTROLLER
+
+
+def never_changes(task: Task) -> bool:
+    """Its author says so, with `changed_when: false`."""
+    conditions = task.changed_when if isinstance(task.changed_when, list) else [task.changed_when]
+    return [str(one).lower() for one in conditions] == ["false"]

@@ -249,7 +249,7 @@ def _may_be_there(own: Execution, question: Question) -> Cause | None:
 
 def _change(own: Execution, question: Question, lines: list[str]) -> Result:
     task, name = own.task, question.action
-    if name in modules.COMMANDS and [str(one).lower() for one in task.changed_when or ()] == ["false"]:
+    if name in modules.COMMANDS and results.never_changes(task):
         return _not_previewed(own)
     # They are about a result that only an apply has.
     task.failed_when, task.until, task.retries = [], [], None

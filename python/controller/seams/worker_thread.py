@@ -157,12 +157,12 @@ class Work:
         loader = _alike(loader, _tempfiles=set(), _FILE_CACHE=dict(loader._FILE_CACHE))
         task = copy_of(_with_its_parents(given["task"]))
         own = {
-            **{"task": task, "task_vars": dict(self.variables), "host": _alike(given["host"])},
-            **{
-                "play_context": _alike(given["play_context"]),
-                "loader": loader,
-                "final_q": _Queue(self.strategy),
-            },
+            "task": task,
+            "task_vars": dict(self.variables),
+            "host": _alike(given["host"]),
+            "play_context": _alike(given["play_context"]),
+            "loader": loader,
+            "final_q": _Queue(self.strategy),
         }
         task._loader, self._worker = loader, object.__new__(_Process)
         vars(self._worker).update({f"_{name}": value for name, value in {**given, **own}.items()})

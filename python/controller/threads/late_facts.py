@@ -137,7 +137,7 @@ def need(subsets: frozenset[str]) -> None:
 
 @PATCH.around(worker.QUEUE_TASK)
 def before_they_can_change(queue: Function, strategy: Any, host: Any, task: Task, *args: Any) -> Any:
-    if results.may_act(task) and task.changed_when not in ([False], ["false"], ["False"]):
+    if results.may_act(task) and not results.never_changes(task):
         need(SLOW)
     return queue(strategy, host, task, *args)
 

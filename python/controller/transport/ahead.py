@@ -3,7 +3,6 @@
 An answer is only used for the very same question, so a wrong guess costs time and nothing else.
 """
 
-import contextlib
 import dataclasses
 import json
 import os
@@ -45,8 +44,7 @@ def _file(host: str) -> str:
 
 def foresee(host: str, call: tuple[str, dict[str, Any]] | None) -> None:
     os.makedirs(given.job.foreseen, exist_ok=True)
-    with open(_file(host), "ab", buffering=0) as file:
-        file.write(f"{json.dumps(call)}\n".encode())
+    notes.add_to(_file(host), [call])
 
 
 def _of_the_task() -> Host | None:
@@ -55,10 +53,9 @@ def _of_the_task() -> Host | None:
     if not (run and is_counted and baton.is_held() and run.task.check_mode is True) or run.task.until:
         return None
     if run.host not in _hosts:
-        own = _hosts[run.host] = Host([])
-        with contextlib.suppress(FileNotFoundError), open(_file(run.host), "rb") as file:
-            own.coming += map(json.loads, file)
-    return _hosts[run.host] if _hosts[run.host].coming or _hosts[run.host].answers else None
+        _hosts[run.host] = Host(notes.read_from(_file(run.host))[0])
+    host = _hosts[run.host]
+    return host if host.coming or host.answers else None
 
 
 def _key(call: Call, setting: Any) -> Any:

@@ -218,7 +218,7 @@ class Step:
         self._set_doubts(names, Doubt(BLIND, cause.task, cause.likely, self.action in makes.COMMANDS))
 
     def _forecast(self, args: Mapping[str, Any], likely: bool) -> None:
-        if [str(one).lower() for one in _listed(self.task.changed_when)] != ["false"]:
+        if not results.never_changes(self.task):
             things = makes.things(self.action, args, self.result)
             forecast.add(self.machine, things, self.task, likely)
             elsewhere.note(self.task, self.variables, args, things, likely)

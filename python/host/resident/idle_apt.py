@@ -69,8 +69,8 @@ class Installed:
         try:
             # The whole cache would not open either, and the module must say so.
             apt_pkg.SourceList().read_main_list()
-            if self.stamp != stamp(STATUS):
-                now = stamp(STATUS)
+            now = stamp(STATUS)
+            if self.stamp != now:
                 self.cache, self.stamp = _open_the_installed(apt, apt_pkg.config), now
         except SystemError:
             return None

@@ -28,7 +28,7 @@ class Warm:
 
     def __init__(self, folder: str, inherited: list[int]) -> None:
         self.folder, self.inherited, self.builtin = folder, inherited, Builtin()
-        self.pid, self.apt = 0, Surroundings(of_apt)
+        self.pid = 0
 
     def _start(self) -> None:
         self.line, theirs = socket.socketpair()

@@ -67,12 +67,15 @@ impl Fleet {
     /// As a job of ten lines of shell would: with the key in an agent, and `known_hosts` in ssh's config.
     pub fn bare_log(&self, arguments: &[&str], code: i32) -> String {
         let project = &self.project;
-        let script = "mount --bind ../ssh_config /etc/ssh/ssh_config; ssh-add -q ../key; timeout 900 ansible-playbook \"$@\"";
+        let script = format!(
+            "mount --bind ../ssh_config /etc/ssh/ssh_config; ssh-add -q ../key; timeout {} ansible-playbook \"$@\"",
+            *PATIENCE
+        );
         project.write("../ssh_config", self.fill("UserKnownHostsFile {dir}/known_hosts\n"));
         // In a process namespace, so that its SSH masters end with it.
         let mut bare = project.tool("unshare");
         bare.args((!rustix::process::geteuid().is_root()).then_some("--map-root-user"));
-        bare.args(["--mount", "--pid", "--mount-proc", "--fork", "ssh-agent", "sh", "-c", script, "-"]);
+        bare.args(["--mount", "--pid", "--mount-proc", "--fork", "ssh-agent", "sh", "-c", &script, "-"]);
         let ran =
             bare.args(arguments).env("ANSIBLE_SSH_CONTROL_PATH_DIR", project.outside("cp")).output().unwrap();
         let log = [ran.stdout, ran.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned()).concat();
